@@ -1,0 +1,89 @@
+// Growable typed storage. Plain arrays, Sets and Maps would make garbage on every tick.
+
+type NumberArray = Int32Array<ArrayBuffer> | Float64Array<ArrayBuffer>;
+
+/** `array` itself if it has `length` elements, else a larger copy with `fill` in the new ones. */
+export function grown<T extends NumberArray>(array: T, length: number, fill = 0): T {
+  if (length <= array.length) return array;
+  const larger = new (array.constructor as new (length: number) => T)(Math.max(length, array.length * 2));
+  larger.set(array);
+  if (fill !== 0) larger.fill(fill, array.length);
+  return larger;
+}
+
+/** The index of the lowest set bit. Walk a word's bits with `for (; word !== 0; word &= word - 1)`. */
+export function lowestBit(word: number): number {
+  return 31 - Math.clz32(word & -word);
+}
+
+export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return true;
+}
+
+/** A list of 32-bit integers that keeps its memory when emptied. */
+export class IntList {
+  items: Int32Array<ArrayBuffer> = new Int32Array(4);
+  length = 0;
+
+  push(value: number): void {
+    if (this.length === this.items.length) this.items = grown(this.items, this.length + 1);
+    this.items[this.length++] = value;
+  }
+
+  equals(other: IntList): boolean {
+    if (this.length !== other.length) return false;
+    for (let i = 0; i < this.length; i++) if (this.items[i] !== other.items[i]) return false;
+    return true;
+  }
+
+  sort(compare?: (a: number, b: number) => number): void {
+    if (this.length > 1) this.items.subarray(0, this.length).sort(compare);
+  }
+
+  toArray(): number[] {
+    return Array.from(this.items.subarray(0, this.length));
+  }
+}
+
+/** A set of small whole numbers, a bit each. */
+export class BitSet {
+  words: Int32Array<ArrayBuffer> = new Int32Array(1);
+
+  has(index: number): boolean {
+    const word = index >>> 5;
+    return word < this.words.length && (this.words[word] & (1 << index)) !== 0;
+  }
+
+  add(index: number): void {
+    this.addWord(index >>> 5, 1 << index);
+  }
+
+  addWord(word: number, bits: number): void {
+    if (word >= this.words.length) this.words = grown(this.words, word + 1);
+    this.words[word] |= bits;
+  }
+
+  delete(index: number): void {
+    const word = index >>> 5;
+    if (word < this.words.length) this.words[word] &= ~(1 << index);
+  }
+
+  /** The 32 members from `32 * word` on, as bits. */
+  word(word: number): number {
+    return word < this.words.length ? this.words[word] : 0;
+  }
+
+  clear(): void {
+    this.words.fill(0);
+  }
+
+  /** Appends the members to `list`, in order. */
+  appendTo(list: IntList): void {
+    const words = this.words;
+    for (let word = 0; word < words.length; word++) {
+      for (let bits = words[word]; bits !== 0; bits &= bits - 1) list.push(word * 32 + lowestBit(bits));
+    }
+  }
+}

@@ -1,0 +1,184 @@
+import { BitReader, BitWriter } from "./bit_stream.ts";
+import { MalformedError } from "./malformed.ts";
+import type { EntityUpdates } from "./packet.ts";
+
+// An entry is one write to a stream: a version byte, the writer's id, a sequence number, then records to the end.
+// A record is a tag byte, the gateway's number for the connection, and what the tag calls for.
+
+const ENTRY_VERSION = 1;
+
+const Tag = {
+  Join: 1,
+  Input: 2,
+  Leave: 3,
+  Accept: 4,
+  Message: 5,
+  Packet: 6,
+  /** A packet with the same body as the one before it. */
+  TwinPacket: 7,
+  Close: 8,
+} as const;
+
+/** What the gateway applies to a viewer whose socket has ended: `despawnAll` after a goodbye, else `clear`. */
+export type Departure = "despawnAll" | "clear";
+
+export interface JoinRequest {
+  readonly world: string;
+  readonly schemaHash: number;
+  readonly name: string;
+}
+
+/** The records that a gateway sends to a sim. */
+export interface SimRecords {
+  join(connection: number, request: JoinRequest): void;
+  /** `message` is the client's own, frame number included. */
+  input(connection: number, message: Uint8Array): void;
+  leave(connection: number, departure: Departure): void;
+}
+
+/** The records that a sim sends to a gateway. */
+export interface GatewayRecords {
+  /** Acknowledges a join, with the message that tells the client so. */
+  accept(connection: number, welcome: Uint8Array): void;
+  message(connection: number, bytes: Uint8Array): void;
+  /** Ends a connection. It also acknowledges a leave. */
+  close(connection: number, code: number, reason: string): void;
+}
+
+/** Gathers records into an entry. */
+export abstract class EntryWriter {
+  protected readonly records = new BitWriter();
+  readonly #writerId: string;
+
+  constructor(writerId: string) {
+    this.#writerId = writerId;
+  }
+
+  get byteLength(): number {
+    return this.records.byteLength;
+  }
+
+  /** Returns the entry, in memory of its own, and starts the next. */
+  finish(sequence: number): Uint8Array {
+    const header = new BitWriter(64);
+    header.writeBits(ENTRY_VERSION, 8);
+    header.writeString(this.#writerId);
+    header.writeVarint(sequence);
+    const entry = this.records.toBytes(header.byteLength);
+    entry.set(header.toBytes());
+    this.records.rewind();
+    return entry;
+  }
+
+  protected begin(tag: number, connection: number): BitWriter {
+    this.records.writeBits(tag, 8);
+    this.records.writeVarint(connection);
+    return this.records;
+  }
+}
+
+export class SimEntryWriter extends EntryWriter implements SimRecords {
+  join(connection: number, { world, schemaHash, name }: JoinRequest): void {
+    const writer = this.begin(Tag.Join, connection);
+    writer.writeString(world);
+    writer.writeVarint(schemaHash);
+    writer.writeString(name);
+  }
+
+  input(connection: number, message: Uint8Array): void {
+    this.begin(Tag.Input, connection).writeSized(message);
+  }
+
+  leave(connection: number, departure: Departure): void {
+    this.begin(Tag.Leave, connection).writeBits(departure === "despawnAll" ? 1 : 0, 8);
+  }
+}
+
+export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
+  #lastBody: BitWriter | undefined;
+  #lastBodyVersion = 0;
+
+  accept(connection: number, welcome: Uint8Array): void {
+    this.begin(Tag.Accept, connection).writeSized(welcome);
+  }
+
+  message(connection: number, bytes: Uint8Array): void {
+    this.begin(Tag.Message, connection).writeSized(bytes);
+  }
+
+  /** It reaches the gateway's `message` in one piece. */
+  packet(connection: number, { header, body, tail, bodyVersion }: EntityUpdates): void {
+    const twin = body === this.#lastBody && bodyVersion === this.#lastBodyVersion;
+    const writer = this.begin(twin ? Tag.TwinPacket : Tag.Packet, connection);
+    writer.writeSizedFrom(header);
+    if (!twin) writer.writeSizedFrom(body);
+    writer.writeSizedFrom(tail);
+    this.#lastBody = body;
+    this.#lastBodyVersion = bodyVersion;
+  }
+
+  close(connection: number, code: number, reason: string): void {
+    const writer = this.begin(Tag.Close, connection);
+    writer.writeBits(code, 16);
+    writer.writeString(reason);
+  }
+
+  override finish(sequence: number): Uint8Array {
+    this.#lastBody = undefined;
+    return super.finish(sequence);
+  }
+}
+
+/** An entry whose header has been read. */
+export interface Entry {
+  readonly writerId: string;
+  readonly sequence: number;
+  readonly records: BitReader;
+}
+
+export function openEntry(bytes: Uint8Array): Entry {
+  const records = new BitReader(bytes);
+  const version = records.readBits(8);
+  if (version !== ENTRY_VERSION) {
+    throw new MalformedError(`a bus entry has version ${version}, and this service reads ${ENTRY_VERSION}`);
+  }
+  return { writerId: records.readString(), sequence: records.readVarint(), records };
+}
+
+export function readSimRecords(reader: BitReader, sim: SimRecords): void {
+  while (reader.remainingBits > 0) {
+    const tag = reader.readBits(8);
+    const connection = reader.readVarint();
+    if (tag === Tag.Input) sim.input(connection, reader.readSized());
+    else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
+    else if (tag === Tag.Join) {
+      sim.join(connection, { world: reader.readString(), schemaHash: reader.readVarint(), name: reader.readString() });
+    } else throw new MalformedError(`a sim cannot read bus record ${tag}`);
+  }
+}
+
+export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords): void {
+  let body: Uint8Array | undefined;
+  while (reader.remainingBits > 0) {
+    const tag = reader.readBits(8);
+    const connection = reader.readVarint();
+    if (tag === Tag.Packet || tag === Tag.TwinPacket) {
+      const header = reader.readSized();
+      if (tag === Tag.Packet) body = reader.readSized();
+      if (body === undefined) throw new MalformedError("a packet shares a body that was not sent");
+      gateway.message(connection, concatenate(header, body, reader.readSized()));
+    } else if (tag === Tag.Message) gateway.message(connection, reader.readSized());
+    else if (tag === Tag.Accept) gateway.accept(connection, reader.readSized());
+    else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), reader.readString());
+    else throw new MalformedError(`a gateway cannot read bus record ${tag}`);
+  }
+}
+
+/** Sockets keep what they are given until it is sent, so each packet gets memory of its own. */
+function concatenate(header: Uint8Array, body: Uint8Array, tail: Uint8Array): Uint8Array {
+  const packet = new Uint8Array(header.length + body.length + tail.length);
+  packet.set(header);
+  packet.set(body, header.length);
+  packet.set(tail, header.length + body.length);
+  return packet;
+}

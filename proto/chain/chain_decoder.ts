@@ -1,0 +1,136 @@
+import { IntList } from "../arrays.ts";
+import { type BitReader, unzigzag } from "../bit_stream.ts";
+import type { Columns } from "../fields/layout.ts";
+import type { Section } from "../fields/section.ts";
+import { MalformedError } from "../malformed.ts";
+import { WAKING_ORDER } from "./chain_encoder.ts";
+import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
+import { expectedStep, HISTORY, LANE_STRIDE, observeStep, readPredictor, residualOrder, VALUE } from "./predictor.ts";
+
+/** Follows the chains that a `ChainEncoder` writes, and notes what changed for whoever mirrors them. */
+export class ChainDecoder {
+  readonly table: ChainTable;
+  /** Pairs of chain and section whose values changed. The reader of this list empties it. */
+  readonly changed = new IntList();
+  /** Chains that gained or lost a section. The reader of this list empties it. */
+  readonly reshaped = new IntList();
+  /** The sections with a live lane. */
+  readonly #live: SectionMasks;
+
+  constructor(sections: readonly Section[]) {
+    this.table = new ChainTable(sections);
+    this.#live = this.table.createMasks();
+  }
+
+  /** Starts following a chain from its whole state. */
+  readCatchUp(reader: BitReader, networkId: number): number {
+    const chain = this.table.open(networkId);
+    this.#live.open(chain);
+    this.#readSections(reader, chain);
+    return chain;
+  }
+
+  /** Advances a chain by one tick: by its record, or without a reader, exactly as predicted. */
+  advance(chain: number, reader: BitReader | undefined): void {
+    const live = this.#live;
+    for (let index = live.next(chain, 0); index >= 0; index = live.next(chain, index + 1)) {
+      this.#advanceLiveLanes(chain, index, reader);
+    }
+    if (reader?.readFlag()) this.#readMore(reader, chain);
+  }
+
+  /** Stores the chain's values for section `index` in `row` of `columns`. */
+  copyOut(chain: number, index: number, columns: Columns, row: number): void {
+    const { section, state, stride, bytesFields, values } = this.table.sections[index];
+    section.dequantize(state, chain * stride + VALUE, LANE_STRIDE, columns, row);
+    for (let field = 0; field < bytesFields.length; field++) {
+      bytesFields[field].place.store(columns, row, values[chain * bytesFields.length + field]);
+    }
+  }
+
+  hash(chain: number): number {
+    return this.table.hash(chain, VALUE);
+  }
+
+  #advanceLiveLanes(chain: number, index: number, reader: BitReader | undefined): void {
+    const { lanes, state, stride } = this.table.sections[index];
+    let steps = 0;
+    let histories = 0;
+    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += LANE_STRIDE) {
+      const history = state[at + HISTORY];
+      if (history === 0) continue;
+      const residual = reader ? unzigzag(reader.readGolomb(residualOrder(history))) : 0;
+      const step = lanes[i].wrap(expectedStep(state, at) + residual);
+      state[at + VALUE] = lanes[i].wrap(state[at + VALUE] + step);
+      observeStep(state, at, step);
+      steps |= step;
+      histories |= state[at + HISTORY];
+    }
+    if (histories === 0) this.#live.set(chain, index, false);
+    if (steps !== 0) this.#noteChange(chain, index);
+  }
+
+  #readMore(reader: BitReader, chain: number): void {
+    const { present } = this.table;
+    for (let index = present.next(chain, 0); index >= 0; index = present.next(chain, index + 1)) {
+      if (reader.readFlag()) this.#readChangeMask(reader, chain, index);
+    }
+    if (!reader.readFlag()) return;
+    for (let index = present.next(chain, 0); index >= 0; index = present.next(chain, index + 1)) {
+      if (!reader.readFlag()) continue;
+      present.set(chain, index, false);
+      this.#live.set(chain, index, false);
+    }
+    this.#readSections(reader, chain);
+    this.reshaped.push(chain);
+  }
+
+  #readChangeMask(reader: BitReader, chain: number, index: number): void {
+    const section = this.table.sections[index];
+    const { lanes, state } = section;
+    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += LANE_STRIDE) {
+      if (!reader.readFlag()) continue;
+      const step = unzigzag(reader.readGolomb(WAKING_ORDER) + 1);
+      state[at + VALUE] = lanes[i].wrap(state[at + VALUE] + step);
+      if (!lanes[i].predicts) continue;
+      observeStep(state, at, step);
+      this.#live.set(chain, index, true);
+    }
+    for (let field = 0; field < section.bytesFields.length; field++) {
+      if (reader.readFlag()) readBytesField(reader, section, chain, field);
+    }
+    this.#noteChange(chain, index);
+  }
+
+  #readSections(reader: BitReader, chain: number): void {
+    for (let index = -1, gap = reader.readGolomb(1); gap > 0; gap = reader.readGolomb(1)) {
+      index += gap;
+      if (index >= this.table.sections.length) throw new MalformedError(`the schema has no section ${index}`);
+      this.#readWhole(reader, chain, index);
+    }
+  }
+
+  #readWhole(reader: BitReader, chain: number, index: number): void {
+    const section = this.table.sections[index];
+    section.open(chain);
+    this.table.present.set(chain, index, true);
+    const { lanes, state } = section;
+    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += LANE_STRIDE) {
+      state[at + VALUE] = lanes[i].read(reader);
+      if (lanes[i].predicts) readPredictor(reader, state, at);
+      if (state[at + HISTORY] !== 0) this.#live.set(chain, index, true);
+    }
+    for (let field = 0; field < section.bytesFields.length; field++) readBytesField(reader, section, chain, field);
+  }
+
+  #noteChange(chain: number, index: number): void {
+    this.changed.push(chain);
+    this.changed.push(index);
+  }
+}
+
+function readBytesField(reader: BitReader, section: SectionState, chain: number, field: number): void {
+  const at = chain * section.bytesFields.length + field;
+  const bytes = section.bytes[at] = section.bytesFields[field].read(reader);
+  section.values[at] = section.bytesFields[field].fromBytes(bytes);
+}

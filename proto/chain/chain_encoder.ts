@@ -1,0 +1,309 @@
+import { BitSet, grown, IntList, sameBytes } from "../arrays.ts";
+import { BitWriter, MAX_CHUNK_BITS, zigzag } from "../bit_stream.ts";
+import type { Columns } from "../fields/layout.ts";
+import type { FaultReporter, Section } from "../fields/section.ts";
+import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
+import {
+  expectedStep,
+  HISTORY,
+  LANE_STRIDE,
+  observeStep,
+  residualOrder,
+  TARGET,
+  VALUE,
+  writePredictor,
+} from "./predictor.ts";
+
+// A chain's record for a tick is written once, then copied to every viewer that follows it:
+//
+//   a residual for each live lane, in section order, with no mask
+//   1 bit: is there more? If so,
+//     for each section: 1 bit, changed? If so, for each lane and bytes field: 1 bit, changed? If so, the change
+//     1 bit: did the set of sections change? If so, a bit for each, removed? Then those added, with their whole state
+//
+// A chain that did exactly as predicted has no record. `ChainDecoder` reads all of this.
+
+/** A chain's code holds a flag and, if it fits, the whole record: the bits above, and their count in the low five. */
+export const CODE_LENGTH_BITS = 5;
+export const CODE_LENGTH_MASK = (1 << CODE_LENGTH_BITS) - 1;
+/** One zero bit: no record. */
+export const NO_RECORD = 1;
+/** The record is too long for a code, and is in the arena. */
+export const LONG_RECORD = 0;
+
+/** The Exp-Golomb order of a quiet lane's first step. */
+export const WAKING_ORDER = 2;
+
+/** Keeps chains in step with the values that it is given, and encodes each tick's changes once. */
+export class ChainEncoder {
+  readonly table: ChainTable;
+  /** This tick's code for each chain. */
+  codes: Int32Array<ArrayBuffer> = new Int32Array(0);
+
+  readonly #report: FaultReporter;
+  /** This tick's long records and catch-ups. Chains keep a start and a length into it. */
+  readonly #arena = new BitWriter();
+  #recordSpans = new Int32Array(0);
+  #catchUpSpans = new Int32Array(0);
+  readonly #hasCatchUp = new BitSet();
+  #hashes = new Int32Array(0);
+  readonly #hasHash = new BitSet();
+
+  /** The sections that each chain is to have after this tick. */
+  readonly #wanted: SectionMasks;
+  /** Those that are live or were sampled: no others can have changed. */
+  readonly #due: SectionMasks;
+  /** Chains with such a section, or with a code to withdraw. The rest cost nothing. */
+  readonly #busy = new BitSet();
+  readonly #reshaped = new BitSet();
+  readonly #busyList = new IntList();
+  /** For the chain being encoded: sections with a change that no live lane covered. */
+  readonly #masked = new IntList();
+  /** Sampled bytes that differ from those last sent, per section, by their place in `SectionState.bytes`. */
+  readonly #newBytes: Map<number, Uint8Array>[];
+
+  constructor(sections: readonly Section[], report: FaultReporter) {
+    this.table = new ChainTable(sections);
+    this.#report = report;
+    this.#wanted = this.table.createMasks();
+    this.#due = this.table.createMasks();
+    this.#newBytes = sections.map(() => new Map());
+  }
+
+  /** Starts a chain with no sections. Sample them before the next `encodeTick`. */
+  open(networkId: number): number {
+    const chain = this.table.open(networkId);
+    this.#wanted.open(chain);
+    this.#due.open(chain);
+    this.codes = grown(this.codes, chain + 1);
+    this.#hashes = grown(this.#hashes, chain + 1);
+    this.#recordSpans = grown(this.#recordSpans, 2 * chain + 2);
+    this.#catchUpSpans = grown(this.#catchUpSpans, 2 * chain + 2);
+    this.#busy.add(chain);
+    return chain;
+  }
+
+  /** Call it only between `encodeTick` and the next `sample`. */
+  close(chain: number): void {
+    this.#busy.delete(chain);
+    this.table.close(chain);
+  }
+
+  /** Says that the chain has section `index`, with the values in `row` of `columns`. */
+  sample(chain: number, index: number, columns: Columns, row: number): void {
+    const section = this.table.sections[index];
+    if (!this.#wanted.has(chain, index)) {
+      this.#wanted.set(chain, index, true);
+      this.#reshaped.add(chain);
+      if (!this.table.present.has(chain, index)) section.open(chain);
+    }
+    this.#due.set(chain, index, true);
+    this.#busy.add(chain);
+    section.section.quantize(columns, row, section.state, chain * section.stride + TARGET, LANE_STRIDE, this.#report);
+    if (section.bytesFields.length > 0) this.#sampleBytes(chain, index, columns, row);
+  }
+
+  /** Says that the chain does not have section `index`. */
+  remove(chain: number, index: number): void {
+    if (!this.#wanted.has(chain, index)) return;
+    this.#wanted.set(chain, index, false);
+    this.#reshaped.add(chain);
+    this.#busy.add(chain);
+  }
+
+  /** Advances every chain by one tick, to the values sampled since the last. */
+  encodeTick(): void {
+    this.#arena.rewind();
+    this.#hasCatchUp.clear();
+    const busy = this.#busyList;
+    busy.length = 0;
+    this.#busy.appendTo(busy);
+    for (let i = 0; i < busy.length; i++) this.#encode(busy.items[i]);
+    for (const newBytes of this.#newBytes) if (newBytes.size > 0) newBytes.clear();
+  }
+
+  /** Copies this tick's record, which the chain must have, without its flag. */
+  writeRecord(writer: BitWriter, chain: number): void {
+    const code = this.codes[chain];
+    if (code !== LONG_RECORD) writer.writeBits(code >>> (CODE_LENGTH_BITS + 1), (code & CODE_LENGTH_MASK) - 1);
+    else writer.copyBits(this.#arena, this.#recordSpans[2 * chain], this.#recordSpans[2 * chain + 1]);
+  }
+
+  /** Writes the chain's whole state as of this tick, for a viewer that joins it. */
+  writeCatchUp(writer: BitWriter, chain: number): void {
+    if (!this.#hasCatchUp.has(chain)) {
+      this.#hasCatchUp.add(chain);
+      const start = this.#catchUpSpans[2 * chain] = this.#arena.bitLength;
+      this.#writeSections(chain, this.table.present, (index) => this.#writeWhole(chain, index));
+      this.#catchUpSpans[2 * chain + 1] = this.#arena.bitLength - start;
+    }
+    writer.copyBits(this.#arena, this.#catchUpSpans[2 * chain], this.#catchUpSpans[2 * chain + 1]);
+  }
+
+  /** A hash of the sampled values, not of the encoder's own sums, so that a fault in the codec shows. */
+  hash(chain: number): number {
+    if (!this.#hasHash.has(chain)) {
+      this.#hasHash.add(chain);
+      this.#hashes[chain] = this.table.hash(chain, TARGET);
+    }
+    return this.#hashes[chain];
+  }
+
+  #sampleBytes(chain: number, index: number, columns: Columns, row: number): void {
+    const { bytesFields, bytes, values } = this.table.sections[index];
+    for (let field = 0; field < bytesFields.length; field++) {
+      const at = chain * bytesFields.length + field;
+      const value = bytesFields[field].place.load(columns, row);
+      const sent = bytes[at];
+      if (sent !== undefined && value === values[at]) continue;
+      values[at] = value;
+      const sampled = bytesFields[field].toBytes(value, this.#report);
+      if (sent === undefined) bytes[at] = sampled;
+      else if (sameBytes(sent, sampled)) this.#newBytes[index].delete(at);
+      else this.#newBytes[index].set(at, sampled);
+    }
+  }
+
+  #encode(chain: number): void {
+    const arena = this.#arena;
+    const due = this.#due;
+    const start = arena.bitLength;
+    let surprised = false;
+    this.#masked.length = 0;
+    for (let index = due.next(chain, 0); index >= 0; index = due.next(chain, index + 1)) {
+      if (!this.table.present.has(chain, index)) continue;
+      if (this.#writeLiveLanes(chain, index)) surprised = true;
+    }
+    const more = this.#masked.length > 0 || this.#reshaped.has(chain);
+    arena.writeFlag(more);
+    if (more) this.#writeMore(chain);
+
+    const length = arena.bitLength - start;
+    this.#hasHash.delete(chain);
+    if (!surprised && !more) {
+      this.codes[chain] = NO_RECORD;
+      if (due.next(chain, 0) < 0) this.#busy.delete(chain);
+    } else if (length < MAX_CHUNK_BITS) {
+      this.codes[chain] = (arena.bitsAt(start, length) << 1 | 1) << CODE_LENGTH_BITS | (length + 1);
+    } else {
+      this.codes[chain] = LONG_RECORD;
+      this.#recordSpans[2 * chain] = start;
+      this.#recordSpans[2 * chain + 1] = length;
+      return;
+    }
+    arena.rewind(start);
+  }
+
+  /** Returns whether any residual was not zero. Notes in `#masked` a section that has other changes. */
+  #writeLiveLanes(chain: number, index: number): boolean {
+    const section = this.table.sections[index];
+    const { lanes, state } = section;
+    let residuals = 0;
+    let quietSteps = 0;
+    let histories = 0;
+    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += LANE_STRIDE) {
+      const history = state[at + HISTORY];
+      if (history === 0) {
+        quietSteps |= state[at + TARGET] ^ state[at + VALUE];
+        continue;
+      }
+      const step = lanes[i].wrap(state[at + TARGET] - state[at + VALUE]);
+      const residual = lanes[i].wrap(step - expectedStep(state, at));
+      this.#arena.writeGolomb(zigzag(residual), residualOrder(history));
+      state[at + VALUE] = state[at + TARGET];
+      observeStep(state, at, step);
+      residuals |= residual;
+      histories |= state[at + HISTORY];
+    }
+    if (histories === 0) this.#due.set(chain, index, false);
+    if (quietSteps !== 0 || (section.bytesFields.length > 0 && this.#hasNewBytes(chain, index))) {
+      this.#masked.push(index);
+    }
+    return residuals !== 0;
+  }
+
+  #hasNewBytes(chain: number, index: number): boolean {
+    const { length } = this.table.sections[index].bytesFields;
+    for (let field = 0; field < length; field++) if (this.#newBytes[index].has(chain * length + field)) return true;
+    return false;
+  }
+
+  #writeMore(chain: number): void {
+    const { present } = this.table;
+    let unwritten = 0;
+    for (let index = present.next(chain, 0); index >= 0; index = present.next(chain, index + 1)) {
+      const changed = unwritten < this.#masked.length && this.#masked.items[unwritten] === index;
+      this.#arena.writeFlag(changed);
+      if (!changed) continue;
+      unwritten++;
+      this.#writeChangeMask(chain, index);
+    }
+    this.#arena.writeFlag(this.#reshaped.has(chain));
+    if (this.#reshaped.has(chain)) this.#writeReshape(chain);
+  }
+
+  #writeChangeMask(chain: number, index: number): void {
+    const arena = this.#arena;
+    const { lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
+    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += LANE_STRIDE) {
+      const step = lanes[i].wrap(state[at + TARGET] - state[at + VALUE]);
+      arena.writeFlag(step !== 0);
+      if (step === 0) continue;
+      arena.writeGolomb(zigzag(step) - 1, WAKING_ORDER);
+      state[at + VALUE] = state[at + TARGET];
+      if (!lanes[i].predicts) continue;
+      observeStep(state, at, step);
+      this.#due.set(chain, index, true);
+    }
+    for (let field = 0, at = chain * bytesFields.length; field < bytesFields.length; field++, at++) {
+      const changed = this.#newBytes[index].get(at);
+      arena.writeFlag(changed !== undefined);
+      if (changed === undefined) continue;
+      bytesFields[field].write(arena, changed);
+      bytes[at] = changed;
+    }
+  }
+
+  #writeReshape(chain: number): void {
+    const { present, sections } = this.table;
+    this.#reshaped.delete(chain);
+    for (let index = present.next(chain, 0); index >= 0; index = present.next(chain, index + 1)) {
+      const kept = this.#wanted.has(chain, index);
+      this.#arena.writeFlag(!kept);
+      if (kept) continue;
+      present.set(chain, index, false);
+      this.#due.set(chain, index, false);
+    }
+    this.#writeSections(chain, this.#wanted, (index) => {
+      adoptTargets(sections[index], chain);
+      present.set(chain, index, true);
+      this.#due.set(chain, index, false);
+      this.#writeWhole(chain, index);
+    }, present);
+  }
+
+  /** Lists the sections in `masks` but not in `except`, each as a gap followed by what `write` adds, then a zero. */
+  #writeSections(chain: number, masks: SectionMasks, write: (index: number) => void, except?: SectionMasks): void {
+    let previous = -1;
+    for (let index = masks.next(chain, 0); index >= 0; index = masks.next(chain, index + 1)) {
+      if (except?.has(chain, index)) continue;
+      this.#arena.writeGolomb(index - previous, 1);
+      write(index);
+      previous = index;
+    }
+    this.#arena.writeGolomb(0, 1);
+  }
+
+  #writeWhole(chain: number, index: number): void {
+    const { lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
+    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += LANE_STRIDE) {
+      lanes[i].write(this.#arena, state[at + VALUE]);
+      if (lanes[i].predicts) writePredictor(this.#arena, state, at);
+    }
+    bytesFields.forEach((field, i) => field.write(this.#arena, bytes[chain * bytesFields.length + i]!));
+  }
+}
+
+function adoptTargets({ state, stride }: SectionState, chain: number): void {
+  for (let at = chain * stride; at < (chain + 1) * stride; at += LANE_STRIDE) state[at + VALUE] = state[at + TARGET];
+}

@@ -1,0 +1,97 @@
+import { grown, IntList } from "../arrays.ts";
+import { mix } from "../hash.ts";
+import type { ChainTable } from "./chain_table.ts";
+
+/**
+ * The chains that one viewer follows, in order of NetworkId. Both ends keep it, so a packet names an entity by its
+ * position here. Drops and joins are gathered first and applied together, which keeps positions still meanwhile.
+ */
+export class KnownSet {
+  readonly chains = new IntList();
+  /** Each is twice a position, plus one if the entity died. */
+  readonly drops = new IntList();
+  readonly joins = new IntList();
+  /** Equal for equal sets, and rarely otherwise. */
+  fingerprint = 0;
+  /** How many records the last block had, from which the encoder picks the next one's form. */
+  lastRecordCount = 0;
+  readonly #table: ChainTable;
+
+  constructor(table: ChainTable) {
+    this.#table = table;
+  }
+
+  /** The position of the entity's chain, or -1. */
+  positionOf(networkId: number): number {
+    const { networkIds } = this.#table;
+    const position = this.#firstFrom(networkId, this.chains.length);
+    return position < this.chains.length && networkIds[this.chains.items[position]] === networkId ? position : -1;
+  }
+
+  /** The entity's chain, or -1. */
+  chainOf(networkId: number): number {
+    const position = this.positionOf(networkId);
+    return position < 0 ? -1 : this.chains.items[position];
+  }
+
+  drop(position: number, died: boolean): void {
+    this.drops.push(position * 2 + (died ? 1 : 0));
+  }
+
+  /** Takes the dropped chains out, and puts `drops` and `joins` in the order of the wire. */
+  applyDrops(): void {
+    const { chains, drops } = this;
+    drops.sort();
+    if (this.joins.length > 1) this.#sortJoins();
+    for (let i = 0; i < drops.length; i++) {
+      const position = drops.items[i] >> 1;
+      const end = i + 1 < drops.length ? drops.items[i + 1] >> 1 : chains.length;
+      this.fingerprint ^= mix(0, chains.items[position]);
+      chains.items.copyWithin(position - i, position + 1, end);
+    }
+    chains.length -= drops.length;
+  }
+
+  /** Merges the joined chains in, from the back so that nothing moves twice. */
+  applyJoins(): void {
+    const { chains, joins } = this;
+    if (joins.length === 0) return;
+    chains.items = grown(chains.items, chains.length + joins.length);
+    for (let i = joins.length - 1, end = chains.length; i >= 0; i--) {
+      const chain = joins.items[i];
+      const position = this.#firstFrom(this.#table.networkIds[chain], end);
+      chains.items.copyWithin(position + i + 1, position, end);
+      chains.items[position + i] = chain;
+      this.fingerprint ^= mix(0, chain);
+      end = position;
+    }
+    chains.length += joins.length;
+  }
+
+  /** Forgets the drops and joins, once they are applied and written. */
+  settle(): void {
+    this.drops.length = this.joins.length = 0;
+  }
+
+  clear(): void {
+    this.settle();
+    this.chains.length = this.fingerprint = this.lastRecordCount = 0;
+  }
+
+  #sortJoins(): void {
+    const { networkIds } = this.#table;
+    this.joins.sort((a, b) => networkIds[a] - networkIds[b]);
+  }
+
+  /** The first position before `end` whose id is at least `networkId`, else `end`. */
+  #firstFrom(networkId: number, end: number): number {
+    const { networkIds } = this.#table;
+    let low = 0;
+    while (low < end) {
+      const middle = (low + end) >>> 1;
+      if (networkIds[this.chains.items[middle]] < networkId) low = middle + 1;
+      else end = middle;
+    }
+    return low;
+  }
+}

@@ -1,0 +1,38 @@
+/** Why a connection ended: the WebSocket close code. Each comes with a reason in words. */
+export const CloseCode = {
+  /** The client said goodbye. */
+  Goodbye: 1000,
+  /** The gateway or the sim is shutting down. */
+  ShuttingDown: 1001,
+  /** A WebSocket frame broke the WebSocket protocol. */
+  BadFrame: 1002,
+  /** A text frame arrived. The protocol is binary. */
+  TextFrame: 1003,
+  /** The socket broke, or never opened. */
+  Lost: 1006,
+  /** A message was larger than the limit. */
+  TooLarge: 1009,
+  /** The game failed while letting the player in. */
+  ServerError: 1011,
+  /** The gateway or the world is full, or the bus is down. Try again later. */
+  Unavailable: 1013,
+  /** A message could not be decoded, or came at the wrong time. */
+  Malformed: 4000,
+  /** The two ends speak different versions of the protocol. */
+  WrongProtocol: 4001,
+  /** The two ends declare the game differently. */
+  WrongSchema: 4002,
+  /** The game removed the player. */
+  Kicked: 4003,
+  /** No sim hosts the world. */
+  UnknownWorld: 4004,
+  /** The world's sim stopped answering, or no longer knows the session. */
+  WorldLost: 4005,
+  /** The handshake, or the client's next message, did not come in time. */
+  TimedOut: 4008,
+  /** The client sent more messages than the limit. */
+  TooFast: 4029,
+} as const;
+
+/** The most that a WebSocket close frame can carry. */
+export const MAX_CLOSE_REASON_BYTES = 123;

@@ -1,0 +1,111 @@
+import { type BitReader, type BitWriter, unzigzag, zigzag } from "../bit_stream.ts";
+
+/** One number of a field on the wire. It travels as a whole count of steps, which must fit in 32 bits. */
+export interface Lane {
+  readonly min: number;
+  readonly max: number;
+  /** The precision: a value is rounded to a multiple of it. Default 1. */
+  readonly step?: number;
+  /** Whether `max` meets `min`, as in an angle. The range must then be a power of two of steps. */
+  readonly wraps?: boolean;
+  /** `false` where earlier values say nothing about the next, as in a flag or an id. */
+  readonly predict?: false;
+}
+
+const INT32_MIN = -(2 ** 31);
+const INT32_MAX = 2 ** 31 - 1;
+const UINT32_MAX = 2 ** 32 - 1;
+/** A lane up to this wide is written whole as is; a wider one pays five bits to say how many it needs. */
+const NARROW_BITS = 16;
+
+/** What is wrong with a lane's definition, if anything. */
+export function laneProblem({ min, max, step = 1, wraps }: Lane): string | undefined {
+  if (!(step > 0 && Number.isFinite(step))) return `its step must be a positive number, not ${step}`;
+  if (!(Number.isFinite(min) && Number.isFinite(max) && min < max)) {
+    return `it needs a finite min below its max, not ${min} and ${max}`;
+  }
+  const lowest = Math.round(min / step);
+  const highest = Math.round(max / step);
+  if (lowest < INT32_MIN || highest > (lowest < 0 ? INT32_MAX : UINT32_MAX)) {
+    return `${min} to ${max} in steps of ${step} does not fit in 32 bits: narrow the range or widen the step`;
+  }
+  const steps = highest - lowest;
+  if (wraps && (steps < 2 || steps > 2 ** 30 || (steps & (steps - 1)) !== 0)) {
+    return `it wraps, so its range must be a power of two of steps, up to 2^30, not ${steps}`;
+  }
+}
+
+/** Turns a lane's numbers into 32-bit integers and back, and writes one whole. */
+export class Quantizer {
+  readonly predicts: boolean;
+  /** Shifting an integer up and back down by this wraps it into the lane. */
+  readonly wrapShift: number;
+  /** The integer that stands for the field's default, and for NaN. */
+  readonly initial: number;
+  readonly #min: number;
+  readonly #max: number;
+  readonly #scale: number;
+  readonly #lowest: number;
+  readonly #highest: number;
+  readonly #bits: number;
+
+  constructor({ min, max, step = 1, wraps = false, predict }: Lane, initialValue: number) {
+    this.predicts = predict !== false;
+    this.#min = min;
+    this.#max = max;
+    this.#scale = 1 / step;
+    this.#lowest = Math.round(min / step);
+    this.#highest = Math.round(max / step) - (wraps ? 1 : 0);
+    this.#bits = 32 - Math.clz32(this.#highest - this.#lowest);
+    this.wrapShift = wraps ? 32 - this.#bits : 0;
+    this.initial = 0;
+    this.initial = this.quantize(initialValue);
+  }
+
+  /** Whether `value` travels as itself, to within half a step. */
+  holds(value: number): boolean {
+    const steps = Math.floor(value * this.#scale + 0.5);
+    return this.wrapShift === 0 ? steps >= this.#lowest && steps <= this.#highest : steps - steps === 0;
+  }
+
+  /** A value outside the range becomes the nearer end. NaN, and an infinite angle, become the default. */
+  quantize(value: number): number {
+    const steps = Math.floor(value * this.#scale + 0.5);
+    if (this.wrapShift !== 0) return steps - steps === 0 ? this.wrap(steps) : this.initial;
+    if (steps >= this.#lowest && steps <= this.#highest) return steps | 0;
+    return steps < this.#lowest ? this.#lowest | 0 : steps > this.#highest ? this.#highest | 0 : this.initial;
+  }
+
+  /** The result is always in range, whatever the peer sent. */
+  dequantize(integer: number): number {
+    let steps = this.#lowest < 0 ? integer : integer >>> 0;
+    if (this.wrapShift !== 0) steps = this.#lowest + (((integer - this.#lowest) << this.wrapShift) >>> this.wrapShift);
+    const value = steps / this.#scale;
+    return value < this.#min ? this.#min : value > this.#max ? this.#max : value;
+  }
+
+  /** Wraps a sum or difference as the lane does: at its own width, or else at 32 bits. */
+  wrap(integer: number): number {
+    return (integer << this.wrapShift) >> this.wrapShift;
+  }
+
+  /** Writes an integer that has no baseline. The default costs one bit. */
+  write(writer: BitWriter, integer: number): void {
+    writer.writeFlag(integer !== this.initial);
+    if (integer === this.initial) return;
+    if (this.#bits <= NARROW_BITS) {
+      return writer.writeBits((integer - this.#lowest) & ((1 << this.#bits) - 1), this.#bits);
+    }
+    const code = zigzag(this.wrap(integer - this.initial));
+    const width = 31 - Math.clz32(code);
+    writer.writeBits(width, 5);
+    writer.writeWide(code - 2 ** width, width);
+  }
+
+  read(reader: BitReader): number {
+    if (!reader.readFlag()) return this.initial;
+    if (this.#bits <= NARROW_BITS) return this.wrap(reader.readBits(this.#bits) + this.#lowest);
+    const width = reader.readBits(5);
+    return this.wrap(this.initial + unzigzag(reader.readWide(width) + 2 ** width));
+  }
+}
