@@ -1,0 +1,86 @@
+import { describeValue, type Fields, type ValuesOf } from "../../proto/fields/field.ts";
+import { Layout } from "../../proto/fields/layout.ts";
+import { Section } from "../../proto/fields/section.ts";
+import { type AccessorClass, defineAccessor } from "./accessor.ts";
+
+/** Names a component, in a query or a call such as `world.get`. */
+export interface ComponentType<F extends Fields = Fields> {
+  readonly name: string;
+  readonly fields: F;
+}
+
+/** A component. Call it to make a value for `world.spawn` or `world.add`; fields left out take their defaults. */
+export interface Component<F extends Fields = Fields> extends ComponentType<F> {
+  (values?: Partial<ValuesOf<F>>): ComponentValue;
+}
+
+/** A component with values, not yet on any entity. */
+export interface ComponentValue {
+  readonly component: ComponentType;
+  readonly values: Readonly<Record<string, unknown>>;
+}
+
+/** What the engine knows of a component. */
+export interface ComponentDefinition {
+  readonly layout: Layout;
+  readonly Accessor: AccessorClass;
+  /** Whether the engine alone may add, remove or write it. */
+  readonly managed: boolean;
+}
+
+const definitionKey = Symbol("definition");
+
+/**
+ * Declares a component. It replicates if the game lists it in `components`, and otherwise stays in the sim.
+ *
+ * ```ts
+ * const Health = component("Health", { hp: t.uint8({ default: 100 }), ammo: t.uint8({ sendTo: "owner" }) });
+ * const Frozen = component("Frozen");
+ * ```
+ */
+export function component<F extends Fields = Record<never, never>>(name: string, fields?: F): Component<F> {
+  return declare(name, fields ?? {} as F, false);
+}
+
+export function managedComponent<F extends Fields>(name: string, fields: F): ComponentType<F> {
+  return declare(name, fields, true);
+}
+
+function declare<F extends Fields>(name: string, fields: F, managed: boolean): Component<F> {
+  if (typeof name !== "string" || name === "") {
+    throw new TypeError(`A component's name must be text, not ${describeValue(name)}`);
+  }
+  const layout = new Layout(name, fields);
+  // Building its wire form now reports a default that is out of range where the component is declared.
+  new Section(layout.fields);
+  const definition: ComponentDefinition = { layout, Accessor: defineAccessor(layout.root, managed), managed };
+  const create = (values?: Partial<ValuesOf<F>>): ComponentValue => ({
+    component: declared,
+    values: values === undefined ? layout.defaults : layout.merge(layout.defaults, values),
+  });
+  Object.defineProperty(create, "name", { value: name });
+  const declared: Component<F> = Object.assign(create, { fields, [definitionKey]: definition });
+  return declared;
+}
+
+export function definitionOf(component: ComponentType): ComponentDefinition {
+  const definition = (component as { [definitionKey]?: ComponentDefinition } | undefined)?.[definitionKey];
+  if (definition === undefined) throw new TypeError(`Expected a component, not ${describeValue(component)}`);
+  return definition;
+}
+
+/** Throws unless `value` came from calling a component that a game may add. */
+export function checkComponentValue(value: ComponentValue): void {
+  if (typeof value === "function") {
+    const { name } = value as ComponentType;
+    throw new TypeError(`Expected a component's value: write ${name}(), not ${name}`);
+  }
+  if (value?.component === undefined) {
+    throw new TypeError(`Expected a component's value, such as Transform(), not ${describeValue(value)}`);
+  }
+  checkUnmanaged(value.component);
+}
+
+export function checkUnmanaged(component: ComponentType): void {
+  if (definitionOf(component).managed) throw new TypeError(`Cannot change ${component.name}: the engine manages it`);
+}

@@ -1,0 +1,121 @@
+import { BitSet, type IntList } from "../../proto/arrays.ts";
+import { Columns, type Layout } from "../../proto/fields/layout.ts";
+import { Accessor, type AccessorClass, type AccessorStore } from "./accessor.ts";
+import { type ComponentType, definitionOf } from "./component.ts";
+
+/** The slots of one component that were written, added or removed since its holder last looked. */
+export class Watcher {
+  readonly #store: ComponentStore;
+  readonly #slots = new BitSet();
+  #empty = true;
+
+  constructor(store: ComponentStore) {
+    this.#store = store;
+  }
+
+  note(word: number, bits: number): void {
+    this.#slots.addWord(word, bits);
+    this.#empty = false;
+  }
+
+  /** Appends those slots to `list`, in order, and forgets them. */
+  drainInto(list: IntList): void {
+    this.#store.notifyWatchers();
+    if (this.#empty) return;
+    this.#slots.appendTo(list);
+    this.#slots.clear();
+    this.#empty = true;
+  }
+}
+
+/** One component's values in one world, by slot. */
+export class ComponentStore implements AccessorStore {
+  readonly layout: Layout;
+  readonly columns: Columns;
+  readonly members = new BitSet();
+  /** Changes whenever `members` does. */
+  version = 0;
+
+  readonly #Accessor: AccessorClass;
+  /** Kept per slot, so that a steady tick allocates none. */
+  readonly #accessors: (Accessor | undefined)[] = [];
+  #arrays: unknown;
+  /** A write marks this one set, however many watch. */
+  readonly #written = new BitSet();
+  #anyWritten = false;
+  readonly #watchers: Watcher[] = [];
+
+  constructor(readonly component: ComponentType) {
+    const { layout, Accessor } = definitionOf(component);
+    this.layout = layout;
+    this.columns = new Columns(layout);
+    this.#Accessor = Accessor;
+  }
+
+  /** Adds the component to a slot, or overwrites it there. */
+  put(slot: number, values: Readonly<Record<string, unknown>>): void {
+    if (this.columns.reserve(slot + 1)) this.#arrays = undefined;
+    this.layout.root.store(this.columns, slot, values);
+    this.markWritten(slot);
+    if (this.members.has(slot)) return;
+    this.members.add(slot);
+    this.version++;
+  }
+
+  delete(slot: number): boolean {
+    if (!this.members.has(slot)) return false;
+    this.members.delete(slot);
+    this.version++;
+    this.markWritten(slot);
+    for (const column of this.columns.objects) column[slot] = undefined;
+    const accessor = this.#accessors[slot];
+    if (accessor !== undefined) {
+      Accessor.detach(accessor);
+      this.#accessors[slot] = undefined;
+    }
+    return true;
+  }
+
+  read(slot: number): Record<string, unknown> {
+    return this.layout.root.load(this.columns, slot);
+  }
+
+  accessor(slot: number): Accessor {
+    // Filling the gap keeps the array dense, and so fast.
+    while (this.#accessors.length <= slot) this.#accessors.push(undefined);
+    return this.#accessors[slot] ??= new this.#Accessor(this, slot);
+  }
+
+  /** The columns by field name. They are replaced when the store grows. */
+  arrays(): unknown {
+    return this.#arrays ??= this.layout.root.arrays(this.columns);
+  }
+
+  markWritten(slot: number): void {
+    this.markWord(slot >>> 5, 1 << slot);
+  }
+
+  markWord(word: number, bits: number): void {
+    this.#written.addWord(word, bits);
+    this.#anyWritten = true;
+  }
+
+  /** Starts a watcher, for which every present slot counts as just added. */
+  watch(): Watcher {
+    const watcher = new Watcher(this);
+    this.members.words.forEach((bits, word) => watcher.note(word, bits));
+    this.#watchers.push(watcher);
+    return watcher;
+  }
+
+  notifyWatchers(): void {
+    if (!this.#anyWritten) return;
+    this.#anyWritten = false;
+    const { words } = this.#written;
+    for (let word = 0; word < words.length; word++) {
+      if (words[word] === 0) continue;
+      for (let i = 0; i < this.#watchers.length; i++) this.#watchers[i].note(word, words[word]);
+      words[word] = 0;
+    }
+  }
+}

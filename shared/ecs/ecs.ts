@@ -1,0 +1,173 @@
+import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import { seededRandom } from "../random.ts";
+import { CommandBuffer } from "./commands.ts";
+import { checkComponentValue, checkUnmanaged, type ComponentType, type ComponentValue } from "./component.ts";
+import type { ComponentStore } from "./component_store.ts";
+import { type Entity, slotOf } from "./entity.ts";
+import { EventLog, type EventType } from "./events.ts";
+import { NetworkId, ServerOnly } from "./network_id.ts";
+import { CachedQuery, type Query } from "./query.ts";
+import type { Resource } from "./resource.ts";
+import { Storage } from "./storage.ts";
+import type { System } from "./system.ts";
+import type { World } from "./world.ts";
+
+export interface EcsOptions {
+  readonly name: string;
+  readonly tickRate: number;
+  readonly seed: number;
+  /** In the order in which they run: see `schedule`. */
+  readonly systems: readonly System[];
+  /** Told when a system throws. The tick goes on with the next. */
+  readonly onError: (error: unknown, system: System) => void;
+}
+
+/** A `World`, with the controls that only the engine holds. */
+export class Ecs implements World {
+  readonly name: string;
+  readonly deltaSeconds: number;
+  readonly storage = new Storage();
+  readonly commands = new CommandBuffer();
+  readonly random: () => number;
+  tick = 0;
+
+  readonly #systems: readonly System[];
+  readonly #onError: EcsOptions["onError"];
+  readonly #everything = new CachedQuery(this.storage);
+  readonly #networkIds = this.storage.storeOf(NetworkId);
+  readonly #serverOnly = this.storage.storeOf(ServerOnly);
+  readonly #resources = new Map<object, unknown>();
+  readonly #events: EventLog;
+  #lastNetworkId = 0;
+
+  constructor({ name, tickRate, seed, systems, onError }: EcsOptions) {
+    this.name = name;
+    this.deltaSeconds = 1 / tickRate;
+    this.random = seededRandom(seed);
+    this.#systems = systems;
+    this.#onError = onError;
+    this.#events = new EventLog(systems.length);
+  }
+
+  /** Runs the next tick. */
+  step(): void {
+    this.commands.flush(this);
+    this.tick++;
+    for (const system of this.#systems) {
+      this.#events.nextTurn();
+      try {
+        try {
+          system.run(this);
+        } finally {
+          this.commands.flush(this);
+        }
+      } catch (error) {
+        this.#onError(error, system);
+      }
+    }
+    this.#events.nextTurn();
+  }
+
+  isAlive(entity: Entity): boolean {
+    return this.storage.entities.isAlive(entity);
+  }
+
+  has(entity: Entity, component: ComponentType): boolean {
+    return this.storage.storeOf(component).members.has(slotOf(entity)) && this.isAlive(entity);
+  }
+
+  get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
+    return this.#storeWith(entity, component).accessor(slotOf(entity)) as unknown as ValuesOf<F>;
+  }
+
+  tryGet<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> | undefined {
+    return this.has(entity, component) ? this.get(entity, component) : undefined;
+  }
+
+  read<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
+    return this.#storeWith(entity, component).read(slotOf(entity)) as ValuesOf<F>;
+  }
+
+  query(...components: ComponentType[]): Query {
+    let query = this.#everything;
+    for (const component of components) query = query.with(component);
+    return query;
+  }
+
+  spawn(...values: ComponentValue[]): Entity {
+    this.#checkNoBlockLoop("spawn");
+    values.forEach(checkComponentValue);
+    const entity = this.storage.create();
+    this.#put(slotOf(entity), values);
+    return entity;
+  }
+
+  clone(entity: Entity, ...values: ComponentValue[]): Entity {
+    if (!this.isAlive(entity)) throw new Error(`Cannot clone entity ${entity}: it is gone`);
+    const slot = slotOf(entity);
+    const copies = [...this.storage.stores.values()]
+      .filter((store) => store !== this.#networkIds && store.members.has(slot))
+      .map((store) => ({ component: store.component, values: store.read(slot) }));
+    return this.spawn(...copies, ...values);
+  }
+
+  despawn(entity: Entity): boolean {
+    this.#checkNoBlockLoop("despawn");
+    if (!this.isAlive(entity)) return false;
+    this.storage.destroy(slotOf(entity));
+    return true;
+  }
+
+  add(entity: Entity, ...values: ComponentValue[]): void {
+    this.#checkNoBlockLoop("add");
+    values.forEach(checkComponentValue);
+    if (!this.isAlive(entity)) throw new Error(`Cannot add to entity ${entity}: it is gone`);
+    this.#put(slotOf(entity), values);
+  }
+
+  remove(entity: Entity, ...components: ComponentType[]): void {
+    this.#checkNoBlockLoop("remove");
+    components.forEach(checkUnmanaged);
+    if (!this.isAlive(entity)) return;
+    for (const component of components) this.storage.storeOf(component).delete(slotOf(entity));
+    this.#settleNetworkId(slotOf(entity));
+  }
+
+  resource<Value>(resource: Resource<Value>): Value {
+    if (!this.#resources.has(resource)) this.provide(resource, resource.create());
+    return this.#resources.get(resource) as Value;
+  }
+
+  provide<Value>(resource: Resource<Value>, value: Value): void {
+    this.#resources.set(resource, value);
+  }
+
+  emit<Payload>(type: EventType<Payload>, payload: Payload): void {
+    this.#events.emit(type, payload);
+  }
+
+  events<Payload>(type: EventType<Payload>): readonly Payload[] {
+    return this.#events.read(type);
+  }
+
+  #put(slot: number, values: readonly ComponentValue[]): void {
+    for (const value of values) this.storage.storeOf(value.component).put(slot, value.values);
+    this.#settleNetworkId(slot);
+  }
+
+  #settleNetworkId(slot: number): void {
+    if (this.#serverOnly.members.has(slot)) this.#networkIds.delete(slot);
+    else if (!this.#networkIds.members.has(slot)) this.#networkIds.put(slot, { id: ++this.#lastNetworkId });
+  }
+
+  #storeWith(entity: Entity, component: ComponentType): ComponentStore {
+    const store = this.storage.storeOf(component);
+    if (store.members.has(slotOf(entity)) && this.isAlive(entity)) return store;
+    const cause = this.isAlive(entity) ? "it has none" : "it is gone";
+    throw new Error(`Cannot get ${component.name} of entity ${entity}: ${cause}`);
+  }
+
+  #checkNoBlockLoop(action: string): void {
+    if (this.storage.blockLoops > 0) throw new Error(`Cannot ${action} inside eachBlock: use world.commands.${action}`);
+  }
+}

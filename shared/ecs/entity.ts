@@ -1,0 +1,53 @@
+import { BitSet, grown, lowestBit } from "../../proto/arrays.ts";
+
+declare const entityBrand: unique symbol;
+
+/** A handle to an entity in one world. Once the entity is gone, the handle never names another. */
+export type Entity = number & { readonly [entityBrand]: true };
+
+/** The most entities that a world holds at once. */
+export const MAX_ENTITIES = 1 << 20;
+
+/** A handle is `generation * MAX_ENTITIES + slot`, which leaves a double 33 bits for the generation. */
+export function slotOf(entity: Entity): number {
+  return entity & (MAX_ENTITIES - 1);
+}
+
+/** Hands out the lowest free slot, so a world stays dense and its future depends only on what is alive. */
+export class EntityAllocator {
+  readonly alive = new BitSet();
+  size = 0;
+  /** Each slot's current or latest handle. */
+  #handles = new Float64Array(0);
+  /** No slot is free in an earlier word of `alive`. */
+  #firstOpenWord = 0;
+
+  allocate(): Entity {
+    if (this.size === MAX_ENTITIES) {
+      throw new RangeError(`Cannot spawn: a world holds at most ${MAX_ENTITIES} entities`);
+    }
+    while (this.alive.word(this.#firstOpenWord) === -1) this.#firstOpenWord++;
+    const slot = this.#firstOpenWord * 32 + lowestBit(~this.alive.word(this.#firstOpenWord));
+    this.#handles = grown(this.#handles, slot + 1);
+    this.#handles[slot] = (this.#handles[slot] || slot) + MAX_ENTITIES;
+    this.alive.add(slot);
+    this.size++;
+    return this.at(slot);
+  }
+
+  release(slot: number): void {
+    this.alive.delete(slot);
+    this.size--;
+    this.#firstOpenWord = Math.min(this.#firstOpenWord, slot >>> 5);
+  }
+
+  isAlive(entity: Entity): boolean {
+    const slot = slotOf(entity);
+    return this.alive.has(slot) && this.#handles[slot] === entity;
+  }
+
+  /** The entity in a slot that is alive. */
+  at(slot: number): Entity {
+    return this.#handles[slot] as Entity;
+  }
+}

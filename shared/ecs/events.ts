@@ -1,0 +1,65 @@
+declare const payloadType: unique symbol;
+
+/** Names a kind of event, and the type of what it carries. */
+export interface EventType<Payload> {
+  readonly name: string;
+  readonly [payloadType]?: (payload: Payload) => Payload;
+}
+
+/**
+ * Declares an event, which systems of one world send each other.
+ *
+ * ```ts
+ * const Hit = event<{ target: Entity; damage: number }>("Hit");
+ * ```
+ */
+export function event<Payload = void>(name: string): EventType<Payload> {
+  return { name };
+}
+
+const MAX_EVENTS_PER_TICK = 1 << 20;
+
+/**
+ * Holds events for one tick's length. Time here is counted in turns: each system's run is one, and so is the gap
+ * between ticks. A reader gets the events of the last full round of turns, so it needs no cursor of its own.
+ */
+export class EventLog {
+  readonly #queues = new Map<object, { turns: number[]; payloads: unknown[] }>();
+  #turn = 0;
+  readonly #turnsPerTick: number;
+
+  constructor(systemCount: number) {
+    this.#turnsPerTick = systemCount + 1;
+  }
+
+  nextTurn(): void {
+    this.#turn++;
+  }
+
+  emit<Payload>(type: EventType<Payload>, payload: Payload): void {
+    let queue = this.#queues.get(type);
+    if (queue === undefined) this.#queues.set(type, queue = { turns: [], payloads: [] });
+    if (queue.turns.length > 0 && queue.turns[0] < this.#turn - this.#turnsPerTick) {
+      const expired = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
+      queue.turns.splice(0, expired);
+      queue.payloads.splice(0, expired);
+    }
+    if (queue.turns.length === MAX_EVENTS_PER_TICK) {
+      throw new RangeError(`Cannot emit ${type.name}: the limit is ${MAX_EVENTS_PER_TICK} a tick`);
+    }
+    queue.turns.push(this.#turn);
+    queue.payloads.push(payload);
+  }
+
+  read<Payload>(type: EventType<Payload>): Payload[] {
+    const queue = this.#queues.get(type);
+    if (queue === undefined) return [];
+    const start = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
+    return queue.payloads.slice(start, firstFrom(queue.turns, this.#turn)) as Payload[];
+  }
+}
+
+function firstFrom(turns: readonly number[], turn: number): number {
+  const index = turns.findIndex((emitted) => emitted >= turn);
+  return index < 0 ? turns.length : index;
+}

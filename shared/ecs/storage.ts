@@ -1,0 +1,41 @@
+import { grown } from "../../proto/arrays.ts";
+import type { ComponentType } from "./component.ts";
+import { ComponentStore } from "./component_store.ts";
+import { type Entity, EntityAllocator, slotOf } from "./entity.ts";
+
+/** A world's entities and component stores, with no rules about who may change them. */
+export class Storage {
+  readonly entities = new EntityAllocator();
+  readonly stores = new Map<ComponentType, ComponentStore>();
+  /** Counts spawns and despawns. */
+  version = 0;
+  /** How many column-wise loops are running. While any is, columns must not move. */
+  blockLoops = 0;
+  /** The `version` that each slot's spawn brought about. */
+  #spawnedAt = new Float64Array(0);
+
+  storeOf(component: ComponentType): ComponentStore {
+    let store = this.stores.get(component);
+    if (store === undefined) this.stores.set(component, store = new ComponentStore(component));
+    return store;
+  }
+
+  create(): Entity {
+    const entity = this.entities.allocate();
+    const slot = slotOf(entity);
+    this.#spawnedAt = grown(this.#spawnedAt, slot + 1);
+    this.#spawnedAt[slot] = ++this.version;
+    return entity;
+  }
+
+  destroy(slot: number): void {
+    for (const store of this.stores.values()) store.delete(slot);
+    this.entities.release(slot);
+    this.version++;
+  }
+
+  /** Whether the slot holds an entity that was already there at `version`. */
+  aliveSince(slot: number, version: number): boolean {
+    return this.entities.alive.has(slot) && this.#spawnedAt[slot] <= version;
+  }
+}

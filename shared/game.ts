@@ -1,0 +1,71 @@
+import { isPlainName, NAME_RULE } from "../proto/control.ts";
+import { describeValue, type Fields } from "../proto/fields/field.ts";
+import { Schema } from "../proto/schema.ts";
+import { type Component, component, type ComponentType, definitionOf } from "./ecs/component.ts";
+import type { System } from "./ecs/system.ts";
+
+const DEFAULT_TICK_RATE = 30;
+const MAX_TICK_RATE = 240;
+const MAX_COMPONENTS = 1024;
+
+const schemaKey = Symbol("schema");
+
+/** What `defineGame` takes. */
+export interface GameOptions<Input extends Fields> {
+  /** Clients find the game's worlds by it: letters, digits, dots, dashes and underscores. */
+  readonly name: string;
+  /** Ticks a second, a whole number up to 240. Default 30. */
+  readonly tickRate?: number;
+  /** The components that replicate. Any other stays in the sim. */
+  readonly components: readonly ComponentType[];
+  /** The controls that a client sends. */
+  readonly input?: Input;
+  /** Systems that hold no server secret. The sim runs them before its own. */
+  readonly systems?: readonly System[];
+}
+
+/** What the sim and its clients share. */
+export interface Game<Input extends Fields = Fields> {
+  readonly name: string;
+  readonly tickRate: number;
+  readonly components: readonly ComponentType[];
+  /** The controls, as a component. On each tick the sim puts a player's current controls on that player's entity. */
+  readonly input: Component<Input>;
+  readonly systems: readonly System[];
+}
+
+/** A game whose input is of no concern. */
+export type AnyGame = Omit<Game, "input"> & { readonly input: ComponentType };
+
+/** Declares a game. Both the server and the page import it. */
+export function defineGame<Input extends Fields = Record<never, never>>(options: GameOptions<Input>): Game<Input> {
+  const { name, tickRate = DEFAULT_TICK_RATE, components, input, systems = [] } = options;
+  if (!isPlainName(name)) throw new TypeError(`A game's name must be ${NAME_RULE}, not ${describeValue(name)}`);
+  if (!Number.isInteger(tickRate) || tickRate < 1 || tickRate > MAX_TICK_RATE) {
+    throw new RangeError(`tickRate must be a whole number from 1 to ${MAX_TICK_RATE}, not ${describeValue(tickRate)}`);
+  }
+  checkComponents(components);
+  const game = { name, tickRate, components: [...components], input: component("Input", input), systems: [...systems] };
+  const layouts = components.map((listed) => definitionOf(listed).layout);
+  return Object.assign(game, { [schemaKey]: new Schema(tickRate, layouts, definitionOf(game.input).layout) });
+}
+
+function checkComponents(components: readonly ComponentType[]): void {
+  if (!Array.isArray(components)) throw new TypeError("A game needs `components`: a list of those that replicate");
+  if (components.length > MAX_COMPONENTS) {
+    throw new RangeError(`A game replicates at most ${MAX_COMPONENTS} components`);
+  }
+  const names = new Set(["Input"]);
+  for (const listed of components) {
+    if (definitionOf(listed).managed) throw new TypeError(`Leave ${listed.name} out of components: it always travels`);
+    if (names.has(listed.name)) throw new TypeError(`Two of the game's components are called ${listed.name}`);
+    names.add(listed.name);
+  }
+}
+
+/** The game's wire format. It follows from the game alone, so all of its worlds and clients share one. */
+export function schemaOf(game: AnyGame): Schema {
+  const schema = (game as { [schemaKey]?: Schema } | undefined)?.[schemaKey];
+  if (schema === undefined) throw new TypeError(`Expected a game from defineGame(), not ${describeValue(game)}`);
+  return schema;
+}
