@@ -1,4 +1,5 @@
 import type { BitReader, BitWriter } from "./bit_stream.ts";
+import type { SendTo } from "./fields/field.ts";
 import { MalformedError } from "./malformed.ts";
 
 // A packet is what a viewer gets for one tick. Each of its three parts starts on a byte:
@@ -36,12 +37,11 @@ export const TailTag = {
   InputApplied: 4,
 } as const;
 
-export const SEQUENCE_MASK = 0xffff;
+/** Each audience has a block. The first is the body; the rest go in the tail, under these tags, when not empty. */
+export const BLOCK_AUDIENCES: readonly SendTo[] = ["all", "owner"];
+export const TAIL_BLOCK_TAGS: readonly number[] = [TailTag.OwnerBlock];
 
-/** How far sequence number `later` is past `earlier`. Negative if it is before. */
-export function sequenceDistance(later: number, earlier: number): number {
-  return ((later - earlier) << 16) >> 16;
-}
+export const SEQUENCE_MASK = 0xffff;
 
 export interface PacketHeader {
   kind: number;

@@ -25,6 +25,11 @@ export class Columns {
     for (const column of this.objects) while (column.length < this.#capacity) column.push(undefined);
     return true;
   }
+
+  /** Every cell of one row, to compare with another. */
+  rowAt(row: number): unknown[] {
+    return [...this.numbers, ...this.objects].map((column) => column[row]);
+  }
 }
 
 /** Where a value, or a part of one, lives in `Columns`. */

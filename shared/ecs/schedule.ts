@@ -4,14 +4,17 @@ import { type System, type SystemGroup, systemGroup } from "./system.ts";
 /** The top of every schedule. Only the engine places anything directly in it. */
 export const Root: SystemGroup = systemGroup("Root");
 /** Where a game's systems run unless they say otherwise. */
-export const Simulation: SystemGroup = systemGroup("Simulation", { group: Root });
+const Simulation: SystemGroup = systemGroup("Simulation", { group: Root });
 
 type Node = System | SystemGroup;
 
-/** Puts systems in the order in which they run. Throws, naming the cycle, if their constraints allow none. */
-export function schedule(systems: readonly System[]): System[] {
+/**
+ * Puts systems in the order in which they run. Throws, naming the cycle, if their constraints allow none.
+ * `steps` are the members of `Root` that follow `Simulation`, in order.
+ */
+export function schedule(systems: readonly System[], steps: readonly Node[] = []): System[] {
   checkList(systems);
-  const nodes = new Set(systems.flatMap(lineage));
+  const nodes = new Set([Root, Simulation, ...steps, ...systems.flatMap(lineage)]);
   const predecessors = new Map<Node, Set<Node>>([...nodes].map((node) => [node, new Set()]));
 
   const constrain = (earlier: Node, later: Node): void => {
@@ -27,6 +30,7 @@ export function schedule(systems: readonly System[]): System[] {
     if (nodes.has(other) || other?.kind === "group") return nodes.has(other);
     throw new Error(`${declarer.name} is ordered against ${other?.name}, which is not among the game's systems`);
   };
+  steps.forEach((step, index) => constrain(steps[index - 1] ?? Simulation, step));
   for (const node of nodes) {
     for (const other of node.before ?? []) if (isScheduled(other, node)) constrain(node, other);
     for (const other of node.after ?? []) if (isScheduled(other, node)) constrain(other, node);
@@ -45,7 +49,7 @@ export function schedule(systems: readonly System[]): System[] {
     if (node.kind === "system") order.push(node);
     else for (const member of nodes) if (parentOf(member) === node) place(member, []);
   };
-  if (systems.length > 0) place(Root, []);
+  place(Root, []);
   return order;
 }
 

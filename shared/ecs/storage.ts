@@ -11,12 +11,17 @@ export class Storage {
   version = 0;
   /** How many column-wise loops are running. While any is, columns must not move. */
   blockLoops = 0;
+  /** A client's view takes no new kinds of component: asking it for one is a mistake. */
+  sealed = false;
   /** The `version` that each slot's spawn brought about. */
   #spawnedAt = new Float64Array(0);
 
   storeOf(component: ComponentType): ComponentStore {
     let store = this.stores.get(component);
-    if (store === undefined) this.stores.set(component, store = new ComponentStore(component));
+    if (store !== undefined) return store;
+    store = new ComponentStore(component);
+    if (this.sealed) throw new TypeError(`${component.name} does not replicate: list it in the game's components`);
+    this.stores.set(component, store);
     return store;
   }
 

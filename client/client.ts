@@ -1,0 +1,75 @@
+import type { Fields, ValuesOf } from "../proto/fields/field.ts";
+import type { ComponentType } from "../shared/ecs/component.ts";
+import type { Entity } from "../shared/ecs/entity.ts";
+import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
+
+/** Removes a callback. */
+export type Unsubscribe = () => void;
+
+/** Why an entity is no longer in the view: it was despawned in plain sight, or it is merely out of sight. */
+export type EntityLeaveReason = "died" | "left";
+
+/** How a connection ended. `code` is one of `CloseCode`. */
+export interface Closure {
+  readonly code: number;
+  readonly reason: string;
+}
+
+/** The player's controls. */
+export interface ClientInput<Input extends Fields> {
+  readonly controls: ReadonlyValues<Input>;
+  /** The frame of the latest input that the view shows the effect of, or 0. */
+  readonly appliedFrame: number;
+  /**
+   * Changes some of the controls. They hold until changed again. Returns the first frame on which the change can
+   * apply. Throws, and changes nothing, if a field cannot carry its value.
+   */
+  set(changes: Partial<ValuesOf<Input>>): number;
+}
+
+/** Counts since the client connected. */
+export interface ClientStats {
+  readonly bytesReceived: number;
+  /** Ticks applied to the view. */
+  readonly ticks: number;
+  /** Checksums of the view that were compared with the sim's, and those that differed. */
+  readonly checks: number;
+  readonly mismatches: number;
+  /** Full syncs after the first. */
+  readonly resyncs: number;
+}
+
+/** A connection to a world. */
+export interface Client<Input extends Fields = Fields> {
+  /** What this player sees, as of the last tick that arrived. Its entity handles mean nothing on the sim. */
+  readonly view: ReadonlyWorld;
+  /** The player's own entity in the view. */
+  readonly entity: Entity | undefined;
+  readonly playerId: number;
+  readonly input: ClientInput<Input>;
+  readonly stats: ClientStats;
+  /** Resolves when the connection ends, for whatever reason. */
+  readonly closed: Promise<Closure>;
+
+  /** Whether this player owns the entity, and so has its owner-only fields. */
+  owns(entity: Entity): boolean;
+  /** Asks to see `blocks` far. The sim rounds it up to a multiple of 32, and caps it. */
+  requestViewRadius(blocks: number): void;
+
+  /** Calls back for each entity that enters the view, and at once for those already there. */
+  onEnter(callback: (entity: Entity) => void): Unsubscribe;
+  /** Calls back just before an entity is removed, while its last state can still be read. */
+  onLeave(callback: (entity: Entity, reason: EntityLeaveReason) => void): Unsubscribe;
+  /** Calls back when an entity that was already in the view gains the component, or its values change. */
+  onChange<F extends Fields>(
+    component: ComponentType<F>,
+    callback: (entity: Entity, values: ReadonlyValues<F>) => void,
+  ): Unsubscribe;
+  /** Calls back when an entity that stays in the view loses the component. */
+  onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe;
+  /** Calls back after each tick's other callbacks. */
+  onTick(callback: (tick: number) => void): Unsubscribe;
+
+  /** Says goodbye. The player's entity is despawned at once, and everything else leaves the view. */
+  close(): Promise<Closure>;
+}

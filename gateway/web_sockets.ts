@@ -1,0 +1,44 @@
+import type { Server } from "node:http";
+// @ts-types="@types/ws"
+import { WebSocket, WebSocketServer } from "ws";
+import { MAX_CLIENT_MESSAGE_BYTES } from "../proto/client_message.ts";
+import { CloseCode } from "../proto/close_code.ts";
+import type { Gateway } from "./gateway.ts";
+
+// `ws`, because Deno's own server socket can neither cap a message nor drop a client that has stopped reading.
+
+/** The sim pauses a client that does not acknowledge. This stops one that acknowledges without reading. */
+const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
+/** How long a client gets to answer a close frame. */
+const CLOSE_TIMEOUT_MS = 1000;
+
+/** `ws` closes for a bad frame with a code alone. This adds the words. */
+class ExplainedSocket extends WebSocket {
+  override close(code?: number, reason?: string): void {
+    if (code === undefined || reason !== undefined) return super.close(code, reason);
+    if (code === CloseCode.TooLarge) super.close(code, `a message may hold at most ${MAX_CLIENT_MESSAGE_BYTES} bytes`);
+    else super.close(code, "a frame broke the WebSocket protocol");
+  }
+}
+
+/** Hands the gateway every WebSocket that is opened at `path`. */
+export function serveWebSockets(server: Server, path: string, gateway: Gateway): void {
+  const options = { maxPayload: MAX_CLIENT_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS, clientTracking: false };
+  const sockets = new WebSocketServer({ ...options, noServer: true, path, WebSocket: ExplainedSocket });
+  server.on("upgrade", (request, stream, head) => {
+    sockets.handleUpgrade(request, stream, head, (socket) => relay(socket, gateway));
+  });
+}
+
+function relay(socket: WebSocket, gateway: Gateway): void {
+  const connection = gateway.accept({
+    send: (bytes) => socket.bufferedAmount > MAX_UNSENT_BYTES ? socket.terminate() : socket.send(bytes),
+    close: (code, reason) => socket.close(code, reason),
+  });
+  socket.on("message", (data, isBinary) => {
+    if (isBinary) connection.fromClient(data as Uint8Array);
+    else connection.refuse(CloseCode.TextFrame, "text frames are not accepted: the protocol is binary");
+  });
+  socket.on("error", () => connection.socketClosed(CloseCode.Lost));
+  socket.on("close", (code) => connection.socketClosed(code));
+}

@@ -1,0 +1,61 @@
+import { SEQUENCE_MASK, ServerKind } from "../proto/packet.ts";
+import type { PacketWriter } from "./tracker/packet_writer.ts";
+import type { Viewer } from "./tracker/viewer.ts";
+
+/** A viewer is paused once this much of its packets is unacknowledged, so nothing piles up on the way to it. */
+const WINDOW_SECONDS = 3;
+/** A paused client that never catches up is given up after this long. */
+const MAX_PAUSE_SECONDS = 30;
+/** A full sync is dear, so a client gets one on request at most this often. */
+const RESYNC_INTERVAL_SECONDS = 0.25;
+
+/** Decides, from a client's acknowledgements, when its viewer is paused and when it gets a full sync. */
+export class FlowControl {
+  readonly #viewer: Viewer;
+  readonly #packets: PacketWriter;
+  readonly #tickRate: number;
+  #acknowledged = 0;
+  #resyncWanted = false;
+  #pausedTicks = 0;
+  #sequenceAtPause = 0;
+
+  constructor(viewer: Viewer, packets: PacketWriter, tickRate: number) {
+    this.#viewer = viewer;
+    this.#packets = packets;
+    this.#tickRate = tickRate;
+  }
+
+  get stalled(): boolean {
+    return this.#pausedTicks > MAX_PAUSE_SECONDS * this.#tickRate;
+  }
+
+  acknowledge(wireSequence: number, wantsResync: boolean): void {
+    const { sequence, lastFullSyncSequence } = this.#viewer;
+    const acknowledged = sequence - ((sequence - wireSequence) & SEQUENCE_MASK);
+    this.#acknowledged = Math.max(this.#acknowledged, acknowledged);
+    // A request is repeated until it is met. One made before the last full sync arrived is met by that.
+    this.#resyncWanted = wantsResync && acknowledged >= lastFullSyncSequence;
+  }
+
+  beforeTick(): void {
+    const viewer = this.#viewer;
+    if (viewer.paused && this.#acknowledged > this.#sequenceAtPause) {
+      viewer.paused = false;
+      this.#pausedTicks = 0;
+    } else if (!viewer.paused && viewer.sequence - this.#acknowledged > WINDOW_SECONDS * this.#tickRate) {
+      viewer.paused = true;
+      viewer.clear();
+      this.#sequenceAtPause = viewer.sequence;
+    }
+    // The packets that it did not acknowledge may be lost, not late, so it keeps being sent something to answer.
+    if (viewer.paused && this.#pausedTicks++ % this.#tickRate === 0) this.#packets.sendBare(viewer, ServerKind.Paused);
+
+    if (viewer.needsFullSync) this.#resyncWanted = false;
+    if (
+      this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= RESYNC_INTERVAL_SECONDS * this.#tickRate
+    ) {
+      this.#resyncWanted = false;
+      viewer.clear();
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import { CloseCode } from "../proto/close_code.ts";
+import { describeValue } from "../proto/fields/field.ts";
+import { ValueCodec } from "../proto/fields/value_codec.ts";
+import type { ComponentStore } from "../shared/ecs/component_store.ts";
+import { Ecs } from "../shared/ecs/ecs.ts";
+import type { Log } from "../shared/service/log.ts";
+import { type LeaveReason, Players } from "./player.ts";
+import type { Server } from "./server.ts";
+import { type Seat, Session } from "./session.ts";
+import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
+
+/** A fault that recurs on every tick is logged this often. */
+const REPEAT_LOG_SECONDS = 10;
+
+/** One world on a sim: its ECS, its tracker and its players. A game's mistake is logged here, and goes no further. */
+export class HostedWorld {
+  readonly world: Ecs;
+  readonly tracker: WorldTracker;
+  readonly inputStore: ComponentStore;
+  readonly inputCodec: ValueCodec;
+  readonly #sessions = new Map<number, Session>();
+  readonly #log: Log;
+  readonly #lastLoggedTicks = new Map<string, number>();
+  #lastPlayerId = 0;
+
+  constructor(readonly server: Server, name: string, seed: number, log: Log) {
+    const { game, systems } = server;
+    this.#log = log;
+    this.world = new Ecs({
+      name,
+      seed,
+      systems,
+      tickRate: game.tickRate,
+      onError: (err, system) => {
+        if (this.#dueForLog(system.name)) log.error({ ...this.#where(), system: system.name, err }, "a system threw");
+      },
+    });
+    this.tracker = new WorldTracker(game, this.world.storage, (field, value) => {
+      if (!this.#dueForLog(field)) return;
+      log.warn({ ...this.#where(), field, value: describeValue(value) }, "a field holds a value that it cannot send");
+    });
+    this.inputStore = this.world.storage.storeOf(game.input);
+    this.inputCodec = new ValueCodec(this.inputStore.layout);
+    this.world.provide(Tracker, this.tracker);
+    this.world.provide(Players, this.#sessions);
+    server.onStart(this.world);
+  }
+
+  /** Lets a player in, or closes the seat's connection with the reason why not. */
+  join(seat: Seat, name: string): Session | undefined {
+    if (this.#sessions.size >= this.server.maxPlayers) {
+      seat.outbox.close(seat.connection, CloseCode.Unavailable, `the world is full: ${this.server.maxPlayers} players`);
+      return undefined;
+    }
+    const session = new Session(this, seat, ++this.#lastPlayerId, name);
+    try {
+      session.control(this.server.onJoin(this.world, session));
+    } catch (err) {
+      this.#log.error({ ...this.#where(), err }, "onJoin failed");
+      session.lose(CloseCode.ServerError, "the game's onJoin failed: see the sim's log");
+      return undefined;
+    }
+    this.#sessions.set(session.id, session);
+    return session;
+  }
+
+  /** Takes the player of a session that is ending out of the game. */
+  dismiss(session: Session, reason: LeaveReason): void {
+    try {
+      if (this.#sessions.delete(session.id)) this.server.onLeave(this.world, session, reason);
+    } catch (err) {
+      this.#log.error({ ...this.#where(), err }, "onLeave failed");
+    }
+    if (session.entity !== undefined) this.world.despawn(session.entity);
+  }
+
+  tick(): void {
+    for (const session of this.#sessions.values()) session.beforeTick();
+    this.world.step();
+    for (const session of this.#sessions.values()) session.afterTick();
+  }
+
+  shutDown(): void {
+    const reason = "the sim is shutting down";
+    for (const session of this.#sessions.values()) {
+      session.end({ departure: "despawnAll", leaveReason: "shutdown", code: CloseCode.ShuttingDown, reason });
+    }
+  }
+
+  #where(): object {
+    return { world: this.world.name, tick: this.world.tick };
+  }
+
+  #dueForLog(subject: string): boolean {
+    const sinceTicks = this.world.tick - (this.#lastLoggedTicks.get(subject) ?? -Infinity);
+    if (sinceTicks < REPEAT_LOG_SECONDS * this.server.game.tickRate) return false;
+    this.#lastLoggedTicks.set(subject, this.world.tick);
+    return true;
+  }
+}

@@ -1,0 +1,17 @@
+/**
+ * `sightline/server`: what a game's `server.ts` imports. Keep it out of the page's bundle.
+ * @module
+ */
+
+export { type LeaveReason, type Player, Players } from "./player.ts";
+export { defineServer, type Server, type ServerOptions } from "./server.ts";
+export type {
+  ComponentUpdate,
+  ComponentUpdateType,
+  EntityViewer,
+  ReadonlyEntitySet,
+  Visible,
+  VisibleSet,
+} from "./tracker/entity_viewer.ts";
+export { FindVisibleEntities, QueueUpdate } from "./tracker/systems/groups.ts";
+export { Tracker } from "./tracker/world_tracker.ts";

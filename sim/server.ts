@@ -1,0 +1,69 @@
+import { DEFAULT_WORLD, isPlainName, NAME_RULE } from "../proto/control.ts";
+import { describeValue } from "../proto/fields/field.ts";
+import type { Entity } from "../shared/ecs/entity.ts";
+import type { System } from "../shared/ecs/system.ts";
+import type { World } from "../shared/ecs/world.ts";
+import { type AnyGame, schemaOf } from "../shared/game.ts";
+import type { LeaveReason, Player } from "./player.ts";
+import { scheduleWithTracker } from "./tracker/steps.ts";
+import { checkViewRadius } from "./tracker/viewer.ts";
+
+const DEFAULT_VIEW_RADIUS = 96;
+const DEFAULT_MAX_PLAYERS = 10_000;
+
+/** What `defineServer` takes. */
+export interface ServerOptions {
+  /** The names of the worlds to host. Default `["main"]`. */
+  readonly worlds?: readonly string[];
+  /** Systems that only the sim runs. */
+  readonly systems?: readonly System[];
+  /** How far a player sees, in blocks. Default 96. */
+  readonly viewRadius?: number;
+  /** The most that a client may ask for. Default: `viewRadius`. */
+  readonly maxViewRadius?: number;
+  /** In each world. Default 10,000. */
+  readonly maxPlayers?: number;
+  /** Runs once for each world, before its first tick. */
+  onStart?(world: World): void;
+  /** Returns the player's entity. It gets a viewer, an `Owner` and the player's controls. */
+  onJoin(world: World, player: Player): Entity;
+  /** Runs just before the player's entity is despawned. */
+  onLeave?(world: World, player: Player, reason: LeaveReason): void;
+}
+
+/** A game's server side, checked and ready for a sim to host. */
+export interface Server extends Required<ServerOptions> {
+  readonly game: AnyGame;
+  /** Every system of a tick, the tracker's included, in the order in which they run. */
+  readonly systems: readonly System[];
+}
+
+/** Declares a game's server side: the default export of its `server.ts`. */
+export function defineServer(game: AnyGame, options: ServerOptions): Server {
+  schemaOf(game);
+  const { worlds = [DEFAULT_WORLD], viewRadius = DEFAULT_VIEW_RADIUS, maxPlayers = DEFAULT_MAX_PLAYERS } = options;
+  const { maxViewRadius = viewRadius, onStart = () => {}, onJoin, onLeave = () => {} } = options;
+  if (typeof onJoin !== "function") throw new TypeError("defineServer needs onJoin, to return each player's entity");
+  if (!Array.isArray(worlds) || worlds.length === 0) throw new TypeError("worlds must list at least one name");
+  for (const world of worlds) {
+    if (!isPlainName(world)) throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
+  }
+  if (checkViewRadius("viewRadius", viewRadius) > checkViewRadius("maxViewRadius", maxViewRadius)) {
+    throw new RangeError(`maxViewRadius, ${maxViewRadius}, must be at least viewRadius, ${viewRadius}`);
+  }
+  if (!Number.isInteger(maxPlayers) || maxPlayers < 1) {
+    throw new RangeError(`maxPlayers must be a whole number from 1 up, not ${describeValue(maxPlayers)}`);
+  }
+  const systems = scheduleWithTracker([...game.systems, ...options.systems ?? []]);
+  return {
+    game,
+    worlds: [...new Set(worlds)],
+    systems,
+    viewRadius,
+    maxViewRadius,
+    maxPlayers,
+    onStart,
+    onJoin,
+    onLeave,
+  };
+}

@@ -1,0 +1,130 @@
+import { BitReader, type BitWriter } from "../proto/bit_stream.ts";
+import type { Departure, GatewayEntryWriter } from "../proto/bus_entry.ts";
+import { decodeInputMessage } from "../proto/client_message.ts";
+import { CloseCode } from "../proto/close_code.ts";
+import { type EntityUpdates, TAIL_TAG_BITS, TailTag } from "../proto/packet.ts";
+import { Owner } from "../shared/components/owner.ts";
+import { definitionOf } from "../shared/ecs/component.ts";
+import { type Entity, slotOf } from "../shared/ecs/entity.ts";
+import { InputBuffer } from "../shared/input_buffer.ts";
+import { FlowControl } from "./flow_control.ts";
+import type { HostedWorld } from "./hosted_world.ts";
+import type { LeaveReason, Player } from "./player.ts";
+import type { Viewer, ViewerLink } from "./tracker/viewer.ts";
+
+/** A client's view radius is rounded up to whole chunks. */
+const CHUNK_BLOCKS = 32;
+/** Clients speak ten times a second, so after this long their gateway is taken to be gone. */
+const SILENCE_LIMIT_SECONDS = 10;
+
+/** Where a session's client is: a connection at some gateway. */
+export interface Seat {
+  readonly connection: number;
+  readonly outbox: GatewayEntryWriter;
+  /** Called once the session is over. */
+  vacate(): void;
+}
+
+/** How a session ends. */
+export interface Ending {
+  readonly departure: Departure;
+  readonly leaveReason: LeaveReason;
+  readonly code: number;
+  readonly reason: string;
+}
+
+/** One player's stay in a world. */
+export class Session implements Player, ViewerLink {
+  readonly viewer: Viewer;
+  readonly #host: HostedWorld;
+  readonly #seat: Seat;
+  readonly #inputs: InputBuffer;
+  readonly #flow: FlowControl;
+  #requestedRadius = 0;
+  #lastHeardTick: number;
+  #kickReason: string | undefined;
+
+  constructor(host: HostedWorld, seat: Seat, readonly id: number, readonly name: string) {
+    const { game, viewRadius } = host.server;
+    this.#host = host;
+    this.#seat = seat;
+    this.viewer = host.tracker.addViewer(id, this);
+    this.viewer.viewRadius = viewRadius;
+    this.#inputs = new InputBuffer(definitionOf(game.input).layout.defaults, game.tickRate);
+    this.#flow = new FlowControl(this.viewer, host.tracker.packets, game.tickRate);
+    this.#lastHeardTick = host.world.tick;
+  }
+
+  get entity(): Entity | undefined {
+    return this.viewer.entity;
+  }
+
+  control(entity: Entity): void {
+    const { world, server: { game } } = this.#host;
+    if (!world.isAlive(entity)) throw new Error(`Player ${this.id} needs a living entity, not ${entity}`);
+    if (this.entity !== undefined) world.remove(this.entity, game.input);
+    const { defaults } = definitionOf(game.input).layout;
+    world.add(entity, Owner({ player: this.id }), { component: game.input, values: defaults });
+    this.viewer.entity = entity;
+  }
+
+  kick(reason = "removed by the game"): void {
+    this.#kickReason ??= String(reason);
+  }
+
+  /** Takes a client's input message. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
+  receive(bytes: Uint8Array): void {
+    const { world, server, inputCodec } = this.#host;
+    const message = decodeInputMessage(bytes);
+    const reader = new BitReader(message.controls);
+    const controls = inputCodec.read(reader);
+    reader.expectEnd();
+
+    this.#lastHeardTick = world.tick;
+    this.#inputs.receive(world.tick, message.frame, controls);
+    this.#flow.acknowledge(message.acknowledged, message.wantsResync);
+    if (message.viewRadius === this.#requestedRadius) return;
+    this.#requestedRadius = message.viewRadius;
+    const rounded = Math.ceil(message.viewRadius / CHUNK_BLOCKS) * CHUNK_BLOCKS;
+    this.viewer.viewRadius = rounded === 0 ? server.viewRadius : Math.min(rounded, server.maxViewRadius);
+  }
+
+  beforeTick(): void {
+    const { world, inputStore } = this.#host;
+    const controls = this.#inputs.advance(world.tick + 1);
+    if (this.entity !== undefined && world.isAlive(this.entity)) inputStore.put(slotOf(this.entity), controls);
+    this.#flow.beforeTick();
+  }
+
+  afterTick(): void {
+    const { world, server } = this.#host;
+    if (this.#kickReason !== undefined) {
+      this.end({ departure: "despawnAll", leaveReason: "kicked", code: CloseCode.Kicked, reason: this.#kickReason });
+    } else if (world.tick - this.#lastHeardTick > SILENCE_LIMIT_SECONDS * server.game.tickRate) {
+      this.lose(CloseCode.TimedOut, `nothing came from the client for ${SILENCE_LIMIT_SECONDS} s`);
+    } else if (this.#flow.stalled) this.lose(CloseCode.TimedOut, "the client stopped reading");
+  }
+
+  lose(code: number, reason: string): void {
+    this.end({ departure: "clear", leaveReason: "lost", code, reason });
+  }
+
+  end({ departure, leaveReason, code, reason }: Ending): void {
+    this.#host.dismiss(this, leaveReason);
+    this.viewer[departure]();
+    this.#host.tracker.removeViewer(this.viewer);
+    this.#seat.outbox.close(this.#seat.connection, code, reason);
+    this.#seat.vacate();
+  }
+
+  writeTail(tail: BitWriter): void {
+    const { appliedFrame } = this.#inputs;
+    if (appliedFrame === undefined) return;
+    tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
+    tail.writeGolomb(this.#host.world.tick - appliedFrame);
+  }
+
+  send(updates: EntityUpdates): void {
+    this.#seat.outbox.packet(this.#seat.connection, updates);
+  }
+}

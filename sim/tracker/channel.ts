@@ -1,0 +1,135 @@
+import { grown, IntList } from "../../proto/arrays.ts";
+import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
+import type { SendTo } from "../../proto/fields/field.ts";
+import type { Columns } from "../../proto/fields/layout.ts";
+import type { FaultReporter } from "../../proto/fields/section.ts";
+import type { ComponentType } from "../../shared/ecs/component.ts";
+import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
+import type { Storage } from "../../shared/ecs/storage.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
+
+/** What one viewer is shown of an entity instead of the truth: a component's one row of values, or null for none. */
+export type Overrides = Map<ComponentType, Columns | null>;
+
+const NONE = -1;
+
+/**
+ * The chains of one audience. An entity has a chain only while someone follows it: one that all share, and a private
+ * one for each viewer with overrides, which is how the true values stay off that viewer's socket.
+ */
+export class Channel {
+  readonly encoder: ChainEncoder;
+  /** By section. */
+  readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher }[];
+  readonly #written = new IntList();
+
+  // Each slot's chains form a linked list.
+  #firstChain = new Int32Array(0);
+  #nextChain = new Int32Array(0);
+  #slots = new Int32Array(0);
+  #followers = new Int32Array(0);
+  readonly #overrides: (Overrides | undefined)[] = [];
+  /** Chains whose last follower has gone since `closeUnfollowed`. */
+  readonly #unfollowed = new IntList();
+
+  constructor(readonly audience: SendTo, game: AnyGame, storage: Storage, report: FaultReporter) {
+    const sections = schemaOf(game).sections[audience];
+    this.encoder = new ChainEncoder(sections.map(({ section }) => section), report);
+    this.#sources = sections.map(({ component }) => {
+      const store = storage.storeOf(game.components[component]);
+      return { store, watcher: store.watch() };
+    });
+  }
+
+  overridesOf(chain: number): Overrides | undefined {
+    return this.#overrides[chain];
+  }
+
+  /** Adds a follower to the slot's chain with these overrides, opening it if need be. */
+  follow(slot: number, networkId: number, overrides: Overrides | undefined): number {
+    this.#firstChain = grown(this.#firstChain, slot + 1, NONE);
+    let chain = this.#firstChain[slot];
+    while (chain !== NONE && this.#overrides[chain] !== overrides) chain = this.#nextChain[chain];
+    if (chain === NONE) chain = this.#open(slot, networkId, overrides);
+    else if (overrides) this.sampleAll(chain);
+    this.#followers[chain]++;
+    return chain;
+  }
+
+  unfollow(chain: number): void {
+    if (--this.#followers[chain] === 0) this.#unfollowed.push(chain);
+  }
+
+  /** Parts the slot from its chains, whose entity is gone. They close once their followers have been told. */
+  detach(slot: number): void {
+    if (slot >= this.#firstChain.length) return;
+    for (let chain = this.#firstChain[slot]; chain !== NONE; chain = this.#nextChain[chain]) this.#slots[chain] = NONE;
+    this.#firstChain[slot] = NONE;
+  }
+
+  /** Gives the encoder whatever was written, added or removed since the last tick. */
+  sampleChanges(): void {
+    const written = this.#written;
+    for (let section = 0; section < this.#sources.length; section++) {
+      written.length = 0;
+      this.#sources[section].watcher.drainInto(written);
+      for (let i = 0; i < written.length && written.items[i] < this.#firstChain.length; i++) {
+        const slot = written.items[i];
+        for (let chain = this.#firstChain[slot]; chain !== NONE; chain = this.#nextChain[chain]) {
+          this.#sample(chain, section, slot);
+        }
+      }
+    }
+  }
+
+  sampleAll(chain: number): void {
+    for (let section = 0; section < this.#sources.length; section++) this.#sample(chain, section, this.#slots[chain]);
+  }
+
+  closeUnfollowed(): void {
+    for (let i = 0; i < this.#unfollowed.length; i++) {
+      const chain = this.#unfollowed.items[i];
+      if (this.#followers[chain] !== 0) continue;
+      // It may be listed twice.
+      this.#followers[chain] = NONE;
+      this.#overrides[chain] = undefined;
+      if (this.#slots[chain] !== NONE) this.#unlink(chain);
+      this.encoder.close(chain);
+    }
+    this.#unfollowed.length = 0;
+  }
+
+  #sample(chain: number, section: number, slot: number): void {
+    const { store } = this.#sources[section];
+    const override = this.#overrides[chain]?.get(store.component);
+    if (override) this.encoder.sample(chain, section, override, 0);
+    else if (override === undefined && store.members.has(slot)) {
+      this.encoder.sample(chain, section, store.columns, slot);
+    } else this.encoder.remove(chain, section);
+  }
+
+  #open(slot: number, networkId: number, overrides: Overrides | undefined): number {
+    const chain = this.encoder.open(networkId);
+    this.#nextChain = grown(this.#nextChain, chain + 1);
+    this.#slots = grown(this.#slots, chain + 1);
+    this.#followers = grown(this.#followers, chain + 1);
+    this.#nextChain[chain] = this.#firstChain[slot];
+    this.#firstChain[slot] = chain;
+    this.#slots[chain] = slot;
+    this.#followers[chain] = 0;
+    this.#overrides[chain] = overrides;
+    this.sampleAll(chain);
+    return chain;
+  }
+
+  #unlink(chain: number): void {
+    const slot = this.#slots[chain];
+    let previous = this.#firstChain[slot];
+    if (previous === chain) {
+      this.#firstChain[slot] = this.#nextChain[chain];
+      return;
+    }
+    while (this.#nextChain[previous] !== chain) previous = this.#nextChain[previous];
+    this.#nextChain[previous] = this.#nextChain[chain];
+  }
+}

@@ -1,0 +1,75 @@
+import { BitWriter } from "../../proto/bit_stream.ts";
+import { writeBlock } from "../../proto/chain/block.ts";
+import {
+  type EntityUpdates,
+  SEQUENCE_MASK,
+  ServerKind,
+  TAIL_BLOCK_TAGS,
+  TAIL_TAG_BITS,
+  TailTag,
+  writePacketHeader,
+} from "../../proto/packet.ts";
+import type { Feed } from "./feed.ts";
+import type { Viewer } from "./viewer.ts";
+
+/** Builds one packet after another in the same memory. A body serves until the next is written. */
+export class PacketWriter implements EntityUpdates {
+  readonly header = new BitWriter();
+  readonly body = new BitWriter();
+  readonly tail = new BitWriter();
+  bodyVersion = 0;
+  /** Defined on the ticks that carry a checksum. */
+  #bodyChecksum: number | undefined;
+
+  writeBody(feed: Feed, withChecksum: boolean): void {
+    this.#beginBody();
+    writeBlock(this.body, feed.known, feed.channel.encoder);
+    this.#bodyChecksum = withChecksum ? feed.checksum() : undefined;
+  }
+
+  /** Sends the current body between the viewer's own header and tail. */
+  send(viewer: Viewer, tick: number, ownId: number): void {
+    const { tail } = this;
+    const fullSync = viewer.needsFullSync;
+    this.#beginPacket(viewer, fullSync ? ServerKind.FullSync : ServerKind.Delta, tick);
+    if (fullSync) viewer.lastFullSyncSequence = viewer.sequence;
+    viewer.needsFullSync = false;
+
+    for (let i = 1; i < viewer.feeds.length; i++) {
+      const { known, channel } = viewer.feeds[i];
+      const start = tail.bitLength;
+      tail.writeBits(TAIL_BLOCK_TAGS[i - 1], TAIL_TAG_BITS);
+      if (!writeBlock(tail, known, channel.encoder)) tail.rewind(start);
+    }
+    if (this.#bodyChecksum !== undefined) {
+      let checksum = this.#bodyChecksum;
+      for (let i = 1; i < viewer.feeds.length; i++) checksum += viewer.feeds[i].checksum();
+      tail.writeBits(TailTag.Checksum, TAIL_TAG_BITS);
+      tail.writeWide(checksum >>> 0, 32);
+    }
+    if (fullSync || ownId !== viewer.sentOwnId) {
+      tail.writeBits(TailTag.OwnEntity, TAIL_TAG_BITS);
+      tail.writeGolomb(viewer.sentOwnId = ownId);
+    }
+    viewer.link.writeTail(tail);
+    viewer.link.send(this);
+  }
+
+  /** Sends a packet that is a header alone. */
+  sendBare(viewer: Viewer, kind: number): void {
+    this.#beginBody();
+    this.#beginPacket(viewer, kind, 0);
+    viewer.link.send(this);
+  }
+
+  #beginBody(): void {
+    this.body.rewind();
+    this.bodyVersion++;
+  }
+
+  #beginPacket(viewer: Viewer, kind: number, tick: number): void {
+    this.header.rewind();
+    this.tail.rewind();
+    writePacketHeader(this.header, kind, ++viewer.sequence & SEQUENCE_MASK, tick);
+  }
+}

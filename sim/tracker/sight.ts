@@ -1,0 +1,128 @@
+import { BitSet, IntList } from "../../proto/arrays.ts";
+import { ViewRange } from "./view_range.ts";
+
+export const NO_SLOT = -1;
+
+/** Slots that hold for one tick, listed too so that emptying costs no more than filling. */
+class TickSet {
+  readonly slots = new BitSet();
+  readonly #list = new IntList();
+
+  add(slot: number): void {
+    if (this.slots.has(slot)) return;
+    this.slots.add(slot);
+    this.#list.push(slot);
+  }
+
+  emptyInto(unsettled: IntList): void {
+    for (let i = 0; i < this.#list.length; i++) {
+      this.slots.delete(this.#list.items[i]);
+      unsettled.push(this.#list.items[i]);
+    }
+    this.#list.length = 0;
+  }
+}
+
+/**
+ * Which slots one viewer sees. Whatever may change the answer for a slot lists it as unsettled, so a tick's work is
+ * in proportion to those and not to all that is in view.
+ */
+export class Sight {
+  readonly range: ViewRange;
+  /** The answer as last settled. */
+  readonly seen = new BitSet();
+  readonly unsettled = new IntList();
+  /** What `settle` found on this tick. */
+  readonly entered = new IntList();
+  readonly left = new IntList();
+  ownSlot = NO_SLOT;
+
+  readonly #hidden = new BitSet();
+  readonly #added = new TickSet();
+  readonly #withheld = new TickSet();
+
+  constructor(viewerNumber: number) {
+    this.range = new ViewRange(viewerNumber);
+  }
+
+  /** Drops what held for the last tick only. */
+  beginTick(ownSlot: number): void {
+    this.entered.length = this.left.length = 0;
+    this.#added.emptyInto(this.unsettled);
+    this.#withheld.emptyInto(this.unsettled);
+    if (ownSlot === this.ownSlot) return;
+    if (this.ownSlot !== NO_SLOT) this.unsettled.push(this.ownSlot);
+    if (ownSlot !== NO_SLOT) this.unsettled.push(ownSlot);
+    this.ownSlot = ownSlot;
+  }
+
+  add(slot: number): void {
+    this.#withheld.slots.delete(slot);
+    this.#added.add(slot);
+    this.unsettled.push(slot);
+  }
+
+  withhold(slot: number): void {
+    this.#withheld.add(slot);
+    this.unsettled.push(slot);
+  }
+
+  setHidden(slot: number, hidden: boolean): void {
+    if (this.#hidden.has(slot) === hidden) return;
+    if (hidden) this.#hidden.add(slot);
+    else this.#hidden.delete(slot);
+    this.unsettled.push(slot);
+  }
+
+  /** The answer as it stands now, for 32 slots. */
+  wantedWord(word: number): number {
+    const own = this.ownSlot >> 5 === word ? 1 << this.ownSlot : 0;
+    return own | ((this.range.slots.word(word) | this.#added.slots.word(word)) & ~this.#barredWord(word));
+  }
+
+  get hiddenCount(): number {
+    let count = 0;
+    this.range.slots.words.forEach((inRange, word) => {
+      for (let bits = inRange & ~this.wantedWord(word); bits !== 0; bits &= bits - 1) count++;
+    });
+    return count;
+  }
+
+  /** Brings `seen` up to date, and lists the difference in `entered` and `left`. */
+  settle(): void {
+    const { unsettled, seen } = this;
+    for (let i = 0; i < unsettled.length; i++) {
+      const slot = unsettled.items[i];
+      const wanted = (this.wantedWord(slot >>> 5) & (1 << slot)) !== 0;
+      if (wanted === seen.has(slot)) continue;
+      if (wanted) seen.add(slot);
+      else seen.delete(slot);
+      (wanted ? this.entered : this.left).push(slot);
+    }
+    unsettled.length = 0;
+  }
+
+  /** For a slot whose entity is gone: nothing said of it holds for the next. Returns whether it was seen. */
+  forget(slot: number): boolean {
+    this.range.forget(slot);
+    this.#hidden.delete(slot);
+    this.#added.slots.delete(slot);
+    this.#withheld.slots.delete(slot);
+    if (slot === this.ownSlot) this.ownSlot = NO_SLOT;
+    const wasSeen = this.seen.has(slot);
+    if (wasSeen) this.seen.delete(slot);
+    return wasSeen;
+  }
+
+  /** Sees nothing, as a new viewer does, but keeps what the game hid. */
+  clear(): void {
+    this.beginTick(NO_SLOT);
+    this.range.clear();
+    this.seen.clear();
+    this.unsettled.length = 0;
+  }
+
+  #barredWord(word: number): number {
+    return this.#hidden.word(word) | this.#withheld.slots.word(word);
+  }
+}

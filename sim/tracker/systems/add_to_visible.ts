@@ -1,0 +1,17 @@
+import { Root } from "../../../shared/ecs/schedule.ts";
+import { type System, system } from "../../../shared/ecs/system.ts";
+import { trackerOf } from "../world_tracker.ts";
+
+/** Step 5. Adds each viewer to the `Visible` of what entered its view, and takes it out of what left. */
+export const AddToVisible: System = system("AddToVisible", (world) => {
+  const { viewers, visible, networkIds } = trackerOf(world);
+  for (const viewer of viewers) {
+    const { entered, left } = viewer.sight;
+    for (let i = 0; i < entered.length; i++) visible.enter(entered.items[i], viewer);
+    for (let i = 0; i < left.length; i++) {
+      visible.leave(left.items[i], viewer);
+      // Now, while the slot still holds the entity that left: the game's next systems may despawn it.
+      viewer.drop(networkIds[left.items[i]], false);
+    }
+  }
+}, { group: Root });

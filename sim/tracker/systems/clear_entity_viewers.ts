@@ -1,0 +1,14 @@
+import { Root } from "../../../shared/ecs/schedule.ts";
+import { type System, system } from "../../../shared/ecs/system.ts";
+import { trackerOf } from "../world_tracker.ts";
+
+/** Step 1. Drops what held for the last tick only, and lets cleared viewers back in. */
+export const ClearEntityViewers: System = system("ClearEntityViewers", (world) => {
+  const tracker = trackerOf(world);
+  tracker.noticeSpawnsAndDeaths();
+  for (const viewer of tracker.viewers) {
+    viewer.active = !viewer.paused;
+    if (viewer.active) viewer.sight.beginTick(tracker.slotOf(viewer.entity));
+  }
+  tracker.finding = true;
+}, { group: Root });

@@ -1,0 +1,16 @@
+import { slotOf } from "../../../shared/ecs/entity.ts";
+import { type System, system } from "../../../shared/ecs/system.ts";
+import { trackerOf } from "../world_tracker.ts";
+import { FindVisibleEntities } from "./groups.ts";
+
+/** Step 2. Finds what is within each viewer's radius. */
+export const CollectVisible: System = system("CollectVisible", (world) => {
+  const tracker = trackerOf(world);
+  const { positions } = tracker;
+  positions.update(tracker.networkIds);
+  for (const { active, entity, sight, viewRadius } of tracker.viewers) {
+    if (entity !== undefined && tracker.isAlive(entity)) positions.centre(sight.range, slotOf(entity));
+    if (active) sight.range.update(positions.index, viewRadius, sight.unsettled, positions.scratch);
+  }
+  positions.index.forgetMoves();
+}, { group: FindVisibleEntities });

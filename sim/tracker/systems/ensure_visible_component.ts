@@ -1,0 +1,14 @@
+import { Root } from "../../../shared/ecs/schedule.ts";
+import { type System, system } from "../../../shared/ecs/system.ts";
+import { trackerOf } from "../world_tracker.ts";
+
+/** Step 4. Settles what entered and left each view, and gives `Visible` to each entity that entered one. */
+export const EnsureVisibleComponent: System = system("EnsureVisibleComponent", (world) => {
+  const tracker = trackerOf(world);
+  tracker.noticeSpawnsAndDeaths();
+  for (const { active, sight } of tracker.viewers) {
+    if (!active) continue;
+    sight.settle();
+    for (let i = 0; i < sight.entered.length; i++) tracker.visible.ensure(sight.entered.items[i]);
+  }
+}, { group: Root });

@@ -1,0 +1,23 @@
+import { NO_SLOT } from "../sight.ts";
+import { Root } from "../../../shared/ecs/schedule.ts";
+import { type System, system } from "../../../shared/ecs/system.ts";
+import { trackerOf } from "../world_tracker.ts";
+
+/** Step 8. Sends each viewer its `EntityUpdates`. Once a second they carry a checksum of the view. */
+export const SendPackets: System = system("SendPackets", (world) => {
+  const { viewers, channels, twins, packets, networkIds, game } = trackerOf(world);
+  for (const viewer of viewers) for (const feed of viewer.feeds) feed.beginPacket();
+
+  twins.find(viewers);
+  for (let leader = 0; leader < viewers.length; leader++) {
+    if (!twins.leads[leader]) continue;
+    packets.writeBody(viewers[leader].feeds[0], world.tick % game.tickRate === 0);
+    for (let twin = leader; twin >= 0; twin = twins.next[twin]) {
+      const { ownSlot } = viewers[twin].sight;
+      packets.send(viewers[twin], world.tick, ownSlot === NO_SLOT ? 0 : networkIds[ownSlot]);
+    }
+  }
+
+  for (const viewer of viewers) for (const feed of viewer.feeds) feed.endPacket();
+  for (const channel of channels) channel.closeUnfollowed();
+}, { group: Root });

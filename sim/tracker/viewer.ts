@@ -1,0 +1,199 @@
+import { IntList, lowestBit } from "../../proto/arrays.ts";
+import type { BitWriter } from "../../proto/bit_stream.ts";
+import { describeValue } from "../../proto/fields/field.ts";
+import { Columns } from "../../proto/fields/layout.ts";
+import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
+import { checkComponentValue, definitionOf } from "../../shared/ecs/component.ts";
+import type { Entity } from "../../shared/ecs/entity.ts";
+import type { Overrides } from "./channel.ts";
+import type {
+  ComponentUpdate,
+  ComponentUpdateType,
+  EntityViewer,
+  ReadonlyEntitySet,
+  VisibleSet,
+} from "./entity_viewer.ts";
+import { Feed } from "./feed.ts";
+import { NO_SLOT, Sight } from "./sight.ts";
+import type { WorldTracker } from "./world_tracker.ts";
+
+export const MAX_VIEW_RADIUS = 4096;
+
+export function checkViewRadius(name: string, radius: number): number {
+  if (typeof radius === "number" && radius >= 0 && radius <= MAX_VIEW_RADIUS) return radius;
+  throw new RangeError(`${name} must be from 0 to ${MAX_VIEW_RADIUS} blocks, not ${describeValue(radius)}`);
+}
+
+/** The way from a viewer to its client. */
+export interface ViewerLink {
+  /** Adds the session's own items to a packet's tail. */
+  writeTail(tail: BitWriter): void;
+  send(updates: EntityUpdates): void;
+}
+
+/** An `EntityViewer`, with the state that the tracker's systems keep for it. */
+export class Viewer implements EntityViewer {
+  entity: Entity | undefined;
+  readonly sight: Sight;
+  /** One for each of the tracker's channels. The first is the packet's body. */
+  readonly feeds: readonly Feed[];
+  readonly overrides = new Map<number, Overrides>();
+  /** Visible slots whose owner or overrides changed, and which may so belong on another chain. */
+  readonly rerouted = new IntList();
+
+  /** While paused, it sees nothing and costs nothing. */
+  paused = false;
+  /** Whether it takes part in this tick. A viewer that is cleared in the middle of one sits the rest out. */
+  active = false;
+  needsFullSync = true;
+  /** Counts packets. Only the wire wraps it. */
+  sequence = 0;
+  lastFullSyncSequence = 0;
+  sentOwnId = 0;
+
+  readonly #tracker: WorldTracker;
+  #viewRadius = 0;
+
+  constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink) {
+    this.#tracker = tracker;
+    this.sight = new Sight(playerId);
+    this.feeds = tracker.channels.map((channel) => new Feed(channel));
+  }
+
+  get viewRadius(): number {
+    return this.#viewRadius;
+  }
+
+  set viewRadius(radius: number) {
+    this.#viewRadius = checkViewRadius("viewRadius", radius);
+  }
+
+  readonly visible: VisibleSet = {
+    has: (entity) => {
+      const slot = this.#tracker.slotOf(entity);
+      return slot !== NO_SLOT && (this.#visibleWord(slot >>> 5) & (1 << slot)) !== 0;
+    },
+    add: (entity) => this.#whileFinding(entity, (slot) => this.sight.add(slot)),
+    delete: (entity) => this.#whileFinding(entity, (slot) => this.sight.withhold(slot)),
+    [Symbol.iterator]: () => this.#listVisible().values(),
+  };
+
+  readonly sent: ReadonlyEntitySet = {
+    has: (entity) => {
+      const slot = this.#tracker.slotOf(entity);
+      return slot !== NO_SLOT && this.feeds[0].known.positionOf(this.#tracker.networkIds[slot]) >= 0;
+    },
+    [Symbol.iterator]: () => {
+      const candidates = new IntList();
+      this.sight.seen.appendTo(candidates);
+      const slots = [...candidates.toArray(), ...this.sight.left.toArray()].sort((a, b) => a - b);
+      return slots.map((slot) => this.#tracker.entityAt(slot)).filter((entity) => this.sent.has(entity)).values();
+    },
+  };
+
+  get newlyVisible(): Entity[] {
+    const entered = this.sight.entered.toArray().map((slot) => this.#tracker.entityAt(slot));
+    return entered.filter((entity) => this.visible.has(entity));
+  }
+
+  get hiddenCount(): number {
+    return this.sight.hiddenCount;
+  }
+
+  hide(entity: Entity): void {
+    if (entity === this.entity) throw new Error("Cannot hide a viewer's own entity from it");
+    const slot = this.#tracker.slotOf(entity);
+    if (slot !== NO_SLOT) this.sight.setHidden(slot, true);
+  }
+
+  show(entity: Entity): void {
+    const slot = this.#tracker.slotOf(entity);
+    if (slot !== NO_SLOT) this.sight.setHidden(slot, false);
+  }
+
+  queueUpdate(entity: Entity, update: ComponentUpdate): void {
+    checkComponentValue(update);
+    const { layout } = definitionOf(update.component);
+    const row = new Columns(layout);
+    layout.root.store(row, 0, update.values);
+    this.#override(entity, update.component, row);
+  }
+
+  queueRemove(entity: Entity, type: ComponentUpdateType): void {
+    this.#override(entity, type, null);
+  }
+
+  lift(entity: Entity, type?: ComponentUpdateType): void {
+    const slot = this.#tracker.slotOf(entity);
+    const overrides = this.overrides.get(slot);
+    if (overrides === undefined) return;
+    if (type !== undefined) overrides.delete(type);
+    if (type === undefined || overrides.size === 0) this.overrides.delete(slot);
+    this.#reroute(slot);
+  }
+
+  clear(): void {
+    const seen = new IntList();
+    this.sight.seen.appendTo(seen);
+    for (let i = 0; i < seen.length; i++) this.#tracker.visible.withdraw(seen.items[i]);
+    this.sight.clear();
+    for (const feed of this.feeds) feed.clear();
+    this.rerouted.length = 0;
+    this.active = false;
+    this.needsFullSync = true;
+  }
+
+  despawnAll(): void {
+    this.#tracker.packets.sendBare(this, ServerKind.DespawnAll);
+    this.clear();
+  }
+
+  /** For a slot whose entity has died. */
+  forget(slot: number, networkId: number): void {
+    if (this.overrides.size > 0) this.overrides.delete(slot);
+    if (this.sight.forget(slot)) this.drop(networkId, true);
+  }
+
+  drop(networkId: number, died: boolean): void {
+    for (let i = 0; i < this.feeds.length; i++) this.feeds[i].drop(networkId, died);
+  }
+
+  #override(entity: Entity, type: ComponentUpdateType, row: Columns | null): void {
+    if (!this.#tracker.game.components.includes(type)) {
+      throw new TypeError(`Cannot override ${type?.name}: it is not among the game's components`);
+    }
+    if (!this.visible.has(entity)) {
+      throw new Error(`Cannot override ${type.name} of entity ${entity}: it is not visible to player ${this.playerId}`);
+    }
+    const slot = this.#tracker.slotOf(entity);
+    this.overrides.set(slot, (this.overrides.get(slot) ?? new Map()).set(type, row));
+    this.#reroute(slot);
+  }
+
+  #reroute(slot: number): void {
+    if (this.sight.seen.has(slot)) this.rerouted.push(slot);
+  }
+
+  #visibleWord(word: number): number {
+    return this.#tracker.finding && this.active ? this.sight.wantedWord(word) : this.sight.seen.word(word);
+  }
+
+  #listVisible(): Entity[] {
+    this.#tracker.noticeSpawnsAndDeaths();
+    const entities: Entity[] = [];
+    for (let word = 0; word * 32 < this.#tracker.networkIds.length; word++) {
+      for (let bits = this.#visibleWord(word); bits !== 0; bits &= bits - 1) {
+        entities.push(this.#tracker.entityAt(word * 32 + lowestBit(bits)));
+      }
+    }
+    return entities;
+  }
+
+  #whileFinding(entity: Entity, change: (slot: number) => void): void {
+    if (!this.#tracker.finding) {
+      throw new Error("Only a system in FindVisibleEntities may change viewer.visible. Elsewhere, use hide and show");
+    }
+    const slot = this.#tracker.slotOf(entity);
+    if (slot !== NO_SLOT && this.active) change(slot);
+  }
+}

@@ -1,0 +1,90 @@
+import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import type { Visible } from "./entity_viewer.ts";
+import type { Viewer } from "./viewer.ts";
+
+const NONE = -1;
+
+/**
+ * Stores `Visible`. Who sees an entity is already a bit in each viewer, so this keeps only a count per entity and a
+ * log of this tick's changes, and builds the lists for a game that asks.
+ */
+export class VisibleTable {
+  readonly #present = new BitSet();
+  #viewerCounts = new Int32Array(0);
+  /** Slots whose count has reached zero since `removeEmpty`. */
+  readonly #emptied = new IntList();
+
+  // The log: for each slot, a linked list of the viewers that began or ceased to see it.
+  #latestChange = new Int32Array(0);
+  readonly #changedSlots = new IntList();
+  readonly #earlierChange = new IntList();
+  readonly #changedViewers: Viewer[] = [];
+
+  has(slot: number): boolean {
+    return this.#present.has(slot);
+  }
+
+  forgetChanges(): void {
+    for (let i = 0; i < this.#changedSlots.length; i++) this.#latestChange[this.#changedSlots.items[i]] = NONE;
+    this.#changedSlots.length = this.#earlierChange.length = this.#changedViewers.length = 0;
+  }
+
+  ensure(slot: number): void {
+    if (this.#present.has(slot)) return;
+    this.#present.add(slot);
+    this.#viewerCounts = grown(this.#viewerCounts, slot + 1);
+    this.#latestChange = grown(this.#latestChange, slot + 1, NONE);
+  }
+
+  enter(slot: number, viewer: Viewer): void {
+    this.#viewerCounts[slot]++;
+    this.#log(slot, viewer);
+  }
+
+  leave(slot: number, viewer: Viewer): void {
+    this.withdraw(slot);
+    this.#log(slot, viewer);
+  }
+
+  /** Takes away a viewer that was cleared, and so counts as never having seen the entity. */
+  withdraw(slot: number): void {
+    if (--this.#viewerCounts[slot] === 0) this.#emptied.push(slot);
+  }
+
+  removeEmpty(): void {
+    for (let i = 0; i < this.#emptied.length; i++) {
+      const slot = this.#emptied.items[i];
+      if (this.#viewerCounts[slot] === 0) this.remove(slot);
+    }
+    this.#emptied.length = 0;
+  }
+
+  remove(slot: number): void {
+    if (!this.#present.has(slot)) return;
+    this.#present.delete(slot);
+    this.#viewerCounts[slot] = 0;
+    this.#latestChange[slot] = NONE;
+  }
+
+  describe(slot: number, viewers: readonly Viewer[]): Visible | undefined {
+    if (!this.#present.has(slot) || this.#viewerCounts[slot] === 0) return undefined;
+    const changed = new Set<Viewer>();
+    for (let change = this.#latestChange[slot]; change !== NONE; change = this.#earlierChange.items[change]) {
+      // A viewer that is no longer active was cleared after the change.
+      if (this.#changedViewers[change].active) changed.add(this.#changedViewers[change]);
+    }
+    const sees = (viewer: Viewer): boolean => viewer.sight.seen.has(slot);
+    return {
+      visibleTo: viewers.filter(sees),
+      previousVisibleTo: viewers.filter((viewer) => sees(viewer) !== changed.has(viewer)),
+      newlyVisibleTo: viewers.filter((viewer) => sees(viewer) && changed.has(viewer)),
+    };
+  }
+
+  #log(slot: number, viewer: Viewer): void {
+    this.#earlierChange.push(this.#latestChange[slot]);
+    this.#latestChange[slot] = this.#changedSlots.length;
+    this.#changedSlots.push(slot);
+    this.#changedViewers.push(viewer);
+  }
+}

@@ -1,0 +1,144 @@
+import { grown, IntList } from "../../proto/arrays.ts";
+import type { FaultReporter } from "../../proto/fields/section.ts";
+import { BLOCK_AUDIENCES } from "../../proto/packet.ts";
+import { Owner } from "../../shared/components/owner.ts";
+import { Transform } from "../../shared/components/transform.ts";
+import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { NetworkId } from "../../shared/ecs/network_id.ts";
+import { type Resource, simResource } from "../../shared/ecs/resource.ts";
+import type { Storage } from "../../shared/ecs/storage.ts";
+import type { World } from "../../shared/ecs/world.ts";
+import type { AnyGame } from "../../shared/game.ts";
+import { Channel } from "./channel.ts";
+import type { EntityViewer, Visible } from "./entity_viewer.ts";
+import { PacketWriter } from "./packet_writer.ts";
+import { Positions } from "./positions.ts";
+import { NO_SLOT } from "./sight.ts";
+import { Twins } from "./twins.ts";
+import { Viewer, type ViewerLink } from "./viewer.ts";
+import { VisibleTable } from "./visible_table.ts";
+
+/** Who sees what in a world. */
+export interface Tracker {
+  readonly viewers: readonly EntityViewer[];
+  /** The viewer that looks from `entity`. */
+  viewerOf(entity: Entity): EntityViewer | undefined;
+  /** Who sees `entity`, or `undefined` if nobody does. It takes time in proportion to the number of viewers. */
+  visibleOf(entity: Entity): Visible | undefined;
+}
+
+/** A hosted world's tracker: `world.resource(Tracker)`. */
+export const Tracker: Resource<Tracker> = simResource("Tracker");
+
+export function trackerOf(world: World): WorldTracker {
+  return world.resource(Tracker) as WorldTracker;
+}
+
+/** The state that the tracker's systems share. None of it is in the world's components, or affects the simulation. */
+export class WorldTracker implements Tracker {
+  /** Replaced and never changed, so that a loop over it survives a player leaving. */
+  viewers: readonly Viewer[] = [];
+  readonly channels: readonly Channel[];
+  readonly positions: Positions;
+  readonly visible = new VisibleTable();
+  readonly packets = new PacketWriter();
+  readonly twins = new Twins();
+  /** By slot: the entity that the tracker knows there, or 0. It lags the world until `noticeSpawnsAndDeaths`. */
+  networkIds: Float64Array<ArrayBuffer> = new Float64Array(0);
+  /** Whether `FindVisibleEntities` is running. */
+  finding = false;
+
+  readonly #storage: Storage;
+  readonly #idStore: ComponentStore;
+  readonly #idWatcher: Watcher;
+  readonly #ownerStore: ComponentStore;
+  readonly #ownerWatcher: Watcher;
+  readonly #changed = new IntList();
+
+  constructor(readonly game: AnyGame, storage: Storage, report: FaultReporter) {
+    this.#storage = storage;
+    this.#idStore = storage.storeOf(NetworkId);
+    this.#idWatcher = this.#idStore.watch();
+    this.#ownerStore = storage.storeOf(Owner);
+    this.#ownerWatcher = this.#ownerStore.watch();
+    this.channels = BLOCK_AUDIENCES.map((audience) => new Channel(audience, game, storage, report));
+    this.positions = new Positions(storage.storeOf(Transform), "position", report);
+  }
+
+  viewerOf(entity: Entity): EntityViewer | undefined {
+    return this.viewers.find((viewer) => viewer.entity === entity);
+  }
+
+  visibleOf(entity: Entity): Visible | undefined {
+    const slot = this.slotOf(entity);
+    return slot === NO_SLOT ? undefined : this.visible.describe(slot, this.viewers);
+  }
+
+  addViewer(playerId: number, link: ViewerLink): Viewer {
+    const viewer = new Viewer(this, playerId, link);
+    this.viewers = [...this.viewers, viewer];
+    return viewer;
+  }
+
+  /** The viewer must have been cleared. */
+  removeViewer(viewer: Viewer): void {
+    this.viewers = this.viewers.filter((other) => other !== viewer);
+  }
+
+  /** The slot of an entity that replicates, or `NO_SLOT`. What the tracker holds for that slot is of this entity. */
+  slotOf(entity: Entity | undefined): number {
+    this.noticeSpawnsAndDeaths();
+    const replicates = entity !== undefined && this.isAlive(entity) && this.#idStore.members.has(slotOf(entity));
+    return replicates ? slotOf(entity) : NO_SLOT;
+  }
+
+  isAlive(entity: Entity): boolean {
+    return this.#storage.entities.isAlive(entity);
+  }
+
+  entityAt(slot: number): Entity {
+    return this.#storage.entities.at(slot);
+  }
+
+  /** The player who owns the entity in `slot`, or 0. */
+  ownerAt(slot: number): number {
+    return this.#ownerStore.members.has(slot) ? this.#ownerStore.columns.numbers[0][slot] : 0;
+  }
+
+  /** Catches up with the world. A game may spawn and despawn anywhere, so this precedes whatever trusts a slot. */
+  noticeSpawnsAndDeaths(): void {
+    const changed = this.#changed;
+    changed.length = 0;
+    this.#idWatcher.drainInto(changed);
+    for (let i = 0; i < changed.length; i++) {
+      const slot = changed.items[i];
+      this.networkIds = grown(this.networkIds, slot + 1);
+      if (this.networkIds[slot] !== 0) this.#forget(slot);
+      if (!this.#idStore.members.has(slot)) continue;
+      this.networkIds[slot] = this.#idStore.columns.numbers[0][slot];
+      this.positions.noteSpawn(slot);
+    }
+  }
+
+  /** Has each viewer of an entity whose `Owner` was written look again at which of its chains to follow. */
+  noticeOwners(): void {
+    const changed = this.#changed;
+    changed.length = 0;
+    this.#ownerWatcher.drainInto(changed);
+    for (let i = 0; i < changed.length; i++) {
+      const slot = changed.items[i];
+      if (!this.visible.has(slot)) continue;
+      for (const viewer of this.viewers) if (viewer.sight.seen.has(slot)) viewer.rerouted.push(slot);
+    }
+  }
+
+  #forget(slot: number): void {
+    const networkId = this.networkIds[slot];
+    for (let i = 0; i < this.viewers.length; i++) this.viewers[i].forget(slot, networkId);
+    for (const channel of this.channels) channel.detach(slot);
+    this.positions.index.remove(slot);
+    this.visible.remove(slot);
+    this.networkIds[slot] = 0;
+  }
+}
