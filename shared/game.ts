@@ -63,9 +63,12 @@ function checkComponents(components: readonly ComponentType[]): void {
   }
 }
 
+export function isGame(value: unknown): value is AnyGame & { readonly [schemaKey]: Schema } {
+  return typeof value === "object" && value !== null && schemaKey in value;
+}
+
 /** The game's wire format. It follows from the game alone, so all of its worlds and clients share one. */
 export function schemaOf(game: AnyGame): Schema {
-  const schema = (game as { [schemaKey]?: Schema } | undefined)?.[schemaKey];
-  if (schema === undefined) throw new TypeError(`Expected a game from defineGame(), not ${describeValue(game)}`);
-  return schema;
+  if (isGame(game)) return game[schemaKey];
+  throw new TypeError(`Expected a game from defineGame(), not ${describeValue(game)}`);
 }
