@@ -1,0 +1,98 @@
+import { fileURLToPath } from "node:url";
+import { Argument, Command, Option } from "commander";
+import { userPath } from "../../cli/settings.ts";
+import { SetupError } from "../../shared/service/setup_error.ts";
+import type { CreateContender } from "./contender.ts";
+import { measure, median, type Result } from "./measure.ts";
+import { WORKLOADS } from "./workloads.ts";
+
+/** Loaded on demand, so that no contender's process holds another's code. */
+const CONTENDERS: Record<string, () => Promise<CreateContender>> = {
+  "sightline": async () => (await import("./contenders/sightline.ts")).sightline,
+  "colyseus-views": async () => (await import("./contenders/colyseus.ts")).colyseusViews,
+  "bitecs": async () => (await import("./contenders/bitecs.ts")).bitecs,
+};
+
+const FULL = { rounds: 3, ticks: 150, settleMs: 3000 };
+const QUICK = { rounds: 1, ticks: 60, settleMs: 1500 };
+
+interface Options {
+  trace?: string;
+  quick?: boolean;
+  json?: boolean;
+  only?: string;
+}
+
+async function bench(workload: string, options: Options): Promise<void> {
+  if ((workload === "trace") !== (options.trace !== undefined)) {
+    throw new SetupError("The trace workload, and no other, takes --trace FILE: a CSV of tick,id,x,y,z,yaw.");
+  }
+  const start = WORKLOADS[workload](userPath(options.trace ?? ""));
+  const plan = options.quick ? QUICK : FULL;
+  if (options.only) return console.log(JSON.stringify(measure(await CONTENDERS[options.only](), start, plan)));
+  start();
+
+  const runs = new Map(Object.keys(CONTENDERS).map((name) => [name, [] as Result[]]));
+  for (let round = 1; round <= plan.rounds; round++) {
+    for (const [name, results] of runs) {
+      console.error(`${workload}: ${name}, round ${round} of ${plan.rounds}`);
+      results.push(await runAlone(name));
+    }
+  }
+  const results = Object.fromEntries([...runs].map(([name, rounds]) => [name, summarize(rounds)]));
+  printTable(results);
+  if (options.json) console.log(JSON.stringify({ workload, results }));
+  if (Object.values(results).some(({ mismatches }) => mismatches > 0)) Deno.exitCode = 1;
+}
+
+async function runAlone(name: string): Promise<Result> {
+  const args = ["run", "-A", "--quiet", fileURLToPath(import.meta.url), "--only", name, ...Deno.args];
+  const { success, stdout } = await new Deno.Command(Deno.execPath(), { args, stderr: "inherit" }).output();
+  if (!success) throw new SetupError(`${name} failed: see above.`);
+  return JSON.parse(new TextDecoder().decode(stdout).trim().split("\n").at(-1)!);
+}
+
+function summarize(rounds: readonly Result[]): Result {
+  const middle = (key: keyof Result) => Number(median(rounds.map((result) => result[key])).toPrecision(4));
+  const total = (key: keyof Result) => rounds.reduce((sum, result) => sum + result[key], 0);
+  return {
+    cpuMsPerTick: middle("cpuMsPerTick"),
+    p99MsPerTick: middle("p99MsPerTick"),
+    bytesPerViewerTick: middle("bytesPerViewerTick"),
+    rssMb: middle("rssMb"),
+    checked: total("checked"),
+    mismatches: total("mismatches"),
+  };
+}
+
+function printTable(results: Record<string, Result>): void {
+  const times = (key: keyof Result, result: Result) => Number((result[key] / results.sightline[key]).toFixed(1));
+  console.table(Object.fromEntries(
+    Object.entries(results).map(([name, result]) => [name, {
+      "CPU ms/tick": result.cpuMsPerTick,
+      "× CPU": times("cpuMsPerTick", result),
+      "p99 ms": result.p99MsPerTick,
+      "bytes/viewer/tick": result.bytesPerViewerTick,
+      "× bytes": times("bytesPerViewerTick", result),
+      "RSS MB": result.rssMb,
+      "checked": result.checked,
+      "mismatches": result.mismatches,
+    }]),
+  ));
+}
+
+try {
+  await new Command("deno task bench").description("Measure Sightline beside its peers.")
+    .addArgument(new Argument("<workload>").choices(Object.keys(WORKLOADS)))
+    .option("--trace <file>", "the recording for the trace workload")
+    .option("--quick", "one short round")
+    .option("--json", "end with the results as one line of JSON")
+    .addOption(
+      new Option("--only <name>", "run one contender in this process, to profile it").choices(Object.keys(CONTENDERS)),
+    )
+    .action(bench)
+    .parseAsync(Deno.args, { from: "user" });
+} catch (error) {
+  console.error(error instanceof SetupError ? error.message : error);
+  Deno.exitCode = 1;
+}

@@ -1,0 +1,83 @@
+import process from "node:process";
+import type { CreateContender } from "./contender.ts";
+import { type Captured, verify } from "./verify.ts";
+import type { Workload } from "./workload.ts";
+
+export interface Result {
+  cpuMsPerTick: number;
+  /** By the wall clock. */
+  p99MsPerTick: number;
+  bytesPerViewerTick: number;
+  rssMb: number;
+  checked: number;
+  mismatches: number;
+}
+
+export interface Plan {
+  /** Bytes are counted on the same ticks for every contender: this many, after as many again. */
+  readonly ticks: number;
+  /** A contender that is through those sooner plays on for this long, so that its times have settled. */
+  readonly settleMs: number;
+}
+
+const CHECKED_VIEWERS = 4;
+/** A second of play, so that each batch has its share of what happens once a second. */
+const BATCH_TICKS = 30;
+
+export function median(values: readonly number[]): number {
+  return [...values].sort((a, b) => a - b)[Math.floor((values.length - 1) / 2)];
+}
+
+function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+/** Runs one contender in this process. A recording is played whole, over and over, and its bytes all count. */
+export function measure(create: CreateContender, start: () => Workload, plan: Plan): Result {
+  const cpuTimes: number[] = [];
+  const wallTimes: number[] = [];
+  let spentMs = 0;
+  for (;;) {
+    const workload = start();
+    const contender = create(workload);
+    const endless = workload.length === Infinity;
+    const [firstCounted, endCounted] = endless ? [plan.ticks, 2 * plan.ticks] : [0, workload.length];
+    const captured: Captured = new Map();
+    for (let i = 0; i < CHECKED_VIEWERS; i++) captured.set(Math.floor(i * workload.viewerCount / CHECKED_VIEWERS), []);
+
+    let bytes = 0;
+    let tick = 0;
+    for (; tick < endCounted || (endless && spentMs < plan.settleMs); tick++) {
+      workload.step();
+      const [cpuBefore, wallBefore] = [cpuMs(), performance.now()];
+      contender.tick();
+      wallTimes.push(performance.now() - wallBefore);
+      cpuTimes.push(cpuMs() - cpuBefore);
+      spentMs += wallTimes.at(-1)!;
+      contender.collect((viewer, packet) => {
+        if (tick >= firstCounted && tick < endCounted) bytes += packet.length;
+        const packets = captured.get(viewer);
+        if (packets) (packets[tick] ??= []).push(new Uint8Array(packet));
+      });
+    }
+    if (!endless && spentMs < plan.settleMs / 4) continue;
+
+    const settled = Math.floor(cpuTimes.length / 2);
+    const slowest = wallTimes.slice(settled).sort((a, b) => b - a);
+    return {
+      cpuMsPerTick: median(batchMeans(cpuTimes.slice(settled))),
+      p99MsPerTick: slowest[Math.floor(slowest.length / 100)],
+      bytesPerViewerTick: bytes / workload.viewerCount / (endCounted - firstCounted),
+      rssMb: process.memoryUsage().rss / 2 ** 20,
+      ...verify(contender, start(), captured, tick),
+    };
+  }
+}
+
+function batchMeans(times: readonly number[]): number[] {
+  const size = Math.min(BATCH_TICKS, times.length);
+  return Array.from({ length: Math.floor(times.length / size) }, (_, batch) => {
+    return times.slice(batch * size, (batch + 1) * size).reduce((sum, time) => sum + time) / size;
+  });
+}
