@@ -5,6 +5,9 @@ import { MalformedError } from "./malformed.ts";
 /** The most bits that one `writeBits` or `readBits` moves: with up to 7 pending, they still fit in 31. */
 export const MAX_CHUNK_BITS = 24;
 const CHUNK_RANGE = 1 << MAX_CHUNK_BITS;
+/** A code is up to 24 bits in one integer: the bits above, and their count in the low five. */
+export const CODE_LENGTH_BITS = 5;
+export const CODE_LENGTH_MASK = (1 << CODE_LENGTH_BITS) - 1;
 const MAX_GOLOMB_WIDTH = 52;
 /** Below this many bytes, a loop is quicker than making the subarray that `set` needs. */
 const SHORT_COPY_BYTES = 24;
@@ -73,8 +76,33 @@ export class BitWriter {
     // Always storing a whole word is quicker than branching on whether one has filled.
     const word = this.#pending | (value << used);
     this.#view.setInt32(at, word, true);
-    this.#pending = word >>> ((used + count) & ~7);
+    this.#pending = word >> ((used + count) & ~7);
     this.#bitLength += count;
+  }
+
+  /**
+   * Writes `codes[keys[i]]` for `i` from `from` up to `to`, and stops early at a code of zero. Returns where it
+   * stopped. It is `writeBits` in a loop, with the state in locals, which is more than twice as fast.
+   */
+  writeCodes(codes: Int32Array, keys: Int32Array, from: number, to: number): number {
+    const mostBytes = (this.#bitLength >>> 3) + (to - from) * (MAX_CHUNK_BITS / 8) + SLACK_BYTES;
+    if (mostBytes > this.#bytes.length) this.#grow(mostBytes);
+    const view = this.#view;
+    let bitLength = this.#bitLength | 0;
+    let pending = this.#pending | 0;
+    for (; from < to; from++) {
+      const code = codes[keys[from]];
+      if (code === 0) break;
+      const count = code & CODE_LENGTH_MASK;
+      const used = bitLength & 7;
+      const word = pending | (code >> CODE_LENGTH_BITS) << used;
+      view.setInt32(bitLength >> 3, word, true);
+      pending = word >> ((used + count) & ~7);
+      bitLength = (bitLength + count) | 0;
+    }
+    this.#bitLength = bitLength;
+    this.#pending = pending;
+    return from;
   }
 
   writeFlag(flag: boolean): void {

@@ -1,7 +1,7 @@
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MalformedError } from "../malformed.ts";
 import type { ChainDecoder } from "./chain_decoder.ts";
-import { type ChainEncoder, CODE_LENGTH_BITS, CODE_LENGTH_MASK, LONG_RECORD, NO_RECORD } from "./chain_encoder.ts";
+import { type ChainEncoder, NO_RECORD } from "./chain_encoder.ts";
 import type { KnownSet } from "./known_set.ts";
 
 // A block takes one viewer's known set from one tick to the next:
@@ -13,6 +13,7 @@ import type { KnownSet } from "./known_set.ts";
 
 /** Below one record in this many chains, gaps are shorter than a bit per chain. */
 const SPARSE_RATIO = 6;
+const TYPICAL_RECORD_BITS = 6;
 const DROP_GAP_ORDER = 5;
 const RECORD_GAP_ORDER = 2;
 const ID_GAP_ORDER = 6;
@@ -28,9 +29,10 @@ export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEnc
     next = position + 1;
   }
 
-  const dense = known.lastRecordCount * SPARSE_RATIO >= chains.length;
+  const { dense } = known;
   writer.writeFlag(dense);
-  known.lastRecordCount = dense ? writeDense(writer, known, encoder) : writeSparse(writer, known, encoder);
+  const records = dense ? writeDense(writer, known, encoder) : writeSparse(writer, known, encoder);
+  known.dense = records * SPARSE_RATIO > chains.length;
 
   writer.writeGolomb(joins.length);
   for (let i = 0, previous = 0; i < joins.length; i++) {
@@ -39,25 +41,17 @@ export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEnc
     encoder.writeCatchUp(writer, joins.items[i]);
     previous = networkId;
   }
-  return drops.length + known.lastRecordCount + joins.length > 0;
+  return drops.length + records + joins.length > 0;
 }
 
-/** This loop runs for every viewer and entity, so it does not branch on whether a chain has a record. */
+/** Returns about how many records it wrote, and zero only for none: counting them would slow the hottest loop. */
 function writeDense(writer: BitWriter, { chains: { items, length } }: KnownSet, encoder: ChainEncoder): number {
-  const { codes } = encoder;
-  let records = 0;
-  for (let i = 0; i < length; i++) {
-    const code = codes[items[i]];
-    if (code !== LONG_RECORD) {
-      writer.writeBits(code >>> CODE_LENGTH_BITS, code & CODE_LENGTH_MASK);
-      records += (code >>> CODE_LENGTH_BITS) & 1;
-    } else {
-      writer.writeFlag(true);
-      encoder.writeRecord(writer, items[i]);
-      records++;
-    }
+  const start = writer.bitLength;
+  for (let i = 0; (i = writer.writeCodes(encoder.codes, items, i, length)) < length; i++) {
+    writer.writeFlag(true);
+    encoder.writeRecord(writer, items[i]);
   }
-  return records;
+  return Math.ceil((writer.bitLength - start - length) / TYPICAL_RECORD_BITS);
 }
 
 function writeSparse(writer: BitWriter, { chains: { items, length } }: KnownSet, encoder: ChainEncoder): number {
@@ -104,7 +98,7 @@ export function readBlock(
     if (networkId > Number.MAX_SAFE_INTEGER || known.positionOf(networkId) >= 0) {
       throw new MalformedError(`entity ${networkId} cannot enter: it is already known, or out of range`);
     }
-    known.joins.push(decoder.readCatchUp(reader, networkId));
+    known.join(decoder.readCatchUp(reader, networkId));
   }
   known.applyJoins();
 }

@@ -1,5 +1,5 @@
 import { BitSet, grown, IntList, sameBytes } from "../arrays.ts";
-import { BitWriter, MAX_CHUNK_BITS, zigzag } from "../bit_stream.ts";
+import { BitWriter, CODE_LENGTH_BITS, CODE_LENGTH_MASK, MAX_CHUNK_BITS, zigzag } from "../bit_stream.ts";
 import type { Columns } from "../fields/layout.ts";
 import type { FaultReporter, Section } from "../fields/section.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
@@ -23,9 +23,7 @@ import {
 //
 // A chain that did exactly as predicted has no record. `ChainDecoder` reads all of this.
 
-/** A chain's code holds a flag and, if it fits, the whole record: the bits above, and their count in the low five. */
-export const CODE_LENGTH_BITS = 5;
-export const CODE_LENGTH_MASK = (1 << CODE_LENGTH_BITS) - 1;
+// A chain's code, as `writeCodes` takes it, is a flag and then its record, or one of these two.
 /** One zero bit: no record. */
 export const NO_RECORD = 1;
 /** The record is too long for a code, and is in the arena. */
@@ -39,6 +37,8 @@ export class ChainEncoder {
   readonly table: ChainTable;
   /** This tick's code for each chain. */
   codes: Int32Array<ArrayBuffer> = new Int32Array(0);
+  /** Whether any chain has a record on this tick. */
+  anyRecord = false;
 
   readonly #report: FaultReporter;
   /** This tick's long records and catch-ups. Chains keep a start and a length into it. */
@@ -115,6 +115,7 @@ export class ChainEncoder {
   encodeTick(): void {
     this.#arena.rewind();
     this.#hasCatchUp.clear();
+    this.anyRecord = false;
     const busy = this.#busyList;
     busy.length = 0;
     this.#busy.appendTo(busy);
@@ -180,6 +181,7 @@ export class ChainEncoder {
 
     const length = arena.bitLength - start;
     this.#hasHash.delete(chain);
+    if (surprised || more) this.anyRecord = true;
     if (!surprised && !more) {
       this.codes[chain] = NO_RECORD;
       if (due.next(chain, 0) < 0) this.#busy.delete(chain);
@@ -197,18 +199,19 @@ export class ChainEncoder {
   /** Returns whether any residual was not zero. Notes in `#masked` a section that has other changes. */
   #writeLiveLanes(chain: number, index: number): boolean {
     const section = this.table.sections[index];
-    const { lanes, state } = section;
+    const { wrapShifts, state } = section;
     let residuals = 0;
     let quietSteps = 0;
     let histories = 0;
-    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += LANE_STRIDE) {
+    for (let i = 0, at = chain * section.stride; i < wrapShifts.length; i++, at += LANE_STRIDE) {
       const history = state[at + HISTORY];
       if (history === 0) {
         quietSteps |= state[at + TARGET] ^ state[at + VALUE];
         continue;
       }
-      const step = lanes[i].wrap(state[at + TARGET] - state[at + VALUE]);
-      const residual = lanes[i].wrap(step - expectedStep(state, at));
+      const shift = wrapShifts[i];
+      const step = ((state[at + TARGET] - state[at + VALUE]) << shift) >> shift;
+      const residual = ((step - expectedStep(state, at)) << shift) >> shift;
       this.#arena.writeGolomb(zigzag(residual), residualOrder(history));
       state[at + VALUE] = state[at + TARGET];
       observeStep(state, at, step);

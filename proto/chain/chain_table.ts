@@ -10,6 +10,7 @@ export class SectionState {
   readonly bytesFields: readonly BytesField[];
   /** Integers per chain in `state`. */
   readonly stride: number;
+  readonly wrapShifts: Int32Array;
   state: Int32Array<ArrayBuffer> = new Int32Array(0);
   /** Each bytes field's latest bytes, at `chain * bytesFields.length + field`. */
   readonly bytes: (Uint8Array | undefined)[] = [];
@@ -19,6 +20,7 @@ export class SectionState {
   constructor(readonly section: Section) {
     this.lanes = section.lanes;
     this.bytesFields = section.bytesFields;
+    this.wrapShifts = Int32Array.from(section.lanes, (lane) => lane.wrapShift);
     this.stride = section.lanes.length * LANE_STRIDE;
   }
 

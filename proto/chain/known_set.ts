@@ -13,12 +13,19 @@ export class KnownSet {
   readonly joins = new IntList();
   /** Equal for equal sets, and rarely otherwise. */
   fingerprint = 0;
-  /** How many records the last block had, from which the encoder picks the next one's form. */
-  lastRecordCount = 0;
+  /** The form that the encoder gives the next block: whichever would have suited the last. */
+  dense = false;
   readonly #table: ChainTable;
+  /** Most ticks have neither, and this spares them a look at either list. */
+  #changing = false;
 
   constructor(table: ChainTable) {
     this.#table = table;
+  }
+
+  /** Whether it has drops or joins. */
+  get changing(): boolean {
+    return this.#changing;
   }
 
   /** The position of the entity's chain, or -1. */
@@ -36,6 +43,12 @@ export class KnownSet {
 
   drop(position: number, died: boolean): void {
     this.drops.push(position * 2 + (died ? 1 : 0));
+    this.#changing = true;
+  }
+
+  join(chain: number): void {
+    this.joins.push(chain);
+    this.#changing = true;
   }
 
   /** Takes the dropped chains out, and puts `drops` and `joins` in the order of the wire. */
@@ -71,11 +84,12 @@ export class KnownSet {
   /** Forgets the drops and joins, once they are applied and written. */
   settle(): void {
     this.drops.length = this.joins.length = 0;
+    this.#changing = false;
   }
 
   clear(): void {
     this.settle();
-    this.chains.length = this.fingerprint = this.lastRecordCount = 0;
+    this.chains.length = this.fingerprint = 0;
   }
 
   #sortJoins(): void {

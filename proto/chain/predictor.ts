@@ -29,9 +29,20 @@ const HALF_STEP = 1 << (SUBSTEP_BITS - 1);
 /** After missing by one, the true value is probably just across the boundary: this far from the step's centre. */
 const BOUNDARY = 12;
 /** Errors count 1/16 of a step. */
-const ERROR_SCALE = 16;
+const ERROR_BITS = 4;
 /** A lane stays live, and its residual needs no change mask, for this many ticks after it last moved. */
 const LIVE_TICKS = 8;
+
+// V8 compiles Math.min and Math.abs to branches, which these inputs would mispredict half of the time.
+
+function smaller(a: number, b: number): number {
+  const difference = (a - b) | 0;
+  return (b + (difference & (difference >> 31))) | 0;
+}
+
+function magnitude(value: number): number {
+  return (((value ^ (value >> 31)) - (value >> 31)) | 0) & 0x7fffffff;
+}
 
 function fractionOf(history: number): number {
   return (history << (32 - FRACTION_SHIFT - FRACTION_BITS)) >> (32 - FRACTION_BITS);
@@ -49,18 +60,18 @@ function holdErrorOf(history: number): number {
 export function expectedStep(state: Int32Array, at: number): number {
   const history = state[at + HISTORY];
   const line = (fractionOf(history) + state[at + VELOCITY] + HALF_STEP) >> SUBSTEP_BITS;
-  // The mask is all ones where the line has done better. A branch here would be mispredicted half of the time.
+  // The mask is all ones where the line has done better.
   return line & ((lineErrorOf(history) - holdErrorOf(history)) >> 31);
 }
 
 /** The Exp-Golomb order for a live lane's residual: higher after larger misses. */
 export function residualOrder(history: number): number {
-  return 31 - Math.clz32((Math.min(lineErrorOf(history), holdErrorOf(history)) >> 3) | 1);
+  return 31 - Math.clz32((smaller(lineErrorOf(history), holdErrorOf(history)) >> 3) | 1);
 }
 
 /** Moves a running error a quarter of the way to `miss`. One teleport must not drown it, hence the cap. */
 function averaged(error: number, miss: number, cap: number): number {
-  return error + ((Math.min(Math.abs(miss), cap) * ERROR_SCALE - error) >> 2);
+  return error + (((smaller(magnitude(miss), cap) << ERROR_BITS) - error) >> 2);
 }
 
 /** Learns from the step that the lane took. The caller moves `VALUE`. */
@@ -85,7 +96,7 @@ export function observeStep(state: Int32Array, at: number, step: number): void {
   }
   const lineError = lineErrorOf(history);
   const holdError = holdErrorOf(history);
-  const cap = Math.min((Math.min(lineError, holdError) >> 2) + 4, MAX_ERROR >> 4);
+  const cap = smaller((smaller(lineError, holdError) >> 2) + 4, MAX_ERROR >> ERROR_BITS);
   state[at + HISTORY] = ticksLeft |
     (fraction & ((1 << FRACTION_BITS) - 1)) << FRACTION_SHIFT |
     averaged(lineError, miss, cap) << LINE_ERROR_SHIFT |

@@ -42,9 +42,10 @@ export class Quantizer {
   readonly wrapShift: number;
   /** The integer that stands for the field's default, and for NaN. */
   readonly initial: number;
+  /** Steps per unit. */
+  readonly scale: number;
   readonly #min: number;
   readonly #max: number;
-  readonly #scale: number;
   readonly #lowest: number;
   readonly #highest: number;
   readonly #bits: number;
@@ -53,7 +54,7 @@ export class Quantizer {
     this.predicts = predict !== false;
     this.#min = min;
     this.#max = max;
-    this.#scale = 1 / step;
+    this.scale = 1 / step;
     this.#lowest = Math.round(min / step);
     this.#highest = Math.round(max / step) - (wraps ? 1 : 0);
     this.#bits = 32 - Math.clz32(this.#highest - this.#lowest);
@@ -62,25 +63,30 @@ export class Quantizer {
     this.initial = this.quantize(initialValue);
   }
 
+  /** The fewest and most steps that travel as they are. A lane that wraps takes any finite number. */
+  get limits(): [lowest: number, highest: number] {
+    return this.wrapShift === 0 ? [this.#lowest, this.#highest] : [-Number.MAX_VALUE, Number.MAX_VALUE];
+  }
+
   /** Whether `value` travels as itself, to within half a step. */
   holds(value: number): boolean {
-    const steps = Math.floor(value * this.#scale + 0.5);
-    return this.wrapShift === 0 ? steps >= this.#lowest && steps <= this.#highest : steps - steps === 0;
+    const steps = Math.floor(value * this.scale + 0.5);
+    return this.wrapShift === 0 ? steps >= this.#lowest && steps <= this.#highest : Number.isFinite(steps);
   }
 
   /** A value outside the range becomes the nearer end. NaN, and an infinite angle, become the default. */
   quantize(value: number): number {
-    const steps = Math.floor(value * this.#scale + 0.5);
-    if (this.wrapShift !== 0) return steps - steps === 0 ? this.wrap(steps) : this.initial;
-    if (steps >= this.#lowest && steps <= this.#highest) return steps | 0;
-    return steps < this.#lowest ? this.#lowest | 0 : steps > this.#highest ? this.#highest | 0 : this.initial;
+    const steps = Math.floor(value * this.scale + 0.5);
+    if (this.holds(value)) return this.wrap(steps);
+    if (this.wrapShift !== 0 || Number.isNaN(steps)) return this.initial;
+    return (steps < this.#lowest ? this.#lowest : this.#highest) | 0;
   }
 
   /** The result is always in range, whatever the peer sent. */
   dequantize(integer: number): number {
     let steps = this.#lowest < 0 ? integer : integer >>> 0;
     if (this.wrapShift !== 0) steps = this.#lowest + (((integer - this.#lowest) << this.wrapShift) >>> this.wrapShift);
-    const value = steps / this.#scale;
+    const value = steps / this.scale;
     return value < this.#min ? this.#min : value > this.#max ? this.#max : value;
   }
 

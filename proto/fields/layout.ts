@@ -72,7 +72,12 @@ export class NumberPlace implements Place {
 
 /** An object whose parts each have a place: a component or a vector. */
 export class RecordPlace implements Place {
-  constructor(readonly path: string, readonly keys: readonly string[], readonly parts: readonly Place[]) {}
+  constructor(readonly path: string, readonly keys: readonly string[], readonly parts: readonly Place[]) {
+    const reserved = keys.find((key) => key.startsWith("$") || key === "__proto__");
+    if (reserved) {
+      throw new TypeError(`Cannot declare ${path}.${reserved}: that name is reserved, as are all with $ first`);
+    }
+  }
 
   part(key: string): Place | undefined {
     return this.parts[this.keys.indexOf(key)];

@@ -13,6 +13,7 @@ interface ColumnLane {
   readonly column: number;
   readonly lane: number;
   readonly quantizer: Quantizer;
+  readonly wrapShift: number;
 }
 
 /** A field whose lanes its type computes from the stored value. */
@@ -77,12 +78,17 @@ export class Section {
   readonly bytesFields: BytesField[] = [];
   readonly #columnLanes: ColumnLane[] = [];
   readonly #computedFields: ComputedField[] = [];
+  /** For each column lane: its scale and limits. Rounding from these takes half the time of asking its quantizer. */
+  readonly #rounding: Float64Array;
 
   constructor(readonly fields: readonly PlacedField[]) {
     for (const { field, place } of fields) {
       if ("lanes" in field.type) this.#addLanes(place, field.type, field.default);
       else this.bytesFields.push(new BytesField(place, field.type, field.default));
     }
+    this.#rounding = Float64Array.from(
+      this.#columnLanes.flatMap(({ quantizer }) => [quantizer.scale, ...quantizer.limits]),
+    );
   }
 
   /** Rounds one row of `columns` into `integers`: the first lane at `at`, and one every `stride` after it. */
@@ -95,11 +101,17 @@ export class Section {
     report: FaultReporter,
   ): void {
     const columnLanes = this.#columnLanes;
+    const rounding = this.#rounding;
     for (let i = 0; i < columnLanes.length; i++) {
-      const { column, lane, quantizer } = columnLanes[i];
+      const { column, lane, wrapShift } = columnLanes[i];
       const value = columns.numbers[column][row];
-      if (!quantizer.holds(value)) report(columnLanes[i].path, value);
-      integers[at + lane * stride] = quantizer.quantize(value);
+      const steps = Math.floor(value * rounding[3 * i] + 0.5);
+      if (steps >= rounding[3 * i + 1] && steps <= rounding[3 * i + 2]) {
+        integers[at + lane * stride] = (steps << wrapShift) >> wrapShift;
+      } else {
+        report(columnLanes[i].path, value);
+        integers[at + lane * stride] = columnLanes[i].quantizer.quantize(value);
+      }
     }
     for (let i = 0; i < this.#computedFields.length; i++) {
       const { place, type, firstLane, scratch } = this.#computedFields[i];
@@ -144,7 +156,13 @@ export class Section {
       if (!computed) {
         const part = place instanceof RecordPlace ? place.part(name)! : place;
         const column = part instanceof NumberPlace ? part.column : (part as LanesPlace).firstColumn + index;
-        this.#columnLanes.push({ path: part.path, column, lane: this.lanes.length, quantizer });
+        this.#columnLanes.push({
+          path: part.path,
+          column,
+          lane: this.lanes.length,
+          quantizer,
+          wrapShift: quantizer.wrapShift,
+        });
       }
       this.lanes.push(quantizer);
     });

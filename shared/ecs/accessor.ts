@@ -12,81 +12,94 @@ const DETACHED = -1;
 
 /**
  * One entity's component, or a vector within it, as an object whose properties are the columns themselves.
- * Its own state is private and its helpers static, so that no name can clash with a game's field.
+ *
+ * Its own state has names that no field may have. They are not #private: all accessors share their getters' code, and
+ * with many classes behind it V8 can still resolve a named property, but not a private one.
  */
 export class Accessor {
-  readonly #store: AccessorStore;
-  #slot: number;
-  /** Accessors of nested records, made on first use. */
-  #parts: (Accessor | undefined)[] | undefined;
+  /** The accessors of its nested records that have been used, as a linked list: most have one or none. */
+  $firstPart: Accessor | undefined;
+  $nextPart: Accessor | undefined;
+  /** Which field of the whole it is, if it is a part. */
+  $field = 0;
 
-  constructor(store: AccessorStore, slot: number) {
-    this.#store = store;
-    this.#slot = slot;
-  }
+  constructor(readonly $store: AccessorStore, public $slot: number) {}
+}
 
-  /** Cuts an accessor off from its slot, so that one kept too long cannot reach the slot's next entity. */
-  static detach(accessor: Accessor): void {
-    accessor.#slot = DETACHED;
-    accessor.#parts?.forEach((part) => part && Accessor.detach(part));
-  }
-
-  static property(place: Place, index: number, readOnly: boolean): PropertyDescriptor {
-    const { path } = place;
-    const slotOf = (accessor: Accessor): number => {
-      if (accessor.#slot === DETACHED) throw new Error(`Cannot use ${path}: its entity or component is gone`);
-      return accessor.#slot;
-    };
-    const property: PropertyDescriptor & ThisType<Accessor> = {
-      enumerable: true,
-      get() {
-        return place.load(this.#store.columns, slotOf(this));
-      },
-      set(value: unknown) {
-        const slot = slotOf(this);
-        place.store(this.#store.columns, slot, place.accept(value));
-        this.#store.markWritten(slot);
-      },
-    };
-    if (place instanceof NumberPlace) {
-      const { column } = place;
-      property.get = function (this: Accessor) {
-        return this.#store.columns.numbers[column][slotOf(this)];
-      };
-      property.set = function (this: Accessor, value: unknown) {
-        const slot = slotOf(this);
-        this.#store.columns.numbers[column][slot] = place.accept(value);
-        this.#store.markWritten(slot);
-      };
-    } else if (place instanceof RecordPlace) {
-      const Part = defineAccessor(place, readOnly);
-      property.get = function (this: Accessor) {
-        return (this.#parts ??= new Array(index + 1))[index] ??= new Part(this.#store, slotOf(this));
-      };
-    }
-    if (readOnly) {
-      property.set = () => {
-        throw new TypeError(`Cannot change ${path}: the engine manages it`);
-      };
-    }
-    return property;
-  }
-
-  static copy(accessor: Accessor, record: RecordPlace): unknown {
-    return accessor.#slot === DETACHED ? undefined : record.load(accessor.#store.columns, accessor.#slot);
-  }
+/** Cuts an accessor off from its slot, so that one kept too long cannot reach the slot's next entity. */
+export function detach(accessor: Accessor): void {
+  accessor.$slot = DETACHED;
+  for (let part = accessor.$firstPart; part !== undefined; part = part.$nextPart) detach(part);
 }
 
 export function defineAccessor(record: RecordPlace, readOnly: boolean): AccessorClass {
   const Defined = class extends Accessor {};
   function copy(this: Accessor): unknown {
-    return Accessor.copy(this, record);
+    return this.$slot === DETACHED ? undefined : record.load(this.$store.columns, this.$slot);
   }
   for (const key of ["toJSON", Symbol.for("nodejs.util.inspect.custom")]) {
     Object.defineProperty(Defined.prototype, key, { value: copy, configurable: true });
   }
-  record.keys.forEach((key, index) => {
-    Object.defineProperty(Defined.prototype, key, Accessor.property(record.parts[index], index, readOnly));
+  record.parts.forEach((place, index) => {
+    const set = readOnly ? () => refuseWrite(place) : setter(place);
+    Object.defineProperty(Defined.prototype, record.keys[index], {
+      get: getter(place, index, readOnly),
+      set,
+      enumerable: true,
+    });
   });
   return Defined;
+}
+
+function getter(place: Place, field: number, readOnly: boolean): (this: Accessor) => unknown {
+  if (place instanceof NumberPlace) {
+    const { column } = place;
+    return function () {
+      if (this.$slot === DETACHED) refuseUse(place);
+      return this.$store.columns.numbers[column][this.$slot];
+    };
+  }
+  if (place instanceof RecordPlace) {
+    const Part = defineAccessor(place, readOnly);
+    return function () {
+      const first = this.$firstPart;
+      return first?.$field === field ? first : findPart(this, field, Part);
+    };
+  }
+  return function () {
+    if (this.$slot === DETACHED) refuseUse(place);
+    return place.load(this.$store.columns, this.$slot);
+  };
+}
+
+function setter(place: Place): (this: Accessor, value: unknown) => void {
+  if (place instanceof NumberPlace) {
+    const { column } = place;
+    return function (value) {
+      if (this.$slot === DETACHED) refuseUse(place);
+      this.$store.columns.numbers[column][this.$slot] = typeof value === "number" ? value : place.accept(value);
+      this.$store.markWritten(this.$slot);
+    };
+  }
+  return function (value) {
+    if (this.$slot === DETACHED) refuseUse(place);
+    place.store(this.$store.columns, this.$slot, place.accept(value));
+    this.$store.markWritten(this.$slot);
+  };
+}
+
+function findPart(whole: Accessor, field: number, Part: AccessorClass): Accessor {
+  for (let part = whole.$firstPart; part !== undefined; part = part.$nextPart) if (part.$field === field) return part;
+  const part = new Part(whole.$store, whole.$slot);
+  part.$field = field;
+  part.$nextPart = whole.$firstPart;
+  return whole.$firstPart = part;
+}
+
+function refuseUse({ path }: Place): never {
+  throw new Error(`Cannot use ${path}: its entity or component is gone`);
+}
+
+function refuseWrite({ path }: Place): never {
+  throw new TypeError(`Cannot change ${path}: the engine manages it`);
 }

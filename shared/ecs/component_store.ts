@@ -1,6 +1,6 @@
 import { BitSet, type IntList } from "../../proto/arrays.ts";
 import { Columns, type Layout } from "../../proto/fields/layout.ts";
-import { Accessor, type AccessorClass, type AccessorStore } from "./accessor.ts";
+import { type Accessor, type AccessorClass, type AccessorStore, detach } from "./accessor.ts";
 import { type ComponentType, definitionOf } from "./component.ts";
 
 /** The slots of one component that were written, added or removed since its holder last looked. */
@@ -70,7 +70,7 @@ export class ComponentStore implements AccessorStore {
     for (const column of this.columns.objects) column[slot] = undefined;
     const accessor = this.#accessors[slot];
     if (accessor !== undefined) {
-      Accessor.detach(accessor);
+      detach(accessor);
       this.#accessors[slot] = undefined;
     }
     return true;

@@ -19,7 +19,7 @@ export class Feed {
       return;
     }
     if (current >= 0) this.drop(networkId, false);
-    this.known.joins.push(this.channel.follow(slot, networkId, overrides));
+    this.known.join(this.channel.follow(slot, networkId, overrides));
   }
 
   /** Leaves the entity's chain, if it follows one. Call it at most once per entity and packet. */
@@ -30,12 +30,14 @@ export class Feed {
 
   /** Readies `known` for `writeBlock`. */
   beginPacket(): void {
+    if (!this.known.changing) return;
     const { chains, drops } = this.known;
     for (let i = 0; i < drops.length; i++) this.channel.unfollow(chains.items[drops.items[i] >> 1]);
     this.known.applyDrops();
   }
 
   endPacket(): void {
+    if (!this.known.changing) return;
     this.known.applyJoins();
     this.known.settle();
   }

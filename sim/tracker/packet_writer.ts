@@ -37,6 +37,7 @@ export class PacketWriter implements EntityUpdates {
 
     for (let i = 1; i < viewer.feeds.length; i++) {
       const { known, channel } = viewer.feeds[i];
+      if (!channel.encoder.anyRecord && !known.changing) continue;
       const start = tail.bitLength;
       tail.writeBits(TAIL_BLOCK_TAGS[i - 1], TAIL_TAG_BITS);
       if (!writeBlock(tail, known, channel.encoder)) tail.rewind(start);

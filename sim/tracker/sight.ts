@@ -40,6 +40,8 @@ export class Sight {
   readonly #hidden = new BitSet();
   readonly #added = new TickSet();
   readonly #withheld = new TickSet();
+  /** Whether either of those has anything. */
+  #filtered = false;
 
   constructor(viewerNumber: number) {
     this.range = new ViewRange(viewerNumber);
@@ -48,8 +50,11 @@ export class Sight {
   /** Drops what held for the last tick only. */
   beginTick(ownSlot: number): void {
     this.entered.length = this.left.length = 0;
-    this.#added.emptyInto(this.unsettled);
-    this.#withheld.emptyInto(this.unsettled);
+    if (this.#filtered) {
+      this.#added.emptyInto(this.unsettled);
+      this.#withheld.emptyInto(this.unsettled);
+      this.#filtered = false;
+    }
     if (ownSlot === this.ownSlot) return;
     if (this.ownSlot !== NO_SLOT) this.unsettled.push(this.ownSlot);
     if (ownSlot !== NO_SLOT) this.unsettled.push(ownSlot);
@@ -59,11 +64,13 @@ export class Sight {
   add(slot: number): void {
     this.#withheld.slots.delete(slot);
     this.#added.add(slot);
+    this.#filtered = true;
     this.unsettled.push(slot);
   }
 
   withhold(slot: number): void {
     this.#withheld.add(slot);
+    this.#filtered = true;
     this.unsettled.push(slot);
   }
 

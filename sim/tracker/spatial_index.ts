@@ -16,7 +16,9 @@ function cellAt(column: number, row: number): number {
 export class SpatialIndex {
   /** x, y and z from `3 * slot`. NaN for a slot that is not in the index. */
   positions: Float64Array<ArrayBuffer> = new Float64Array(0);
-  /** Slots that appeared, vanished or jumped since `forgetMoves`. */
+  /** Slots that had no position before. Like the next two, it covers the time since `forgetMoves`. */
+  readonly appeared = new IntList();
+  /** Slots that jumped, or lost their position. */
   readonly jumped = new IntList();
   #longestStepSquared = 0;
 
@@ -26,7 +28,7 @@ export class SpatialIndex {
   #next = new Int32Array(0);
   #previous = new Int32Array(0);
 
-  /** The farthest that any other slot has moved since `forgetMoves`. Place each at most once in between. */
+  /** The farthest that any other slot has moved. Place each at most once in that time. */
   get longestStep(): number {
     return Math.sqrt(this.#longestStepSquared);
   }
@@ -38,7 +40,8 @@ export class SpatialIndex {
     const at = 3 * slot;
     const dx = x - positions[at], dy = y - positions[at + 1], dz = z - positions[at + 2];
     const stepSquared = dx * dx + dy * dy + dz * dz;
-    if (!(stepSquared <= MAX_STEP * MAX_STEP)) this.jumped.push(slot);
+    if (this.#cells[slot] === NONE) this.appeared.push(slot);
+    else if (stepSquared > MAX_STEP * MAX_STEP) this.jumped.push(slot);
     else if (stepSquared > this.#longestStepSquared) this.#longestStepSquared = stepSquared;
     positions[at] = x;
     positions[at + 1] = y;
@@ -50,15 +53,25 @@ export class SpatialIndex {
     this.#link(slot, cell);
   }
 
+  has(slot: number): boolean {
+    return slot < this.#cells.length && this.#cells[slot] !== NONE;
+  }
+
+  /** For an entity that has lost its position. */
   remove(slot: number): void {
-    if (slot >= this.#cells.length || this.#cells[slot] === NONE) return;
+    if (this.has(slot)) this.jumped.push(slot);
+    this.forget(slot);
+  }
+
+  /** For an entity that is gone, and that no range holds any more. */
+  forget(slot: number): void {
+    if (!this.has(slot)) return;
     this.#unlink(slot);
     this.positions[3 * slot] = NaN;
-    this.jumped.push(slot);
   }
 
   forgetMoves(): void {
-    this.jumped.length = 0;
+    this.appeared.length = this.jumped.length = 0;
     this.#longestStepSquared = 0;
   }
 

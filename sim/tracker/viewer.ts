@@ -102,7 +102,7 @@ export class Viewer implements EntityViewer {
 
   hide(entity: Entity): void {
     if (entity === this.entity) throw new Error("Cannot hide a viewer's own entity from it");
-    const slot = this.#tracker.slotOf(entity);
+    const slot = this.#tracker.singleOut(entity);
     if (slot !== NO_SLOT) this.sight.setHidden(slot, true);
   }
 
@@ -148,10 +148,12 @@ export class Viewer implements EntityViewer {
     this.clear();
   }
 
-  /** For a slot whose entity has died. */
-  forget(slot: number, networkId: number): void {
+  /** For a slot whose entity has died. Returns whether the viewer saw it. */
+  forget(slot: number, networkId: number): boolean {
     if (this.overrides.size > 0) this.overrides.delete(slot);
-    if (this.sight.forget(slot)) this.drop(networkId, true);
+    const wasSeen = this.sight.forget(slot);
+    if (wasSeen) this.drop(networkId, true);
+    return wasSeen;
   }
 
   drop(networkId: number, died: boolean): void {
@@ -165,7 +167,7 @@ export class Viewer implements EntityViewer {
     if (!this.visible.has(entity)) {
       throw new Error(`Cannot override ${type.name} of entity ${entity}: it is not visible to player ${this.playerId}`);
     }
-    const slot = this.#tracker.slotOf(entity);
+    const slot = this.#tracker.singleOut(entity);
     this.overrides.set(slot, (this.overrides.get(slot) ?? new Map()).set(type, row));
     this.#reroute(slot);
   }
@@ -193,7 +195,7 @@ export class Viewer implements EntityViewer {
     if (!this.#tracker.finding) {
       throw new Error("Only a system in FindVisibleEntities may change viewer.visible. Elsewhere, use hide and show");
     }
-    const slot = this.#tracker.slotOf(entity);
+    const slot = this.#tracker.singleOut(entity);
     if (slot !== NO_SLOT && this.active) change(slot);
   }
 }

@@ -24,6 +24,10 @@ export class VisibleTable {
     return this.#present.has(slot);
   }
 
+  viewerCount(slot: number): number {
+    return this.#present.has(slot) ? this.#viewerCounts[slot] : 0;
+  }
+
   forgetChanges(): void {
     for (let i = 0; i < this.#changedSlots.length; i++) this.#latestChange[this.#changedSlots.items[i]] = NONE;
     this.#changedSlots.length = this.#earlierChange.length = this.#changedViewers.length = 0;
@@ -67,7 +71,7 @@ export class VisibleTable {
   }
 
   describe(slot: number, viewers: readonly Viewer[]): Visible | undefined {
-    if (!this.#present.has(slot) || this.#viewerCounts[slot] === 0) return undefined;
+    if (this.viewerCount(slot) === 0) return undefined;
     const changed = new Set<Viewer>();
     for (let change = this.#latestChange[slot]; change !== NONE; change = this.#earlierChange.items[change]) {
       // A viewer that is no longer active was cleared after the change.

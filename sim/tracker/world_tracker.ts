@@ -1,4 +1,4 @@
-import { grown, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, IntList } from "../../proto/arrays.ts";
 import type { FaultReporter } from "../../proto/fields/section.ts";
 import { BLOCK_AUDIENCES } from "../../proto/packet.ts";
 import { Owner } from "../../shared/components/owner.ts";
@@ -55,6 +55,8 @@ export class WorldTracker implements Tracker {
   readonly #ownerStore: ComponentStore;
   readonly #ownerWatcher: Watcher;
   readonly #changed = new IntList();
+  /** Slots that some viewer has been told something of. */
+  readonly #singledOut = new BitSet();
 
   constructor(readonly game: AnyGame, storage: Storage, report: FaultReporter) {
     this.#storage = storage;
@@ -91,6 +93,13 @@ export class WorldTracker implements Tracker {
     this.noticeSpawnsAndDeaths();
     const replicates = entity !== undefined && this.isAlive(entity) && this.#idStore.members.has(slotOf(entity));
     return replicates ? slotOf(entity) : NO_SLOT;
+  }
+
+  /** `slotOf`, for a viewer that is about to keep something by that slot, and must be told when its entity dies. */
+  singleOut(entity: Entity | undefined): number {
+    const slot = this.slotOf(entity);
+    if (slot !== NO_SLOT) this.#singledOut.add(slot);
+    return slot;
   }
 
   isAlive(entity: Entity): boolean {
@@ -135,9 +144,16 @@ export class WorldTracker implements Tracker {
 
   #forget(slot: number): void {
     const networkId = this.networkIds[slot];
-    for (let i = 0; i < this.viewers.length; i++) this.viewers[i].forget(slot, networkId);
+    const { viewers, positions: { index } } = this;
+    // Asking every viewer would cost a cache miss each. Nearly always, only those in range know of the entity.
+    let unaccounted = this.visible.viewerCount(slot);
+    for (let i = 0; i < viewers.length; i++) {
+      if (viewers[i].sight.range.mayHold(index, slot) && viewers[i].forget(slot, networkId)) unaccounted--;
+    }
+    if (unaccounted > 0 || this.#singledOut.has(slot)) { for (const viewer of viewers) viewer.forget(slot, networkId); }
+    this.#singledOut.delete(slot);
     for (const channel of this.channels) channel.detach(slot);
-    this.positions.index.remove(slot);
+    index.forget(slot);
     this.visible.remove(slot);
     this.networkIds[slot] = 0;
   }

@@ -38,6 +38,8 @@ export function measure(create: CreateContender, start: () => Workload, plan: Pl
   const cpuTimes: number[] = [];
   const wallTimes: number[] = [];
   let spentMs = 0;
+  // Reading the CPU time takes some too: as much as a whole tick of a small workload.
+  const readingMs = median(Array.from({ length: 200 }, () => -cpuMs() + cpuMs()));
   for (;;) {
     const workload = start();
     const contender = create(workload);
@@ -53,7 +55,7 @@ export function measure(create: CreateContender, start: () => Workload, plan: Pl
       const [cpuBefore, wallBefore] = [cpuMs(), performance.now()];
       contender.tick();
       wallTimes.push(performance.now() - wallBefore);
-      cpuTimes.push(cpuMs() - cpuBefore);
+      cpuTimes.push(cpuMs() - cpuBefore - readingMs);
       spentMs += wallTimes.at(-1)!;
       contender.collect((viewer, packet) => {
         if (tick >= firstCounted && tick < endCounted) bytes += packet.length;

@@ -15,6 +15,9 @@ export abstract class Workload {
   spawned: number[] = [];
   moved: number[] = [];
   hurt: number[] = [];
+  /** Those in `moved` that were not on the last step, and the reverse. The despawned are in neither. */
+  started: number[] = [];
+  stopped: number[] = [];
 
   /** The first `viewerCount` entities are viewers. They spawn on the first step and never die. */
   abstract readonly viewerCount: number;
@@ -26,6 +29,9 @@ export abstract class Workload {
   abstract readonly length: number;
 
   #spawnCount = 0;
+  #stepCount = 0;
+  #movedBefore: number[] = [];
+  readonly #lastMoved: Int32Array;
 
   constructor(readonly capacity: number, protected readonly random: () => number) {
     [this.x, this.y, this.z, this.yaw] = [0, 1, 2, 3].map(() => new Float64Array(capacity));
@@ -33,15 +39,23 @@ export abstract class Workload {
     this.model = new Uint16Array(capacity);
     this.names = new Array(capacity).fill("");
     this.alive = new Uint8Array(capacity);
+    this.#lastMoved = new Int32Array(capacity).fill(-1);
   }
 
   step(): void {
-    this.despawned.length =
-      this.spawned.length =
-      this.moved.length =
-      this.hurt.length =
-        0;
+    [this.#movedBefore, this.moved] = [this.moved, this.#movedBefore];
+    for (const list of [this.despawned, this.spawned, this.moved, this.hurt, this.started, this.stopped]) {
+      list.length = 0;
+    }
     this.advance();
+
+    const step = ++this.#stepCount;
+    for (const index of this.despawned) this.#lastMoved[index] = -1;
+    for (const index of this.moved) {
+      if (this.#lastMoved[index] !== step - 1) this.started.push(index);
+      this.#lastMoved[index] = step;
+    }
+    for (const index of this.#movedBefore) if (this.#lastMoved[index] === step - 1) this.stopped.push(index);
   }
 
   protected abstract advance(): void;

@@ -8,7 +8,7 @@ export const ClearEntityViewers: System = system("ClearEntityViewers", (world) =
   tracker.noticeSpawnsAndDeaths();
   for (const viewer of tracker.viewers) {
     viewer.active = !viewer.paused;
-    if (viewer.active) viewer.sight.beginTick(tracker.slotOf(viewer.entity));
+    if (viewer.active) viewer.sight.beginTick(tracker.singleOut(viewer.entity));
   }
   tracker.finding = true;
 }, { group: Root });

@@ -13,6 +13,7 @@ import { TICK_RATE, type Workload } from "../workload.ts";
 
 const Health = component("Health", { hp: t.uint8() });
 const Model = component("Model", { asset: t.uint16() });
+const Walking = component("Walking", { index: t.uint32() });
 const game = defineGame({ name: "bench", tickRate: TICK_RATE, components: [Transform, Health, Model, Nameplate] });
 
 /** A game on the public API with default settings, hosted as a sim hosts it, up to the finished bus entry. */
@@ -29,14 +30,19 @@ export function sightline(workload: Workload): Contender {
   const play = system("play", (world) => {
     for (const i of workload.despawned) world.despawn(entities[i]);
     for (const i of workload.spawned) if (i >= workload.viewerCount) spawn(world, i);
-    for (const i of workload.moved) {
-      const transform = world.get(entities[i], Transform);
-      const { position } = transform;
-      position.x = x[i];
-      position.y = y[i];
-      position.z = z[i];
-      transform.yaw = yaw[i];
-    }
+    for (const i of workload.started) world.add(entities[i], Walking({ index: i }));
+    for (const i of workload.stopped) world.remove(entities[i], Walking);
+    world.query(Walking, Transform).eachBlock((block) => {
+      const { index } = block.read(Walking);
+      const transform = block.write(Transform);
+      for (const slot of block.slots) {
+        const i = index[slot];
+        transform.position.x[slot] = x[i];
+        transform.position.y[slot] = y[i];
+        transform.position.z[slot] = z[i];
+        transform.yaw[slot] = yaw[i];
+      }
+    });
     for (const i of workload.hurt) world.get(entities[i], Health).hp = hp[i];
   });
   const server = defineServer(game, {
