@@ -1,0 +1,144 @@
+import assert from "node:assert/strict";
+import { type Entity, type Fields, type Game, NetworkId } from "sightline";
+import type { Client, ConnectOptions } from "sightline/client";
+import { defineServer, type Player, Players, type ServerOptions } from "sightline/server";
+import { connectWith } from "../../client/connect.ts";
+import type { OpenSocket } from "../../client/socket.ts";
+import { Gateway } from "../../gateway/gateway.ts";
+import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
+import { Sim } from "../../sim/sim.ts";
+import { RecordingLog } from "./log.ts";
+import { VirtualClock } from "./virtual_clock.ts";
+
+/** A bus that a test can make lose or repeat entries. */
+export class FaultyBus extends InProcessBus {
+  /** How many copies of an entry get through. */
+  copies = (_stream: string, _entry: Uint8Array) => 1;
+
+  override publish(stream: string, entry: Uint8Array) {
+    for (let left = this.copies(stream, entry); left > 0; left--) super.publish(stream, entry);
+  }
+}
+
+/** The socket between one client and its gateway. */
+export class Wire {
+  /** All that the gateway sent. */
+  readonly received: Uint8Array[] = [];
+  readonly sent: Uint8Array[] = [];
+  /** What reaches the client of a message: return undefined to lose it. */
+  down = (bytes: Uint8Array): Uint8Array | undefined => bytes;
+  up = (bytes: Uint8Array): Uint8Array | undefined => bytes;
+  /** Breaks the socket, with no goodbye. */
+  cut = () => {};
+  /** Sends the gateway bytes as if from the client. */
+  inject = (_bytes: Uint8Array) => {};
+
+  constructor(readonly clock: VirtualClock, readonly gateway: Gateway, readonly delayMs: number) {}
+
+  readonly open: OpenSocket = (events) => {
+    const later = (callback: () => void) => this.clock.after(this.delayMs, callback);
+    const close = (code: number, reason = "") => {
+      later(() => connection.socketClosed(code));
+      later(() => events.close(code, reason));
+    };
+    const connection = this.gateway.accept({
+      send: (bytes) => {
+        this.received.push(bytes);
+        const passed = this.down(bytes);
+        if (passed) later(() => events.message(passed));
+      },
+      close,
+    });
+    this.cut = () => close(1006, "the connection was lost");
+    this.inject = (bytes) => later(() => connection.fromClient(bytes));
+    later(events.open);
+    return {
+      send: (bytes) => {
+        this.sent.push(bytes);
+        const passed = this.up(bytes);
+        if (passed) this.inject(passed);
+      },
+      close,
+    };
+  };
+
+  carried(text: string) {
+    // Packets are not byte-aligned inside, so the search is over bits.
+    const bits = (bytes: Uint8Array) =>
+      Array.from(bytes, (byte) => [...byte.toString(2).padStart(8, "0")].reverse().join("")).join("");
+    const needle = bits(new TextEncoder().encode(text));
+    return this.received.some((packet) => bits(packet).includes(needle));
+  }
+}
+
+export interface Seat<Input extends Fields = Fields> {
+  client: Client<Input>;
+  wire: Wire;
+  player: Player;
+  /** The client's replica of one of the sim's entities. */
+  replica(entity: Entity): Entity | undefined;
+}
+
+/** The real sim, gateways and clients in one process, on a virtual clock. Any line in the log fails the tick. */
+export async function startHarness<Input extends Fields>(game: Game<Input>, options: ServerOptions, gatewayCount = 1) {
+  const clock = new VirtualClock();
+  const bus = new FaultyBus(clock);
+  const log = new RecordingLog();
+  const server = defineServer(game, options);
+  const sim = await Sim.start(server, { id: "sim", bus, clock, log }, 1);
+  const gateways = await Promise.all(
+    Array.from({ length: gatewayCount }, (_, i) => Gateway.start({ id: `gateway${i}`, bus, clock, log })),
+  );
+  const periodMs = 1000 / game.tickRate;
+  // Tests act halfway between ticks.
+  await clock.advance(periodMs / 2);
+
+  const harness = {
+    clock,
+    bus,
+    log,
+    sim,
+    gateways,
+    world: sim.worlds.get(server.worlds[0])!.world,
+    expectsLog: false,
+
+    async tick(count = 1) {
+      await clock.advance(count * periodMs);
+      if (!harness.expectsLog) assert.deepEqual(log.lines, []);
+    },
+
+    /** Starts to connect, and lets no time pass. */
+    dial<I extends Fields = Input>(
+      options: ConnectOptions & { gateway?: number; delayMs?: number } = {},
+      clientGame = game as unknown as Game<I>,
+    ) {
+      const wire = new Wire(clock, gateways[options.gateway ?? 0], options.delayMs ?? 0);
+      const connecting = connectWith(clock, wire.open, clientGame, options);
+      connecting.catch(() => {});
+      return { wire, connecting };
+    },
+
+    /** Ticks until a promise settles. */
+    async until<T>(promise: Promise<T>, mostTicks = 2000): Promise<T> {
+      let settled = false;
+      promise.then(() => settled = true, () => settled = true);
+      for (let ticks = 0; !settled; ticks++) {
+        assert.ok(ticks < mostTicks, `still waiting after ${mostTicks} ticks`);
+        await harness.tick();
+      }
+      return promise;
+    },
+
+    async join(options: ConnectOptions & { gateway?: number; delayMs?: number } = {}): Promise<Seat<Input>> {
+      const { wire, connecting } = harness.dial(options);
+      const client = await harness.until(connecting);
+      const { world } = sim.worlds.get(options.world ?? "main")!;
+      const replica = (entity: Entity) => {
+        const { id } = world.get(entity, NetworkId);
+        return [...client.view.query()].find((other) => client.view.get(other, NetworkId).id === id);
+      };
+      return { client, wire, player: world.resource(Players).get(client.playerId)!, replica };
+    },
+  };
+  return harness;
+}
