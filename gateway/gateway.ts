@@ -46,7 +46,7 @@ export class Gateway {
   get unreadyBecause(): string | undefined {
     if (this.#stopped) return "the gateway is shutting down";
     if (!this.#context.bus.healthy) return "the gateway cannot reach its bus";
-    if (this.#connections.size >= MAX_CONNECTIONS) return `the gateway is full: ${MAX_CONNECTIONS} connections`;
+    return this.#connections.size < MAX_CONNECTIONS ? undefined : `the gateway is full: ${MAX_CONNECTIONS} connections`;
   }
 
   /** Takes a socket that has just opened. The caller passes its events on to the result. */

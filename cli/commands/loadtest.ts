@@ -21,13 +21,12 @@ interface LoadtestSettings {
 
 export async function loadtest(folder: string | undefined, settings: LoadtestSettings): Promise<void> {
   const game = await new GameFolder(folder).loadGame();
-  console.error(`Connecting ${settings.clients} clients…`);
   const clients: Client[] = [];
   while (clients.length < settings.clients) {
     const length = Math.min(CONNECTING_AT_ONCE, settings.clients - clients.length);
     clients.push(...await Promise.all(Array.from({ length }, (_, i) => join(game, settings, clients.length + i))));
   }
-  console.error(`Playing for ${settings.seconds} s…`);
+  console.error(`${clients.length} clients are in. Playing for ${settings.seconds} s…`);
   const figures = await measure(game, clients, settings.seconds);
   await Promise.all(clients.map((client) => client.close()));
 

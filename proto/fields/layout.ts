@@ -192,7 +192,8 @@ export class Layout {
   merge(base: Readonly<Record<string, unknown>>, changes: object): Record<string, unknown> {
     if (typeof changes !== "object" || changes === null) throw wrongType(this.name, "given an object", changes);
     const { keys, parts } = this.root;
-    for (const key of Object.keys(changes)) {
+    for (const key of Object.getPrototypeOf(changes) === Object.prototype ? Object.keys(changes) : []) {
+      if (key.startsWith("$")) throw new TypeError(`A live ${this.name} cannot be spread: take a copy with world.read`);
       if (!keys.includes(key)) throw new TypeError(`${this.name} has no field ${key}; it has: ${keys.join(", ")}`);
     }
     const merged = { ...base };

@@ -68,9 +68,12 @@ async function play(seed: number) {
     }
   }, { group: FindVisibleEntities });
 
+  // A leave that arrives between a tick and its check changes the world that the client is compared with.
+  let changedAfterTick = -1;
   const harness = await startSmallGame({
     systems: [bruteForce],
     maxViewRadius: 64,
+    onLeave: (world) => changedAfterTick = world.tick,
     onJoin(world, player) {
       expectations.set(player, new Expectation());
       return world.spawn(random() < 0.5 ? at(0) : somewhere(), Health({ ammo: below(256) }));
@@ -194,7 +197,7 @@ async function play(seed: number) {
       assert.equal(client.stats.mismatches, 0);
       if (!player) continue;
       if (tick === TICKS - 1) assert.equal(client.view.tick, world.tick, "every client has caught up");
-      if (client.view.tick !== world.tick) continue;
+      if (client.view.tick !== world.tick || changedAfterTick === world.tick) continue;
       check(client, player);
       checks++;
     }

@@ -1,0 +1,64 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { generateRecording } from "../support/generated_recording.ts";
+import { Cli } from "../support/processes.ts";
+import type { CreateContender } from "./contender.ts";
+import { bitecs } from "./contenders/bitecs.ts";
+import { colyseusViews } from "./contenders/colyseus.ts";
+import { sightline } from "./contenders/sightline.ts";
+import { Field } from "./field.ts";
+import { measure } from "./measure.ts";
+import { parseRecording } from "./recording.ts";
+
+const smallField = () => new Field({ size: 200, entities: 600, viewers: 8, radius: 40, steer: true });
+const run = (create: CreateContender) => measure(create, smallField, { ticks: 40, settleMs: 0 });
+
+test("every contender matches brute force, and Sightline takes under a quarter of the bytes", () => {
+  const [ours, ...peers] = [sightline, colyseusViews, bitecs].map(run);
+  for (const { checked, mismatches } of [ours, ...peers]) assert.deepEqual([checked, mismatches], [ours.checked, 0]);
+  assert.ok(ours.checked > 10_000);
+  for (const peer of peers) assert.ok(ours.bytesPerViewerTick < peer.bytesPerViewerTick / 4);
+});
+
+test("the check notices a contender that loses a packet", () => {
+  let packets = 0;
+  const lossy: CreateContender = (workload) => {
+    const real = sightline(workload);
+    return {
+      ...real,
+      collect: (deliver) =>
+        real.collect((viewer, packet) => viewer === 0 && ++packets === 50 || deliver(viewer, packet)),
+    };
+  };
+  assert.ok(run(lossy).mismatches > 0);
+});
+
+test("the command ends with its results as JSON", async () => {
+  await using resources = new AsyncDisposableStack();
+  const bench = new Cli(
+    ["trace", "--trace", await generateRecording(resources), "--quick", "--json"],
+    {},
+    "tests/bench/main.ts",
+  );
+  assert.equal(await bench.ended, 0, bench.stderr);
+  const { workload, results } = JSON.parse(bench.stdout.trim().split("\n").at(-1)!);
+  assert.deepEqual([workload, Object.keys(results)], ["trace", ["sightline", "colyseus-views", "bitecs"]]);
+  for (const key of ["cpuMsPerTick", "bytesPerViewerTick", "rssMb", "checked", "mismatches"]) {
+    assert.equal(typeof results.sightline[key], "number");
+  }
+});
+
+test("a recording reads the same however a spreadsheet saved it, and a bad line is named", () => {
+  const parse = (text: string) => parseRecording(new TextEncoder().encode(text));
+  const expected = [[{ id: "7", x: 1.5, y: 0, z: -2, yaw: 0.25 }], [], [{ id: "7", x: 2, y: 0, z: -2, yaw: 0 }]];
+  for (
+    const text of [
+      "tick,id,x,y,z,yaw\n3,7,1.5,0,-2,0.25\n5,7,2,0,-2,0",
+      '\ufeffMy walk\r\n\r\n"Tick";ID;X;Y;Z;Yaw\r\n5;7;2;0;-2;0\r\n;;;;;\r\n3;7;1,5;0;-2;0,25\r\n',
+      "yaw\tnote\tz\ty\tx\tid\ttick\n0.25\ta\t-2\t0\t 1.5 \t7\t3\n0\tb\t-2\t0\t2\t7\t5\n",
+    ]
+  ) assert.deepEqual(parse(text), expected);
+  assert.throws(() => parse("a,b\n1,2"), /needs a header line/);
+  assert.throws(() => parse("tick,id,x,y,z,yaw\n0,1,,0,0,0"), /line 2 has "" for x/);
+  assert.throws(() => parse("tick,id,x,y,z,yaw\n0,1,0,0,0,0\n0,1,0,0,0,0"), /line 3 lists id 1 a second time/);
+});

@@ -1,0 +1,128 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Redis } from "ioredis";
+import { startPrivateRedis } from "../../cli/private_redis.ts";
+import { type Bus, MAX_STREAM_ENTRIES } from "../../shared/bus/bus.ts";
+import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
+import { RedisBus } from "../../shared/bus/redis_bus.ts";
+import { systemClock } from "../../shared/clock.ts";
+import { RecordingLog } from "../support/log.ts";
+import { needRedis } from "../support/needs.ts";
+import { eventually } from "../support/processes.ts";
+
+const { path: redisProgram, skip } = needRedis();
+
+async function openRedisBus(resources: AsyncDisposableStack) {
+  const redis = resources.use(await startPrivateRedis(redisProgram));
+  const log = new RecordingLog();
+  return { redis, log, bus: resources.adopt(await RedisBus.connect(redis.url, log), (bus) => bus.close()) };
+}
+
+async function collect(bus: Bus, stream: string) {
+  const entries: number[][] = [];
+  return { entries, cancel: await bus.subscribe(stream, (entry) => entries.push([...entry])) };
+}
+
+/** What both buses promise. */
+const contract: Record<string, (bus: Bus) => Promise<void>> = {
+  async "entries arrive whole, in order, later, and only on their own stream"(bus) {
+    const [a, b] = [await collect(bus, "a"), await collect(bus, "b")];
+    const sent = Array.from({ length: 100 }, (_, i) => [i, 0, 255, 13, 10]);
+    for (const entry of sent) bus.publish("a", Uint8Array.of(9, ...entry, 9).subarray(1, -1));
+    bus.publish("b", new Uint8Array(200_000).fill(7));
+    assert.equal(a.entries.length, 0);
+    await eventually("all arrived", () => a.entries.length === 100 && b.entries.length === 1);
+    assert.deepEqual(a.entries, sent);
+    assert.ok(b.entries[0].length === 200_000 && b.entries[0].every((byte) => byte === 7));
+  },
+
+  async "a reader gets nothing from before it subscribed, or after it cancelled"(bus) {
+    bus.publish("a", Uint8Array.of(1));
+    await bus.holderOf("a round trip, so that the write is done");
+    const first = await collect(bus, "a");
+    bus.publish("a", Uint8Array.of(2));
+    await eventually("it arrived", () => first.entries.length > 0);
+    first.cancel();
+    const second = await collect(bus, "a");
+    bus.publish("a", Uint8Array.of(3));
+    await eventually("it arrived", () => second.entries.length > 0);
+    assert.deepEqual([first.entries, second.entries], [[[2]], [[3]]]);
+  },
+
+  async "a reader that falls behind loses old entries and keeps the newest, in order"(bus) {
+    const { entries } = await collect(bus, "a");
+    const count = 8 * MAX_STREAM_ENTRIES;
+    for (let i = 0; i < count; i++) bus.publish("a", Uint8Array.of(i >> 8, i));
+    const numbers = () => entries.map(([high, low]) => high * 256 + low);
+    await eventually("the last arrived", () => numbers().at(-1) === count - 1);
+    assert.ok(numbers().length >= MAX_STREAM_ENTRIES);
+    assert.deepEqual(numbers(), [...new Set(numbers())].sort((a, b) => a - b));
+  },
+
+  async "a name has one holder, until it is released or expires"(bus) {
+    assert.deepEqual(await Promise.all([bus.claim("w", "one", 60_000), bus.claim("w", "two", 60_000)]), ["one", "one"]);
+    await bus.release("w", "two");
+    assert.equal(await bus.holderOf("w"), "one");
+    await bus.release("w", "one");
+    assert.equal(await bus.claim("w", "two", 60_000), "two");
+    assert.equal(await bus.claim("w", "two", 1), "two");
+    await eventually("it expired", async () => await bus.holderOf("w") === undefined);
+  },
+
+  async "it is healthy until closed"(bus) {
+    await collect(bus, "a");
+    assert.ok(bus.healthy);
+    await bus.close();
+    await eventually("it is not", () => !bus.healthy);
+  },
+};
+
+for (const [promise, check] of Object.entries(contract)) {
+  test(`in-process bus: ${promise}`, async () => {
+    const bus = new InProcessBus(systemClock);
+    await check(bus).finally(() => bus.close());
+  });
+  test(`Redis bus: ${promise}`, { skip }, async () => {
+    await using resources = new AsyncDisposableStack();
+    await check((await openRedisBus(resources)).bus);
+  });
+}
+
+test("Redis bus: a stream with no reader is trimmed, and will expire", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  for (let i = 0; i < 1000; i++) bus.publish("orphan", Uint8Array.of(i));
+  await bus.holderOf("a round trip");
+  assert.equal(await admin.xlen("sightline:orphan"), MAX_STREAM_ENTRIES);
+  assert.ok(await admin.pttl("sightline:orphan") > 0);
+});
+
+for (const outage of ["freezes", "restarts empty"]) {
+  test(`Redis bus: when Redis ${outage}, it is unhealthy, then heals, and replays nothing`, { skip }, async () => {
+    await using resources = new AsyncDisposableStack();
+    const { bus, redis } = await openRedisBus(resources);
+    const { entries } = await collect(bus, "a");
+    redis.process.kill(outage === "freezes" ? "SIGSTOP" : "SIGKILL");
+    await eventually("both connections have noticed", () => bus.holderOf("w").then(() => false, () => !bus.healthy));
+    bus.publish("a", Uint8Array.of(1));
+    if (outage === "freezes") redis.process.kill("SIGCONT");
+    else resources.use(await startPrivateRedis(redisProgram, redis));
+    await eventually(
+      "an entry gets through",
+      () => (bus.publish("a", Uint8Array.of(2)), entries.length > 0 && bus.healthy),
+    );
+    assert.ok(entries.every(([byte]) => byte === 2));
+  });
+}
+
+test("Redis bus: a server that refuses writes is reported once, and counts as unhealthy", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis, log } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  await admin.config("SET", "maxmemory", "1");
+  await eventually("it is unhealthy", () => (bus.publish("a", Uint8Array.of(1)), !bus.healthy));
+  await admin.config("SET", "maxmemory", "0");
+  await eventually("it is healthy", () => (bus.publish("a", Uint8Array.of(1)), bus.healthy));
+  assert.deepEqual(log.lines.map(({ message }) => message), ["Redis refuses writes"]);
+});

@@ -1,0 +1,53 @@
+import assert from "node:assert/strict";
+import type { Fields, ValuesOf } from "sightline";
+import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
+import { ChainDecoder } from "../../proto/chain/chain_decoder.ts";
+import { ChainEncoder, NO_RECORD } from "../../proto/chain/chain_encoder.ts";
+import { Columns, Layout } from "../../proto/fields/layout.ts";
+import { Section } from "../../proto/fields/section.ts";
+
+/** One chain, from an encoder straight into a decoder. */
+export class ChainPair<F extends Fields> {
+  /** What the last `send` cost. */
+  recordBits = 0;
+  readonly faults: string[] = [];
+  readonly #layout: Layout;
+  readonly #encoder: ChainEncoder;
+  readonly #decoder: ChainDecoder;
+  readonly #chain: number;
+  #followed: number | undefined;
+
+  constructor(fields: F) {
+    this.#layout = new Layout("Test", fields);
+    const sections = [new Section(this.#layout.fields)];
+    this.#encoder = new ChainEncoder(sections, (path) => this.faults.push(path));
+    this.#decoder = new ChainDecoder(sections);
+    this.#chain = this.#encoder.open(1);
+  }
+
+  /** The next `send` is a catch-up. */
+  rejoin() {
+    this.#followed = undefined;
+  }
+
+  /** Runs a tick with these values, and returns them as decoded. */
+  send(values: ValuesOf<F>): ValuesOf<F> {
+    const { root } = this.#layout;
+    const [source, target, writer] = [new Columns(this.#layout), new Columns(this.#layout), new BitWriter()];
+    root.store(source, 0, root.accept(values));
+    this.#encoder.sample(this.#chain, 0, source, 0);
+    this.#encoder.encodeTick();
+    const hasRecord = this.#encoder.codes[this.#chain] !== NO_RECORD;
+    if (this.#followed === undefined) this.#encoder.writeCatchUp(writer, this.#chain);
+    else if (hasRecord) this.#encoder.writeRecord(writer, this.#chain);
+    this.recordBits = writer.bitLength;
+
+    const reader = new BitReader(writer.toBytes());
+    if (this.#followed === undefined) this.#followed = this.#decoder.readCatchUp(reader, 1);
+    else this.#decoder.advance(this.#followed, hasRecord ? reader : undefined);
+    assert.equal(reader.remainingBits, writer.byteLength * 8 - writer.bitLength, "it read just what was written");
+    assert.equal(this.#decoder.hash(this.#followed), this.#encoder.hash(this.#chain));
+    this.#decoder.copyOut(this.#followed, 0, target, 0);
+    return root.load(target, 0) as ValuesOf<F>;
+  }
+}

@@ -1,0 +1,23 @@
+import { findProgram, findRedisProgram } from "../../cli/private_redis.ts";
+
+/** A program that a suite needs. If it is missing the suite is skipped, with a line on how to get it; in CI it fails. */
+function need(path: string | undefined, howToGet: string) {
+  if (path !== undefined) return { path, skip: false };
+  if (/^(true|1)$/i.test(Deno.env.get("CI") ?? "")) throw new Error(`CI may skip no suite: ${howToGet}`);
+  console.warn(`Skipping a suite: ${howToGet}`);
+  return { path: "", skip: true };
+}
+
+export function needRedis() {
+  return need(
+    findRedisProgram(),
+    "it needs redis-server or valkey-server on PATH (apt install redis-server, or brew install redis).",
+  );
+}
+
+export function needChromium() {
+  return need(
+    Deno.env.get("CHROMIUM") || findProgram("chromium", "chromium-browser", "google-chrome"),
+    "it needs chromium on PATH (apt install chromium), or CHROMIUM set to a browser's path.",
+  );
+}
