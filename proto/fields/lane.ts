@@ -44,10 +44,11 @@ export class Quantizer {
   readonly initial: number;
   /** Steps per unit. */
   readonly scale: number;
+  /** The range, in steps. */
+  readonly lowest: number;
+  readonly highest: number;
   readonly #min: number;
   readonly #max: number;
-  readonly #lowest: number;
-  readonly #highest: number;
   readonly #bits: number;
 
   constructor({ min, max, step = 1, wraps = false, predict }: Lane, initialValue: number) {
@@ -55,23 +56,18 @@ export class Quantizer {
     this.#min = min;
     this.#max = max;
     this.scale = 1 / step;
-    this.#lowest = Math.round(min / step);
-    this.#highest = Math.round(max / step) - (wraps ? 1 : 0);
-    this.#bits = 32 - Math.clz32(this.#highest - this.#lowest);
+    this.lowest = Math.round(min / step);
+    this.highest = Math.round(max / step) - (wraps ? 1 : 0);
+    this.#bits = 32 - Math.clz32(this.highest - this.lowest);
     this.wrapShift = wraps ? 32 - this.#bits : 0;
     this.initial = 0;
     this.initial = this.quantize(initialValue);
   }
 
-  /** The fewest and most steps that travel as they are. A lane that wraps takes any finite number. */
-  get limits(): [lowest: number, highest: number] {
-    return this.wrapShift === 0 ? [this.#lowest, this.#highest] : [-Number.MAX_VALUE, Number.MAX_VALUE];
-  }
-
   /** Whether `value` travels as itself, to within half a step. */
   holds(value: number): boolean {
     const steps = Math.floor(value * this.scale + 0.5);
-    return this.wrapShift === 0 ? steps >= this.#lowest && steps <= this.#highest : Number.isFinite(steps);
+    return this.wrapShift === 0 ? steps >= this.lowest && steps <= this.highest : Number.isFinite(steps);
   }
 
   /** A value outside the range becomes the nearer end. NaN, and an infinite angle, become the default. */
@@ -79,13 +75,13 @@ export class Quantizer {
     const steps = Math.floor(value * this.scale + 0.5);
     if (this.holds(value)) return this.wrap(steps);
     if (this.wrapShift !== 0 || Number.isNaN(steps)) return this.initial;
-    return (steps < this.#lowest ? this.#lowest : this.#highest) | 0;
+    return (steps < this.lowest ? this.lowest : this.highest) | 0;
   }
 
   /** The result is always in range, whatever the peer sent. */
   dequantize(integer: number): number {
-    let steps = this.#lowest < 0 ? integer : integer >>> 0;
-    if (this.wrapShift !== 0) steps = this.#lowest + (((integer - this.#lowest) << this.wrapShift) >>> this.wrapShift);
+    let steps = this.lowest < 0 ? integer : integer >>> 0;
+    if (this.wrapShift !== 0) steps = this.lowest + (((integer - this.lowest) << this.wrapShift) >>> this.wrapShift);
     const value = steps / this.scale;
     return value < this.#min ? this.#min : value > this.#max ? this.#max : value;
   }
@@ -100,7 +96,7 @@ export class Quantizer {
     writer.writeFlag(integer !== this.initial);
     if (integer === this.initial) return;
     if (this.#bits <= NARROW_BITS) {
-      return writer.writeBits((integer - this.#lowest) & ((1 << this.#bits) - 1), this.#bits);
+      return writer.writeBits((integer - this.lowest) & ((1 << this.#bits) - 1), this.#bits);
     }
     const code = zigzag(this.wrap(integer - this.initial));
     const width = 31 - Math.clz32(code);
@@ -110,7 +106,7 @@ export class Quantizer {
 
   read(reader: BitReader): number {
     if (!reader.readFlag()) return this.initial;
-    if (this.#bits <= NARROW_BITS) return this.wrap(reader.readBits(this.#bits) + this.#lowest);
+    if (this.#bits <= NARROW_BITS) return this.wrap(reader.readBits(this.#bits) + this.lowest);
     const width = reader.readBits(5);
     return this.wrap(this.initial + unzigzag(reader.readWide(width) + 2 ** width));
   }

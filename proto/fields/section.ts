@@ -87,7 +87,7 @@ export class Section {
       else this.bytesFields.push(new BytesField(place, field.type, field.default));
     }
     this.#rounding = Float64Array.from(
-      this.#columnLanes.flatMap(({ quantizer }) => [quantizer.scale, ...quantizer.limits]),
+      this.#columnLanes.flatMap(({ quantizer }) => [quantizer.scale, quantizer.lowest, quantizer.highest]),
     );
   }
 
@@ -106,7 +106,7 @@ export class Section {
       const { column, lane, wrapShift } = columnLanes[i];
       const value = columns.numbers[column][row];
       const steps = Math.floor(value * rounding[3 * i] + 0.5);
-      if (steps >= rounding[3 * i + 1] && steps <= rounding[3 * i + 2]) {
+      if (wrapShift !== 0 ? Number.isFinite(steps) : steps >= rounding[3 * i + 1] && steps <= rounding[3 * i + 2]) {
         integers[at + lane * stride] = (steps << wrapShift) >> wrapShift;
       } else {
         report(columnLanes[i].path, value);
@@ -128,9 +128,12 @@ export class Section {
   /** The inverse of `quantize`. */
   dequantize(integers: Int32Array, at: number, stride: number, columns: Columns, row: number): void {
     const columnLanes = this.#columnLanes;
+    const rounding = this.#rounding;
     for (let i = 0; i < columnLanes.length; i++) {
       const { column, lane, quantizer } = columnLanes[i];
-      columns.numbers[column][row] = quantizer.dequantize(integers[at + lane * stride]);
+      const steps = integers[at + lane * stride];
+      const plain = steps > rounding[3 * i + 1] && steps < rounding[3 * i + 2];
+      columns.numbers[column][row] = plain ? steps / rounding[3 * i] : quantizer.dequantize(steps);
     }
     for (let i = 0; i < this.#computedFields.length; i++) {
       const { place, type, firstLane, scratch } = this.#computedFields[i];

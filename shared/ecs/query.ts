@@ -1,4 +1,4 @@
-import { lowestBit } from "../../proto/arrays.ts";
+import { countBits, lowestBit } from "../../proto/arrays.ts";
 import type { ColumnsOf, Fields } from "../../proto/fields/field.ts";
 import { checkUnmanaged, type ComponentType } from "./component.ts";
 import type { ComponentStore } from "./component_store.ts";
@@ -67,9 +67,7 @@ export class CachedQuery implements Query {
   }
 
   get size(): number {
-    let size = 0;
-    for (let bits of this.#refresh()) for (; bits !== 0; bits &= bits - 1) size++;
-    return size;
+    return this.#refresh().reduce((size, bits) => size + countBits(bits), 0);
   }
 
   first(): Entity | undefined {

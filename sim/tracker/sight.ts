@@ -1,4 +1,4 @@
-import { BitSet, IntList } from "../../proto/arrays.ts";
+import { BitSet, countBits, IntList } from "../../proto/arrays.ts";
 import { ViewRange } from "./view_range.ts";
 
 export const NO_SLOT = -1;
@@ -88,11 +88,10 @@ export class Sight {
   }
 
   get hiddenCount(): number {
-    let count = 0;
-    this.range.slots.words.forEach((inRange, word) => {
-      for (let bits = inRange & ~this.wantedWord(word); bits !== 0; bits &= bits - 1) count++;
-    });
-    return count;
+    return this.range.slots.words.reduce(
+      (count, inRange, word) => count + countBits(inRange & ~this.wantedWord(word)),
+      0,
+    );
   }
 
   /** Brings `seen` up to date, and lists the difference in `entered` and `left`. */
