@@ -76,7 +76,7 @@ export class PacketDecoder {
     if (tag === TailTag.OwnEntity) this.ownId = reader.readGolomb();
     else if (tag === TailTag.InputApplied) this.inputLateness = reader.readGolomb();
     else if (tag === TailTag.Checksum && this.checksumMatched === undefined) {
-      this.checksumMatched = reader.readWide(32) === this.feeds.reduce((sum, feed) => sum + feed.checksum(), 0) >>> 0;
+      this.checksumMatched = reader.readInt32() === this.feeds.reduce((sum, feed) => (sum + feed.checksum()) | 0, 0);
     } else throw new MalformedError(`tail item ${tag} is unknown or out of place`);
   }
 }

@@ -1,3 +1,4 @@
+import { concatenate } from "../proto/arrays.ts";
 import { type Entry, readGatewayRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { gatewayStream } from "../shared/bus/bus.ts";
@@ -76,6 +77,8 @@ export class Gateway {
     readGatewayRecords(records, {
       accept: (id, welcome) => find(id)?.accepted(welcome),
       message: (id, bytes) => find(id)?.fromSim(bytes),
+      // Sockets keep what they are given until it is sent, so each packet gets memory of its own.
+      packet: (id, header, body, tail) => find(id)?.fromSim(concatenate(header, body, tail)),
       close: (id, code, reason) => find(id)?.end(code, reason),
     });
   }

@@ -22,11 +22,24 @@ export function countBits(word: number): number {
   return Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
 }
 
+export function concatenate(...parts: Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole;
+}
+
 export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
   if (a.length !== b.length) return false;
   for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
   return true;
 }
+
+/** Up to this length, an insertion sort is done before the built-in one has its subarray. */
+const SHORT_LIST = 12;
 
 /** A list of 32-bit integers that keeps its memory when emptied. */
 export class IntList {
@@ -45,7 +58,16 @@ export class IntList {
   }
 
   sort(compare?: (a: number, b: number) => number): void {
-    if (this.length > 1) this.items.subarray(0, this.length).sort(compare);
+    const { items, length } = this;
+    if (length > SHORT_LIST) return void items.subarray(0, length).sort(compare);
+    for (let i = 1; i < length; i++) {
+      const item = items[i];
+      let at = i;
+      for (; at > 0 && (compare ? compare(items[at - 1], item) : items[at - 1] - item) > 0; at--) {
+        items[at] = items[at - 1];
+      }
+      items[at] = item;
+    }
   }
 
   toArray(): number[] {
@@ -76,6 +98,10 @@ export class BitSet {
     if (word < this.words.length) this.words[word] &= ~(1 << index);
   }
 
+  deleteAll(other: BitSet): void {
+    for (let word = 0; word < this.words.length; word++) this.words[word] &= ~other.word(word);
+  }
+
   /** The 32 members from `32 * word` on, as bits. */
   word(word: number): number {
     return word < this.words.length ? this.words[word] : 0;
@@ -89,7 +115,14 @@ export class BitSet {
   appendTo(list: IntList): void {
     const words = this.words;
     for (let word = 0; word < words.length; word++) {
-      for (let bits = words[word]; bits !== 0; bits &= bits - 1) list.push(word * 32 + lowestBit(bits));
+      let bits = words[word];
+      if (bits === 0) continue;
+      let length = list.length;
+      if (length + 32 > list.items.length) list.items = grown(list.items, length + 32);
+      for (const items = list.items; bits !== 0; bits &= bits - 1) {
+        items[length++] = word * 32 + 31 - Math.clz32(bits & -bits);
+      }
+      list.length = length;
     }
   }
 }

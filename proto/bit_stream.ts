@@ -3,14 +3,18 @@ import { MalformedError } from "./malformed.ts";
 // Bits fill each byte from its lowest bit upward, so a code of any length is one shift and one store.
 
 /** The most bits that one `writeBits` or `readBits` moves: with up to 7 pending, they still fit in 31. */
-export const MAX_CHUNK_BITS = 24;
+const MAX_CHUNK_BITS = 24;
 const CHUNK_RANGE = 1 << MAX_CHUNK_BITS;
 /** A code is up to 24 bits in one integer: the bits above, and their count in the low five. */
-export const CODE_LENGTH_BITS = 5;
-export const CODE_LENGTH_MASK = (1 << CODE_LENGTH_BITS) - 1;
+const CODE_LENGTH_BITS = 5;
+const CODE_LENGTH_MASK = (1 << CODE_LENGTH_BITS) - 1;
 const MAX_GOLOMB_WIDTH = 52;
+/** Within this of zero, a signed number's code fits in one chunk at any order up to 10. */
+const SMALL_SIGNED = 1 << 10;
 /** Below this many bytes, a loop is quicker than making the subarray that `set` needs. */
 const SHORT_COPY_BYTES = 24;
+/** The same, where the loop can move four bytes at a time. */
+const WORD_COPY_BYTES = 160;
 /** Room past the end, so that a whole word can be stored or loaded at any written bit. */
 const SLACK_BYTES = 8;
 
@@ -112,10 +116,10 @@ export class BitWriter {
   /** Writes a whole number that fits in `count` bits, at most 53. */
   writeWide(value: number, count: number): void {
     for (; count > MAX_CHUNK_BITS; count -= MAX_CHUNK_BITS) {
-      this.writeBits(value % CHUNK_RANGE, MAX_CHUNK_BITS);
+      this.writeBits(value & (CHUNK_RANGE - 1), MAX_CHUNK_BITS);
       value = Math.floor(value / CHUNK_RANGE);
     }
-    this.writeBits(value, count);
+    this.writeBits(value | 0, count);
   }
 
   /**
@@ -124,16 +128,27 @@ export class BitWriter {
    */
   writeGolomb(value: number, order = 0): void {
     const shifted = value + (1 << order);
-    if (shifted >= 1 << (MAX_CHUNK_BITS / 2)) return this.#writeLongGolomb(shifted, order);
-    const width = 31 - Math.clz32(shifted);
-    const zeros = width - order;
-    this.writeBits((((shifted ^ (1 << width)) << 1) | 1) << zeros, zeros + 1 + width);
+    if (shifted < 1 << (MAX_CHUNK_BITS / 2)) this.#writeShortGolomb(shifted | 0, order);
+    else this.#writeLongGolomb(shifted, order);
+  }
+
+  /** Writes a 32-bit integer of either sign, zigzagged, as an Exp-Golomb code. */
+  writeSigned(value: number, order = 0): void {
+    const small = value > -SMALL_SIGNED && value < SMALL_SIGNED;
+    // Apart from the rare large ones, so that V8 can keep the small ones in integer registers.
+    if (small) this.#writeShortGolomb((((value << 1) ^ (value >> 31)) + (1 << order)) | 0, order);
+    else this.writeGolomb(zigzag(value), order);
+  }
+
+  writeInt32(value: number): void {
+    this.writeBits(value & 0xffff, 16);
+    this.writeBits(value >>> 16, 16);
   }
 
   /** Writes a whole number seven bits at a time, which keeps a byte-aligned stream aligned. */
   writeVarint(value: number): void {
-    for (; value >= 0x80; value = Math.floor(value / 0x80)) this.writeBits((value % 0x80) | 0x80, 8);
-    this.writeBits(value, 8);
+    for (; value >= 0x80; value = Math.floor(value / 0x80)) this.writeBits((value & 0x7f) | 0x80, 8);
+    this.writeBits(value | 0, 8);
   }
 
   /** Writes the first `length` of `bytes`, at any alignment. */
@@ -160,20 +175,42 @@ export class BitWriter {
 
   /** Like `writeSized`, for all that `source` holds. */
   writeSizedFrom(source: BitWriter): void {
-    this.writeVarint(source.byteLength);
-    this.writeBytes(source.#bytes, source.byteLength);
+    const length = source.byteLength;
+    this.writeVarint(length);
+    if (length > WORD_COPY_BYTES || (this.#bitLength & 7) !== 0) return this.writeBytes(source.#bytes, length);
+    const at = this.#bitLength >>> 3;
+    if (at + length + SLACK_BYTES > this.#bytes.length) this.#grow(at + length + SLACK_BYTES);
+    const from = source.#view, to = this.#view;
+    for (let i = 0; i < length; i += 4) to.setInt32(at + i, from.getInt32(i, true), true);
+    this.#bitLength += length * 8;
   }
 
   /** Appends `count` bits that `source` holds from `startBit` on. */
   copyBits(source: BitWriter, startBit: number, count: number): void {
     for (const end = startBit + count; startBit < end; startBit += MAX_CHUNK_BITS) {
       const chunk = Math.min(MAX_CHUNK_BITS, end - startBit);
-      this.writeBits(source.bitsAt(startBit, chunk), chunk);
+      this.writeBits(source.#bitsAt(startBit, chunk), chunk);
     }
   }
 
-  /** Reads back up to 24 bits that were written. */
-  bitsAt(startBit: number, count: number): number {
+  /**
+   * If what was written from `startBit` on fits in a code after a set flag, takes it back and returns that code.
+   * Otherwise returns zero.
+   */
+  takeFlaggedCode(startBit: number): number {
+    const count = this.#bitLength - startBit;
+    if (count >= MAX_CHUNK_BITS) return 0;
+    const code = (this.#bitsAt(startBit, count) << 1 | 1) << CODE_LENGTH_BITS | (count + 1);
+    this.rewind(startBit);
+    return code;
+  }
+
+  /** Writes such a code without its flag. */
+  writeUnflagged(code: number): void {
+    this.writeBits(code >> (CODE_LENGTH_BITS + 1), (code & CODE_LENGTH_MASK) - 1);
+  }
+
+  #bitsAt(startBit: number, count: number): number {
     return (this.#view.getInt32(startBit >>> 3, true) >>> (startBit & 7)) & ((1 << count) - 1);
   }
 
@@ -190,11 +227,17 @@ export class BitWriter {
     return bytes;
   }
 
+  #writeShortGolomb(shifted: number, order: number): void {
+    const width = 31 - Math.clz32(shifted);
+    const zeros = width - order;
+    this.writeBits((((shifted ^ (1 << width)) << 1) | 1) << zeros, zeros + 1 + width);
+  }
+
   #writeLongGolomb(shifted: number, order: number): void {
     const width = shifted < 2 ** 32 ? 31 - Math.clz32(shifted) : 63 - Math.clz32(shifted / 2 ** 32);
     this.writeWide(0, width - order);
     this.writeBits(1, 1);
-    this.writeWide(shifted - 2 ** width, width);
+    this.writeWide(width < 31 ? shifted ^ (1 << width) : shifted - 2 ** width, width);
   }
 
   #grow(neededBytes: number): void {
@@ -247,6 +290,14 @@ export class BitReader {
     if (window === 0 || zeros + 1 + width > MAX_CHUNK_BITS) return this.#readLongGolomb(order);
     this.#skip(zeros + 1 + width);
     return (((window >>> (zeros + 1)) & ((1 << width) - 1)) | (1 << width)) - (1 << order);
+  }
+
+  readSigned(order = 0): number {
+    return unzigzag(this.readGolomb(order));
+  }
+
+  readInt32(): number {
+    return this.readBits(16) | this.readBits(16) << 16;
   }
 
   readVarint(): number {

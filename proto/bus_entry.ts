@@ -45,6 +45,11 @@ export interface GatewayRecords {
   close(connection: number, code: number, reason: string): void;
 }
 
+/** How a gateway gets a packet. The client is to get its parts joined. */
+export interface PacketRecords {
+  packet(connection: number, header: Uint8Array, body: Uint8Array, tail: Uint8Array): void;
+}
+
 /** Gathers records into an entry. */
 export abstract class EntryWriter {
   protected readonly records = new BitWriter();
@@ -106,7 +111,6 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
     this.begin(Tag.Message, connection).writeSized(bytes);
   }
 
-  /** It reaches the gateway's `message` in one piece. */
   packet(connection: number, { header, body, tail, bodyVersion }: EntityUpdates): void {
     const twin = body === this.#lastBody && bodyVersion === this.#lastBodyVersion;
     const writer = this.begin(twin ? Tag.TwinPacket : Tag.Packet, connection);
@@ -157,7 +161,7 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
   }
 }
 
-export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords): void {
+export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & PacketRecords): void {
   let body: Uint8Array | undefined;
   while (reader.remainingBits > 0) {
     const tag = reader.readBits(8);
@@ -166,19 +170,10 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords): 
       const header = reader.readSized();
       if (tag === Tag.Packet) body = reader.readSized();
       if (body === undefined) throw new MalformedError("a packet shares a body that was not sent");
-      gateway.message(connection, concatenate(header, body, reader.readSized()));
+      gateway.packet(connection, header, body, reader.readSized());
     } else if (tag === Tag.Message) gateway.message(connection, reader.readSized());
     else if (tag === Tag.Accept) gateway.accept(connection, reader.readSized());
     else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), reader.readString());
     else throw new MalformedError(`a gateway cannot read bus record ${tag}`);
   }
-}
-
-/** Sockets keep what they are given until it is sent, so each packet gets memory of its own. */
-function concatenate(header: Uint8Array, body: Uint8Array, tail: Uint8Array): Uint8Array {
-  const packet = new Uint8Array(header.length + body.length + tail.length);
-  packet.set(header);
-  packet.set(body, header.length);
-  packet.set(tail, header.length + body.length);
-  return packet;
 }

@@ -1,11 +1,14 @@
-import { IntList } from "../arrays.ts";
+import { IntList, lowestBit } from "../arrays.ts";
 import { type BitReader, unzigzag } from "../bit_stream.ts";
 import type { Columns } from "../fields/layout.ts";
 import type { Section } from "../fields/section.ts";
 import { MalformedError } from "../malformed.ts";
 import { WAKING_ORDER } from "./chain_encoder.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
-import { expectedStep, HISTORY, LANE_STRIDE, observeStep, readPredictor, residualOrder, VALUE } from "./predictor.ts";
+import { LaneState, Outcome, readPredictor, readResiduals, wake } from "./predictor.ts";
+
+const { VALUE, HISTORY, STRIDE } = LaneState;
+const { NEWS, STILL_LIVE } = Outcome;
 
 /** Follows the chains that a `ChainEncoder` writes, and notes what changed for whoever mirrors them. */
 export class ChainDecoder {
@@ -32,9 +35,15 @@ export class ChainDecoder {
 
   /** Advances a chain by one tick: by its record, or without a reader, exactly as predicted. */
   advance(chain: number, reader: BitReader | undefined): void {
-    const live = this.#live;
-    for (let index = live.next(chain, 0); index >= 0; index = live.next(chain, index + 1)) {
-      this.#advanceLiveLanes(chain, index, reader);
+    const { words: live, wordsPerChain } = this.#live;
+    for (let word = 0, at = chain * wordsPerChain; word < wordsPerChain; word++, at++) {
+      for (let bits = live[at]; bits !== 0; bits &= bits - 1) {
+        const index = word * 32 + lowestBit(bits);
+        const { state, stride, wrapShifts } = this.table.sections[index];
+        const outcome = readResiduals(reader, state, chain * stride, wrapShifts);
+        if ((outcome & STILL_LIVE) === 0) live[at] ^= bits & -bits;
+        if ((outcome & NEWS) !== 0) this.#noteChange(chain, index);
+      }
     }
     if (reader?.readFlag()) this.#readMore(reader, chain);
   }
@@ -42,7 +51,7 @@ export class ChainDecoder {
   /** Stores the chain's values for section `index` in `row` of `columns`. */
   copyOut(chain: number, index: number, columns: Columns, row: number): void {
     const { section, state, stride, bytesFields, values } = this.table.sections[index];
-    section.dequantize(state, chain * stride + VALUE, LANE_STRIDE, columns, row);
+    section.dequantize(state, chain * stride + VALUE, STRIDE, columns, row);
     for (let field = 0; field < bytesFields.length; field++) {
       bytesFields[field].place.store(columns, row, values[chain * bytesFields.length + field]);
     }
@@ -50,24 +59,6 @@ export class ChainDecoder {
 
   hash(chain: number): number {
     return this.table.hash(chain, VALUE);
-  }
-
-  #advanceLiveLanes(chain: number, index: number, reader: BitReader | undefined): void {
-    const { lanes, state, stride } = this.table.sections[index];
-    let steps = 0;
-    let histories = 0;
-    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += LANE_STRIDE) {
-      const history = state[at + HISTORY];
-      if (history === 0) continue;
-      const residual = reader ? unzigzag(reader.readGolomb(residualOrder(history))) : 0;
-      const step = lanes[i].wrap(expectedStep(state, at) + residual);
-      state[at + VALUE] = lanes[i].wrap(state[at + VALUE] + step);
-      observeStep(state, at, step);
-      steps |= step;
-      histories |= state[at + HISTORY];
-    }
-    if (histories === 0) this.#live.set(chain, index, false);
-    if (steps !== 0) this.#noteChange(chain, index);
   }
 
   #readMore(reader: BitReader, chain: number): void {
@@ -88,12 +79,12 @@ export class ChainDecoder {
   #readChangeMask(reader: BitReader, chain: number, index: number): void {
     const section = this.table.sections[index];
     const { lanes, state } = section;
-    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += LANE_STRIDE) {
+    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += STRIDE) {
       if (!reader.readFlag()) continue;
       const step = unzigzag(reader.readGolomb(WAKING_ORDER) + 1);
       state[at + VALUE] = lanes[i].wrap(state[at + VALUE] + step);
       if (!lanes[i].predicts) continue;
-      observeStep(state, at, step);
+      wake(state, at, step);
       this.#live.set(chain, index, true);
     }
     for (let field = 0; field < section.bytesFields.length; field++) {
@@ -115,7 +106,7 @@ export class ChainDecoder {
     section.open(chain);
     this.table.present.set(chain, index, true);
     const { lanes, state } = section;
-    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += LANE_STRIDE) {
+    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += STRIDE) {
       state[at + VALUE] = lanes[i].read(reader);
       if (lanes[i].predicts) readPredictor(reader, state, at);
       if (state[at + HISTORY] !== 0) this.#live.set(chain, index, true);

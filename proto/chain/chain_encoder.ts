@@ -1,18 +1,12 @@
-import { BitSet, grown, IntList, sameBytes } from "../arrays.ts";
-import { BitWriter, CODE_LENGTH_BITS, CODE_LENGTH_MASK, MAX_CHUNK_BITS, zigzag } from "../bit_stream.ts";
+import { BitSet, grown, IntList, lowestBit, sameBytes } from "../arrays.ts";
+import { BitWriter, zigzag } from "../bit_stream.ts";
 import type { Columns } from "../fields/layout.ts";
 import type { FaultReporter, Section } from "../fields/section.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
-import {
-  expectedStep,
-  HISTORY,
-  LANE_STRIDE,
-  observeStep,
-  residualOrder,
-  TARGET,
-  VALUE,
-  writePredictor,
-} from "./predictor.ts";
+import { LaneState, Outcome, wake, writePredictor, writeResiduals } from "./predictor.ts";
+
+const { VALUE, TARGET, STRIDE } = LaneState;
+const { NEWS, STILL_LIVE, WAKING } = Outcome;
 
 // A chain's record for a tick is written once, then copied to every viewer that follows it:
 //
@@ -27,7 +21,7 @@ import {
 /** One zero bit: no record. */
 export const NO_RECORD = 1;
 /** The record is too long for a code, and is in the arena. */
-export const LONG_RECORD = 0;
+const LONG_RECORD = 0;
 
 /** The Exp-Golomb order of a quiet lane's first step. */
 export const WAKING_ORDER = 2;
@@ -99,8 +93,19 @@ export class ChainEncoder {
     }
     this.#due.set(chain, index, true);
     this.#busy.add(chain);
-    section.section.quantize(columns, row, section.state, chain * section.stride + TARGET, LANE_STRIDE, this.#report);
-    if (section.bytesFields.length > 0) this.#sampleBytes(chain, index, columns, row);
+    section.section.quantize(columns, row, section.state, chain * section.stride + TARGET, STRIDE, this.#report);
+    if (section.hasBytes) this.#sampleBytes(chain, index, columns, row);
+  }
+
+  /** `sample` for chains that have the section already, each with its row: several times as fast. */
+  resample(chains: IntList, index: number, columns: Columns, rows: IntList): void {
+    const section = this.table.sections[index];
+    section.section.quantizeMany(columns, rows, section.state, chains, TARGET, STRIDE, this.#report);
+    for (let i = 0; i < chains.length; i++) {
+      this.#due.set(chains.items[i], index, true);
+      this.#busy.add(chains.items[i]);
+      if (section.hasBytes) this.#sampleBytes(chains.items[i], index, columns, rows.items[i]);
+    }
   }
 
   /** Says that the chain does not have section `index`. */
@@ -119,6 +124,7 @@ export class ChainEncoder {
     const busy = this.#busyList;
     busy.length = 0;
     this.#busy.appendTo(busy);
+    this.#hasHash.deleteAll(this.#busy);
     for (let i = 0; i < busy.length; i++) this.#encode(busy.items[i]);
     for (const newBytes of this.#newBytes) if (newBytes.size > 0) newBytes.clear();
   }
@@ -126,7 +132,7 @@ export class ChainEncoder {
   /** Copies this tick's record, which the chain must have, without its flag. */
   writeRecord(writer: BitWriter, chain: number): void {
     const code = this.codes[chain];
-    if (code !== LONG_RECORD) writer.writeBits(code >>> (CODE_LENGTH_BITS + 1), (code & CODE_LENGTH_MASK) - 1);
+    if (code !== LONG_RECORD) writer.writeUnflagged(code);
     else writer.copyBits(this.#arena, this.#recordSpans[2 * chain], this.#recordSpans[2 * chain + 1]);
   }
 
@@ -167,62 +173,35 @@ export class ChainEncoder {
 
   #encode(chain: number): void {
     const arena = this.#arena;
-    const due = this.#due;
+    const { sections, present } = this.table;
+    const { words: due, wordsPerChain } = this.#due;
     const start = arena.bitLength;
-    let surprised = false;
+    let outcomes = 0;
     this.#masked.length = 0;
-    for (let index = due.next(chain, 0); index >= 0; index = due.next(chain, index + 1)) {
-      if (!this.table.present.has(chain, index)) continue;
-      if (this.#writeLiveLanes(chain, index)) surprised = true;
-    }
-    const more = this.#masked.length > 0 || this.#reshaped.has(chain);
-    arena.writeFlag(more);
-    if (more) this.#writeMore(chain);
-
-    const length = arena.bitLength - start;
-    this.#hasHash.delete(chain);
-    if (surprised || more) this.anyRecord = true;
-    if (!surprised && !more) {
-      this.codes[chain] = NO_RECORD;
-      if (due.next(chain, 0) < 0) this.#busy.delete(chain);
-    } else if (length < MAX_CHUNK_BITS) {
-      this.codes[chain] = (arena.bitsAt(start, length) << 1 | 1) << CODE_LENGTH_BITS | (length + 1);
-    } else {
-      this.codes[chain] = LONG_RECORD;
-      this.#recordSpans[2 * chain] = start;
-      this.#recordSpans[2 * chain + 1] = length;
-      return;
-    }
-    arena.rewind(start);
-  }
-
-  /** Returns whether any residual was not zero. Notes in `#masked` a section that has other changes. */
-  #writeLiveLanes(chain: number, index: number): boolean {
-    const section = this.table.sections[index];
-    const { wrapShifts, state } = section;
-    let residuals = 0;
-    let quietSteps = 0;
-    let histories = 0;
-    for (let i = 0, at = chain * section.stride; i < wrapShifts.length; i++, at += LANE_STRIDE) {
-      const history = state[at + HISTORY];
-      if (history === 0) {
-        quietSteps |= state[at + TARGET] ^ state[at + VALUE];
-        continue;
+    for (let word = 0, at = chain * wordsPerChain; word < wordsPerChain; word++, at++) {
+      for (let bits = due[at] & present.words[at]; bits !== 0; bits &= bits - 1) {
+        const index = word * 32 + lowestBit(bits);
+        const { state, stride, wrapShifts, hasBytes } = sections[index];
+        const outcome = writeResiduals(arena, state, chain * stride, wrapShifts);
+        if ((outcome & STILL_LIVE) === 0) due[at] ^= bits & -bits;
+        if ((outcome & WAKING) !== 0 || (hasBytes && this.#hasNewBytes(chain, index))) this.#masked.push(index);
+        outcomes |= outcome;
       }
-      const shift = wrapShifts[i];
-      const step = ((state[at + TARGET] - state[at + VALUE]) << shift) >> shift;
-      const residual = ((step - expectedStep(state, at)) << shift) >> shift;
-      this.#arena.writeGolomb(zigzag(residual), residualOrder(history));
-      state[at + VALUE] = state[at + TARGET];
-      observeStep(state, at, step);
-      residuals |= residual;
-      histories |= state[at + HISTORY];
     }
-    if (histories === 0) this.#due.set(chain, index, false);
-    if (quietSteps !== 0 || (section.bytesFields.length > 0 && this.#hasNewBytes(chain, index))) {
-      this.#masked.push(index);
+    if (this.#masked.length > 0 || this.#reshaped.has(chain)) {
+      arena.writeBits(1, 1);
+      this.#writeMore(chain);
+    } else if ((outcomes & NEWS) !== 0) {
+      arena.writeBits(0, 1);
+    } else {
+      this.codes[chain] = NO_RECORD;
+      if ((outcomes & STILL_LIVE) === 0) this.#busy.delete(chain);
+      return arena.rewind(start);
     }
-    return residuals !== 0;
+    this.anyRecord = true;
+    if ((this.codes[chain] = arena.takeFlaggedCode(start)) !== LONG_RECORD) return;
+    this.#recordSpans[2 * chain] = start;
+    this.#recordSpans[2 * chain + 1] = arena.bitLength - start;
   }
 
   #hasNewBytes(chain: number, index: number): boolean {
@@ -248,14 +227,14 @@ export class ChainEncoder {
   #writeChangeMask(chain: number, index: number): void {
     const arena = this.#arena;
     const { lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
-    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += LANE_STRIDE) {
+    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
       const step = lanes[i].wrap(state[at + TARGET] - state[at + VALUE]);
       arena.writeFlag(step !== 0);
       if (step === 0) continue;
       arena.writeGolomb(zigzag(step) - 1, WAKING_ORDER);
       state[at + VALUE] = state[at + TARGET];
       if (!lanes[i].predicts) continue;
-      observeStep(state, at, step);
+      wake(state, at, step);
       this.#due.set(chain, index, true);
     }
     for (let field = 0, at = chain * bytesFields.length; field < bytesFields.length; field++, at++) {
@@ -299,7 +278,7 @@ export class ChainEncoder {
 
   #writeWhole(chain: number, index: number): void {
     const { lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
-    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += LANE_STRIDE) {
+    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
       lanes[i].write(this.#arena, state[at + VALUE]);
       if (lanes[i].predicts) writePredictor(this.#arena, state, at);
     }
@@ -308,5 +287,5 @@ export class ChainEncoder {
 }
 
 function adoptTargets({ state, stride }: SectionState, chain: number): void {
-  for (let at = chain * stride; at < (chain + 1) * stride; at += LANE_STRIDE) state[at + VALUE] = state[at + TARGET];
+  for (let at = chain * stride; at < (chain + 1) * stride; at += STRIDE) state[at + VALUE] = state[at + TARGET];
 }

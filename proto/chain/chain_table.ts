@@ -2,7 +2,9 @@ import { grown, IntList, lowestBit } from "../arrays.ts";
 import type { Quantizer } from "../fields/lane.ts";
 import type { BytesField, Section } from "../fields/section.ts";
 import { mix, mixBytes } from "../hash.ts";
-import { LANE_STRIDE } from "./predictor.ts";
+import { LaneState } from "./predictor.ts";
+
+const { STRIDE } = LaneState;
 
 /** One section's state in every chain that has it. */
 export class SectionState {
@@ -11,6 +13,7 @@ export class SectionState {
   /** Integers per chain in `state`. */
   readonly stride: number;
   readonly wrapShifts: Int32Array;
+  readonly hasBytes: boolean;
   state: Int32Array<ArrayBuffer> = new Int32Array(0);
   /** Each bytes field's latest bytes, at `chain * bytesFields.length + field`. */
   readonly bytes: (Uint8Array | undefined)[] = [];
@@ -21,7 +24,8 @@ export class SectionState {
     this.lanes = section.lanes;
     this.bytesFields = section.bytesFields;
     this.wrapShifts = Int32Array.from(section.lanes, (lane) => lane.wrapShift);
-    this.stride = section.lanes.length * LANE_STRIDE;
+    this.hasBytes = section.bytesFields.length > 0;
+    this.stride = section.lanes.length * STRIDE;
   }
 
   /** Gives `chain` blank state. */
@@ -110,7 +114,7 @@ export class ChainTable {
     for (let index = this.present.next(chain, 0); index >= 0; index = this.present.next(chain, index + 1)) {
       const { state, stride, bytes, bytesFields: { length } } = this.sections[index];
       hash = mix(hash, index);
-      for (let at = 0; at < stride; at += LANE_STRIDE) hash = mix(hash, state[chain * stride + at + laneOffset]);
+      for (let at = 0; at < stride; at += STRIDE) hash = mix(hash, state[chain * stride + at + laneOffset]);
       for (let field = 0; field < length; field++) hash = mixBytes(hash, bytes[chain * length + field]!);
     }
     return hash;

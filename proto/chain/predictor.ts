@@ -1,4 +1,4 @@
-import { type BitReader, type BitWriter, unzigzag, zigzag } from "../bit_stream.ts";
+import type { BitReader, BitWriter } from "../bit_stream.ts";
 
 // Guesses a lane's next step from its past ones. Both ends run it on the same integers, so they always agree.
 //
@@ -7,14 +7,25 @@ import { type BitReader, type BitWriter, unzigzag, zigzag } from "../bit_stream.
 // them when it misses by one. It also scores the line against simply holding the last value, follows whichever has
 // done better lately, and sizes the residual's code by that score.
 
-/** A lane's state is four integers, at these offsets. */
-export const VALUE = 0;
+// A lane's state is four integers, at these offsets.
+const VALUE = 0;
 /** Encoder only: the world's value, rounded, which `VALUE` is to reach on this tick. */
-export const TARGET = 1;
+const TARGET = 1;
 const VELOCITY = 2;
-/** Zero while the lane is quiet. From bit 0: ticks left to stay live (4), fraction (6), line and hold errors (11 each). */
-export const HISTORY = 3;
-export const LANE_STRIDE = 4;
+/** Zero while quiet. From bit 0: ticks left to stay live (4 bits), fraction (6), line error and hold error (11 each). */
+const HISTORY = 3;
+const STRIDE = 4;
+
+/** For other modules to destructure: V8 folds a module's own constants into its code, but not those it exports. */
+export const LaneState = { VALUE, TARGET, HISTORY, STRIDE } as const;
+
+// What a tick did to a run of lanes, as bits.
+/** Encoder: a residual was not zero. Decoder: a value moved. */
+const NEWS = 1;
+const STILL_LIVE = 2;
+/** Encoder: a quiet lane is off its target, and needs a change mask. */
+const WAKING = 4;
+export const Outcome = { NEWS, STILL_LIVE, WAKING } as const;
 
 const TICKS_MASK = 0xf;
 const FRACTION_SHIFT = 4;
@@ -32,6 +43,7 @@ const BOUNDARY = 12;
 const ERROR_BITS = 4;
 /** A lane stays live, and its residual needs no change mask, for this many ticks after it last moved. */
 const LIVE_TICKS = 8;
+const VELOCITY_ORDER = 7;
 
 // V8 compiles Math.min and Math.abs to branches, which these inputs would mispredict half of the time.
 
@@ -56,16 +68,14 @@ function holdErrorOf(history: number): number {
   return history >>> HOLD_ERROR_SHIFT;
 }
 
-/** The step that the lane at `at` is expected to take. */
-export function expectedStep(state: Int32Array, at: number): number {
-  const history = state[at + HISTORY];
-  const line = (fractionOf(history) + state[at + VELOCITY] + HALF_STEP) >> SUBSTEP_BITS;
+function expectedStep(history: number, velocity: number): number {
+  const line = ((fractionOf(history) + velocity + HALF_STEP) | 0) >> SUBSTEP_BITS;
   // The mask is all ones where the line has done better.
   return line & ((lineErrorOf(history) - holdErrorOf(history)) >> 31);
 }
 
 /** The Exp-Golomb order for a live lane's residual: higher after larger misses. */
-export function residualOrder(history: number): number {
+function residualOrder(history: number): number {
   return 31 - Math.clz32((smaller(lineErrorOf(history), holdErrorOf(history)) >> 3) | 1);
 }
 
@@ -74,33 +84,79 @@ function averaged(error: number, miss: number, cap: number): number {
   return error + (((smaller(magnitude(miss), cap) << ERROR_BITS) - error) >> 2);
 }
 
-/** Learns from the step that the lane took. The caller moves `VALUE`. */
-export function observeStep(state: Int32Array, at: number, step: number): void {
-  const history = state[at + HISTORY];
+/** Learns from the step that the lane at `at` took, and returns its new history. The caller moves `VALUE`. */
+function learn(state: Int32Array, at: number, history: number, velocity: number, step: number): number {
   const ticksLeft = step !== 0 ? LIVE_TICKS : (history & TICKS_MASK) - 1;
-  if (ticksLeft <= 0) {
-    state[at + VELOCITY] = state[at + HISTORY] = 0;
-    return;
-  }
-  const velocity = state[at + VELOCITY];
+  if (ticksLeft <= 0) return state[at + VELOCITY] = state[at + HISTORY] = 0;
   const ahead = (fractionOf(history) + velocity) | 0;
   const miss = (step - ((ahead + HALF_STEP) >> SUBSTEP_BITS)) | 0;
   let fraction = (ahead - (step << SUBSTEP_BITS)) | 0;
-  if (miss === 1 || miss === -1) {
-    const corrected = -miss * BOUNDARY;
-    state[at + VELOCITY] = velocity + (((corrected - fraction) * 3 + 4) >> 3);
+  if (miss !== 0) {
+    const byOne = magnitude(miss) === 1;
+    const corrected = byOne ? Math.imul(miss, -BOUNDARY) : 0;
+    state[at + VELOCITY] = byOne ? velocity + ((Math.imul(corrected - fraction, 3) + 4) >> 3) : step << SUBSTEP_BITS;
     fraction = corrected;
-  } else if (miss !== 0) {
-    state[at + VELOCITY] = step << SUBSTEP_BITS;
-    fraction = 0;
   }
   const lineError = lineErrorOf(history);
   const holdError = holdErrorOf(history);
   const cap = smaller((smaller(lineError, holdError) >> 2) + 4, MAX_ERROR >> ERROR_BITS);
-  state[at + HISTORY] = ticksLeft |
+  return state[at + HISTORY] = ticksLeft |
     (fraction & ((1 << FRACTION_BITS) - 1)) << FRACTION_SHIFT |
     averaged(lineError, miss, cap) << LINE_ERROR_SHIFT |
     averaged(holdError, step, cap) << HOLD_ERROR_SHIFT;
+}
+
+/** Makes a quiet lane live, after its first step. */
+export function wake(state: Int32Array, at: number, step: number): void {
+  learn(state, at, 0, 0, step);
+}
+
+/** Moves each live lane from `at` on to its target, and writes its residual. Returns `Outcome` bits. */
+export function writeResiduals(writer: BitWriter, state: Int32Array, at: number, wrapShifts: Int32Array): number {
+  let residuals = 0;
+  let histories = 0;
+  let quietSteps = 0;
+  for (let lane = 0; lane < wrapShifts.length; lane++, at += STRIDE) {
+    const history = state[at + HISTORY];
+    const target = state[at + TARGET];
+    const difference = (target - state[at + VALUE]) | 0;
+    if (history === 0) {
+      quietSteps |= difference;
+      continue;
+    }
+    const shift = wrapShifts[lane];
+    const velocity = state[at + VELOCITY];
+    const step = (difference << shift) >> shift;
+    const residual = ((step - expectedStep(history, velocity)) << shift) >> shift;
+    writer.writeSigned(residual, residualOrder(history));
+    state[at + VALUE] = target;
+    residuals |= residual;
+    histories |= learn(state, at, history, velocity, step);
+  }
+  return Number(residuals !== 0) * NEWS | (histories !== 0 ? STILL_LIVE : 0) | (quietSteps !== 0 ? WAKING : 0);
+}
+
+/** The inverse of `writeResiduals`. Without a reader, every residual is zero. */
+export function readResiduals(
+  reader: BitReader | undefined,
+  state: Int32Array,
+  at: number,
+  wrapShifts: Int32Array,
+): number {
+  let steps = 0;
+  let histories = 0;
+  for (let lane = 0; lane < wrapShifts.length; lane++, at += STRIDE) {
+    const history = state[at + HISTORY];
+    if (history === 0) continue;
+    const shift = wrapShifts[lane];
+    const velocity = state[at + VELOCITY];
+    const residual = reader ? reader.readSigned(residualOrder(history)) : 0;
+    const step = ((expectedStep(history, velocity) + residual) << shift) >> shift;
+    state[at + VALUE] = ((state[at + VALUE] + step) << shift) >> shift;
+    steps |= step;
+    histories |= learn(state, at, history, velocity, step);
+  }
+  return (steps !== 0 ? NEWS : 0) | (histories !== 0 ? STILL_LIVE : 0);
 }
 
 /** Writes what a viewer that joins the chain needs in order to predict as the others do. */
@@ -108,12 +164,12 @@ export function writePredictor(writer: BitWriter, state: Int32Array, at: number)
   const history = state[at + HISTORY];
   writer.writeFlag(history !== 0);
   if (history === 0) return;
-  writer.writeWide(history >>> 0, 32);
-  writer.writeGolomb(zigzag(state[at + VELOCITY]), 7);
+  writer.writeInt32(history);
+  writer.writeSigned(state[at + VELOCITY], VELOCITY_ORDER);
 }
 
 export function readPredictor(reader: BitReader, state: Int32Array, at: number): void {
   const live = reader.readFlag();
-  state[at + HISTORY] = live ? reader.readWide(32) : 0;
-  state[at + VELOCITY] = live ? unzigzag(reader.readGolomb(7)) : 0;
+  state[at + HISTORY] = live ? reader.readInt32() : 0;
+  state[at + VELOCITY] = live ? reader.readSigned(VELOCITY_ORDER) : 0;
 }

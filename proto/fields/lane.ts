@@ -101,13 +101,13 @@ export class Quantizer {
     const code = zigzag(this.wrap(integer - this.initial));
     const width = 31 - Math.clz32(code);
     writer.writeBits(width, 5);
-    writer.writeWide(code - 2 ** width, width);
+    writer.writeWide(code ^ (1 << width), width);
   }
 
   read(reader: BitReader): number {
     if (!reader.readFlag()) return this.initial;
     if (this.#bits <= NARROW_BITS) return this.wrap(reader.readBits(this.#bits) + this.lowest);
     const width = reader.readBits(5);
-    return this.wrap(this.initial + unzigzag(reader.readWide(width) + 2 ** width));
+    return this.wrap(this.initial + unzigzag(reader.readWide(width) | 1 << width));
   }
 }

@@ -1,3 +1,4 @@
+import type { IntList } from "../arrays.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MalformedError } from "../malformed.ts";
 import { type BytesType, describeValue, type LaneType } from "./field.ts";
@@ -13,7 +14,6 @@ interface ColumnLane {
   readonly column: number;
   readonly lane: number;
   readonly quantizer: Quantizer;
-  readonly wrapShift: number;
 }
 
 /** A field whose lanes its type computes from the stored value. */
@@ -78,7 +78,7 @@ export class Section {
   readonly bytesFields: BytesField[] = [];
   readonly #columnLanes: ColumnLane[] = [];
   readonly #computedFields: ComputedField[] = [];
-  /** For each column lane: its scale and limits. Rounding from these takes half the time of asking its quantizer. */
+  /** For each column lane: its scale and limits. Dequantizing from these is quicker than asking its quantizer. */
   readonly #rounding: Float64Array;
 
   constructor(readonly fields: readonly PlacedField[]) {
@@ -100,19 +100,59 @@ export class Section {
     stride: number,
     report: FaultReporter,
   ): void {
-    const columnLanes = this.#columnLanes;
-    const rounding = this.#rounding;
-    for (let i = 0; i < columnLanes.length; i++) {
-      const { column, lane, wrapShift } = columnLanes[i];
+    for (const { path, column, lane, quantizer } of this.#columnLanes) {
       const value = columns.numbers[column][row];
-      const steps = Math.floor(value * rounding[3 * i] + 0.5);
-      if (wrapShift !== 0 ? Number.isFinite(steps) : steps >= rounding[3 * i + 1] && steps <= rounding[3 * i + 2]) {
-        integers[at + lane * stride] = (steps << wrapShift) >> wrapShift;
-      } else {
-        report(columnLanes[i].path, value);
-        integers[at + lane * stride] = columnLanes[i].quantizer.quantize(value);
+      if (!quantizer.holds(value)) report(path, value);
+      integers[at + lane * stride] = quantizer.quantize(value);
+    }
+    this.#computeLanes(columns, row, integers, at, stride, report);
+  }
+
+  /**
+   * `quantize` for many rows. Each goes to the record in `integers` that `records` numbers, from `offset` within it.
+   * It takes a lane at a time, so that the loop has nothing to look up.
+   */
+  quantizeMany(
+    columns: Columns,
+    rows: IntList,
+    integers: Int32Array,
+    records: IntList,
+    offset: number,
+    stride: number,
+    report: FaultReporter,
+  ): void {
+    const recordLength = this.lanes.length * stride;
+    const { items: rowAt, length } = rows;
+    const recordAt = records.items;
+    for (const { path, column, lane, quantizer } of this.#columnLanes) {
+      const values = columns.numbers[column];
+      const { scale, wrapShift } = quantizer;
+      const lowest = wrapShift === 0 ? quantizer.lowest : -Number.MAX_VALUE;
+      const highest = wrapShift === 0 ? quantizer.highest : Number.MAX_VALUE;
+      const first = offset + lane * stride;
+      for (let i = 0; i < length; i++) {
+        const steps = Math.floor(values[rowAt[i]] * scale + 0.5);
+        const at = first + recordAt[i] * recordLength;
+        if (steps >= lowest && steps <= highest) integers[at] = (steps << wrapShift) >> wrapShift;
+        else {
+          report(path, values[rowAt[i]]);
+          integers[at] = quantizer.quantize(values[rowAt[i]]);
+        }
       }
     }
+    for (let i = 0; i < length && this.#computedFields.length > 0; i++) {
+      this.#computeLanes(columns, rowAt[i], integers, offset + recordAt[i] * recordLength, stride, report);
+    }
+  }
+
+  #computeLanes(
+    columns: Columns,
+    row: number,
+    integers: Int32Array,
+    at: number,
+    stride: number,
+    report: FaultReporter,
+  ): void {
     for (let i = 0; i < this.#computedFields.length; i++) {
       const { place, type, firstLane, scratch } = this.#computedFields[i];
       const value = place.load(columns, row);
@@ -164,7 +204,6 @@ export class Section {
           column,
           lane: this.lanes.length,
           quantizer,
-          wrapShift: quantizer.wrapShift,
         });
       }
       this.lanes.push(quantizer);

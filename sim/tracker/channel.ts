@@ -22,6 +22,9 @@ export class Channel {
   /** By section. */
   readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher }[];
   readonly #written = new IntList();
+  /** Chains whose values alone have changed, and their slots. */
+  readonly #plainChains = new IntList();
+  readonly #plainRows = new IntList();
 
   // Each slot's chains form a linked list.
   #firstChain = new Int32Array(0);
@@ -69,16 +72,23 @@ export class Channel {
 
   /** Gives the encoder whatever was written, added or removed since the last tick. */
   sampleChanges(): void {
-    const written = this.#written;
+    const written = this.#written, chains = this.#plainChains, rows = this.#plainRows;
+    const firstChain = this.#firstChain, nextChain = this.#nextChain;
+    const { present } = this.encoder.table;
     for (let section = 0; section < this.#sources.length; section++) {
-      written.length = 0;
-      this.#sources[section].watcher.drainInto(written);
-      for (let i = 0; i < written.length && written.items[i] < this.#firstChain.length; i++) {
+      const { store, watcher } = this.#sources[section];
+      written.length = chains.length = rows.length = 0;
+      watcher.drainInto(written);
+      for (let i = 0; i < written.length && written.items[i] < firstChain.length; i++) {
         const slot = written.items[i];
-        for (let chain = this.#firstChain[slot]; chain !== NONE; chain = this.#nextChain[chain]) {
-          this.#sample(chain, section, slot);
+        for (let chain = firstChain[slot]; chain !== NONE; chain = nextChain[chain]) {
+          if (this.#overrides[chain] === undefined && present.has(chain, section) && store.members.has(slot)) {
+            chains.push(chain);
+            rows.push(slot);
+          } else this.#sample(chain, section, slot);
         }
       }
+      if (chains.length > 0) this.encoder.resample(chains, section, store.columns, rows);
     }
   }
 

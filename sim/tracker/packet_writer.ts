@@ -46,7 +46,7 @@ export class PacketWriter implements EntityUpdates {
       let checksum = this.#bodyChecksum;
       for (let i = 1; i < viewer.feeds.length; i++) checksum += viewer.feeds[i].checksum();
       tail.writeBits(TailTag.Checksum, TAIL_TAG_BITS);
-      tail.writeWide(checksum >>> 0, 32);
+      tail.writeInt32(checksum);
     }
     if (fullSync || ownId !== viewer.sentOwnId) {
       tail.writeBits(TailTag.OwnEntity, TAIL_TAG_BITS);

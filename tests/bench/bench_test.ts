@@ -27,7 +27,7 @@ test("the check notices a contender that loses a packet", () => {
     return {
       ...real,
       collect: (deliver) =>
-        real.collect((viewer, packet) => viewer === 0 && ++packets === 50 || deliver(viewer, packet)),
+        real.collect((viewer, ...parts) => viewer === 0 && ++packets === 50 || deliver(viewer, ...parts)),
     };
   };
   assert.ok(run(lossy).mismatches > 0);
@@ -53,7 +53,7 @@ test("a recording reads the same however a spreadsheet saved it, and a bad line 
   const expected = [[{ id: "7", x: 1.5, y: 0, z: -2, yaw: 0.25 }], [], [{ id: "7", x: 2, y: 0, z: -2, yaw: 0 }]];
   for (
     const text of [
-      "tick,id,x,y,z,yaw\n3,7,1.5,0,-2,0.25\n5,7,2,0,-2,0",
+      "# a comment\n# another\ntick,id,x,y,z,yaw\n3,7,1.5,0,-2,0.25\n5,7,2,0,-2,0",
       '\ufeffMy walk\r\n\r\n"Tick";ID;X;Y;Z;Yaw\r\n5;7;2;0;-2;0\r\n;;;;;\r\n3;7;1,5;0;-2;0,25\r\n',
       "yaw\tnote\tz\ty\tx\tid\ttick\n0.25\ta\t-2\t0\t 1.5 \t7\t3\n0\tb\t-2\t0\t2\t7\t5\n",
     ]

@@ -16,7 +16,7 @@ export interface Contender {
   /** What is timed: writes the workload's last step, finds who sees what, and encodes every viewer's packet. */
   tick(): void;
   /** Not timed: hands over all that each viewer's client would receive for that tick. */
-  collect(deliver: (viewer: number, packet: Uint8Array) => void): void;
+  collect(deliver: (viewer: number, ...packetParts: Uint8Array[]) => void): void;
   /** A new client, with the contender's real decoder. */
   createClient(): { receive(packet: Uint8Array): void; replicas(): Replica[] };
 }

@@ -1,4 +1,5 @@
 import process from "node:process";
+import { concatenate } from "../../proto/arrays.ts";
 import type { CreateContender } from "./contender.ts";
 import { type Captured, verify } from "./verify.ts";
 import type { Workload } from "./workload.ts";
@@ -57,10 +58,10 @@ export function measure(create: CreateContender, start: () => Workload, plan: Pl
       wallTimes.push(performance.now() - wallBefore);
       cpuTimes.push(cpuMs() - cpuBefore - readingMs);
       spentMs += wallTimes.at(-1)!;
-      contender.collect((viewer, packet) => {
-        if (tick >= firstCounted && tick < endCounted) bytes += packet.length;
+      contender.collect((viewer, ...parts) => {
+        if (tick >= firstCounted && tick < endCounted) bytes += parts.reduce((sum, part) => sum + part.length, 0);
         const packets = captured.get(viewer);
-        if (packets) (packets[tick] ??= []).push(new Uint8Array(packet));
+        if (packets) (packets[tick] ??= []).push(concatenate(...parts));
       });
     }
     if (!endless && spentMs < plan.settleMs / 4) continue;

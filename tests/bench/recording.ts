@@ -30,9 +30,8 @@ export function parseRecording(bytes: Uint8Array): Recording {
   const headerAt = lines.findIndex((line) => COLUMNS.every((name) => new RegExp(`\\b${name}\\b`, "i").test(line)));
   if (headerAt < 0) throw new Error(`it needs a header line with the columns ${COLUMNS.join(",")}`);
   const delimiter = [",", ";", "\t", "|"].find((mark) => lines[headerAt].includes(mark)) ?? ",";
-  const rows = parse(lines.join("\n"), {
+  const rows = parse(lines.fill("", 0, headerAt).join("\n"), {
     delimiter,
-    from_line: headerAt + 1,
     columns: (names: string[]) => names.map((name) => name.toLowerCase()),
     comment: "#",
     comment_no_infix: true,

@@ -70,6 +70,7 @@ export function sightline(workload: Workload): Contender {
       readGatewayRecords(openEntry(entry).records, {
         accept: deliver,
         message: deliver,
+        packet: deliver,
         close: (_viewer, _code, reason) => throwingLog.error({}, reason),
       });
       // Clients acknowledge ten times a second.
