@@ -122,26 +122,13 @@ export class Section {
     report: FaultReporter,
   ): void {
     const recordLength = this.lanes.length * stride;
-    const { items: rowAt, length } = rows;
-    const recordAt = records.items;
-    for (const { path, column, lane, quantizer } of this.#columnLanes) {
-      const values = columns.numbers[column];
-      const { scale, wrapShift } = quantizer;
-      const lowest = wrapShift === 0 ? quantizer.lowest : -Number.MAX_VALUE;
-      const highest = wrapShift === 0 ? quantizer.highest : Number.MAX_VALUE;
-      const first = offset + lane * stride;
-      for (let i = 0; i < length; i++) {
-        const steps = Math.floor(values[rowAt[i]] * scale + 0.5);
-        const at = first + recordAt[i] * recordLength;
-        if (steps >= lowest && steps <= highest) integers[at] = (steps << wrapShift) >> wrapShift;
-        else {
-          report(path, values[rowAt[i]]);
-          integers[at] = quantizer.quantize(values[rowAt[i]]);
-        }
-      }
+    for (const lane of this.#columnLanes) {
+      const values = columns.numbers[lane.column];
+      quantizeColumn(lane, values, rows, integers, records, offset + lane.lane * stride, recordLength, report);
     }
-    for (let i = 0; i < length && this.#computedFields.length > 0; i++) {
-      this.#computeLanes(columns, rowAt[i], integers, offset + recordAt[i] * recordLength, stride, report);
+    if (this.#computedFields.length === 0) return;
+    for (let i = 0; i < rows.length; i++) {
+      this.#computeLanes(columns, rows.items[i], integers, offset + records.items[i] * recordLength, stride, report);
     }
   }
 
@@ -208,6 +195,30 @@ export class Section {
       }
       this.lanes.push(quantizer);
     });
+  }
+}
+
+function quantizeColumn(
+  { path, quantizer }: ColumnLane,
+  values: Float64Array,
+  { items: rows, length }: IntList,
+  integers: Int32Array,
+  { items: records }: IntList,
+  offset: number,
+  recordLength: number,
+  report: FaultReporter,
+): void {
+  const { scale, wrapShift } = quantizer;
+  const lowest = wrapShift === 0 ? quantizer.lowest : -Number.MAX_VALUE;
+  const highest = wrapShift === 0 ? quantizer.highest : Number.MAX_VALUE;
+  for (let i = 0; i < length; i++) {
+    const steps = Math.floor(values[rows[i]] * scale + 0.5);
+    const at = offset + records[i] * recordLength;
+    if (steps >= lowest && steps <= highest) integers[at] = (steps << wrapShift) >> wrapShift;
+    else {
+      report(path, values[rows[i]]);
+      integers[at] = quantizer.quantize(values[rows[i]]);
+    }
   }
 }
 

@@ -44,7 +44,7 @@ export class PacketWriter implements EntityUpdates {
     }
     if (this.#bodyChecksum !== undefined) {
       let checksum = this.#bodyChecksum;
-      for (let i = 1; i < viewer.feeds.length; i++) checksum += viewer.feeds[i].checksum();
+      for (let i = 1; i < viewer.feeds.length; i++) checksum = (checksum + viewer.feeds[i].checksum()) | 0;
       tail.writeBits(TailTag.Checksum, TAIL_TAG_BITS);
       tail.writeInt32(checksum);
     }

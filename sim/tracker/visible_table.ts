@@ -29,8 +29,9 @@ export class VisibleTable {
   }
 
   forgetChanges(): void {
-    for (let i = 0; i < this.#changedSlots.length; i++) this.#latestChange[this.#changedSlots.items[i]] = NONE;
+    const { items, length } = this.#changedSlots;
     this.#changedSlots.length = this.#earlierChange.length = this.#changedViewers.length = 0;
+    for (let i = 0; i < length; i++) this.#latestChange[items[i]] = NONE;
   }
 
   ensure(slot: number): void {

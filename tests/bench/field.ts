@@ -99,7 +99,8 @@ export class Field extends Workload {
     }
     this.#walkTicks[index]--;
     if (this.#steer) this.yaw[index] += (this.random() * 2 - 1) * 0.1;
-    const [yaw, stride] = [this.yaw[index], this.#stride[index]];
+    const yaw = this.yaw[index];
+    const stride = this.#stride[index];
     this.#moveTo(index, this.x[index] + stride * Math.sin(yaw), this.z[index] + stride * Math.cos(yaw));
     return true;
   }
