@@ -1,8 +1,8 @@
 import type { RecordableHistogram } from "node:perf_hooks";
 import type { Client } from "../client/mod.ts";
-import type { Field } from "../proto/fields/field.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
 import type { Game } from "../shared/game.ts";
+import { randomValue } from "../shared/testing/random_value.ts";
 
 const MEAN_TURN_INTERVAL_MS = 200;
 /** If the sim applies no input at all, older ones are forgotten. */
@@ -54,13 +54,4 @@ export class LoadClient {
   noteGap(nowMs: number): void {
     this.longestGapMs = Math.max(this.longestGapMs, nowMs - this.#lastTickMs);
   }
-}
-
-function randomValue({ type, default: initial }: Field, random: () => number): unknown {
-  if (!("lanes" in type)) return initial;
-  const lanes = Object.entries(type.lanes).map(([name, { min, max, step = 1 }]) => {
-    return [name, Math.min(max, min + Math.round(random() * (max - min) / step) * step)] as const;
-  });
-  if (type.fromLanes) return type.fromLanes(Float64Array.from(lanes, ([, value]) => value));
-  return typeof initial === "number" ? lanes[0][1] : Object.fromEntries(lanes);
 }

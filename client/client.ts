@@ -1,4 +1,4 @@
-import type { Fields, ValuesOf } from "../proto/fields/field.ts";
+import type { Field, Fields, ValuesOf } from "../proto/fields/field.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
@@ -39,6 +39,13 @@ export interface ClientStats {
   readonly resyncs: number;
 }
 
+/** The names of those fields that hold a list. */
+export type ListFieldName<F extends Fields> =
+  & { [Name in keyof F]: F[Name]["default"] extends readonly unknown[] ? Name : never }[keyof F]
+  & string;
+
+export type ListItem<List extends Field> = List["default"] extends readonly (infer Item)[] ? Item : never;
+
 /** A connection to a world. */
 export interface Client<Input extends Fields = Fields> {
   /** What this player sees, as of the last tick that arrived. Its entity handles mean nothing on the sim. */
@@ -64,6 +71,12 @@ export interface Client<Input extends Fields = Fields> {
   onChange<F extends Fields>(
     component: ComponentType<F>,
     callback: (entity: Entity, values: ReadonlyValues<F>) => void,
+  ): Unsubscribe;
+  /** Calls back once for each item of a one-shot field, on the tick on which it happened. */
+  onOneShot<F extends Fields, Name extends ListFieldName<F>>(
+    component: ComponentType<F>,
+    field: Name,
+    callback: (entity: Entity, item: ListItem<F[Name]>) => void,
   ): Unsubscribe;
   /** Calls back when an entity that stays in the view loses the component. */
   onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe;

@@ -1,6 +1,7 @@
 import { encodeUtf8 } from "../proto/bit_stream.ts";
 import { DEFAULT_WORLD, isPlainName, MAX_PLAYER_NAME_BYTES, NAME_RULE } from "../proto/control.ts";
-import { describeValue, type Fields } from "../proto/fields/field.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import { describeValue } from "../proto/fields/values.ts";
 import { type Clock, systemClock } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
 import type { Client, Closure } from "./client.ts";

@@ -1,15 +1,25 @@
 import { encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { decodeServerControl, encodeControl, PROTOCOL_VERSION } from "../proto/control.ts";
-import { describeValue, type Fields } from "../proto/fields/field.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import { describeValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { ServerKind } from "../proto/packet.ts";
 import { type Cancel, type Clock, every } from "../shared/clock.ts";
-import { type ComponentType, definitionOf } from "../shared/ecs/component.ts";
+import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
-import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
+import type { ReadonlyValues, ReadonlyWorld, World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
-import type { Client, ClientInput, ClientStats, Closure, EntityLeaveReason, Unsubscribe } from "./client.ts";
+import type {
+  Client,
+  ClientInput,
+  ClientStats,
+  Closure,
+  EntityLeaveReason,
+  ListFieldName,
+  ListItem,
+  Unsubscribe,
+} from "./client.ts";
 import { StampedInput } from "./input.ts";
 import { Listeners } from "./listeners.ts";
 import { Receiver } from "./receiver.ts";
@@ -56,7 +66,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
   constructor(game: AnyGame, { world, name, viewRadius, inputLeadTicks, clock, openSocket }: ConnectionSettings) {
     const schemaHash = schemaOf(game).hash;
     const receiver = this.#receiver = new Receiver(game, world);
-    const input = this.#input = new StampedInput(definitionOf(game.input).layout);
+    const input = this.#input = new StampedInput(schemaOf(game).input, receiver.mirror.world.storage.toNetworkId);
     this.#game = game;
     this.#clock = clock;
     this.#leadTicks = inputLeadTicks;
@@ -81,7 +91,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
   }
 
   get view(): ReadonlyWorld {
-    return this.#receiver.mirror.world;
+    return this.#receiver.mirror.world as World;
   }
 
   get entity(): Entity | undefined {
@@ -119,6 +129,14 @@ export class Connection<Input extends Fields> implements Client<Input> {
     callback: (entity: Entity, values: ReadonlyValues<F>) => void,
   ): Unsubscribe {
     return this.#receiver.mirror.listenersOf(component).onChange.add(callback as (entity: Entity) => void);
+  }
+
+  onOneShot<F extends Fields, Name extends ListFieldName<F>>(
+    component: ComponentType<F>,
+    field: Name,
+    callback: (entity: Entity, item: ListItem<F[Name]>) => void,
+  ): Unsubscribe {
+    return this.#receiver.mirror.listenersOf(component).oneShotsOf(field).add(callback as (entity: Entity) => void);
   }
 
   onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe {

@@ -1,7 +1,6 @@
 import { sameBytes } from "../proto/arrays.ts";
-import { BitWriter } from "../proto/bit_stream.ts";
-import type { Layout } from "../proto/fields/layout.ts";
-import { ValueCodec } from "../proto/fields/value_codec.ts";
+import type { EntityMap } from "../proto/fields/entity.ts";
+import type { ValueCodec } from "../proto/fields/value_codec.ts";
 import type { Controls } from "../shared/input_buffer.ts";
 
 /** The player's controls, and the frame for which they were last stamped. A frame gets at most one change. */
@@ -11,15 +10,14 @@ export class StampedInput {
   /** The controls as stamped for `frame`. */
   stamped: Uint8Array;
   #encoded: Uint8Array;
-  readonly #layout: Layout;
   readonly #codec: ValueCodec;
-  readonly #writer = new BitWriter();
+  readonly #toNetworkId: EntityMap;
 
-  constructor(layout: Layout) {
-    this.#layout = layout;
-    this.#codec = new ValueCodec(layout);
-    this.controls = layout.defaults;
-    this.stamped = this.#encoded = this.#encode(layout.defaults);
+  constructor(codec: ValueCodec, toNetworkId: EntityMap) {
+    this.#codec = codec;
+    this.#toNetworkId = toNetworkId;
+    this.controls = codec.layout.defaults;
+    this.stamped = this.#encoded = codec.encode(this.controls);
   }
 
   /** Whether the controls differ, on the wire, from those last stamped. */
@@ -28,8 +26,8 @@ export class StampedInput {
   }
 
   set(changes: object): void {
-    const controls = this.#layout.merge(this.controls, changes);
-    this.#encoded = this.#encode(controls);
+    const controls = this.#codec.layout.merge(this.controls, changes);
+    this.#encoded = this.#codec.encode(controls, this.#toNetworkId);
     this.controls = controls;
   }
 
@@ -39,11 +37,5 @@ export class StampedInput {
     this.frame = frame;
     this.stamped = this.#encoded;
     return true;
-  }
-
-  #encode(controls: Controls): Uint8Array {
-    this.#writer.rewind();
-    this.#codec.write(this.#writer, controls);
-    return this.#writer.toBytes();
   }
 }

@@ -1,26 +1,21 @@
-import { BitSet, grown, IntList } from "../proto/arrays.ts";
-import { BLOCK_AUDIENCES } from "../proto/packet.ts";
+import { BitSet, grown } from "../proto/arrays.ts";
+import type { EntityMap } from "../proto/fields/entity.ts";
+import { sameValue } from "../proto/fields/values.ts";
+import { AUDIENCES } from "../proto/packet.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
-import type { ComponentStore } from "../shared/ecs/component_store.ts";
 import { Ecs } from "../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../shared/ecs/entity.ts";
 import { NetworkId } from "../shared/ecs/network_id.ts";
 import type { AnyGame } from "../shared/game.ts";
 import type { EntityLeaveReason } from "./client.ts";
 import { Listeners } from "./listeners.ts";
+import { MirroredComponent } from "./mirrored_component.ts";
 import type { Feed } from "./packet_decoder.ts";
+import { References } from "./references.ts";
 
-const OWNER_FEED = BLOCK_AUDIENCES.indexOf("owner");
+const OWNER_FEED = AUDIENCES.indexOf("owner");
 
-/** One replicated component in the view, and the news of it that this tick has yet to tell. */
-class Mirrored {
-  readonly onChange = new Listeners<[Entity, unknown]>();
-  readonly onRemove = new Listeners<[Entity]>();
-  readonly changed = new BitSet();
-  readonly removed: Entity[] = [];
-
-  constructor(readonly store: ComponentStore) {}
-}
+const NO_REFERENCES: EntityMap = () => null;
 
 /** The world that a client sees. It copies decoded chains into an ECS, and tells the game what changed. */
 export class Mirror {
@@ -32,23 +27,25 @@ export class Mirror {
   /** Entities that are in the view, but whose `onEnter` is still to come. */
   readonly entering = new Set<Entity>();
   readonly #feeds: readonly Feed[];
-  readonly #components: readonly Mirrored[];
+  readonly #components: readonly MirroredComponent[];
   /** For each feed: the slot of each chain's entity. */
   readonly #slots: Int32Array<ArrayBuffer>[];
   readonly #owned = new BitSet();
-  readonly #changedSlots = new IntList();
+  readonly #references = new References();
+  /** The NetworkIds of entities that must be copied from their chains anew. */
+  readonly #stale = new Set<number>();
 
   constructor(game: AnyGame, worldName: string, feeds: readonly Feed[]) {
     this.world = new Ecs({ name: worldName, tickRate: game.tickRate, seed: 0, systems: [], onError: () => {} });
     this.#feeds = feeds;
-    this.#components = game.components.map((component) => new Mirrored(this.world.storage.storeOf(component)));
+    this.#components = game.components.map((component) => new MirroredComponent(this.world.storage.storeOf(component)));
     this.#slots = feeds.map(() => new Int32Array(0));
     this.world.storage.sealed = true;
   }
 
-  listenersOf(component: ComponentType): Pick<Mirrored, "onChange" | "onRemove"> {
+  listenersOf(component: ComponentType): Pick<MirroredComponent, "onChange" | "onRemove" | "oneShotsOf"> {
     const store = this.world.storage.storeOf(component);
-    return this.#components.find((mirrored) => mirrored.store === store) ?? new Mirrored(store);
+    return this.#components.find((mirrored) => mirrored.store === store) ?? new MirroredComponent(store);
   }
 
   owns(entity: Entity): boolean {
@@ -60,13 +57,20 @@ export class Mirror {
    * It calls back for those that leave; `announce` tells the rest.
    */
   apply(tick: number, fullSync: boolean): void {
-    const { known, dropped } = this.#feeds[0];
+    const { known, decoder, dropped } = this.#feeds[0];
     for (const networkId of fullSync ? this.entities.keys() : dropped.keys()) {
       // An entity that was dropped and is known again has only moved to another chain.
       if (known.positionOf(networkId) < 0) this.#remove(networkId, dropped.get(networkId) ? "died" : "left");
     }
     this.world.tick = tick;
-    for (const networkId of this.#restructured()) this.#rebuild(networkId);
+    // All that enter get their handles first, because they may refer to each other.
+    for (let i = 0; i < known.joins.length; i++) {
+      const networkId = decoder.table.networkIds[known.joins.items[i]];
+      if (!this.entities.has(networkId)) this.#create(networkId);
+    }
+    for (const feed of this.#feeds) this.#findStale(feed);
+    for (const networkId of this.#stale) this.#rebuild(networkId);
+    if (this.#stale.size > 0) this.#stale.clear();
     this.#feeds.forEach((feed, index) => this.#copyChanges(feed, this.#slots[index]));
   }
 
@@ -76,20 +80,14 @@ export class Mirror {
       this.entering.delete(entity);
       this.onEnter.emit(entity);
     }
-    for (const { store, changed, removed, onChange, onRemove } of this.#components) {
-      if (removed.length > 0) { for (const entity of removed.splice(0)) onRemove.emit(entity); }
-      const slots = this.#changedSlots;
-      slots.length = 0;
-      changed.appendTo(slots);
-      changed.clear();
-      for (let i = 0; i < slots.length; i++) {
-        onChange.emit(this.world.storage.entities.at(slots.items[i]), store.accessor(slots.items[i]));
-      }
-    }
+    for (const mirrored of this.#components) mirrored.announce(this.world.storage.entities);
   }
 
   removeAllBut(ownId: number): void {
     for (const networkId of this.entities.keys()) if (networkId !== ownId) this.#remove(networkId, "left");
+    // The chains may be in any state by now, so what is left is resolved from the view itself.
+    const own = this.entities.get(ownId);
+    if (own !== undefined) { for (const mirrored of this.#components) mirrored.forgetOtherEntities(own); }
   }
 
   #remove(networkId: number, reason: EntityLeaveReason): void {
@@ -97,27 +95,36 @@ export class Mirror {
     this.onLeave.emit(entity, reason);
     this.entities.delete(networkId);
     this.world.despawn(entity);
+    this.#references.forgetHolder(networkId);
+    for (const holder of this.#references.holdersOf(networkId)) this.#stale.add(holder);
   }
 
-  /** The entities whose chains, or whose sets of components, are new. */
-  #restructured(): Set<number> {
-    const networkIds = new Set<number>();
-    for (const { known, decoder, dropped } of this.#feeds) {
-      for (const { items, length } of [known.joins, decoder.reshaped]) {
-        for (let i = 0; i < length; i++) networkIds.add(decoder.table.networkIds[items[i]]);
-      }
-      for (const networkId of dropped.keys()) networkIds.add(networkId);
+  /** Lists the entities whose chains, sets of components or references are new. */
+  #findStale({ known, decoder, sections, dropped, refersToEntities }: Feed): void {
+    const { networkIds } = decoder.table;
+    for (const { items, length } of [known.joins, decoder.reshaped]) {
+      for (let i = 0; i < length; i++) this.#stale.add(networkIds[items[i]]);
     }
-    return networkIds;
+    for (const networkId of dropped.keys()) this.#stale.add(networkId);
+    if (!refersToEntities) return;
+    const { items, length } = decoder.changed;
+    for (let i = 0; i < length; i += 2) {
+      if (sections[items[i + 1]].section.refersToEntities) this.#stale.add(networkIds[items[i]]);
+    }
   }
 
   /** Makes an entity hold just what its chains do. */
   #rebuild(networkId: number): void {
     const chains = this.#feeds.map(({ known }) => known.chainOf(networkId));
-    const isNew = !this.entities.has(networkId);
-    const slot = chains[0] < 0 ? -1 : slotOf(this.entities.get(networkId) ?? this.#create(networkId));
+    const entity = this.entities.get(networkId);
+    const slot = entity === undefined ? -1 : slotOf(entity);
+    this.#references.forgetHolder(networkId);
+    const resolve: EntityMap = (target) => {
+      this.#references.add(networkId, target);
+      return this.entities.get(target) ?? null;
+    };
     /** For each component that it now has: its values before, if it had it. */
-    const before = new Map<Mirrored, unknown[] | undefined>();
+    const before = new Map<MirroredComponent, unknown[] | undefined>();
     chains.forEach((chain, feedIndex) => {
       if (chain < 0) return;
       (this.#slots[feedIndex] = grown(this.#slots[feedIndex], chain + 1))[chain] = slot;
@@ -132,32 +139,31 @@ export class Mirror {
           // Fields that this client is no longer sent go back to their defaults.
           store.put(slot, store.layout.defaults);
         }
-        decoder.copyOut(chain, index, store.columns, slot);
+        decoder.copyOut(chain, index, store.columns, slot, resolve);
       }
     });
-    if (slot < 0) return;
+    if (entity === undefined) return;
     if (chains[OWNER_FEED] >= 0) this.#owned.add(slot);
     else this.#owned.delete(slot);
-    if (!isNew) this.#noteDifferences(slot, before);
+    if (!this.entering.has(entity)) this.#noteDifferences(slot, before);
   }
 
-  #noteDifferences(slot: number, before: ReadonlyMap<Mirrored, unknown[] | undefined>): void {
+  #noteDifferences(slot: number, before: ReadonlyMap<MirroredComponent, unknown[] | undefined>): void {
     for (const mirrored of this.#components) {
       const { store, changed, removed } = mirrored;
       if (before.has(mirrored)) {
-        const now = store.columns.rowAt(slot);
-        if (!before.get(mirrored)?.every((cell, index) => Object.is(cell, now[index]))) changed.add(slot);
+        if (!sameValue(before.get(mirrored), store.columns.rowAt(slot))) changed.add(slot);
       } else if (store.delete(slot)) removed.push(this.world.storage.entities.at(slot));
     }
   }
 
-  #create(networkId: number): Entity {
+  #create(networkId: number): void {
     const { storage } = this.world;
     const entity = storage.create();
     storage.storeOf(NetworkId).put(slotOf(entity), { id: networkId });
     this.entities.set(networkId, entity);
     this.entering.add(entity);
-    return entity;
+    for (const holder of this.#references.holdersOf(networkId)) this.#stale.add(holder);
   }
 
   /** The hot path: values that changed in place. */
@@ -167,7 +173,8 @@ export class Mirror {
       const chain = items[i], index = items[i + 1], slot = slots[chain];
       const { store, changed, onChange } = this.#components[sections[index].component];
       if (slot < 0 || !decoder.table.present.has(chain, index) || !store.members.has(slot)) continue;
-      decoder.copyOut(chain, index, store.columns, slot);
+      if (sections[index].section.refersToEntities) continue;
+      decoder.copyOut(chain, index, store.columns, slot, NO_REFERENCES);
       if (onChange.any) changed.add(slot);
     }
   }

@@ -3,19 +3,21 @@ import { coast, readBlock } from "../proto/chain/block.ts";
 import { ChainDecoder } from "../proto/chain/chain_decoder.ts";
 import { KnownSet } from "../proto/chain/known_set.ts";
 import { MalformedError } from "../proto/malformed.ts";
-import { BLOCK_AUDIENCES, readTailTag, TAIL_BLOCK_TAGS, TailTag } from "../proto/packet.ts";
+import { readTailTag, TAIL_BLOCK_TAGS, TailTag } from "../proto/packet.ts";
 import type { ComponentSection, Schema } from "../proto/schema.ts";
 
 /** The chains that this client follows for one audience. */
 export class Feed {
   readonly decoder: ChainDecoder;
   readonly known: KnownSet;
+  readonly refersToEntities: boolean;
   /** From the last packet: the NetworkIds whose chains it dropped, and whether they died. */
   readonly dropped = new Map<number, boolean>();
 
   constructor(readonly sections: readonly ComponentSection[]) {
     this.decoder = new ChainDecoder(sections.map(({ section }) => section));
     this.known = new KnownSet(this.decoder.table);
+    this.refersToEntities = sections.some(({ section }) => section.refersToEntities);
   }
 
   beginPacket(fullSync: boolean): void {
@@ -41,7 +43,7 @@ export class Feed {
 
 /** Decodes packets into chains. The view is not touched, so a packet that proves wrong leaves no trace in it. */
 export class PacketDecoder {
-  /** In the order of `BLOCK_AUDIENCES`. The first says which entities are in view. */
+  /** In the order of `AUDIENCES`. The first says which entities are in view. */
   readonly feeds: readonly Feed[];
   /** The NetworkId of the player's own entity, or 0. */
   ownId = 0;
@@ -51,7 +53,7 @@ export class PacketDecoder {
   inputLateness: number | undefined;
 
   constructor(schema: Schema) {
-    this.feeds = BLOCK_AUDIENCES.map((audience) => new Feed(schema.sections[audience]));
+    this.feeds = schema.audiences.map(({ sections }) => new Feed(sections));
   }
 
   /** Reads a packet's body and tail. After a `MalformedError`, only a full sync can follow. */

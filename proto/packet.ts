@@ -1,5 +1,4 @@
 import type { BitReader, BitWriter } from "./bit_stream.ts";
-import type { SendTo } from "./fields/field.ts";
 import { MalformedError } from "./malformed.ts";
 
 // A packet is what a viewer gets for one tick. Each of its three parts starts on a byte:
@@ -29,17 +28,21 @@ export const TailTag = {
   End: 0,
   /** The block of the entities that this viewer owns. */
   OwnerBlock: 1,
+  /** The block of the fields that go to all but the owner. */
+  OthersBlock: 2,
   /** 32 bits: the sum of the hashes of all chains that the viewer follows. */
-  Checksum: 2,
+  Checksum: 3,
   /** The NetworkId of the viewer's own entity, or 0. */
-  OwnEntity: 3,
+  OwnEntity: 4,
   /** An input was applied on this tick: how many ticks after its frame. */
-  InputApplied: 4,
+  InputApplied: 5,
 } as const;
 
 /** Each audience has a block. The first is the body; the rest go in the tail, under these tags, when not empty. */
-export const BLOCK_AUDIENCES: readonly SendTo[] = ["all", "owner"];
-export const TAIL_BLOCK_TAGS: readonly number[] = [TailTag.OwnerBlock];
+export const AUDIENCES = ["all", "owner", "others"] as const;
+export const TAIL_BLOCK_TAGS: readonly number[] = [TailTag.OwnerBlock, TailTag.OthersBlock];
+
+export type Audience = (typeof AUDIENCES)[number];
 
 export const SEQUENCE_MASK = 0xffff;
 

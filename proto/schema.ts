@@ -1,8 +1,17 @@
 import { encodeUtf8 } from "./bit_stream.ts";
+import { describeField } from "./fields/declaration.ts";
 import type { SendTo } from "./fields/field.ts";
 import type { Layout, PlacedField } from "./fields/layout.ts";
 import { Section } from "./fields/section.ts";
+import { ValueCodec } from "./fields/value_codec.ts";
 import { mixBytes } from "./hash.ts";
+import { type Audience, AUDIENCES } from "./packet.ts";
+
+/** Values as they are stored, and their fields as one game sends them. */
+export interface WireLayout {
+  readonly layout: Layout;
+  readonly fields: readonly PlacedField[];
+}
 
 /** A component's share for one audience. */
 export interface ComponentSection {
@@ -11,18 +20,32 @@ export interface ComponentSection {
   readonly section: Section;
 }
 
+/** All that one audience is sent. */
+export interface AudienceSchema {
+  readonly audience: Audience;
+  readonly sections: readonly ComponentSection[];
+}
+
 /** One thing that both ends must agree on, and how it is declared. */
 export type Declaration = [name: string, signature: string];
 
 /** A game's wire format: what each audience is sent of each component, and a hash that both ends compare. */
 export class Schema {
-  readonly sections: Readonly<Record<SendTo, readonly ComponentSection[]>>;
+  /** In the order of `AUDIENCES`. The last is left out of a game that sends it nothing. */
+  readonly audiences: readonly AudienceSchema[];
+  readonly input: ValueCodec;
   readonly declarations: Declaration[];
   readonly hash: number;
 
-  constructor(tickRate: number, components: readonly Layout[], input: Layout) {
-    this.sections = { all: sectionsFor("all", components), owner: sectionsFor("owner", components) };
-    this.declarations = [["tickRate", String(tickRate)], ...[...components, input].flatMap(declare)];
+  constructor(tickRate: number, components: readonly WireLayout[], input: WireLayout) {
+    this.audiences = AUDIENCES.map((audience) => ({ audience, sections: sectionsFor(audience, components) }))
+      .filter(({ audience, sections }) => audience !== "others" || sections.length > 0);
+    this.input = codecOf(input);
+    this.declarations = [
+      ["tickRate", String(tickRate)],
+      ...components.flatMap((component) => declare(component, "a component")),
+      ...declare(input, "the input"),
+    ];
     this.hash = mixBytes(0, encodeUtf8(JSON.stringify(this.declarations))) >>> 0;
   }
 
@@ -41,35 +64,29 @@ export class Schema {
   }
 }
 
-function sectionsFor(audience: SendTo, components: readonly Layout[]): ComponentSection[] {
-  return components.flatMap((layout, component) => {
-    const fields = layout.fields.filter(({ field }) => field.sendTo === audience);
-    // A tag has no fields, yet everyone learns of it. A component of owner-only fields stays unknown to others.
-    const isTag = audience === "all" && layout.fields.length === 0;
-    return fields.length > 0 || isTag ? [{ component, section: new Section(fields) }] : [];
+function sendToOf({ field }: PlacedField): SendTo {
+  return field.options.sendTo ?? "all";
+}
+
+function sectionsFor(audience: Audience, components: readonly WireLayout[]): ComponentSection[] {
+  return components.flatMap(({ fields }, component) => {
+    const sent = fields.filter((field) => sendToOf(field) === audience);
+    // A tag sends no fields, yet everyone learns of it. A component of owner-only fields stays unknown to others.
+    const isTag = audience === "all" && fields.every((field) => sendToOf(field) === "none");
+    return sent.length > 0 || isTag ? [{ component, section: new Section(sent) }] : [];
   });
 }
 
-function declare(layout: Layout): Declaration[] {
+function codecOf({ layout, fields }: WireLayout): ValueCodec {
+  const [oneShot] = layout.oneShots;
+  if (oneShot) throw new TypeError(`Cannot declare ${oneShot.place.path}: only a component may have a one-shot field`);
+  return new ValueCodec(layout, fields);
+}
+
+function declare({ layout, fields }: WireLayout, kind: string): Declaration[] {
+  const sent = fields.filter((field) => sendToOf(field) !== "none");
   return [
-    [layout.name, "a component"],
-    ...layout.fields.map((placed): Declaration => [placed.place.path, signature(placed)]),
+    [layout.name, kind],
+    ...sent.map((field): Declaration => [field.place.path, `${describeField(field)} to ${sendToOf(field)}`]),
   ];
-}
-
-function signature(placed: PlacedField): string {
-  const { type, sendTo } = placed.field;
-  if (!("lanes" in type)) {
-    return `${type.name}(${type.maxBytes} bytes, default ${
-      mixBytes(0, type.toBytes(placed.field.default))
-    }) to ${sendTo}`;
-  }
-  const quantizers = new Section([placed]).lanes;
-  const lanes = Object.entries(type.lanes).map(([name, { min, max, step = 1, wraps }], index) => {
-    const { initial, predicts } = quantizers[index];
-    return `${name} ${min}..${max} by ${step} from ${initial}${wraps ? " wrapping" : ""}${
-      predicts ? "" : " unpredicted"
-    }`;
-  });
-  return `${type.name}(${lanes.join(", ")}) to ${sendTo}`;
 }

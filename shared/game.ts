@@ -1,8 +1,12 @@
 import { isPlainName, NAME_RULE } from "../proto/control.ts";
-import { describeValue, type Fields } from "../proto/fields/field.ts";
-import { Schema } from "../proto/schema.ts";
+import { type EncodingTable, wireFields } from "../proto/fields/encodings.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import { type Encodings, isReplaceable } from "../proto/fields/types/t.ts";
+import { describeValue } from "../proto/fields/values.ts";
+import { Schema, type WireLayout } from "../proto/schema.ts";
 import { type Component, component, type ComponentType, definitionOf } from "./ecs/component.ts";
 import type { System } from "./ecs/system.ts";
+import { asVariant, type Variant } from "./variant.ts";
 
 const DEFAULT_TICK_RATE = 30;
 const MAX_TICK_RATE = 240;
@@ -17,9 +21,11 @@ export interface GameOptions<Input extends Fields> {
   /** Ticks a second, a whole number up to 240. Default 30. */
   readonly tickRate?: number;
   /** The components that replicate. Any other stays in the sim. */
-  readonly components: readonly ComponentType[];
+  readonly components: readonly (ComponentType | Variant)[];
   /** The controls that a client sends. */
   readonly input?: Input;
+  /** Other ways to send built-in types, throughout this game. */
+  readonly encodings?: Encodings;
   /** Systems that hold no server secret. The sim runs them before its own. */
   readonly systems?: readonly System[];
 }
@@ -39,19 +45,37 @@ export type AnyGame = Omit<Game, "input"> & { readonly input: ComponentType };
 
 /** Declares a game. Both the server and the page import it. */
 export function defineGame<Input extends Fields = Record<never, never>>(options: GameOptions<Input>): Game<Input> {
-  const { name, tickRate = DEFAULT_TICK_RATE, components, input, systems = [] } = options;
+  const { name, tickRate = DEFAULT_TICK_RATE, input, encodings = {}, systems = [] } = options;
   if (!isPlainName(name)) throw new TypeError(`A game's name must be ${NAME_RULE}, not ${describeValue(name)}`);
   if (!Number.isInteger(tickRate) || tickRate < 1 || tickRate > MAX_TICK_RATE) {
     throw new RangeError(`tickRate must be a whole number from 1 to ${MAX_TICK_RATE}, not ${describeValue(tickRate)}`);
   }
+  if (!Array.isArray(options.components)) throw new TypeError("A game needs `components`: those that replicate");
+  const variants = options.components.map(asVariant);
+  const components = variants.map(({ component }) => component);
   checkComponents(components);
-  const game = { name, tickRate, components: [...components], input: component("Input", input), systems: [...systems] };
-  const layouts = components.map((listed) => definitionOf(listed).layout);
-  return Object.assign(game, { [schemaKey]: new Schema(tickRate, layouts, definitionOf(game.input).layout) });
+  checkEncodings(encodings);
+
+  const onWire = ({ component, replacements }: Variant): WireLayout => {
+    const { layout } = definitionOf(component);
+    return { layout, fields: wireFields(layout, encodings as EncodingTable, replacements) };
+  };
+  const game = { name, tickRate, components, input: component("Input", input), systems: [...systems] };
+  return Object.assign(game, {
+    [schemaKey]: new Schema(tickRate, variants.map(onWire), onWire(asVariant(game.input))),
+  });
+}
+
+function checkEncodings(encodings: Encodings): void {
+  for (const [name, encoding] of Object.entries(encodings)) {
+    if (!isReplaceable(name)) throw new TypeError(`encodings cannot replace ${name}: name a plain type, such as vec3`);
+    if (typeof encoding !== "function") {
+      throw new TypeError(`encodings.${name} must be a field type, not ${describeValue(encoding)}: do not call it`);
+    }
+  }
 }
 
 function checkComponents(components: readonly ComponentType[]): void {
-  if (!Array.isArray(components)) throw new TypeError("A game needs `components`: a list of those that replicate");
   if (components.length > MAX_COMPONENTS) {
     throw new RangeError(`A game replicates at most ${MAX_COMPONENTS} components`);
   }

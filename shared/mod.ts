@@ -3,19 +3,27 @@
  * @module
  */
 
-export { type Quantization, t, type Vec2, type Vec3 } from "../proto/fields/built_in.ts";
+export type { EntityMap } from "../proto/fields/entity.ts";
 export {
-  type BytesType,
   type Field,
   type FieldOptions,
   type Fields,
   type FieldType,
   fieldType,
-  type LaneType,
+  type Frozen,
+  type Quantization,
   type SendTo,
+  type Smoothing,
   type ValuesOf,
 } from "../proto/fields/field.ts";
-export type { Lane } from "../proto/fields/lane.ts";
+export type { FieldReader, FieldWriter } from "../proto/fields/field_bits.ts";
+export type { BytesType, LaneType } from "../proto/fields/field_type.ts";
+export type { Lane, LanePredictor } from "../proto/fields/lane.ts";
+export { type FieldOperations, fieldOperations } from "../proto/fields/operations.ts";
+export type { List, MapOf } from "../proto/fields/types/collections.ts";
+export type { Vec2, Vec3, Vec4 } from "../proto/fields/types/floats.ts";
+export type { Quaternion } from "../proto/fields/types/rotations.ts";
+export { type Encodings, t } from "../proto/fields/types/t.ts";
 export { Nameplate } from "./components/nameplate.ts";
 export { Owner } from "./components/owner.ts";
 export { Transform } from "./components/transform.ts";
@@ -24,8 +32,9 @@ export { type Component, component, type ComponentType, type ComponentValue } fr
 export type { Entity } from "./ecs/entity.ts";
 export { event, type EventType } from "./ecs/events.ts";
 export { NetworkId, ServerOnly } from "./ecs/network_id.ts";
-export type { Block, Query, ReadonlyQuery } from "./ecs/query.ts";
+export type { Query, QueryBlock, ReadonlyQuery } from "./ecs/query.ts";
 export { type Resource, resource } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
 export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
 export { defineGame, type Game, type GameOptions } from "./game.ts";
+export { type Variant, variant } from "./variant.ts";

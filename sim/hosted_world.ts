@@ -1,12 +1,12 @@
 import { CloseCode } from "../proto/close_code.ts";
-import { describeValue } from "../proto/fields/field.ts";
-import { ValueCodec } from "../proto/fields/value_codec.ts";
+import { describeValue } from "../proto/fields/values.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
 import { Ecs } from "../shared/ecs/ecs.ts";
 import type { Log } from "../shared/service/log.ts";
 import { type LeaveReason, Players } from "./player.ts";
 import type { Server } from "./server.ts";
 import { type Seat, Session } from "./session.ts";
+import { locatePosition } from "./tracker/position_field.ts";
 import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
 
 /** A fault that recurs on every tick is logged this often. */
@@ -17,7 +17,6 @@ export class HostedWorld {
   readonly world: Ecs;
   readonly tracker: WorldTracker;
   readonly inputStore: ComponentStore;
-  readonly inputCodec: ValueCodec;
   readonly #sessions = new Map<number, Session>();
   readonly #log: Log;
   readonly #lastLoggedTicks = new Map<string, number>();
@@ -35,12 +34,12 @@ export class HostedWorld {
         if (this.#dueForLog(system.name)) log.error({ ...this.#where(), system: system.name, err }, "a system threw");
       },
     });
-    this.tracker = new WorldTracker(game, this.world.storage, (field, value) => {
+    this.tracker = new WorldTracker(game, locatePosition(server.position), this.world.storage, (field, value, err) => {
       if (!this.#dueForLog(field)) return;
-      log.warn({ ...this.#where(), field, value: describeValue(value) }, "a field holds a value that it cannot send");
+      const fault = { field, value: describeValue(value), ...err === undefined ? {} : { err } };
+      log.warn({ ...this.#where(), ...fault }, "a field holds a value that it cannot send");
     });
     this.inputStore = this.world.storage.storeOf(game.input);
-    this.inputCodec = new ValueCodec(this.inputStore.layout);
     this.world.provide(Tracker, this.tracker);
     this.world.provide(Players, this.#sessions);
     server.onStart(this.world);

@@ -13,5 +13,6 @@ export type {
   Visible,
   VisibleSet,
 } from "./tracker/entity_viewer.ts";
+export type { PositionField } from "./tracker/position_field.ts";
 export { FindVisibleEntities, QueueUpdate } from "./tracker/systems/groups.ts";
 export { Tracker } from "./tracker/world_tracker.ts";

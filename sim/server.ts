@@ -1,10 +1,13 @@
 import { DEFAULT_WORLD, isPlainName, NAME_RULE } from "../proto/control.ts";
-import { describeValue } from "../proto/fields/field.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import { describeValue } from "../proto/fields/values.ts";
+import { Transform } from "../shared/components/transform.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
 import type { LeaveReason, Player } from "./player.ts";
+import { locatePosition, type PositionField } from "./tracker/position_field.ts";
 import { scheduleWithTracker } from "./tracker/steps.ts";
 import { checkViewRadius } from "./tracker/viewer.ts";
 
@@ -12,11 +15,13 @@ const DEFAULT_VIEW_RADIUS = 96;
 const DEFAULT_MAX_PLAYERS = 10_000;
 
 /** What `defineServer` takes. */
-export interface ServerOptions {
+export interface ServerOptions<Position extends Fields = Fields> {
   /** The names of the worlds to host. Default `["main"]`. */
   readonly worlds?: readonly string[];
   /** Systems that only the sim runs. */
   readonly systems?: readonly System[];
+  /** Where entities are. Default: the `position` of `Transform`. */
+  readonly position?: PositionField<Position>;
   /** How far a player sees, in blocks. Default 96. */
   readonly viewRadius?: number;
   /** The most that a client may ask for. Default: `viewRadius`. */
@@ -39,7 +44,7 @@ export interface Server extends Required<ServerOptions> {
 }
 
 /** Declares a game's server side: the default export of its `server.ts`. */
-export function defineServer(game: AnyGame, options: ServerOptions): Server {
+export function defineServer<Position extends Fields>(game: AnyGame, options: ServerOptions<Position>): Server {
   schemaOf(game);
   const { worlds = [DEFAULT_WORLD], viewRadius = DEFAULT_VIEW_RADIUS, maxPlayers = DEFAULT_MAX_PLAYERS } = options;
   const { maxViewRadius = viewRadius, onStart = () => {}, onJoin, onLeave = () => {} } = options;
@@ -54,11 +59,14 @@ export function defineServer(game: AnyGame, options: ServerOptions): Server {
   if (!Number.isInteger(maxPlayers) || maxPlayers < 1) {
     throw new RangeError(`maxPlayers must be a whole number from 1 up, not ${describeValue(maxPlayers)}`);
   }
+  const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
+  locatePosition(position);
   const systems = scheduleWithTracker([...game.systems, ...options.systems ?? []]);
   return {
     game,
     worlds: [...new Set(worlds)],
     systems,
+    position,
     viewRadius,
     maxViewRadius,
     maxPlayers,

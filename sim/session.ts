@@ -1,4 +1,4 @@
-import { BitReader, type BitWriter } from "../proto/bit_stream.ts";
+import type { BitWriter } from "../proto/bit_stream.ts";
 import type { Departure, GatewayEntryWriter } from "../proto/bus_entry.ts";
 import { decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
@@ -6,6 +6,7 @@ import { type EntityUpdates, TAIL_TAG_BITS, TailTag } from "../proto/packet.ts";
 import { Owner } from "../shared/components/owner.ts";
 import { definitionOf } from "../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../shared/ecs/entity.ts";
+import { schemaOf } from "../shared/game.ts";
 import { InputBuffer } from "../shared/input_buffer.ts";
 import { FlowControl } from "./flow_control.ts";
 import type { HostedWorld } from "./hosted_world.ts";
@@ -74,11 +75,10 @@ export class Session implements Player, ViewerLink {
 
   /** Takes a client's input message. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
   receive(bytes: Uint8Array): void {
-    const { world, server, inputCodec } = this.#host;
+    const { world, server } = this.#host;
     const message = decodeInputMessage(bytes);
-    const reader = new BitReader(message.controls);
-    const controls = inputCodec.read(reader);
-    reader.expectEnd();
+    const { input } = schemaOf(server.game);
+    const controls = input.mapEntities(input.decode(message.controls), this.viewer.fromNetworkId);
 
     this.#lastHeardTick = world.tick;
     this.#inputs.receive(world.tick, message.frame, controls);

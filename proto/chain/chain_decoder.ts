@@ -1,13 +1,13 @@
 import { IntList, lowestBit } from "../arrays.ts";
-import { type BitReader, unzigzag } from "../bit_stream.ts";
-import type { Columns } from "../fields/layout.ts";
+import type { BitReader } from "../bit_stream.ts";
+import type { Columns } from "../fields/columns.ts";
+import type { EntityMap } from "../fields/entity.ts";
 import type { Section } from "../fields/section.ts";
 import { MalformedError } from "../malformed.ts";
-import { WAKING_ORDER } from "./chain_encoder.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
-import { LaneState, Outcome, readPredictor, readResiduals, wake } from "./predictor.ts";
+import { LaneState, Outcome, readPredictor, readResiduals } from "./predictor.ts";
 
-const { VALUE, HISTORY, STRIDE } = LaneState;
+const { VALUE, TARGET, HISTORY, STRIDE } = LaneState;
 const { NEWS, STILL_LIVE } = Outcome;
 
 /** Follows the chains that a `ChainEncoder` writes, and notes what changed for whoever mirrors them. */
@@ -39,8 +39,10 @@ export class ChainDecoder {
     for (let word = 0, at = chain * wordsPerChain; word < wordsPerChain; word++, at++) {
       for (let bits = live[at]; bits !== 0; bits &= bits - 1) {
         const index = word * 32 + lowestBit(bits);
-        const { state, stride, wrapShifts } = this.table.sections[index];
-        const outcome = readResiduals(reader, state, chain * stride, wrapShifts);
+        const { state, stride, wrapShifts, ownPredictors } = this.table.sections[index];
+        const outcome = ownPredictors === undefined
+          ? readResiduals(reader, state, chain * stride, wrapShifts)
+          : ownPredictors.read(reader, state, chain * stride);
         if ((outcome & STILL_LIVE) === 0) live[at] ^= bits & -bits;
         if ((outcome & NEWS) !== 0) this.#noteChange(chain, index);
       }
@@ -48,12 +50,13 @@ export class ChainDecoder {
     if (reader?.readFlag()) this.#readMore(reader, chain);
   }
 
-  /** Stores the chain's values for section `index` in `row` of `columns`. */
-  copyOut(chain: number, index: number, columns: Columns, row: number): void {
+  /** Stores the chain's values for section `index` in `row` of `columns`. `resolve` is given each NetworkId in them. */
+  copyOut(chain: number, index: number, columns: Columns, row: number, resolve: EntityMap): void {
     const { section, state, stride, bytesFields, values } = this.table.sections[index];
     section.dequantize(state, chain * stride + VALUE, STRIDE, columns, row);
     for (let field = 0; field < bytesFields.length; field++) {
-      bytesFields[field].place.store(columns, row, values[chain * bytesFields.length + field]);
+      const value = bytesFields[field].mapEntities(values[chain * bytesFields.length + field], resolve);
+      bytesFields[field].place.store(columns, row, value);
     }
   }
 
@@ -78,17 +81,11 @@ export class ChainDecoder {
 
   #readChangeMask(reader: BitReader, chain: number, index: number): void {
     const section = this.table.sections[index];
-    const { lanes, state } = section;
-    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += STRIDE) {
-      if (!reader.readFlag()) continue;
-      const step = unzigzag(reader.readGolomb(WAKING_ORDER) + 1);
-      state[at + VALUE] = lanes[i].wrap(state[at + VALUE] + step);
-      if (!lanes[i].predicts) continue;
-      wake(state, at, step);
-      this.#live.set(chain, index, true);
-    }
-    for (let field = 0; field < section.bytesFields.length; field++) {
-      if (reader.readFlag()) readBytesField(reader, section, chain, field);
+    const { state, stride, bytesFields, bytes } = section;
+    section.section.changeMask.read(reader, state, chain * stride + TARGET, state, chain * stride + VALUE, STRIDE);
+    if (section.applyChanges(chain)) this.#live.set(chain, index, true);
+    for (let i = 0, at = chain * bytesFields.length; i < bytesFields.length; i++, at++) {
+      if (reader.readFlag()) keepBytes(section, chain, i, bytesFields[i].readChange(reader, bytes[at]!));
     }
     this.#noteChange(chain, index);
   }
@@ -105,13 +102,13 @@ export class ChainDecoder {
     const section = this.table.sections[index];
     section.open(chain);
     this.table.present.set(chain, index, true);
-    const { lanes, state } = section;
-    for (let i = 0, at = chain * section.stride; i < lanes.length; i++, at += STRIDE) {
-      state[at + VALUE] = lanes[i].read(reader);
+    const { lanes, state, stride, bytesFields } = section;
+    section.section.readLanes(reader, state, chain * stride + VALUE, STRIDE);
+    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
       if (lanes[i].predicts) readPredictor(reader, state, at);
       if (state[at + HISTORY] !== 0) this.#live.set(chain, index, true);
     }
-    for (let field = 0; field < section.bytesFields.length; field++) readBytesField(reader, section, chain, field);
+    bytesFields.forEach((field, i) => keepBytes(section, chain, i, field.read(reader)));
   }
 
   #noteChange(chain: number, index: number): void {
@@ -120,8 +117,8 @@ export class ChainDecoder {
   }
 }
 
-function readBytesField(reader: BitReader, section: SectionState, chain: number, field: number): void {
+function keepBytes(section: SectionState, chain: number, field: number, bytes: Uint8Array): void {
   const at = chain * section.bytesFields.length + field;
-  const bytes = section.bytes[at] = section.bytesFields[field].read(reader);
+  section.bytes[at] = bytes;
   section.values[at] = section.bytesFields[field].fromBytes(bytes);
 }

@@ -1,9 +1,11 @@
 import { BitSet, grown, IntList, lowestBit, sameBytes } from "../arrays.ts";
-import { BitWriter, zigzag } from "../bit_stream.ts";
-import type { Columns } from "../fields/layout.ts";
-import type { FaultReporter, Section } from "../fields/section.ts";
+import { BitWriter } from "../bit_stream.ts";
+import type { Columns } from "../fields/columns.ts";
+import type { EntityMap } from "../fields/entity.ts";
+import type { FaultReporter } from "../fields/fault.ts";
+import type { Section } from "../fields/section.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
-import { LaneState, Outcome, wake, writePredictor, writeResiduals } from "./predictor.ts";
+import { LaneState, Outcome, writePredictor, writeResiduals } from "./predictor.ts";
 
 const { VALUE, TARGET, STRIDE } = LaneState;
 const { NEWS, STILL_LIVE, WAKING } = Outcome;
@@ -12,7 +14,7 @@ const { NEWS, STILL_LIVE, WAKING } = Outcome;
 //
 //   a residual for each live lane, in section order, with no mask
 //   1 bit: is there more? If so,
-//     for each section: 1 bit, changed? If so, for each lane and bytes field: 1 bit, changed? If so, the change
+//     for each section: 1 bit, changed? If so, its change mask, then the same for each bytes field
 //     1 bit: did the set of sections change? If so, a bit for each, removed? Then those added, with their whole state
 //
 // A chain that did exactly as predicted has no record. `ChainDecoder` reads all of this.
@@ -23,8 +25,8 @@ export const NO_RECORD = 1;
 /** The record is too long for a code, and is in the arena. */
 const LONG_RECORD = 0;
 
-/** The Exp-Golomb order of a quiet lane's first step. */
-export const WAKING_ORDER = 2;
+/** Equal to no value. */
+const UNKNOWN = Symbol("unknown");
 
 /** Keeps chains in step with the values that it is given, and encodes each tick's changes once. */
 export class ChainEncoder {
@@ -35,6 +37,7 @@ export class ChainEncoder {
   anyRecord = false;
 
   readonly #report: FaultReporter;
+  readonly #toNetworkId: EntityMap;
   /** This tick's long records and catch-ups. Chains keep a start and a length into it. */
   readonly #arena = new BitWriter();
   #recordSpans = new Int32Array(0);
@@ -56,9 +59,10 @@ export class ChainEncoder {
   /** Sampled bytes that differ from those last sent, per section, by their place in `SectionState.bytes`. */
   readonly #newBytes: Map<number, Uint8Array>[];
 
-  constructor(sections: readonly Section[], report: FaultReporter) {
+  constructor(sections: readonly Section[], report: FaultReporter, toNetworkId: EntityMap) {
     this.table = new ChainTable(sections);
     this.#report = report;
+    this.#toNetworkId = toNetworkId;
     this.#wanted = this.table.createMasks();
     this.#due = this.table.createMasks();
     this.#newBytes = sections.map(() => new Map());
@@ -94,6 +98,7 @@ export class ChainEncoder {
     this.#due.set(chain, index, true);
     this.#busy.add(chain);
     section.section.quantize(columns, row, section.state, chain * section.stride + TARGET, STRIDE, this.#report);
+    if (section.section.needsVetting) this.#vet(chain, index);
     if (section.hasBytes) this.#sampleBytes(chain, index, columns, row);
   }
 
@@ -106,6 +111,12 @@ export class ChainEncoder {
       this.#busy.add(chains.items[i]);
       if (section.hasBytes) this.#sampleBytes(chains.items[i], index, columns, rows.items[i]);
     }
+    if (section.section.needsVetting) { for (let i = 0; i < chains.length; i++) this.#vet(chains.items[i], index); }
+  }
+
+  /** Makes the next sample of section `index` encode its bytes fields, even those that hold the same value. */
+  forgetValues(index: number): void {
+    this.table.sections[index].values.fill(UNKNOWN);
   }
 
   /** Says that the chain does not have section `index`. */
@@ -156,18 +167,25 @@ export class ChainEncoder {
     return this.#hashes[chain];
   }
 
+  #vet(chain: number, index: number): void {
+    const { section, state, stride } = this.table.sections[index];
+    const sentAt = this.table.present.has(chain, index) ? chain * stride + VALUE : -1;
+    section.vet(state, chain * stride + TARGET, sentAt, STRIDE, this.#report);
+  }
+
   #sampleBytes(chain: number, index: number, columns: Columns, row: number): void {
     const { bytesFields, bytes, values } = this.table.sections[index];
     for (let field = 0; field < bytesFields.length; field++) {
       const at = chain * bytesFields.length + field;
       const value = bytesFields[field].place.load(columns, row);
       const sent = bytes[at];
-      if (sent !== undefined && value === values[at]) continue;
+      if (sent !== undefined && Object.is(value, values[at])) continue;
       values[at] = value;
-      const sampled = bytesFields[field].toBytes(value, this.#report);
-      if (sent === undefined) bytes[at] = sampled;
-      else if (sameBytes(sent, sampled)) this.#newBytes[index].delete(at);
-      else this.#newBytes[index].set(at, sampled);
+      const sampled = bytesFields[field].toBytes(value, this.#report, this.#toNetworkId);
+      if (sent === undefined || !this.table.present.has(chain, index)) bytes[at] = sampled;
+      else if (!sameBytes(sent, sampled) && bytesFields[field].worthSending(sampled, sent, this.#report)) {
+        this.#newBytes[index].set(at, sampled);
+      } else this.#newBytes[index].delete(at);
     }
   }
 
@@ -181,8 +199,10 @@ export class ChainEncoder {
     for (let word = 0, at = chain * wordsPerChain; word < wordsPerChain; word++, at++) {
       for (let bits = due[at] & present.words[at]; bits !== 0; bits &= bits - 1) {
         const index = word * 32 + lowestBit(bits);
-        const { state, stride, wrapShifts, hasBytes } = sections[index];
-        const outcome = writeResiduals(arena, state, chain * stride, wrapShifts);
+        const { state, stride, wrapShifts, ownPredictors, hasBytes } = sections[index];
+        const outcome = ownPredictors === undefined
+          ? writeResiduals(arena, state, chain * stride, wrapShifts)
+          : ownPredictors.write(arena, state, chain * stride);
         if ((outcome & STILL_LIVE) === 0) due[at] ^= bits & -bits;
         if ((outcome & WAKING) !== 0 || (hasBytes && this.#hasNewBytes(chain, index))) this.#masked.push(index);
         outcomes |= outcome;
@@ -226,22 +246,14 @@ export class ChainEncoder {
 
   #writeChangeMask(chain: number, index: number): void {
     const arena = this.#arena;
-    const { lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
-    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
-      const step = lanes[i].wrap(state[at + TARGET] - state[at + VALUE]);
-      arena.writeFlag(step !== 0);
-      if (step === 0) continue;
-      arena.writeGolomb(zigzag(step) - 1, WAKING_ORDER);
-      state[at + VALUE] = state[at + TARGET];
-      if (!lanes[i].predicts) continue;
-      wake(state, at, step);
-      this.#due.set(chain, index, true);
-    }
+    const { section, state, stride, bytesFields, bytes } = this.table.sections[index];
+    section.changeMask.write(arena, state, chain * stride + TARGET, state, chain * stride + VALUE, STRIDE);
+    if (this.table.sections[index].applyChanges(chain)) this.#due.set(chain, index, true);
     for (let field = 0, at = chain * bytesFields.length; field < bytesFields.length; field++, at++) {
       const changed = this.#newBytes[index].get(at);
       arena.writeFlag(changed !== undefined);
       if (changed === undefined) continue;
-      bytesFields[field].write(arena, changed);
+      bytesFields[field].writeChange(arena, changed, bytes[at]!, this.#report);
       bytes[at] = changed;
     }
   }
@@ -277,9 +289,9 @@ export class ChainEncoder {
   }
 
   #writeWhole(chain: number, index: number): void {
-    const { lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
+    const { section, lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
+    section.writeLanes(this.#arena, state, chain * stride + VALUE, STRIDE);
     for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
-      lanes[i].write(this.#arena, state[at + VALUE]);
       if (lanes[i].predicts) writePredictor(this.#arena, state, at);
     }
     bytesFields.forEach((field, i) => field.write(this.#arena, bytes[chain * bytesFields.length + i]!));

@@ -1,10 +1,12 @@
 import { grown, IntList, lowestBit } from "../arrays.ts";
 import type { Quantizer } from "../fields/lane.ts";
-import type { BytesField, Section } from "../fields/section.ts";
+import type { BytesField } from "../fields/bytes_field.ts";
+import type { Section } from "../fields/section.ts";
 import { mix, mixBytes } from "../hash.ts";
-import { LaneState } from "./predictor.ts";
+import { OwnPredictors, wakeOwn } from "./own_predictor.ts";
+import { LaneState, wake } from "./predictor.ts";
 
-const { STRIDE } = LaneState;
+const { VALUE, TARGET, STRIDE } = LaneState;
 
 /** One section's state in every chain that has it. */
 export class SectionState {
@@ -13,6 +15,7 @@ export class SectionState {
   /** Integers per chain in `state`. */
   readonly stride: number;
   readonly wrapShifts: Int32Array;
+  readonly ownPredictors: OwnPredictors | undefined;
   readonly hasBytes: boolean;
   state: Int32Array<ArrayBuffer> = new Int32Array(0);
   /** Each bytes field's latest bytes, at `chain * bytesFields.length + field`. */
@@ -24,6 +27,7 @@ export class SectionState {
     this.lanes = section.lanes;
     this.bytesFields = section.bytesFields;
     this.wrapShifts = Int32Array.from(section.lanes, (lane) => lane.wrapShift);
+    this.ownPredictors = this.lanes.some((lane) => lane.predictor) ? new OwnPredictors(this.lanes) : undefined;
     this.hasBytes = section.bytesFields.length > 0;
     this.stride = section.lanes.length * STRIDE;
   }
@@ -36,6 +40,21 @@ export class SectionState {
     for (let at = Math.min(this.bytes.length, chain * count); at < (chain + 1) * count; at++) {
       this.bytes[at] = this.values[at] = undefined;
     }
+  }
+
+  /** Moves each lane to its target, after a change mask. Returns whether that made any live. */
+  applyChanges(chain: number): boolean {
+    const { lanes, state } = this;
+    let woke = false;
+    for (let i = 0, at = chain * this.stride; i < lanes.length; i++, at += STRIDE) {
+      const step = lanes[i].wrap(state[at + TARGET] - state[at + VALUE]);
+      state[at + VALUE] = state[at + TARGET];
+      if (step === 0 || !lanes[i].predicts) continue;
+      if (lanes[i].predictor) wakeOwn(state, at, step);
+      else wake(state, at, step);
+      woke = true;
+    }
+    return woke;
   }
 }
 

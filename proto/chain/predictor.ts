@@ -9,15 +9,17 @@ import type { BitReader, BitWriter } from "../bit_stream.ts";
 
 // A lane's state is four integers, at these offsets.
 const VALUE = 0;
-/** Encoder only: the world's value, rounded, which `VALUE` is to reach on this tick. */
+/** What `VALUE` is to reach on this tick. In the encoder, it is the world's value, rounded. */
 const TARGET = 1;
 const VELOCITY = 2;
 /** Zero while quiet. From bit 0: ticks left to stay live (4 bits), fraction (6), line error and hold error (11 each). */
 const HISTORY = 3;
 const STRIDE = 4;
+/** A lane stays live, and its residual needs no change mask, for this many ticks after it last moved. */
+const LIVE_TICKS = 8;
 
 /** For other modules to destructure: V8 folds a module's own constants into its code, but not those it exports. */
-export const LaneState = { VALUE, TARGET, HISTORY, STRIDE } as const;
+export const LaneState = { VALUE, TARGET, VELOCITY, HISTORY, STRIDE, LIVE_TICKS } as const;
 
 // What a tick did to a run of lanes, as bits.
 /** Encoder: a residual was not zero. Decoder: a value moved. */
@@ -41,8 +43,6 @@ const HALF_STEP = 1 << (SUBSTEP_BITS - 1);
 const BOUNDARY = 12;
 /** Errors count 1/16 of a step. */
 const ERROR_BITS = 4;
-/** A lane stays live, and its residual needs no change mask, for this many ticks after it last moved. */
-const LIVE_TICKS = 8;
 const VELOCITY_ORDER = 7;
 
 // V8 compiles Math.min and Math.abs to branches, which these inputs would mispredict half of the time.

@@ -1,7 +1,10 @@
-import type { Lane } from "./lane.ts";
+import type { BytesType, LaneType, StructType } from "./field_type.ts";
 
-/** Who is sent a field: every viewer of the entity, or only the player who owns it. */
-export type SendTo = "all" | "owner";
+/** Who is sent a field: every viewer of the entity, the player who owns it, every viewer but that one, or nobody. */
+export type SendTo = "all" | "owner" | "others" | "none";
+
+/** How a field goes from one tick's value to the next: in one jump, gradually, or gradually and on past the last. */
+export type Smoothing = "clamp" | "interpolate" | "extrapolate";
 
 /** What any field may be given where it is declared. */
 export interface FieldOptions<Value> {
@@ -9,54 +12,48 @@ export interface FieldOptions<Value> {
   readonly default?: Value;
   /** Default `"all"`. */
   readonly sendTo?: SendTo;
+  /** Default: `"interpolate"` for what is fractional, else `"clamp"`. */
+  readonly smoothing?: Smoothing;
+  /** A change larger than this is a jump, and is not smoothed. */
+  readonly snapDistance?: number;
+  /** Whether one bit says that the value changed, in place of one for each lane. Default false. */
+  readonly composite?: boolean;
 }
 
-/**
- * A type whose value travels as a fixed set of numbers.
- *
- * A number with one lane called `value`, or a plain object of numbers with a lane per key, needs nothing more.
- * Any other value says how it maps to its lanes, with `toLanes` and `fromLanes`.
- */
-export interface LaneType<Value, LaneName extends string = string> {
-  /** Appears in errors and in the schema's hash. */
-  readonly name: string;
-  readonly default: Value;
-  readonly lanes: Readonly<Record<LaneName, Lane>>;
-  /** Fills `lanes` in the order that they were declared. Rounding and range checks follow. */
-  toLanes?(value: Value, lanes: Float64Array): void;
-  fromLanes?(lanes: Float64Array): Value;
-}
-
-/** A type whose value is immutable and travels as bytes. Equal values must give equal bytes. */
-export interface BytesType<Value> {
-  /** Appears in errors and in the schema's hash. */
-  readonly name: string;
-  readonly default: Value;
-  readonly maxBytes: number;
-  toBytes(value: Value): Uint8Array;
-  fromBytes(bytes: Uint8Array): Value;
-  /** What to send for a value that takes more than `maxBytes`. Without it, the default is sent. */
-  shorten?(value: Value): Value;
+/** How a field's numbers are rounded and bounded on the wire. The world keeps the exact values. */
+export interface Quantization {
+  /** The precision of fractional lanes: clients get the nearest multiple of it. */
+  readonly step?: number;
+  readonly min?: number;
+  readonly max?: number;
 }
 
 declare const columnType: unique symbol;
 
-/** One declared field of a component or an input. */
+/** One declared field of a component, an input or a message. */
 export interface Field<Value = unknown, Column = unknown> {
-  readonly type: LaneType<Value> | BytesType<Value>;
+  readonly type: LaneType<Value> | BytesType<Value> | StructType<Value>;
   readonly default: Value;
-  readonly sendTo: SendTo;
+  /** As they were declared. */
+  readonly options: FieldOptions<Value> & Quantization;
   readonly [columnType]?: Column;
 }
 
 /** Call it to declare a field of this type. */
-export type FieldType<Value, Column = unknown> = (options?: FieldOptions<Value>) => Field<Value, Column>;
+export type FieldType<Value, Column = unknown, Options = object> = (
+  options?: FieldOptions<Value> & Options,
+) => Field<Value, Column>;
 
 /** Fields by name. */
 export type Fields = Readonly<Record<string, Field>>;
 
 /** The object that a set of fields describes. */
 export type ValuesOf<F extends Fields> = { -readonly [Name in keyof F]: F[Name]["default"] };
+
+/** A value with nothing in it that can be assigned. */
+export type Frozen<Value> = Value extends string | number | bigint | boolean | null | ((...args: never[]) => unknown)
+  ? Value
+  : { readonly [Key in keyof Value]: Frozen<Value[Key]> };
 
 /** The same fields as arrays, indexed by slot. */
 export type ColumnsOf<F extends Fields> = { readonly [Name in keyof F]: NonNullable<F[Name][typeof columnType]> };
@@ -78,22 +75,32 @@ export type LaneColumns<Value, LaneName extends string> = [Value] extends [numbe
  */
 export function fieldType<Value, LaneName extends string>(
   type: LaneType<Value, LaneName>,
-): FieldType<Value, LaneColumns<Value, LaneName>>;
+): FieldType<Value, LaneColumns<Value, LaneName>, Quantization>;
 export function fieldType<Value>(type: BytesType<Value>): FieldType<Value, Value[]>;
-export function fieldType<Value>(type: LaneType<Value> | BytesType<Value>): FieldType<Value> {
-  return (options = {}) => ({ type, default: options.default ?? type.default, sendTo: options.sendTo ?? "all" });
+export function fieldType<Value>(type: LaneType<Value> | BytesType<Value>): FieldType<Value, unknown, object> {
+  return (options) => declareField(type, options);
 }
 
-/** Whether `value` is a plain object of numbers, which is stored as a column per key. */
-export function isNumberRecord(value: unknown): value is Record<string, number> {
-  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype &&
-    Object.values(value).every((part) => typeof part === "number");
+export function declareField<Value, Column>(
+  type: Field<Value>["type"],
+  options: FieldOptions<Value> = {},
+): Field<Value, Column> {
+  return { type, default: options?.default === undefined ? type?.default : options.default, options };
 }
 
-/** A value as it should appear in an error: short, and quoted if it is text. */
-export function describeValue(value: unknown): string {
-  if (typeof value === "string") return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
-  if (typeof value === "function") return "a function";
-  if (typeof value !== "object" || value === null) return String(value);
-  return Array.isArray(value) ? `a list of ${value.length}` : "an object";
+/** `field`, standing in for `other` or for a part of it: it takes that one's value, and the options that it lacks. */
+export function inheriting(field: Field, { options }: Field, defaultValue: unknown): Field {
+  const { sendTo = options.sendTo, smoothing = options.smoothing, composite = options.composite } = field.options;
+  return { ...field, default: defaultValue, options: { ...field.options, sendTo, smoothing, composite } };
+}
+
+/** The fields of a struct, with its default and its options handed down. Undefined for any other field. */
+export function partsOf(struct: Field): [key: string, part: Field][] | undefined {
+  if (!("fields" in struct.type)) return undefined;
+  const defaults = struct.default as Record<string, unknown>;
+  return Object.entries(struct.type.fields).map(([key, part]) => [key, inheriting(part, struct, defaults[key])]);
+}
+
+export function isOneShot({ type }: Field): boolean {
+  return "oneShot" in type && type.oneShot === true;
 }

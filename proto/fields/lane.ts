@@ -2,24 +2,43 @@ import { type BitReader, type BitWriter, unzigzag, zigzag } from "../bit_stream.
 
 /** One number of a field on the wire. It travels as a whole count of steps, which must fit in 32 bits. */
 export interface Lane {
-  readonly min: number;
-  readonly max: number;
-  /** The precision: a value is rounded to a multiple of it. Default 1. */
+  /** Default: 2^31 steps below zero. */
+  readonly min?: number;
+  /** Default: 2^31 - 1 steps above zero. */
+  readonly max?: number;
+  /** The precision: a value is rounded to a multiple of it. Without it, the lane holds whole numbers. */
   readonly step?: number;
   /** Whether `max` meets `min`, as in an angle. The range must then be a power of two of steps. */
   readonly wraps?: boolean;
-  /** `false` where earlier values say nothing about the next, as in a flag or an id. */
-  readonly predict?: false;
+  /**
+   * `false` where earlier values say nothing about the next, as in a flag or an id. A function replaces the engine's
+   * guess: it gets the last three ticks' values, in steps, and must give the same on every JavaScript engine.
+   */
+  readonly predict?: false | LanePredictor;
 }
+
+/** Guesses a lane's next value. */
+export type LanePredictor = (latest: number, previous: number, earliest: number) => number;
 
 const INT32_MIN = -(2 ** 31);
 const INT32_MAX = 2 ** 31 - 1;
 const UINT32_MAX = 2 ** 32 - 1;
 /** A lane up to this wide is written whole as is; a wider one pays five bits to say how many it needs. */
 const NARROW_BITS = 16;
+/** The Exp-Golomb order of a change that was not predicted. */
+const CHANGE_ORDER = 2;
+
+export function rangeOf({ step = 1, min = INT32_MIN * step, max = INT32_MAX * step }: Lane): [number, number] {
+  return [min, max];
+}
 
 /** What is wrong with a lane's definition, if anything. */
-export function laneProblem({ min, max, step = 1, wraps }: Lane): string | undefined {
+export function laneProblem(lane: Lane): string | undefined {
+  const { step = 1, wraps, predict } = lane;
+  const [min, max] = rangeOf(lane);
+  if (predict !== undefined && predict !== false && typeof predict !== "function") {
+    return "predict must be false or a function";
+  }
   if (!(step > 0 && Number.isFinite(step))) return `its step must be a positive number, not ${step}`;
   if (!(Number.isFinite(min) && Number.isFinite(max) && min < max)) {
     return `it needs a finite min below its max, not ${min} and ${max}`;
@@ -30,14 +49,16 @@ export function laneProblem({ min, max, step = 1, wraps }: Lane): string | undef
     return `${min} to ${max} in steps of ${step} does not fit in 32 bits: narrow the range or widen the step`;
   }
   const steps = highest - lowest;
+  if (steps === 0) return `its step, ${step}, is wider than its range, ${min} to ${max}`;
   if (wraps && (steps < 2 || steps > 2 ** 30 || (steps & (steps - 1)) !== 0)) {
     return `it wraps, so its range must be a power of two of steps, up to 2^30, not ${steps}`;
   }
 }
 
-/** Turns a lane's numbers into 32-bit integers and back, and writes one whole. */
+/** Turns a lane's numbers into 32-bit integers and back, and writes them. */
 export class Quantizer {
   readonly predicts: boolean;
+  readonly predictor: LanePredictor | undefined;
   /** Shifting an integer up and back down by this wraps it into the lane. */
   readonly wrapShift: number;
   /** The integer that stands for the field's default, and for NaN. */
@@ -51,8 +72,11 @@ export class Quantizer {
   readonly #max: number;
   readonly #bits: number;
 
-  constructor({ min, max, step = 1, wraps = false, predict }: Lane, initialValue: number) {
+  constructor(lane: Lane, initialValue: number) {
+    const { step = 1, wraps = false, predict } = lane;
+    const [min, max] = rangeOf(lane);
     this.predicts = predict !== false;
+    this.predictor = predict || undefined;
     this.#min = min;
     this.#max = max;
     this.scale = 1 / step;
@@ -94,7 +118,7 @@ export class Quantizer {
   /** Writes an integer that has no baseline. The default costs one bit. */
   write(writer: BitWriter, integer: number): void {
     writer.writeFlag(integer !== this.initial);
-    if (integer === this.initial) return;
+    if (integer === this.initial || this.#bits === 1) return;
     if (this.#bits <= NARROW_BITS) {
       return writer.writeBits((integer - this.lowest) & ((1 << this.#bits) - 1), this.#bits);
     }
@@ -106,8 +130,36 @@ export class Quantizer {
 
   read(reader: BitReader): number {
     if (!reader.readFlag()) return this.initial;
+    if (this.#bits === 1) return this.#other(this.initial);
     if (this.#bits <= NARROW_BITS) return this.wrap(reader.readBits(this.#bits) + this.lowest);
     const width = reader.readBits(5);
     return this.wrap(this.initial + unzigzag(reader.readWide(width) | 1 << width));
+  }
+
+  /** Writes an integer that differs from `baseline`: as a step where the lane is predicted, and otherwise whole. */
+  writeChange(writer: BitWriter, integer: number, baseline: number): void {
+    if (this.#bits === 1) return;
+    if (this.predicts) writer.writeGolomb(zigzag(this.wrap(integer - baseline)) - 1, CHANGE_ORDER);
+    else this.write(writer, integer);
+  }
+
+  readChange(reader: BitReader, baseline: number): number {
+    if (this.#bits === 1) return this.#other(baseline);
+    return this.predicts ? this.wrap(baseline + unzigzag(reader.readGolomb(CHANGE_ORDER) + 1)) : this.read(reader);
+  }
+
+  /** Like `writeChange`, for an integer that may equal `baseline`. */
+  writeDifference(writer: BitWriter, integer: number, baseline: number): void {
+    if (this.predicts) writer.writeSigned(this.wrap(integer - baseline), CHANGE_ORDER);
+    else this.write(writer, integer);
+  }
+
+  readDifference(reader: BitReader, baseline: number): number {
+    return this.predicts ? this.wrap(baseline + reader.readSigned(CHANGE_ORDER)) : this.read(reader);
+  }
+
+  /** In a lane with two values, the one that is not `integer`. */
+  #other(integer: number): number {
+    return this.wrap(this.lowest + this.highest - integer);
   }
 }

@@ -1,12 +1,13 @@
 import type { IntList } from "../arrays.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
-import { MalformedError } from "../malformed.ts";
-import { type BytesType, describeValue, type LaneType } from "./field.ts";
-import { Quantizer } from "./lane.ts";
-import { type Columns, LanesPlace, NumberPlace, type Place, type PlacedField, RecordPlace } from "./layout.ts";
-
-/** Told of a value that its field cannot carry. The nearest that it can carry is sent instead. */
-export type FaultReporter = (path: string, value: unknown) => void;
+import { BytesField } from "./bytes_field.ts";
+import { ChangeMask } from "./change_mask.ts";
+import type { Columns } from "./columns.ts";
+import type { FaultReporter } from "./fault.ts";
+import type { Quantizer } from "./lane.ts";
+import { LaneField } from "./lane_field.ts";
+import type { PlacedField } from "./layout.ts";
+import { columnOf, LanesPlace, RecordPlace } from "./place.ts";
 
 /** A lane that is a column, rounded. Most are, and they need no call into their type. */
 interface ColumnLane {
@@ -16,76 +17,34 @@ interface ColumnLane {
   readonly quantizer: Quantizer;
 }
 
-/** A field whose lanes its type computes from the stored value. */
-interface ComputedField {
-  readonly place: Place;
-  readonly type: LaneType<unknown>;
+/** A field, and the index of its first lane in the section. */
+interface LaneRun {
+  readonly field: LaneField;
   readonly firstLane: number;
-  readonly scratch: Float64Array;
-}
-
-/** A field that travels as bytes. */
-export class BytesField {
-  readonly #type: BytesType<unknown>;
-  readonly #defaultBytes: Uint8Array;
-
-  constructor(readonly place: Place, type: BytesType<unknown>, defaultValue: unknown) {
-    this.#type = type;
-    this.#defaultBytes = type.toBytes(defaultValue);
-    if (this.#defaultBytes.length > type.maxBytes) throw badDefault(place.path, defaultValue);
-  }
-
-  toBytes(value: unknown, report: FaultReporter): Uint8Array {
-    const type = this.#type;
-    try {
-      const bytes = type.toBytes(this.place.accept(value));
-      if (bytes.length <= type.maxBytes) return bytes;
-    } catch {
-      report(this.place.path, value);
-      return this.#defaultBytes;
-    }
-    report(this.place.path, value);
-    const shortened = type.shorten && type.toBytes(type.shorten(value));
-    return shortened && shortened.length <= type.maxBytes ? shortened : this.#defaultBytes;
-  }
-
-  fromBytes(bytes: Uint8Array): unknown {
-    try {
-      return this.#type.fromBytes(bytes);
-    } catch (cause) {
-      throw new MalformedError(`${this.place.path} is not a valid ${this.#type.name}`, { cause });
-    }
-  }
-
-  write(writer: BitWriter, bytes: Uint8Array): void {
-    writer.writeGolomb(bytes.length, 2);
-    writer.writeBytes(bytes);
-  }
-
-  /** The result shares no memory with the reader. */
-  read(reader: BitReader): Uint8Array {
-    const length = reader.readGolomb(2);
-    if (length > this.#type.maxBytes) {
-      throw new MalformedError(`${this.place.path} has ${length} bytes; its limit is ${this.#type.maxBytes}`);
-    }
-    return new Uint8Array(reader.readBytes(length));
-  }
 }
 
 /** Fields that travel together, flattened to integer lanes and byte strings: a component's share for one audience. */
 export class Section {
   readonly lanes: Quantizer[] = [];
   readonly bytesFields: BytesField[] = [];
+  readonly changeMask = new ChangeMask();
+  /** Whether `vet` has anything to do. */
+  readonly needsVetting: boolean;
+  readonly refersToEntities: boolean;
+  readonly #runs: LaneRun[] = [];
   readonly #columnLanes: ColumnLane[] = [];
-  readonly #computedFields: ComputedField[] = [];
+  /** Fields whose lanes their type computes from the stored value. */
+  readonly #computed: LaneRun[] = [];
   /** For each column lane: its scale and limits. Dequantizing from these is quicker than asking its quantizer. */
   readonly #rounding: Float64Array;
 
   constructor(readonly fields: readonly PlacedField[]) {
-    for (const { field, place } of fields) {
-      if ("lanes" in field.type) this.#addLanes(place, field.type, field.default);
-      else this.bytesFields.push(new BytesField(place, field.type, field.default));
+    for (const { field, type, place, changeGroup } of fields) {
+      if ("lanes" in type) this.#addLanes(new LaneField(place, type, field), changeGroup);
+      else this.bytesFields.push(new BytesField(place, type, field.default));
     }
+    this.needsVetting = this.#runs.some(({ field }) => field.needsVetting);
+    this.refersToEntities = this.bytesFields.some(({ type }) => type.mapEntities !== undefined);
     this.#rounding = Float64Array.from(
       this.#columnLanes.flatMap(({ quantizer }) => [quantizer.scale, quantizer.lowest, quantizer.highest]),
     );
@@ -126,7 +85,7 @@ export class Section {
       const values = columns.numbers[lane.column];
       quantizeColumn(lane, values, rows, integers, records, offset + lane.lane * stride, recordLength, report);
     }
-    if (this.#computedFields.length === 0) return;
+    if (this.#computed.length === 0) return;
     for (let i = 0; i < rows.length; i++) {
       this.#computeLanes(columns, rows.items[i], integers, offset + records.items[i] * recordLength, stride, report);
     }
@@ -140,15 +99,9 @@ export class Section {
     stride: number,
     report: FaultReporter,
   ): void {
-    for (let i = 0; i < this.#computedFields.length; i++) {
-      const { place, type, firstLane, scratch } = this.#computedFields[i];
-      const value = place.load(columns, row);
-      type.toLanes!(value, scratch);
-      for (let part = 0; part < scratch.length; part++) {
-        const quantizer = this.lanes[firstLane + part];
-        if (!quantizer.holds(scratch[part])) report(place.path, value);
-        integers[at + (firstLane + part) * stride] = quantizer.quantize(scratch[part]);
-      }
+    for (let i = 0; i < this.#computed.length; i++) {
+      const { field, firstLane } = this.#computed[i];
+      field.quantize(field.place.load(columns, row), integers, at + firstLane * stride, stride, report);
     }
   }
 
@@ -162,38 +115,43 @@ export class Section {
       const plain = steps > rounding[3 * i + 1] && steps < rounding[3 * i + 2];
       columns.numbers[column][row] = plain ? steps / rounding[3 * i] : quantizer.dequantize(steps);
     }
-    for (let i = 0; i < this.#computedFields.length; i++) {
-      const { place, type, firstLane, scratch } = this.#computedFields[i];
-      for (let part = 0; part < scratch.length; part++) {
-        scratch[part] = this.lanes[firstLane + part].dequantize(integers[at + (firstLane + part) * stride]);
-      }
-      place.store(columns, row, type.fromLanes!(scratch));
+    for (let i = 0; i < this.#computed.length; i++) {
+      const { field, firstLane } = this.#computed[i];
+      field.place.store(columns, row, field.dequantize(integers, at + firstLane * stride, stride));
     }
   }
 
-  #addLanes(place: Place, type: LaneType<unknown>, defaultValue: unknown): void {
-    const names = Object.keys(type.lanes);
-    const initial = new Float64Array(names.length);
-    const computed = type.toLanes !== undefined && !(place instanceof LanesPlace);
-    if (computed) this.#computedFields.push({ place, type, firstLane: this.lanes.length, scratch: initial });
-    if (type.toLanes) type.toLanes(defaultValue, initial);
-    else if (typeof defaultValue === "number") initial[0] = defaultValue;
-    else initial.set(names.map((name) => (defaultValue as Record<string, number>)[name]));
+  /** See `LaneField.vet`. */
+  vet(integers: Int32Array, at: number, sentAt: number, stride: number, report: FaultReporter): void {
+    for (const { field, firstLane } of this.#runs) {
+      const offset = firstLane * stride;
+      if (field.needsVetting) field.vet(integers, at + offset, sentAt < 0 ? -1 : sentAt + offset, stride, report);
+    }
+  }
 
-    names.forEach((name, index) => {
-      const quantizer = new Quantizer(type.lanes[name], initial[index]);
-      if (!quantizer.holds(initial[index])) throw badDefault(place.path, defaultValue);
-      if (!computed) {
-        const part = place instanceof RecordPlace ? place.part(name)! : place;
-        const column = part instanceof NumberPlace ? part.column : (part as LanesPlace).firstColumn + index;
-        this.#columnLanes.push({
-          path: part.path,
-          column,
-          lane: this.lanes.length,
-          quantizer,
-        });
-      }
-      this.lanes.push(quantizer);
+  /** Writes every lane, with no baseline. */
+  writeLanes(writer: BitWriter, integers: Int32Array, at: number, stride: number): void {
+    for (const { field, firstLane } of this.#runs) field.write(writer, integers, at + firstLane * stride, stride);
+  }
+
+  readLanes(reader: BitReader, integers: Int32Array, at: number, stride: number): void {
+    for (const { field, firstLane } of this.#runs) field.read(reader, integers, at + firstLane * stride, stride);
+  }
+
+  #addLanes(field: LaneField, changeGroup: string | undefined): void {
+    const { place, type, mapping: { names }, quantizers } = field;
+    const run = { field, firstLane: this.lanes.length };
+    this.#runs.push(run);
+    this.lanes.push(...quantizers);
+    this.changeMask.add(field, changeGroup);
+
+    // A variant's type may differ from the one that the value is stored as.
+    const storedAsLanes = type.toLanes === (place instanceof LanesPlace ? place.type.toLanes : undefined);
+    const columns = names.map((name) => columnOf(place, name));
+    if (!storedAsLanes || columns.includes(undefined)) return void this.#computed.push(run);
+    quantizers.forEach((quantizer, index) => {
+      const { path } = place instanceof RecordPlace ? place.part(names[index])! : place;
+      this.#columnLanes.push({ path, column: columns[index]!, lane: run.firstLane + index, quantizer });
     });
   }
 }
@@ -220,8 +178,4 @@ function quantizeColumn(
       integers[at] = quantizer.quantize(values[rows[i]]);
     }
   }
-}
-
-function badDefault(path: string, value: unknown): TypeError {
-  return new TypeError(`Cannot declare ${path}: its default, ${describeValue(value)}, is outside what it can carry`);
 }

@@ -1,41 +1,125 @@
-import type { BitReader, BitWriter } from "../bit_stream.ts";
-import { describeValue } from "./field.ts";
-import { Columns, type Layout } from "./layout.ts";
+import { sameBytes } from "../arrays.ts";
+import { BitReader, BitWriter } from "../bit_stream.ts";
+import { MalformedError } from "../malformed.ts";
+import { Columns } from "./columns.ts";
+import type { EntityMap } from "./entity.ts";
+import { type FaultReporter, invalid, refuse } from "./fault.ts";
+import type { Layout, PlacedField } from "./layout.ts";
 import { Section } from "./section.ts";
 
-function refuse(path: string, value: unknown): never {
-  throw new RangeError(`${path} cannot carry ${describeValue(value)}`);
+/** Values by field name. */
+export type Values = Readonly<Record<string, unknown>>;
+
+/** A layout's values as the wire has them. */
+export interface ValueSnapshot {
+  readonly integers: Int32Array;
+  readonly bytes: readonly Uint8Array[];
 }
 
-/** Writes and reads one whole value of a layout, with no baseline: an input, for example. */
-export class ValueCodec {
-  readonly #layout: Layout;
-  readonly #section: Section;
-  readonly #columns: Columns;
-  readonly #integers: Int32Array;
+export function sameSnapshot(a: ValueSnapshot, b: ValueSnapshot): boolean {
+  return a.integers.every((integer, i) => integer === b.integers[i]) &&
+    a.bytes.every((bytes, i) => sameBytes(bytes, b.bytes[i]));
+}
 
-  constructor(layout: Layout) {
-    this.#layout = layout;
-    this.#section = new Section(layout.fields);
+/** Writes and reads a layout's values outside any chain, whole or against a baseline: an input, a message, an item. */
+export class ValueCodec {
+  readonly section: Section;
+  readonly #columns: Columns;
+
+  /** `fields` may give the layout's own other encodings. */
+  constructor(readonly layout: Layout, fields: readonly PlacedField[] = layout.fields) {
+    const filtered = fields.find(({ field }) => (field.options.sendTo ?? "all") !== "all");
+    if (filtered) {
+      const rule = "sendTo is for a component's fields, not for those of an input, a message or an item";
+      throw new TypeError(`Cannot declare ${filtered.place.path}: ${rule}`);
+    }
+    this.section = new Section(fields);
     this.#columns = new Columns(layout);
-    this.#integers = new Int32Array(this.#section.lanes.length);
   }
 
   /** Throws a `RangeError` for a value that its field cannot carry. */
-  write(writer: BitWriter, values: Readonly<Record<string, unknown>>): void {
-    const { lanes, bytesFields } = this.#section;
-    this.#layout.root.store(this.#columns, 0, values);
-    this.#section.quantize(this.#columns, 0, this.#integers, 0, 1, refuse);
-    lanes.forEach((lane, index) => lane.write(writer, this.#integers[index]));
-    for (const field of bytesFields) field.write(writer, field.toBytes(field.place.load(this.#columns, 0), refuse));
+  encode(values: Values, toNetworkId?: EntityMap): Uint8Array {
+    const writer = new BitWriter(32);
+    this.write(writer, this.toSnapshot(values, refuse, toNetworkId));
+    return writer.toBytes();
   }
 
-  /** Every number in the result is within its field's range, whatever was sent. */
-  read(reader: BitReader): Record<string, unknown> {
-    const { lanes, bytesFields } = this.#section;
-    lanes.forEach((lane, index) => this.#integers[index] = lane.read(reader));
-    this.#section.dequantize(this.#integers, 0, 1, this.#columns, 0);
-    for (const field of bytesFields) field.place.store(this.#columns, 0, field.fromBytes(field.read(reader)));
-    return this.#layout.root.load(this.#columns, 0);
+  /** Every number in the result is within its field's range, whatever was sent. References hold NetworkIds. */
+  decode(bytes: Uint8Array): Values {
+    const reader = new BitReader(bytes);
+    const snapshot = this.read(reader);
+    reader.expectEnd();
+    return this.fromSnapshot(snapshot);
+  }
+
+  toSnapshot(values: Values, report: FaultReporter, toNetworkId?: EntityMap): ValueSnapshot {
+    const { section } = this;
+    const integers = new Int32Array(section.lanes.length);
+    this.layout.root.store(this.#columns, 0, values);
+    section.quantize(this.#columns, 0, integers, 0, 1, report);
+    if (section.needsVetting) section.vet(integers, 0, -1, 1, report);
+    const bytes = section.bytesFields.map((field) => {
+      return field.toBytes(field.place.load(this.#columns, 0), report, toNetworkId);
+    });
+    return { integers, bytes };
+  }
+
+  fromSnapshot({ integers, bytes }: ValueSnapshot): Values {
+    const { layout, section } = this;
+    // A lane that is not sent keeps its default.
+    layout.root.store(this.#columns, 0, layout.defaults);
+    try {
+      section.dequantize(integers, 0, 1, this.#columns, 0);
+      section.bytesFields.forEach((field, i) => field.place.store(this.#columns, 0, field.fromBytes(bytes[i])));
+      return layout.root.load(this.#columns, 0);
+    } catch (cause) {
+      throw cause instanceof MalformedError ? cause : invalid(layout.name || "an item", "value", cause);
+    }
+  }
+
+  /** A copy that shares nothing mutable with `values`. */
+  copy(values: Values): Values {
+    this.layout.root.store(this.#columns, 0, values);
+    return this.layout.root.load(this.#columns, 0);
+  }
+
+  mapEntities(values: Values, map: EntityMap): Values {
+    if (!this.section.refersToEntities) return values;
+    const columns = this.#columns;
+    this.layout.root.store(columns, 0, values);
+    for (const field of this.section.bytesFields) {
+      field.place.store(columns, 0, field.mapEntities(field.place.load(columns, 0), map));
+    }
+    return this.layout.root.load(columns, 0);
+  }
+
+  write(writer: BitWriter, { integers, bytes }: ValueSnapshot): void {
+    this.section.writeLanes(writer, integers, 0, 1);
+    this.section.bytesFields.forEach((field, i) => field.write(writer, bytes[i]));
+  }
+
+  read(reader: BitReader): ValueSnapshot {
+    const integers = new Int32Array(this.section.lanes.length);
+    this.section.readLanes(reader, integers, 0, 1);
+    return { integers, bytes: this.section.bytesFields.map((field) => field.read(reader)) };
+  }
+
+  /** Writes a change mask, and what it says has changed. */
+  writeDelta(writer: BitWriter, { integers, bytes }: ValueSnapshot, baseline: ValueSnapshot): void {
+    this.section.changeMask.write(writer, integers, 0, baseline.integers, 0, 1);
+    this.section.bytesFields.forEach((field, i) => {
+      const changed = !sameBytes(bytes[i], baseline.bytes[i]);
+      writer.writeFlag(changed);
+      if (changed) field.writeChange(writer, bytes[i], baseline.bytes[i], refuse);
+    });
+  }
+
+  readDelta(reader: BitReader, baseline: ValueSnapshot): ValueSnapshot {
+    const integers = new Int32Array(baseline.integers.length);
+    this.section.changeMask.read(reader, integers, 0, baseline.integers, 0, 1);
+    const bytes = this.section.bytesFields.map((field, i) => {
+      return reader.readFlag() ? field.readChange(reader, baseline.bytes[i]) : baseline.bytes[i];
+    });
+    return { integers, bytes };
   }
 }

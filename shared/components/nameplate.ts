@@ -1,5 +1,5 @@
 import { MAX_PLAYER_NAME_BYTES } from "../../proto/control.ts";
-import { t } from "../../proto/fields/built_in.ts";
+import { t } from "../../proto/fields/types/t.ts";
 import { component } from "../ecs/component.ts";
 
 /** The name shown above an entity: up to 64 bytes of UTF-8, which any player's name fits. */

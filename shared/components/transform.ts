@@ -1,4 +1,4 @@
-import { t } from "../../proto/fields/built_in.ts";
+import { t } from "../../proto/fields/types/t.ts";
 import { component } from "../ecs/component.ts";
 
 /**

@@ -1,4 +1,6 @@
-import { type Columns, NumberPlace, type Place, RecordPlace } from "../../proto/fields/layout.ts";
+import type { Columns } from "../../proto/fields/columns.ts";
+import { LanesPlace, NumberPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
+import { deepFreeze } from "../../proto/fields/values.ts";
 
 /** What an accessor reads and writes. */
 export interface AccessorStore {
@@ -68,7 +70,9 @@ function getter(place: Place, field: number, readOnly: boolean): (this: Accessor
   }
   return function () {
     if (this.$slot === DETACHED) refuseUse(place);
-    return place.load(this.$store.columns, this.$slot);
+    const value = place.load(this.$store.columns, this.$slot);
+    // A value made from its lanes is a copy, so a change to it in place would be lost in silence.
+    return place instanceof LanesPlace ? deepFreeze(value) : value;
   };
 }
 

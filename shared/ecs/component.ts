@@ -1,4 +1,5 @@
-import { describeValue, type Fields, type ValuesOf } from "../../proto/fields/field.ts";
+import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import { describeValue } from "../../proto/fields/values.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";
 import { type AccessorClass, defineAccessor } from "./accessor.ts";

@@ -1,5 +1,6 @@
-import { BitSet, type IntList } from "../../proto/arrays.ts";
-import { Columns, type Layout } from "../../proto/fields/layout.ts";
+import { BitSet, IntList } from "../../proto/arrays.ts";
+import { Columns } from "../../proto/fields/columns.ts";
+import type { Layout } from "../../proto/fields/layout.ts";
 import { type Accessor, type AccessorClass, type AccessorStore, detach } from "./accessor.ts";
 import { type ComponentType, definitionOf } from "./component.ts";
 
@@ -44,12 +45,14 @@ export class ComponentStore implements AccessorStore {
   readonly #written = new BitSet();
   #anyWritten = false;
   readonly #watchers: Watcher[] = [];
+  readonly #oneShotWatcher: Watcher | undefined;
 
   constructor(readonly component: ComponentType) {
     const { layout, Accessor } = definitionOf(component);
     this.layout = layout;
     this.columns = new Columns(layout);
     this.#Accessor = Accessor;
+    this.#oneShotWatcher = layout.oneShots.length > 0 ? this.watch() : undefined;
   }
 
   /** Adds the component to a slot, or overwrites it there. */
@@ -98,6 +101,17 @@ export class ComponentStore implements AccessorStore {
   markWord(word: number, bits: number): void {
     this.#written.addWord(word, bits);
     this.#anyWritten = true;
+  }
+
+  /** Ends the tick for the one-shot fields that were written in it. */
+  resetOneShots(): void {
+    if (this.#oneShotWatcher === undefined) return;
+    const written = new IntList();
+    this.#oneShotWatcher.drainInto(written);
+    for (let i = 0; i < written.length; i++) {
+      const slot = written.items[i];
+      if (this.members.has(slot) && this.layout.resetOneShots(this.columns, slot)) this.markWritten(slot);
+    }
   }
 
   /** Starts a watcher, for which every present slot counts as just added. */

@@ -66,6 +66,7 @@ export class Ecs implements World {
       }
     }
     this.#events.nextTurn();
+    for (const store of this.storage.stores.values()) store.resetOneShots();
   }
 
   isAlive(entity: Entity): boolean {
@@ -130,7 +131,7 @@ export class Ecs implements World {
     components.forEach(checkUnmanaged);
     if (!this.isAlive(entity)) return;
     for (const component of components) this.storage.storeOf(component).delete(slotOf(entity));
-    this.#settleNetworkId(slotOf(entity));
+    if (this.#settleNetworkId(slotOf(entity))) this.storage.lateNetworkIds++;
   }
 
   resource<Value>(resource: Resource<Value>): Value {
@@ -155,9 +156,13 @@ export class Ecs implements World {
     this.#settleNetworkId(slot);
   }
 
-  #settleNetworkId(slot: number): void {
-    if (this.#serverOnly.members.has(slot)) this.#networkIds.delete(slot);
-    else if (!this.#networkIds.members.has(slot)) this.#networkIds.put(slot, { id: ++this.#lastNetworkId });
+  /** Returns whether it assigned one. */
+  #settleNetworkId(slot: number): boolean {
+    const replicates = !this.#serverOnly.members.has(slot);
+    if (replicates === this.#networkIds.members.has(slot)) return false;
+    if (replicates) this.#networkIds.put(slot, { id: ++this.#lastNetworkId });
+    else this.#networkIds.delete(slot);
+    return replicates;
   }
 
   #storeWith(entity: Entity, component: ComponentType): ComponentStore {

@@ -1,9 +1,7 @@
 import { BitSet, grown, lowestBit } from "../../proto/arrays.ts";
+import type { Entity } from "../../proto/fields/entity.ts";
 
-declare const entityBrand: unique symbol;
-
-/** A handle to an entity in one world. Once the entity is gone, the handle never names another. */
-export type Entity = number & { readonly [entityBrand]: true };
+export type { Entity };
 
 /** The most entities that a world holds at once. */
 export const MAX_ENTITIES = 1 << 20;

@@ -30,11 +30,11 @@ export interface Query extends ReadonlyQuery {
    * });
    * ```
    */
-  eachBlock(visit: (block: Block) => void): void;
+  eachBlock(visit: (block: QueryBlock) => void): void;
 }
 
 /** Some of a query's matches. It and its columns are good only until the callback returns. */
-export interface Block {
+export interface QueryBlock {
   /** The indexes into the columns. */
   readonly slots: Int32Array;
   entity(slot: number): Entity;
@@ -58,7 +58,7 @@ export class CachedQuery implements Query {
   readonly #excluding = new Map<ComponentType, CachedQuery>();
   #matches = new Int32Array(0);
   #version = -1;
-  #idleBlock: QueryBlock | undefined;
+  #idleBlock: ReusedBlock | undefined;
 
   constructor(storage: Storage, required: readonly ComponentStore[] = [], excluded: readonly ComponentStore[] = []) {
     this.#storage = storage;
@@ -107,10 +107,10 @@ export class CachedQuery implements Query {
     };
   }
 
-  eachBlock(visit: (block: Block) => void): void {
+  eachBlock(visit: (block: QueryBlock) => void): void {
     const matches = this.#refresh();
     // A nested loop over the same query needs a block of its own.
-    const block = this.#idleBlock ?? new QueryBlock(this.#storage, this.#required);
+    const block = this.#idleBlock ?? new ReusedBlock(this.#storage, this.#required);
     this.#idleBlock = undefined;
     this.#storage.blockLoops++;
     try {
@@ -151,7 +151,7 @@ export class CachedQuery implements Query {
   }
 }
 
-class QueryBlock implements Block {
+class ReusedBlock implements QueryBlock {
   slots: Int32Array;
   readonly #storage: Storage;
   readonly #required: readonly ComponentStore[];

@@ -1,7 +1,9 @@
 import { grown } from "../../proto/arrays.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { ComponentType } from "./component.ts";
 import { ComponentStore } from "./component_store.ts";
 import { type Entity, EntityAllocator, slotOf } from "./entity.ts";
+import { NetworkId } from "./network_id.ts";
 
 /** A world's entities and component stores, with no rules about who may change them. */
 export class Storage {
@@ -9,12 +11,21 @@ export class Storage {
   readonly stores = new Map<ComponentType, ComponentStore>();
   /** Counts spawns and despawns. */
   version = 0;
+  /** Counts entities that got a NetworkId some time after their spawn, when references to them may exist. */
+  lateNetworkIds = 0;
   /** How many column-wise loops are running. While any is, columns must not move. */
   blockLoops = 0;
   /** A client's view takes no new kinds of component: asking it for one is a mistake. */
   sealed = false;
   /** The `version` that each slot's spawn brought about. */
   #spawnedAt = new Float64Array(0);
+
+  /** What a reference to the entity travels as. */
+  readonly toNetworkId: EntityMap = (entity) => {
+    const { members, columns } = this.storeOf(NetworkId);
+    const slot = slotOf(entity);
+    return this.entities.isAlive(entity) && members.has(slot) ? columns.numbers[0][slot] as Entity : null;
+  };
 
   storeOf(component: ComponentType): ComponentStore {
     let store = this.stores.get(component);

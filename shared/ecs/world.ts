@@ -1,4 +1,4 @@
-import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import type { Fields, Frozen, ValuesOf } from "../../proto/fields/field.ts";
 import type { Commands } from "./commands.ts";
 import type { ComponentType, ComponentValue } from "./component.ts";
 import type { Entity } from "./entity.ts";
@@ -7,7 +7,7 @@ import type { Query, ReadonlyQuery } from "./query.ts";
 import type { Resource } from "./resource.ts";
 
 /** A component's values, with nothing in them that can be assigned. */
-export type ReadonlyValues<F extends Fields> = { readonly [Name in keyof F]: Readonly<F[Name]["default"]> };
+export type ReadonlyValues<F extends Fields> = { readonly [Name in keyof F]: Frozen<F[Name]["default"]> };
 
 /** Entities and their components, to read. A client's `view` is one. */
 export interface ReadonlyWorld {
@@ -34,7 +34,10 @@ export interface World extends ReadonlyWorld {
 
   /** The component, live: assigning to a field is all it takes to replicate it. Throws if the entity lacks it. */
   get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F>;
+  // The second signatures are never chosen. They let TypeScript see that a World is a ReadonlyWorld, for any F.
+  get<F extends Fields>(entity: Entity, component: ComponentType<F>): ReadonlyValues<F>;
   tryGet<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> | undefined;
+  tryGet<F extends Fields>(entity: Entity, component: ComponentType<F>): ReadonlyValues<F> | undefined;
   query(...components: ComponentType[]): Query;
 
   /** Makes an entity. It gets a `NetworkId`, and so replicates, unless it is `ServerOnly`. */

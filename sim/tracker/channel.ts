@@ -1,12 +1,13 @@
-import { grown, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, IntList } from "../../proto/arrays.ts";
 import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
-import type { SendTo } from "../../proto/fields/field.ts";
-import type { Columns } from "../../proto/fields/layout.ts";
-import type { FaultReporter } from "../../proto/fields/section.ts";
+import type { Columns } from "../../proto/fields/columns.ts";
+import type { FaultReporter } from "../../proto/fields/fault.ts";
+import type { Audience } from "../../proto/packet.ts";
+import type { AudienceSchema } from "../../proto/schema.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
-import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import type { AnyGame } from "../../shared/game.ts";
 
 /** What one viewer is shown of an entity instead of the truth: a component's one row of values, or null for none. */
 export type Overrides = Map<ComponentType, Columns | null>;
@@ -18,7 +19,12 @@ const NONE = -1;
  * one for each viewer with overrides, which is how the true values stay off that viewer's socket.
  */
 export class Channel {
+  readonly audience: Audience;
   readonly encoder: ChainEncoder;
+  /** For the audience of others alone: the slots that have anything for it. Most have not, and need no chain here. */
+  readonly holders = new BitSet();
+  /** Slots that joined or left `holders` in the last `sampleChanges`. */
+  readonly changedHolders = new IntList();
   /** By section. */
   readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher }[];
   readonly #written = new IntList();
@@ -35,9 +41,9 @@ export class Channel {
   /** Chains whose last follower has gone since `closeUnfollowed`. */
   readonly #unfollowed = new IntList();
 
-  constructor(readonly audience: SendTo, game: AnyGame, storage: Storage, report: FaultReporter) {
-    const sections = schemaOf(game).sections[audience];
-    this.encoder = new ChainEncoder(sections.map(({ section }) => section), report);
+  constructor({ audience, sections }: AudienceSchema, game: AnyGame, storage: Storage, report: FaultReporter) {
+    this.audience = audience;
+    this.encoder = new ChainEncoder(sections.map(({ section }) => section), report, storage.toNetworkId);
     this.#sources = sections.map(({ component }) => {
       const store = storage.storeOf(game.components[component]);
       return { store, watcher: store.watch() };
@@ -46,6 +52,11 @@ export class Channel {
 
   overridesOf(chain: number): Overrides | undefined {
     return this.#overrides[chain];
+  }
+
+  /** The slot of the chain's entity, or -1 if that is gone. */
+  slotOf(chain: number): number {
+    return this.#slots[chain];
   }
 
   /** Adds a follower to the slot's chain with these overrides, opening it if need be. */
@@ -75,10 +86,12 @@ export class Channel {
     const written = this.#written, chains = this.#plainChains, rows = this.#plainRows;
     const firstChain = this.#firstChain, nextChain = this.#nextChain;
     const { present } = this.encoder.table;
+    this.changedHolders.length = 0;
     for (let section = 0; section < this.#sources.length; section++) {
       const { store, watcher } = this.#sources[section];
       written.length = chains.length = rows.length = 0;
       watcher.drainInto(written);
+      if (this.audience === "others") this.#updateHolders(written);
       for (let i = 0; i < written.length && written.items[i] < firstChain.length; i++) {
         const slot = written.items[i];
         for (let chain = firstChain[slot]; chain !== NONE; chain = nextChain[chain]) {
@@ -96,6 +109,17 @@ export class Channel {
     for (let section = 0; section < this.#sources.length; section++) this.#sample(chain, section, this.#slots[chain]);
   }
 
+  /** Samples every reference anew, written or not. */
+  sampleReferences(): void {
+    this.encoder.table.sections.forEach(({ section: { refersToEntities } }, section) => {
+      if (!refersToEntities) return;
+      this.encoder.forgetValues(section);
+      this.#firstChain.forEach((first, slot) => {
+        for (let chain = first; chain !== NONE; chain = this.#nextChain[chain]) this.#sample(chain, section, slot);
+      });
+    });
+  }
+
   closeUnfollowed(): void {
     for (let i = 0; i < this.#unfollowed.length; i++) {
       const chain = this.#unfollowed.items[i];
@@ -107,6 +131,17 @@ export class Channel {
       this.encoder.close(chain);
     }
     this.#unfollowed.length = 0;
+  }
+
+  #updateHolders({ items, length }: IntList): void {
+    for (let i = 0; i < length; i++) {
+      const slot = items[i];
+      const holds = this.#sources.some(({ store }) => store.members.has(slot));
+      if (holds === this.holders.has(slot)) continue;
+      if (holds) this.holders.add(slot);
+      else this.holders.delete(slot);
+      this.changedHolders.push(slot);
+    }
   }
 
   #sample(chain: number, section: number, slot: number): void {

@@ -1,7 +1,7 @@
-import { IntList } from "../../proto/arrays.ts";
-import type { NumberPlace, RecordPlace } from "../../proto/fields/layout.ts";
-import type { FaultReporter } from "../../proto/fields/section.ts";
+import { grown, IntList } from "../../proto/arrays.ts";
+import type { FaultReporter } from "../../proto/fields/fault.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
+import type { PositionColumns } from "./position_field.ts";
 import { SpatialIndex } from "./spatial_index.ts";
 import type { ViewRange } from "./view_range.ts";
 
@@ -12,17 +12,16 @@ export class Positions {
   readonly scratch = new IntList();
   readonly #store: ComponentStore;
   readonly #watcher: Watcher;
-  readonly #place: RecordPlace;
+  readonly #position: PositionColumns;
   readonly #report: FaultReporter;
-  /** The columns of x, y and z. */
-  readonly #axes: readonly number[];
+  /** The heights of a flat world. */
+  #zeros = new Float64Array(0);
 
-  constructor(store: ComponentStore, field: string, report: FaultReporter) {
+  constructor(store: ComponentStore, position: PositionColumns, report: FaultReporter) {
     this.#store = store;
     this.#watcher = store.watch();
-    this.#place = store.layout.root.part(field) as RecordPlace;
+    this.#position = position;
     this.#report = report;
-    this.#axes = this.#place.parts.map((part) => (part as NumberPlace).column);
   }
 
   /** An entity may begin to replicate long after its position was written. */
@@ -36,14 +35,14 @@ export class Positions {
     written.length = 0;
     this.#watcher.drainInto(written);
     const { members, columns } = this.#store;
-    const x = columns.numbers[this.#axes[0]], y = columns.numbers[this.#axes[1]], z = columns.numbers[this.#axes[2]];
+    const x = columns.numbers[this.#position.x], y = this.#heights(), z = columns.numbers[this.#position.z];
     for (let i = 0; i < written.length && written.items[i] < networkIds.length; i++) {
       const slot = written.items[i];
       if (networkIds[slot] === 0 || !members.has(slot)) this.index.remove(slot);
       else if (Number.isFinite(x[slot] + y[slot] + z[slot])) this.index.place(slot, x[slot], y[slot], z[slot]);
       else {
         // Nobody may be left to see it, so the codec would never tell.
-        this.#report(this.#place.path, this.#place.load(columns, slot));
+        this.#report(this.#position.place.path, this.#position.place.load(columns, slot));
         this.index.remove(slot);
       }
     }
@@ -53,6 +52,12 @@ export class Positions {
   centre(range: ViewRange, slot: number): void {
     if (!this.#store.members.has(slot)) return;
     const { numbers } = this.#store.columns;
-    range.moveTo(numbers[this.#axes[0]][slot], numbers[this.#axes[1]][slot], numbers[this.#axes[2]][slot]);
+    range.moveTo(numbers[this.#position.x][slot], this.#heights()[slot], numbers[this.#position.z][slot]);
+  }
+
+  #heights(): Float64Array {
+    const { numbers } = this.#store.columns;
+    const { x, y } = this.#position;
+    return y === undefined ? this.#zeros = grown(this.#zeros, numbers[x].length) : numbers[y];
   }
 }

@@ -1,10 +1,11 @@
 import { IntList, lowestBit } from "../../proto/arrays.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
-import { describeValue } from "../../proto/fields/field.ts";
-import { Columns } from "../../proto/fields/layout.ts";
+import { describeValue } from "../../proto/fields/values.ts";
+import { Columns } from "../../proto/fields/columns.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
 import { checkComponentValue, definitionOf } from "../../shared/ecs/component.ts";
-import type { Entity } from "../../shared/ecs/entity.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { Overrides } from "./channel.ts";
 import type {
   ComponentUpdate,
@@ -96,6 +97,14 @@ export class Viewer implements EntityViewer {
     return entered.filter((entity) => this.visible.has(entity));
   }
 
+  /** Resolves a reference from the client. It can name only what it has been sent. */
+  readonly fromNetworkId: EntityMap = (networkId) => {
+    this.#tracker.noticeSpawnsAndDeaths();
+    const { known, channel } = this.feeds[0];
+    const chain = known.chainOf(networkId);
+    return chain < 0 || channel.slotOf(chain) < 0 ? null : this.#tracker.entityAt(channel.slotOf(chain));
+  };
+
   get hiddenCount(): number {
     return this.sight.hiddenCount;
   }
@@ -117,6 +126,8 @@ export class Viewer implements EntityViewer {
     const row = new Columns(layout);
     layout.root.store(row, 0, update.values);
     this.#override(entity, update.component, row);
+    if (layout.oneShots.length === 0) return;
+    this.#tracker.afterSending.push(() => layout.resetOneShots(row, 0) && this.#reroute(slotOf(entity)));
   }
 
   queueRemove(entity: Entity, type: ComponentUpdateType): void {

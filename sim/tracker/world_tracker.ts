@@ -1,18 +1,17 @@
 import { BitSet, grown, IntList } from "../../proto/arrays.ts";
-import type { FaultReporter } from "../../proto/fields/section.ts";
-import { BLOCK_AUDIENCES } from "../../proto/packet.ts";
+import type { FaultReporter } from "../../proto/fields/fault.ts";
 import { Owner } from "../../shared/components/owner.ts";
-import { Transform } from "../../shared/components/transform.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 import type { World } from "../../shared/ecs/world.ts";
-import type { AnyGame } from "../../shared/game.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { Channel } from "./channel.ts";
 import type { EntityViewer, Visible } from "./entity_viewer.ts";
 import { PacketWriter } from "./packet_writer.ts";
+import type { PositionColumns } from "./position_field.ts";
 import { Positions } from "./positions.ts";
 import { NO_SLOT } from "./sight.ts";
 import { Twins } from "./twins.ts";
@@ -46,6 +45,8 @@ export class WorldTracker implements Tracker {
   readonly twins = new Twins();
   /** By slot: the entity that the tracker knows there, or 0. It lags the world until `noticeSpawnsAndDeaths`. */
   networkIds: Float64Array<ArrayBuffer> = new Float64Array(0);
+  /** What is to be done once this tick's packets are out. */
+  readonly afterSending: (() => void)[] = [];
   /** Whether `FindVisibleEntities` is running. */
   finding = false;
 
@@ -57,15 +58,16 @@ export class WorldTracker implements Tracker {
   readonly #changed = new IntList();
   /** Slots that some viewer has been told something of. */
   readonly #singledOut = new BitSet();
+  #lateNetworkIds = 0;
 
-  constructor(readonly game: AnyGame, storage: Storage, report: FaultReporter) {
+  constructor(readonly game: AnyGame, position: PositionColumns, storage: Storage, report: FaultReporter) {
     this.#storage = storage;
     this.#idStore = storage.storeOf(NetworkId);
     this.#idWatcher = this.#idStore.watch();
     this.#ownerStore = storage.storeOf(Owner);
     this.#ownerWatcher = this.#ownerStore.watch();
-    this.channels = BLOCK_AUDIENCES.map((audience) => new Channel(audience, game, storage, report));
-    this.positions = new Positions(storage.storeOf(Transform), "position", report);
+    this.channels = schemaOf(game).audiences.map((audience) => new Channel(audience, game, storage, report));
+    this.positions = new Positions(storage.storeOf(position.component), position, report);
   }
 
   viewerOf(entity: Entity): EntityViewer | undefined {
@@ -130,15 +132,24 @@ export class WorldTracker implements Tracker {
     }
   }
 
-  /** Has each viewer of an entity whose `Owner` was written look again at which of its chains to follow. */
-  noticeOwners(): void {
-    const changed = this.#changed;
-    changed.length = 0;
-    this.#ownerWatcher.drainInto(changed);
-    for (let i = 0; i < changed.length; i++) {
-      const slot = changed.items[i];
-      if (!this.visible.has(slot)) continue;
-      for (const viewer of this.viewers) if (viewer.sight.seen.has(slot)) viewer.rerouted.push(slot);
+  /** Gives each channel what changed in the world, and notes who may now belong on other chains. */
+  sampleChanges(): void {
+    const newlyNamed = this.#storage.lateNetworkIds !== this.#lateNetworkIds;
+    this.#lateNetworkIds = this.#storage.lateNetworkIds;
+    for (const channel of this.channels) {
+      if (newlyNamed) channel.sampleReferences();
+      channel.sampleChanges();
+      this.#reroute(channel.changedHolders);
+    }
+    this.#changed.length = 0;
+    this.#ownerWatcher.drainInto(this.#changed);
+    this.#reroute(this.#changed);
+  }
+
+  #reroute({ items, length }: IntList): void {
+    for (let i = 0; i < length; i++) {
+      if (!this.visible.has(items[i])) continue;
+      for (const viewer of this.viewers) if (viewer.sight.seen.has(items[i])) viewer.rerouted.push(items[i]);
     }
   }
 

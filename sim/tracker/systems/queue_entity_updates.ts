@@ -10,8 +10,7 @@ import { QueueUpdate } from "./groups.ts";
 export const QueueEntityUpdates: System = system("QueueEntityUpdates", (world) => {
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
-  tracker.noticeOwners();
-  for (const channel of tracker.channels) channel.sampleChanges();
+  tracker.sampleChanges();
   for (const viewer of tracker.viewers) if (viewer.active) routeChanged(tracker, viewer);
   for (const channel of tracker.channels) channel.encoder.encodeTick();
 }, { group: QueueUpdate });
@@ -36,7 +35,9 @@ function route(tracker: WorldTracker, viewer: Viewer, slot: number): void {
   const overrides = viewer.overrides.get(slot);
   const owns = tracker.ownerAt(slot) === viewer.playerId;
   for (const feed of viewer.feeds) {
-    if (feed.channel.audience === "all" || owns) feed.follow(slot, networkId, overrides);
+    const { audience, holders } = feed.channel;
+    const belongs = audience === "all" || (audience === "owner" ? owns : !owns && (holders.has(slot) || overrides));
+    if (belongs) feed.follow(slot, networkId, overrides);
     else feed.drop(networkId, false);
   }
 }

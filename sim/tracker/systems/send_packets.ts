@@ -5,7 +5,7 @@ import { trackerOf } from "../world_tracker.ts";
 
 /** Step 8. Sends each viewer its `EntityUpdates`. Once a second they carry a checksum of the view. */
 export const SendPackets: System = system("SendPackets", (world) => {
-  const { viewers, channels, twins, packets, networkIds, game } = trackerOf(world);
+  const { viewers, channels, twins, packets, networkIds, game, afterSending } = trackerOf(world);
   for (const viewer of viewers) for (const feed of viewer.feeds) feed.beginPacket();
 
   twins.find(viewers);
@@ -20,4 +20,5 @@ export const SendPackets: System = system("SendPackets", (world) => {
 
   for (const viewer of viewers) for (const feed of viewer.feeds) feed.endPacket();
   for (const channel of channels) channel.closeUnfollowed();
+  for (const action of afterSending.splice(0)) action();
 }, { group: Root });

@@ -1,9 +1,9 @@
-import assert from "node:assert/strict";
-import type { Fields, ValuesOf } from "sightline";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { ChainDecoder } from "../../proto/chain/chain_decoder.ts";
 import { ChainEncoder, NO_RECORD } from "../../proto/chain/chain_encoder.ts";
-import { Columns, Layout } from "../../proto/fields/layout.ts";
+import { Columns } from "../../proto/fields/columns.ts";
+import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";
 
 /** One chain, from an encoder straight into a decoder. */
@@ -20,13 +20,13 @@ export class ChainPair<F extends Fields> {
   constructor(fields: F) {
     this.#layout = new Layout("Test", fields);
     const sections = [new Section(this.#layout.fields)];
-    this.#encoder = new ChainEncoder(sections, (path) => this.faults.push(path));
+    this.#encoder = new ChainEncoder(sections, (path) => this.faults.push(path), (entity) => entity);
     this.#decoder = new ChainDecoder(sections);
     this.#chain = this.#encoder.open(1);
   }
 
   /** The next `send` is a catch-up. */
-  rejoin() {
+  rejoin(): void {
     this.#followed = undefined;
   }
 
@@ -45,9 +45,14 @@ export class ChainPair<F extends Fields> {
     const reader = new BitReader(writer.toBytes());
     if (this.#followed === undefined) this.#followed = this.#decoder.readCatchUp(reader, 1);
     else this.#decoder.advance(this.#followed, hasRecord ? reader : undefined);
-    assert.equal(reader.remainingBits, writer.byteLength * 8 - writer.bitLength, "it read just what was written");
-    assert.equal(this.#decoder.hash(this.#followed), this.#encoder.hash(this.#chain));
-    this.#decoder.copyOut(this.#followed, 0, target, 0);
+    if (reader.remainingBits !== writer.byteLength * 8 - writer.bitLength) {
+      throw new Error("the bits that were read are not those that were written");
+    }
+    if (this.#decoder.hash(this.#followed) !== this.#encoder.hash(this.#chain)) {
+      throw new Error("the two ends disagree: is a predictor the same each time it is asked?");
+    }
+    root.store(target, 0, this.#layout.defaults);
+    this.#decoder.copyOut(this.#followed, 0, target, 0, (entity) => entity);
     return root.load(target, 0) as ValuesOf<F>;
   }
 }

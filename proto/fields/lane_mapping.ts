@@ -1,0 +1,54 @@
+import type { Field } from "./field.ts";
+import type { LaneType } from "./field_type.ts";
+import type { Lane } from "./lane.ts";
+
+/** Whether a field's `step` applies to the lane. */
+export function takesStep(type: LaneType<unknown>, lane: Lane): boolean {
+  return !lane.wraps && lane.step !== undefined && !type.ownOptions?.includes("step");
+}
+
+/** Whether a field's `min` and `max` apply to the lane. Whole numbers that a type computes are its own business. */
+export function takesRange(type: LaneType<unknown>, lane: Lane): boolean {
+  return takesStep(type, lane) || (!lane.wraps && !type.toLanes);
+}
+
+/** A field's lanes, with its quantization applied, and the way between them and its value. */
+export class LaneMapping {
+  readonly names: readonly string[];
+  readonly lanes: readonly Lane[];
+  readonly #type: LaneType<unknown>;
+  readonly #default: unknown;
+
+  constructor(type: LaneType<unknown>, { default: defaultValue, options }: Field) {
+    this.#type = type;
+    this.#default = defaultValue;
+    this.names = Object.keys(type.lanes).filter((name) => type.lanes[name] !== null);
+    this.lanes = this.names.map((name) => {
+      const lane = { ...type.lanes[name] };
+      if (takesStep(type, lane)) lane.step = options.step ?? lane.step;
+      if (takesRange(type, lane)) [lane.min, lane.max] = [options.min ?? lane.min, options.max ?? lane.max];
+      return lane;
+    });
+  }
+
+  toLanes(value: unknown, lanes: Float64Array, report: () => void): void {
+    if (this.#type.toLanes) this.#type.toLanes(value, lanes, report);
+    else if (typeof value === "number") lanes[0] = value;
+    else this.names.forEach((name, index) => lanes[index] = (value as Record<string, number>)[name]);
+  }
+
+  fromLanes(lanes: Float64Array): unknown {
+    if (this.#type.fromLanes) return this.#type.fromLanes(lanes);
+    if (typeof this.#default === "number") return lanes[0];
+    const value = { ...this.#default as Record<string, number> };
+    this.names.forEach((name, index) => value[name] = lanes[index]);
+    return value;
+  }
+
+  /** A new array of the value's lanes, not rounded. */
+  lanesOf(value: unknown): Float64Array {
+    const lanes = new Float64Array(this.lanes.length);
+    this.toLanes(value, lanes, () => {});
+    return lanes;
+  }
+}

@@ -1,0 +1,142 @@
+import type { Columns } from "./columns.ts";
+import type { LaneType, TypeBasics } from "./field_type.ts";
+import { isObject, wrongType } from "./values.ts";
+
+/** Where a value, or a part of one, lives in `Columns`. */
+export interface Place {
+  /** Its name in errors, such as `Transform.position.x`. */
+  readonly path: string;
+  /** Returns `value` in a form that is safe to keep, or throws if it is of the wrong type. */
+  accept(value: unknown): unknown;
+  load(columns: Columns, row: number): unknown;
+  /** Takes a value that `accept` returned. */
+  store(columns: Columns, row: number, value: unknown): void;
+  /** Its arrays, in the shape that a column-wise loop sees. */
+  arrays(columns: Columns): unknown;
+}
+
+export class NumberPlace implements Place {
+  constructor(readonly path: string, readonly column: number) {}
+
+  accept(value: unknown): number {
+    if (typeof value !== "number") throw wrongType(this.path, "a number", value);
+    return value;
+  }
+
+  load(columns: Columns, row: number): number {
+    return columns.numbers[this.column][row];
+  }
+
+  store(columns: Columns, row: number, value: unknown): void {
+    columns.numbers[this.column][row] = value as number;
+  }
+
+  arrays(columns: Columns): Float64Array {
+    return columns.numbers[this.column];
+  }
+}
+
+/** An object whose parts each have a place: a component, a struct or a vector. */
+export class RecordPlace implements Place {
+  constructor(readonly path: string, readonly keys: readonly string[], readonly parts: readonly Place[]) {
+    const reserved = keys.find((key) => key.startsWith("$") || key === "__proto__");
+    if (reserved) {
+      throw new TypeError(`Cannot declare ${path}.${reserved}: that name is reserved, as are all with $ first`);
+    }
+  }
+
+  part(key: string): Place | undefined {
+    return this.parts[this.keys.indexOf(key)];
+  }
+
+  accept(value: unknown): Record<string, unknown> {
+    if (!isObject(value)) throw wrongType(this.path, `an object with ${this.keys.join(", ")}`, value);
+    return this.#build((part, key) => part.accept(value[key]));
+  }
+
+  load(columns: Columns, row: number): Record<string, unknown> {
+    return this.#build((part) => part.load(columns, row));
+  }
+
+  store(columns: Columns, row: number, value: unknown): void {
+    for (let i = 0; i < this.parts.length; i++) {
+      this.parts[i].store(columns, row, (value as Record<string, unknown>)[this.keys[i]]);
+    }
+  }
+
+  arrays(columns: Columns): Record<string, unknown> {
+    return this.#build((part) => part.arrays(columns));
+  }
+
+  #build(valueOf: (part: Place, key: string) => unknown): Record<string, unknown> {
+    const record: Record<string, unknown> = {};
+    for (let i = 0; i < this.parts.length; i++) record[this.keys[i]] = valueOf(this.parts[i], this.keys[i]);
+    return record;
+  }
+}
+
+function acceptAs(type: TypeBasics<unknown>, path: string, value: unknown): unknown {
+  if (type.accept) return type.accept(value, path);
+  if (typeof value !== typeof type.default || value === null) throw wrongType(path, `of type ${type.name}`, value);
+  return value;
+}
+
+/** A value that is not made of plain numbers, such as a boolean, kept as its lanes before rounding. */
+export class LanesPlace implements Place {
+  readonly #lanes: Float64Array;
+
+  constructor(readonly path: string, readonly type: LaneType<unknown>, readonly firstColumn: number) {
+    this.#lanes = new Float64Array(Object.keys(type.lanes).length);
+  }
+
+  accept(value: unknown): unknown {
+    return acceptAs(this.type, this.path, value);
+  }
+
+  load(columns: Columns, row: number): unknown {
+    for (let i = 0; i < this.#lanes.length; i++) this.#lanes[i] = columns.numbers[this.firstColumn + i][row];
+    return this.type.fromLanes!(this.#lanes);
+  }
+
+  store(columns: Columns, row: number, value: unknown): void {
+    this.type.toLanes!(value, this.#lanes, () => {});
+    for (let i = 0; i < this.#lanes.length; i++) columns.numbers[this.firstColumn + i][row] = this.#lanes[i];
+  }
+
+  arrays(columns: Columns): unknown {
+    const names = Object.keys(this.type.lanes);
+    if (names.length === 1 && names[0] === "value") return columns.numbers[this.firstColumn];
+    return Object.fromEntries(names.map((name, i) => [name, columns.numbers[this.firstColumn + i]]));
+  }
+}
+
+/** An immutable value of a bytes type, kept by reference. */
+export class ObjectPlace implements Place {
+  constructor(readonly path: string, readonly type: TypeBasics<unknown>, readonly column: number) {}
+
+  accept(value: unknown): unknown {
+    return acceptAs(this.type, this.path, value);
+  }
+
+  load(columns: Columns, row: number): unknown {
+    return columns.objects[this.column][row];
+  }
+
+  store(columns: Columns, row: number, value: unknown): void {
+    columns.objects[this.column][row] = value;
+  }
+
+  arrays(columns: Columns): unknown[] {
+    return columns.objects[this.column];
+  }
+}
+
+/** The column that holds the number called `name` of the value at `place`, if one does. */
+export function columnOf(place: Place, name: string): number | undefined {
+  if (place instanceof LanesPlace) {
+    const index = Object.keys(place.type.lanes).indexOf(name);
+    return index < 0 ? undefined : place.firstColumn + index;
+  }
+  const part = place instanceof RecordPlace ? place.part(name) : name === "value" ? place : undefined;
+  return part instanceof NumberPlace ? part.column : undefined;
+}

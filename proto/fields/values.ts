@@ -1,0 +1,43 @@
+/** Whether `value` is a plain object of numbers, which is stored as a column per key. */
+export function isNumberRecord(value: unknown): value is Record<string, number> {
+  return isObject(value) && Object.getPrototypeOf(value) === Object.prototype &&
+    Object.values(value).every((part) => typeof part === "number");
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null;
+}
+
+/** A value as it should appear in an error: short, and quoted if it is text. */
+export function describeValue(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
+  if (typeof value === "function") return "a function";
+  if (!isObject(value)) return String(value);
+  if (value instanceof Uint8Array) return `${value.length} bytes`;
+  return Array.isArray(value) ? `a list of ${value.length}` : "an object";
+}
+
+export function wrongType(path: string, expected: string, value: unknown): TypeError {
+  return new TypeError(`${path} must be ${expected}, not ${describeValue(value)}`);
+}
+
+/** Compares by content, with `sameNumber` for the numbers in it. */
+export function sameValue(a: unknown, b: unknown, sameNumber: (a: number, b: number) => boolean = Object.is): boolean {
+  if (Object.is(a, b)) return true;
+  if (typeof a === "number" && typeof b === "number") return sameNumber(a, b);
+  if (!isObject(a) || !isObject(b)) return false;
+  if (a instanceof Date && b instanceof Date) return a.getTime() === b.getTime();
+  if (Symbol.iterator in a && Symbol.iterator in b) {
+    const [ours, theirs] = [[...a as Iterable<unknown>], [...b as Iterable<unknown>]];
+    return ours.length === theirs.length && ours.every((item, i) => sameValue(item, theirs[i], sameNumber));
+  }
+  const keys = Object.keys(a);
+  return keys.length === Object.keys(b).length && keys.every((key) => sameValue(a[key], b[key], sameNumber));
+}
+
+/** Makes a change in place throw, where it would otherwise go unnoticed. Typed arrays cannot be frozen. */
+export function deepFreeze<Value>(value: Value): Value {
+  if (!isObject(value) || Object.isFrozen(value) || ArrayBuffer.isView(value)) return value;
+  Object.values(Object.freeze(value)).forEach(deepFreeze);
+  return value;
+}

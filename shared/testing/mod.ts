@@ -1,0 +1,6 @@
+/**
+ * `sightline/testing`: what a game's tests import. It works under any test runner.
+ * @module
+ */
+
+export { checkFieldType, type ConformanceOptions } from "./conformance.ts";
