@@ -26,6 +26,13 @@ export async function connectRedis(resources: AsyncDisposableStack, url: string,
 
 export async function startSim(resources: AsyncDisposableStack, server: Server, bus: Bus, log: Log): Promise<void> {
   const [seed] = crypto.getRandomValues(new Int32Array(1));
+  // A request that a game made and forgot rejects when its player leaves. That must not end every world.
+  const logRejection = (event: PromiseRejectionEvent): void => {
+    event.preventDefault();
+    log.error({ err: event.reason }, "a promise was rejected, and nothing caught it");
+  };
+  addEventListener("unhandledrejection", logRejection);
+  resources.defer(() => removeEventListener("unhandledrejection", logRejection));
   resources.adopt(await Sim.start(server, realContext(bus, log), seed), (sim) => sim.stop());
 }
 

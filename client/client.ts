@@ -2,6 +2,7 @@ import type { Field, Fields, ValuesOf } from "../proto/fields/field.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
+import type { Answer, MessageType, Payload, RequestOptions, RequestType } from "../shared/messages/message.ts";
 
 /** Removes a callback. */
 export type Unsubscribe = () => void;
@@ -82,6 +83,22 @@ export interface Client<Input extends Fields = Fields> {
   onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe;
   /** Calls back after each tick's other callbacks. */
   onTick(callback: (tick: number) => void): Unsubscribe;
+
+  /** Sends the sim a message. Throws if a field cannot carry its value, too many wait, or the connection has ended. */
+  send<F extends Fields>(type: MessageType<F>, values?: Payload<NoInfer<F>>): void;
+  /** Asks the sim. It resolves with the reply once the view shows that tick, or rejects with a `RequestError`. */
+  request<F extends Fields, Reply extends Fields>(
+    type: RequestType<F, Reply>,
+    values?: Payload<NoInfer<F>>,
+    options?: RequestOptions,
+  ): Promise<ValuesOf<Reply>>;
+  /** Calls back for each message of this type, once the view shows its tick. The first callback gets earlier ones too. */
+  onMessage<F extends Fields>(type: MessageType<F>, callback: (values: ValuesOf<F>) => void): Unsubscribe;
+  /** Answers the sim's requests of this type with what `handler` returns. To refuse, throw a `RequestError`. */
+  onRequest<F extends Fields, Reply extends Fields>(
+    type: RequestType<F, Reply>,
+    handler: (values: ValuesOf<F>) => Answer<NoInfer<Reply>>,
+  ): Unsubscribe;
 
   /** Says goodbye. The player's entity is despawned at once, and everything else leaves the view. */
   close(): Promise<Closure>;

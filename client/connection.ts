@@ -1,7 +1,7 @@
 import { encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { decodeServerControl, encodeControl, PROTOCOL_VERSION } from "../proto/control.ts";
-import type { Fields } from "../proto/fields/field.ts";
+import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { ServerKind } from "../proto/packet.ts";
@@ -10,6 +10,7 @@ import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { ReadonlyValues, ReadonlyWorld, World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
+import type { MessageType, RequestOptions, RequestType } from "../shared/messages/message.ts";
 import type {
   Client,
   ClientInput,
@@ -22,6 +23,7 @@ import type {
 } from "./client.ts";
 import { StampedInput } from "./input.ts";
 import { Listeners } from "./listeners.ts";
+import { MessageLink } from "./message_link.ts";
 import { Receiver } from "./receiver.ts";
 import type { OpenSocket, Socket } from "./socket.ts";
 
@@ -53,6 +55,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
   readonly #socket: Socket;
   readonly #receiver: Receiver;
   readonly #input: StampedInput;
+  readonly #messages: MessageLink;
   readonly #onTick = new Listeners<[number]>();
   readonly #timers: Cancel[] = [];
   #cancelFlush: Cancel | undefined;
@@ -67,6 +70,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
     const schemaHash = schemaOf(game).hash;
     const receiver = this.#receiver = new Receiver(game, world);
     const input = this.#input = new StampedInput(schemaOf(game).input, receiver.mirror.world.storage.toNetworkId);
+    this.#messages = new MessageLink(game, receiver.mirror, clock, (bytes) => this.#socket.send(bytes));
     this.#game = game;
     this.#clock = clock;
     this.#leadTicks = inputLeadTicks;
@@ -147,9 +151,30 @@ export class Connection<Input extends Fields> implements Client<Input> {
     return this.#onTick.add(callback);
   }
 
+  send(type: MessageType, values?: object): void {
+    this.#messages.send(type, values);
+  }
+
+  request<Reply extends Fields>(
+    type: RequestType<Fields, Reply>,
+    values?: object,
+    options?: RequestOptions,
+  ): Promise<ValuesOf<Reply>> {
+    return this.#messages.requests.make(type, values, options) as Promise<ValuesOf<Reply>>;
+  }
+
+  onMessage<F extends Fields>(type: MessageType<F>, callback: (values: ValuesOf<F>) => void): Unsubscribe {
+    return this.#messages.onMessage(type, callback as (values: object) => void);
+  }
+
+  onRequest<F extends Fields>(type: RequestType<F>, handler: (values: ValuesOf<F>) => unknown): Unsubscribe {
+    return this.#messages.onRequest(type, handler as (values: object) => unknown);
+  }
+
   close(): Promise<Closure> {
     if (this.#state !== "open") return this.closed;
     this.#state = "leaving";
+    this.#messages.flush();
     this.#socket.send(encodeControl({ type: "goodbye" }));
     this.#timers.push(this.#clock.after(GOODBYE_TIMEOUT_MS, () => this.#hangUp(CloseCode.Goodbye, "goodbye")));
     return this.closed;
@@ -172,12 +197,19 @@ export class Connection<Input extends Fields> implements Client<Input> {
       // Packets can overtake a welcome that the bus lost. The first after it then asks for a full sync.
       if (this.playerId === 0) return;
       const wantedResync = this.#receiver.wantsResync;
-      if (this.#receiver.receive(bytes)) this.#onTick.emit(this.view.tick);
+      if (this.#receiver.receive(bytes)) this.#finishTick();
       this.#flush(this.#receiver.wantsResync && !wantedResync);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.#hangUp(CloseCode.Malformed, `the server sent a malformed message: ${error.message}`);
     }
+  }
+
+  #finishTick(): void {
+    const { batch, messagesHandled } = this.#receiver.mail;
+    this.#messages.acknowledge(messagesHandled);
+    if (batch) this.#messages.receive(batch);
+    this.#onTick.emit(this.view.tick);
   }
 
   #control(bytes: Uint8Array): void {
@@ -188,6 +220,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
   }
 
   #keepAlive(): void {
+    this.#messages.checkTimes();
     // Counted in calls and not by the clock, so that a throttled or suspended page does not blame the server.
     this.#silentMs += INPUT_INTERVAL_MS;
     if (this.#silentMs <= SILENCE_LIMIT_MS) this.#flush(false);
@@ -209,6 +242,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
       acknowledged: this.#receiver.sequence,
       wantsResync: this.#receiver.wantsResync,
       viewRadius: this.#viewRadius,
+      messagesReceived: this.#messages.received,
     }));
   }
 
@@ -219,6 +253,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
 
   #finish(code: number, reason: string): void {
     this.#state = "closed";
+    this.#messages.close();
     this.#cancelFlush?.();
     for (const cancel of this.#timers.splice(0)) cancel();
     this.#resolveClosed({ code, reason });

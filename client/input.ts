@@ -1,4 +1,5 @@
 import { sameBytes } from "../proto/arrays.ts";
+import { MAX_CONTROLS_BYTES } from "../proto/client_message.ts";
 import type { EntityMap } from "../proto/fields/entity.ts";
 import type { ValueCodec } from "../proto/fields/value_codec.ts";
 import type { Controls } from "../shared/input_buffer.ts";
@@ -27,7 +28,11 @@ export class StampedInput {
 
   set(changes: object): void {
     const controls = this.#codec.layout.merge(this.controls, changes);
-    this.#encoded = this.#codec.encode(controls, this.#toNetworkId);
+    const encoded = this.#codec.encode(controls, this.#toNetworkId);
+    if (encoded.length > MAX_CONTROLS_BYTES) {
+      throw new RangeError(`The controls would take ${encoded.length} bytes, and the limit is ${MAX_CONTROLS_BYTES}`);
+    }
+    this.#encoded = encoded;
     this.controls = controls;
   }
 

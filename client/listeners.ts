@@ -10,7 +10,7 @@ export class Listeners<Args extends unknown[]> {
   }
 
   add(callback: (...args: Args) => void): Unsubscribe {
-    if (typeof callback !== "function") throw new TypeError(`Expected a callback, not ${typeof callback}`);
+    checkCallback(callback);
     const own = (...args: Args): void => callback(...args);
     this.#callbacks = [...this.#callbacks, own];
     return () => this.#callbacks = this.#callbacks.filter((other) => other !== own);
@@ -21,11 +21,20 @@ export class Listeners<Args extends unknown[]> {
       try {
         callback(...args);
       } catch (error) {
-        // It surfaces as uncaught, as from any event handler, but only once the view is whole again.
-        queueMicrotask(() => {
-          throw error;
-        });
+        throwLater(error);
       }
     }
   }
+}
+
+export function checkCallback<Callback>(callback: Callback): Callback {
+  if (typeof callback === "function") return callback;
+  throw new TypeError(`Expected a callback, not ${typeof callback}`);
+}
+
+/** The error surfaces as uncaught, as from any event handler, but only once the view is whole again. */
+export function throwLater(error: unknown): void {
+  queueMicrotask(() => {
+    throw error;
+  });
 }

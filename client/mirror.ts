@@ -43,6 +43,8 @@ export class Mirror {
     this.world.storage.sealed = true;
   }
 
+  readonly fromNetworkId: EntityMap = (networkId) => this.entities.get(networkId) ?? null;
+
   listenersOf(component: ComponentType): Pick<MirroredComponent, "onChange" | "onRemove" | "oneShotsOf"> {
     const store = this.world.storage.storeOf(component);
     return this.#components.find((mirrored) => mirrored.store === store) ?? new MirroredComponent(store);
@@ -121,7 +123,7 @@ export class Mirror {
     this.#references.forgetHolder(networkId);
     const resolve: EntityMap = (target) => {
       this.#references.add(networkId, target);
-      return this.entities.get(target) ?? null;
+      return this.fromNetworkId(target);
     };
     /** For each component that it now has: its values before, if it had it. */
     const before = new Map<MirroredComponent, unknown[] | undefined>();

@@ -1,3 +1,4 @@
+import { type Batch, FROM_SIM, readBatch } from "../proto/batch.ts";
 import type { BitReader } from "../proto/bit_stream.ts";
 import { coast, readBlock } from "../proto/chain/block.ts";
 import { ChainDecoder } from "../proto/chain/chain_decoder.ts";
@@ -51,6 +52,10 @@ export class PacketDecoder {
   checksumMatched: boolean | undefined;
   /** From the last packet: if an input applied on its tick, how many ticks after its frame. */
   inputLateness: number | undefined;
+  /** From the last packet: the game's messages, if it had any. */
+  batch: Batch | undefined;
+  /** How many of this client's messages the sim has handled. */
+  messagesHandled = 0;
 
   constructor(schema: Schema) {
     this.feeds = schema.audiences.map(({ sections }) => new Feed(sections));
@@ -58,7 +63,7 @@ export class PacketDecoder {
 
   /** Reads a packet's body and tail. After a `MalformedError`, only a full sync can follow. */
   read(reader: BitReader, fullSync: boolean): void {
-    this.checksumMatched = this.inputLateness = undefined;
+    this.checksumMatched = this.inputLateness = this.batch = undefined;
     for (const feed of this.feeds) feed.beginPacket(fullSync);
     this.feeds[0].read(reader);
     reader.alignToByte();
@@ -77,6 +82,8 @@ export class PacketDecoder {
   #readItem(reader: BitReader, tag: number): void {
     if (tag === TailTag.OwnEntity) this.ownId = reader.readGolomb();
     else if (tag === TailTag.InputApplied) this.inputLateness = reader.readGolomb();
+    else if (tag === TailTag.MessagesHandled) this.messagesHandled = reader.readGolomb();
+    else if (tag === TailTag.Messages && this.batch === undefined) this.batch = readBatch(reader, FROM_SIM);
     else if (tag === TailTag.Checksum && this.checksumMatched === undefined) {
       this.checksumMatched = reader.readInt32() === this.feeds.reduce((sum, feed) => (sum + feed.checksum()) | 0, 0);
     } else throw new MalformedError(`tail item ${tag} is unknown or out of place`);

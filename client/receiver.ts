@@ -27,6 +27,11 @@ export class Receiver {
     return this.mirror.entities.get(this.#ownId);
   }
 
+  /** What the last tick said of the game's messages. */
+  get mail(): Readonly<Pick<PacketDecoder, "batch" | "messagesHandled">> {
+    return this.#decoder;
+  }
+
   /** Returns whether the packet brought the view a tick. Throws a `MalformedError` if it cannot be read. */
   receive(packet: Uint8Array): boolean {
     const reader = new BitReader(packet);

@@ -1,6 +1,6 @@
 import { decodeUtf8, truncateUtf8 } from "../proto/bit_stream.ts";
 import type { Departure } from "../proto/bus_entry.ts";
-import { ClientKind, decodeInputMessage } from "../proto/client_message.ts";
+import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../proto/close_code.ts";
 import { decodeClientControl, type Hello, WrongProtocolError } from "../proto/control.ts";
 import { MalformedError } from "../proto/malformed.ts";
@@ -11,8 +11,8 @@ import type { SimLinks } from "./sim_links.ts";
 const ANSWER_TIMEOUT_MS = 5000;
 /** A sim sends something at least once a second. After this long, it is taken to be gone. */
 const SIM_SILENCE_MS = 10_000;
-/** Enough for a change of input on every tick at the highest tick rate. */
-const MAX_MESSAGES_PER_SECOND = 300;
+/** Enough for a change of input on every tick at the highest tick rate, and the game's own messages. */
+const MAX_MESSAGES_PER_SECOND = 400;
 /** Messages held up on the way arrive all at once. */
 const MAX_MESSAGE_BURST = 1000;
 
@@ -130,7 +130,7 @@ export class Connection {
 
   #input(bytes: Uint8Array): void {
     // The sim decodes it too, but what is broken is refused here, at no cost to the bus.
-    decodeInputMessage(bytes);
+    (bytes[0] === ClientKind.Batch ? decodeBatchMessage : decodeInputMessage)(bytes);
     if (this.#stage.name === "playing") this.#host.sims.to(this.#stage.simId).input(this.id, bytes);
     else if (this.#stage.name !== "leaving") throw new MalformedError("input came before the welcome");
   }

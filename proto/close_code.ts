@@ -30,6 +30,8 @@ export const CloseCode = {
   WorldLost: 4005,
   /** The handshake, or the client's next message, did not come in time. */
   TimedOut: 4008,
+  /** The game sent more messages than may wait for one client. */
+  Backlogged: 4009,
   /** The client sent more messages than the limit. */
   TooFast: 4029,
 } as const;

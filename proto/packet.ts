@@ -36,6 +36,10 @@ export const TailTag = {
   OwnEntity: 4,
   /** An input was applied on this tick: how many ticks after its frame. */
   InputApplied: 5,
+  /** A batch of the game's messages: see batch.ts. */
+  Messages: 6,
+  /** How many of the client's messages the sim has handled. */
+  MessagesHandled: 7,
 } as const;
 
 /** Each audience has a block. The first is the body; the rest go in the tail, under these tags, when not empty. */

@@ -1,4 +1,5 @@
 import { encodeUtf8 } from "./bit_stream.ts";
+import type { MessageCodecs } from "./envelope.ts";
 import { describeField } from "./fields/declaration.ts";
 import type { SendTo } from "./fields/field.ts";
 import type { Layout, PlacedField } from "./fields/layout.ts";
@@ -34,17 +35,26 @@ export class Schema {
   /** In the order of `AUDIENCES`. The last is left out of a game that sends it nothing. */
   readonly audiences: readonly AudienceSchema[];
   readonly input: ValueCodec;
+  readonly messages: readonly MessageCodecs[];
   readonly declarations: Declaration[];
   readonly hash: number;
 
-  constructor(tickRate: number, components: readonly WireLayout[], input: WireLayout) {
+  /** Each of `messages` is a body, and a reply if it is a request. */
+  constructor(
+    tickRate: number,
+    components: readonly WireLayout[],
+    input: WireLayout,
+    messages: readonly WireLayout[][],
+  ) {
     this.audiences = AUDIENCES.map((audience) => ({ audience, sections: sectionsFor(audience, components) }))
       .filter(({ audience, sections }) => audience !== "others" || sections.length > 0);
     this.input = codecOf(input);
+    this.messages = messages.map(([body, reply]) => ({ body: codecOf(body), reply: reply && codecOf(reply) }));
     this.declarations = [
       ["tickRate", String(tickRate)],
       ...components.flatMap((component) => declare(component, "a component")),
       ...declare(input, "the input"),
+      ...messages.flat().flatMap((message) => declare(message, "a message")),
     ];
     this.hash = mixBytes(0, encodeUtf8(JSON.stringify(this.declarations))) >>> 0;
   }

@@ -1,16 +1,19 @@
 import { isPlainName, NAME_RULE } from "../proto/control.ts";
 import { type EncodingTable, wireFields } from "../proto/fields/encodings.ts";
 import type { Fields } from "../proto/fields/field.ts";
+import type { Layout } from "../proto/fields/layout.ts";
 import { type Encodings, isReplaceable } from "../proto/fields/types/t.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { Schema, type WireLayout } from "../proto/schema.ts";
 import { type Component, component, type ComponentType, definitionOf } from "./ecs/component.ts";
 import type { System } from "./ecs/system.ts";
+import { layoutsOf, type MessageType, type RequestType } from "./messages/message.ts";
 import { asVariant, type Variant } from "./variant.ts";
 
 const DEFAULT_TICK_RATE = 30;
 const MAX_TICK_RATE = 240;
 const MAX_COMPONENTS = 1024;
+const MAX_MESSAGE_TYPES = 1024;
 
 const schemaKey = Symbol("schema");
 
@@ -24,6 +27,8 @@ export interface GameOptions<Input extends Fields> {
   readonly components: readonly (ComponentType | Variant)[];
   /** The controls that a client sends. */
   readonly input?: Input;
+  /** The messages and requests that either end may send. */
+  readonly messages?: readonly (MessageType | RequestType)[];
   /** Other ways to send built-in types, throughout this game. */
   readonly encodings?: Encodings;
   /** Systems that hold no server secret. The sim runs them before its own. */
@@ -37,6 +42,7 @@ export interface Game<Input extends Fields = Fields> {
   readonly components: readonly ComponentType[];
   /** The controls, as a component. On each tick the sim puts a player's current controls on that player's entity. */
   readonly input: Component<Input>;
+  readonly messages: readonly (MessageType | RequestType)[];
   readonly systems: readonly System[];
 }
 
@@ -45,7 +51,7 @@ export type AnyGame = Omit<Game, "input"> & { readonly input: ComponentType };
 
 /** Declares a game. Both the server and the page import it. */
 export function defineGame<Input extends Fields = Record<never, never>>(options: GameOptions<Input>): Game<Input> {
-  const { name, tickRate = DEFAULT_TICK_RATE, input, encodings = {}, systems = [] } = options;
+  const { name, tickRate = DEFAULT_TICK_RATE, input, messages = [], encodings = {}, systems = [] } = options;
   if (!isPlainName(name)) throw new TypeError(`A game's name must be ${NAME_RULE}, not ${describeValue(name)}`);
   if (!Number.isInteger(tickRate) || tickRate < 1 || tickRate > MAX_TICK_RATE) {
     throw new RangeError(`tickRate must be a whole number from 1 to ${MAX_TICK_RATE}, not ${describeValue(tickRate)}`);
@@ -53,17 +59,26 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
   if (!Array.isArray(options.components)) throw new TypeError("A game needs `components`: those that replicate");
   const variants = options.components.map(asVariant);
   const components = variants.map(({ component }) => component);
+  if (!Array.isArray(messages) || messages.length > MAX_MESSAGE_TYPES) {
+    throw new TypeError(`A game's \`messages\` must be a list of at most ${MAX_MESSAGE_TYPES}`);
+  }
+  const messageLayouts = messages.map(layoutsOf);
   checkComponents(components);
+  checkNames([...components, ...messageLayouts.flat()]);
   checkEncodings(encodings);
 
-  const onWire = ({ component, replacements }: Variant): WireLayout => {
-    const { layout } = definitionOf(component);
+  const onWire = (layout: Layout, replacements?: Fields): WireLayout => {
     return { layout, fields: wireFields(layout, encodings as EncodingTable, replacements) };
   };
-  const game = { name, tickRate, components, input: component("Input", input), systems: [...systems] };
-  return Object.assign(game, {
-    [schemaKey]: new Schema(tickRate, variants.map(onWire), onWire(asVariant(game.input))),
-  });
+  const controls = component("Input", input);
+  const schema = new Schema(
+    tickRate,
+    variants.map(({ component, replacements }) => onWire(definitionOf(component).layout, replacements)),
+    onWire(definitionOf(controls).layout),
+    messageLayouts.map((layouts) => layouts.map((layout) => onWire(layout))),
+  );
+  const game = { name, tickRate, components, input: controls, messages: [...messages], systems: [...systems] };
+  return Object.assign(game, { [schemaKey]: schema });
 }
 
 function checkEncodings(encodings: Encodings): void {
@@ -79,11 +94,15 @@ function checkComponents(components: readonly ComponentType[]): void {
   if (components.length > MAX_COMPONENTS) {
     throw new RangeError(`A game replicates at most ${MAX_COMPONENTS} components`);
   }
+  const managed = components.find((listed) => definitionOf(listed).managed);
+  if (managed) throw new TypeError(`Leave ${managed.name} out of components: it always travels`);
+}
+
+function checkNames(named: readonly { readonly name: string }[]): void {
   const names = new Set(["Input"]);
-  for (const listed of components) {
-    if (definitionOf(listed).managed) throw new TypeError(`Leave ${listed.name} out of components: it always travels`);
-    if (names.has(listed.name)) throw new TypeError(`Two of the game's components are called ${listed.name}`);
-    names.add(listed.name);
+  for (const { name } of named) {
+    if (names.has(name)) throw new TypeError(`Two of the game's components or messages are called ${name}`);
+    names.add(name);
   }
 }
 

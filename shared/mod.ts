@@ -24,9 +24,18 @@ export type { List, MapOf } from "../proto/fields/types/collections.ts";
 export type { Vec2, Vec3, Vec4 } from "../proto/fields/types/floats.ts";
 export type { Quaternion } from "../proto/fields/types/rotations.ts";
 export { type Encodings, t } from "../proto/fields/types/t.ts";
+export { ActiveAnimations } from "./components/active_animations.ts";
+export { Block, DynamicLight, Model, PlayerSkin, UIComponents } from "./components/appearance.ts";
+export { type Effect, EntityEffects } from "./components/entity_effects.ts";
+export { EntityStats, type Stat } from "./components/entity_stats.ts";
+export { Equipment, Item } from "./components/items.ts";
+export { MovementStates } from "./components/movement_states.ts";
 export { Nameplate } from "./components/nameplate.ts";
+export { Audio, CombatText } from "./components/one_shots.ts";
 export { Owner } from "./components/owner.ts";
+export { Parent } from "./components/parent.ts";
 export { Transform } from "./components/transform.ts";
+export { AlwaysVisible, OwnerOnly, Team, TeamOnly, VisibleToTeam } from "./components/visibility.ts";
 export type { Commands } from "./ecs/commands.ts";
 export { type Component, component, type ComponentType, type ComponentValue } from "./ecs/component.ts";
 export type { Entity } from "./ecs/entity.ts";
@@ -37,4 +46,13 @@ export { type Resource, resource } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
 export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
 export { defineGame, type Game, type GameOptions } from "./game.ts";
+export {
+  message,
+  type MessageType,
+  request,
+  RequestError,
+  type RequestFailure,
+  type RequestOptions,
+  type RequestType,
+} from "./messages/message.ts";
 export { type Variant, variant } from "./variant.ts";

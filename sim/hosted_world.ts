@@ -3,6 +3,7 @@ import { describeValue } from "../proto/fields/values.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
 import { Ecs } from "../shared/ecs/ecs.ts";
 import type { Log } from "../shared/service/log.ts";
+import { Post, PostOffice } from "./messages/post_office.ts";
 import { type LeaveReason, Players } from "./player.ts";
 import type { Server } from "./server.ts";
 import { type Seat, Session } from "./session.ts";
@@ -16,6 +17,7 @@ const REPEAT_LOG_SECONDS = 10;
 export class HostedWorld {
   readonly world: Ecs;
   readonly tracker: WorldTracker;
+  readonly post: PostOffice;
   readonly inputStore: ComponentStore;
   readonly #sessions = new Map<number, Session>();
   readonly #log: Log;
@@ -39,8 +41,12 @@ export class HostedWorld {
       const fault = { field, value: describeValue(value), ...err === undefined ? {} : { err } };
       log.warn({ ...this.#where(), ...fault }, "a field holds a value that it cannot send");
     });
+    this.post = new PostOffice(server, this.world, ({ name }, err) => {
+      if (this.#dueForLog(name)) log.error({ ...this.#where(), type: name, err }, "a message was not handled");
+    });
     this.inputStore = this.world.storage.storeOf(game.input);
     this.world.provide(Tracker, this.tracker);
+    this.world.provide(Post, this.post);
     this.world.provide(Players, this.#sessions);
     server.onStart(this.world);
   }

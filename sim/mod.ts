@@ -3,6 +3,8 @@
  * @module
  */
 
+export { type MessageHandler, onMessage, onRequest } from "./messages/handlers.ts";
+export { broadcast, sendToViewers } from "./messages/send.ts";
 export { type LeaveReason, type Player, Players } from "./player.ts";
 export { defineServer, type Server, type ServerOptions } from "./server.ts";
 export type {

@@ -1,5 +1,7 @@
+import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import { type Resource, simResource } from "../shared/ecs/resource.ts";
+import type { MessageType, Payload, RequestOptions, RequestType } from "../shared/messages/message.ts";
 import type { EntityViewer } from "./tracker/entity_viewer.ts";
 
 /** A client that is in a world. */
@@ -11,8 +13,16 @@ export interface Player {
   /** The entity that the player controls, as `onJoin` returned it or `control` set it. */
   readonly entity: Entity | undefined;
   readonly viewer: EntityViewer;
-  /** Moves the player's controls and point of view to another entity, which the player then owns. */
-  control(entity: Entity): void;
+  /** Moves the player's controls and point of view to another entity, which the player then owns. Null makes a spectator. */
+  control(entity: Entity | null): void;
+  /** Sends the player a message, with this tick's state. Throws if a field cannot carry its value. */
+  send<F extends Fields>(type: MessageType<F>, values?: Payload<NoInfer<F>>): void;
+  /** Asks the player's client. It settles between ticks: with the reply, or with a `RequestError`. */
+  request<F extends Fields, Reply extends Fields>(
+    type: RequestType<F, Reply>,
+    values?: Payload<NoInfer<F>>,
+    options?: RequestOptions,
+  ): Promise<ValuesOf<Reply>>;
   /** Disconnects the player once this tick is over. The client is told `reason`. */
   kick(reason?: string): void;
 }

@@ -6,13 +6,15 @@ import type { Entity } from "../shared/ecs/entity.ts";
 import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
+import { indexHandlers, type MessageHandler } from "./messages/handlers.ts";
 import type { LeaveReason, Player } from "./player.ts";
+import { orderTick } from "./tick_order.ts";
 import { locatePosition, type PositionField } from "./tracker/position_field.ts";
-import { scheduleWithTracker } from "./tracker/steps.ts";
 import { checkViewRadius } from "./tracker/viewer.ts";
 
 const DEFAULT_VIEW_RADIUS = 96;
 const DEFAULT_MAX_PLAYERS = 10_000;
+const DEFAULT_MAX_MESSAGES_PER_SECOND = 120;
 
 /** What `defineServer` takes. */
 export interface ServerOptions<Position extends Fields = Fields> {
@@ -20,6 +22,10 @@ export interface ServerOptions<Position extends Fields = Fields> {
   readonly worlds?: readonly string[];
   /** Systems that only the sim runs. */
   readonly systems?: readonly System[];
+  /** What to do with each message and request that players may send. */
+  readonly handlers?: readonly MessageHandler[];
+  /** How fast one player's messages are handled, after a burst of 256. The rest wait. Default 120. */
+  readonly maxMessagesPerSecond?: number;
   /** Where entities are. Default: the `position` of `Transform`. */
   readonly position?: PositionField<Position>;
   /** How far a player sees, in blocks. Default 96. */
@@ -30,8 +36,8 @@ export interface ServerOptions<Position extends Fields = Fields> {
   readonly maxPlayers?: number;
   /** Runs once for each world, before its first tick. */
   onStart?(world: World): void;
-  /** Returns the player's entity. It gets a viewer, an `Owner` and the player's controls. */
-  onJoin(world: World, player: Player): Entity;
+  /** Returns the player's entity. It gets a viewer, an `Owner` and the player's controls. Null makes a spectator. */
+  onJoin(world: World, player: Player): Entity | null;
   /** Runs just before the player's entity is despawned. */
   onLeave?(world: World, player: Player, reason: LeaveReason): void;
 }
@@ -59,13 +65,20 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
   if (!Number.isInteger(maxPlayers) || maxPlayers < 1) {
     throw new RangeError(`maxPlayers must be a whole number from 1 up, not ${describeValue(maxPlayers)}`);
   }
+  const { handlers = [], maxMessagesPerSecond = DEFAULT_MAX_MESSAGES_PER_SECOND } = options;
+  indexHandlers(game, handlers);
+  if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
+    throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
+  }
   const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
   locatePosition(position);
-  const systems = scheduleWithTracker([...game.systems, ...options.systems ?? []]);
+  const systems = orderTick([...game.systems, ...options.systems ?? []]);
   return {
     game,
     worlds: [...new Set(worlds)],
     systems,
+    handlers: [...handlers],
+    maxMessagesPerSecond,
     position,
     viewRadius,
     maxViewRadius,

@@ -1,15 +1,18 @@
 import type { BitWriter } from "../proto/bit_stream.ts";
 import type { Departure, GatewayEntryWriter } from "../proto/bus_entry.ts";
-import { decodeInputMessage } from "../proto/client_message.ts";
+import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
+import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import { type EntityUpdates, TAIL_TAG_BITS, TailTag } from "../proto/packet.ts";
 import { Owner } from "../shared/components/owner.ts";
 import { definitionOf } from "../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../shared/ecs/entity.ts";
 import { schemaOf } from "../shared/game.ts";
 import { InputBuffer } from "../shared/input_buffer.ts";
+import type { MessageType, RequestOptions, RequestType } from "../shared/messages/message.ts";
 import { FlowControl } from "./flow_control.ts";
 import type { HostedWorld } from "./hosted_world.ts";
+import { Mailbox } from "./messages/mailbox.ts";
 import type { LeaveReason, Player } from "./player.ts";
 import type { Viewer, ViewerLink } from "./tracker/viewer.ts";
 
@@ -41,6 +44,7 @@ export class Session implements Player, ViewerLink {
   readonly #seat: Seat;
   readonly #inputs: InputBuffer;
   readonly #flow: FlowControl;
+  readonly #mailbox: Mailbox;
   #requestedRadius = 0;
   #lastHeardTick: number;
   #kickReason: string | undefined;
@@ -53,6 +57,8 @@ export class Session implements Player, ViewerLink {
     this.viewer.viewRadius = viewRadius;
     this.#inputs = new InputBuffer(definitionOf(game.input).layout.defaults, game.tickRate);
     this.#flow = new FlowControl(this.viewer, host.tracker.packets, game.tickRate);
+    this.#mailbox = new Mailbox(host.post, this, this.viewer);
+    host.post.mailboxes.add(this.#mailbox);
     this.#lastHeardTick = host.world.tick;
   }
 
@@ -60,22 +66,38 @@ export class Session implements Player, ViewerLink {
     return this.viewer.entity;
   }
 
-  control(entity: Entity): void {
+  control(entity: Entity | null): void {
     const { world, server: { game } } = this.#host;
-    if (!world.isAlive(entity)) throw new Error(`Player ${this.id} needs a living entity, not ${entity}`);
+    if (entity !== null && !world.isAlive(entity)) {
+      throw new Error(`Player ${this.id} needs a living entity, or null to spectate, not ${entity}`);
+    }
     if (this.entity !== undefined) world.remove(this.entity, game.input);
     const { defaults } = definitionOf(game.input).layout;
-    world.add(entity, Owner({ player: this.id }), { component: game.input, values: defaults });
-    this.viewer.entity = entity;
+    if (entity !== null) world.add(entity, Owner({ player: this.id }), { component: game.input, values: defaults });
+    this.viewer.entity = entity ?? undefined;
+  }
+
+  send(type: MessageType, values?: object): void {
+    const { post } = this.#host;
+    post.post(post.writer.message(type, values), this.#mailbox);
+  }
+
+  request<Reply extends Fields>(
+    type: RequestType<Fields, Reply>,
+    values?: object,
+    options?: RequestOptions,
+  ): Promise<ValuesOf<Reply>> {
+    return this.#mailbox.requests.make(type, values, options) as Promise<ValuesOf<Reply>>;
   }
 
   kick(reason = "removed by the game"): void {
     this.#kickReason ??= String(reason);
   }
 
-  /** Takes a client's input message. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
+  /** Takes a client's input or batch. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
   receive(bytes: Uint8Array): void {
     const { world, server } = this.#host;
+    if (bytes[0] === ClientKind.Batch) return this.#mailbox.receive(decodeBatchMessage(bytes));
     const message = decodeInputMessage(bytes);
     const { input } = schemaOf(server.game);
     const controls = input.mapEntities(input.decode(message.controls), this.viewer.fromNetworkId);
@@ -83,6 +105,7 @@ export class Session implements Player, ViewerLink {
     this.#lastHeardTick = world.tick;
     this.#inputs.receive(world.tick, message.frame, controls);
     this.#flow.acknowledge(message.acknowledged, message.wantsResync);
+    this.#mailbox.outbox.acknowledge(message.messagesReceived);
     if (message.viewRadius === this.#requestedRadius) return;
     this.#requestedRadius = message.viewRadius;
     const rounded = Math.ceil(message.viewRadius / CHUNK_BLOCKS) * CHUNK_BLOCKS;
@@ -102,6 +125,8 @@ export class Session implements Player, ViewerLink {
       this.end({ departure: "despawnAll", leaveReason: "kicked", code: CloseCode.Kicked, reason: this.#kickReason });
     } else if (world.tick - this.#lastHeardTick > SILENCE_LIMIT_SECONDS * server.game.tickRate) {
       this.lose(CloseCode.TimedOut, `nothing came from the client for ${SILENCE_LIMIT_SECONDS} s`);
+    } else if (this.#mailbox.overflowed) {
+      this.lose(CloseCode.Backlogged, "more messages were sent than the client could take");
     } else if (this.#flow.stalled) this.lose(CloseCode.TimedOut, "the client stopped reading");
   }
 
@@ -110,21 +135,26 @@ export class Session implements Player, ViewerLink {
   }
 
   end({ departure, leaveReason, code, reason }: Ending): void {
+    // A player's last words count, unless it is the game that ends the stay.
+    if (leaveReason === "goodbye" || leaveReason === "lost") this.#mailbox.handleInbox();
+    this.#host.post.mailboxes.delete(this.#mailbox);
     this.#host.dismiss(this, leaveReason);
+    this.#mailbox.requests.close();
     this.viewer[departure]();
     this.#host.tracker.removeViewer(this.viewer);
     this.#seat.outbox.close(this.#seat.connection, code, reason);
     this.#seat.vacate();
   }
 
-  writeTail(tail: BitWriter): void {
+  writeTail(tail: BitWriter, fullSync: boolean): void {
+    this.#mailbox.writeTail(tail, fullSync);
     const { appliedFrame } = this.#inputs;
     if (appliedFrame === undefined) return;
     tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
     tail.writeGolomb(this.#host.world.tick - appliedFrame);
   }
 
-  send(updates: EntityUpdates): void {
+  sendPacket(updates: EntityUpdates): void {
     this.#seat.outbox.packet(this.#seat.connection, updates);
   }
 }

@@ -14,7 +14,7 @@ export interface ReadonlyEntitySet extends Iterable<Entity> {
 
 /** What a viewer sees. Only a system in `FindVisibleEntities` may change it, and a change lasts for that tick. */
 export interface VisibleSet extends ReadonlyEntitySet {
-  /** Shows an entity whatever its distance, or although it has no position. */
+  /** Shows an entity whatever its distance, or although it has no position. `OwnerOnly` and `TeamOnly` still hold. */
   add(entity: Entity): void;
   /** Withholds an entity. The viewer's own is never withheld. */
   delete(entity: Entity): void;
@@ -24,7 +24,11 @@ export interface VisibleSet extends ReadonlyEntitySet {
 export interface EntityViewer {
   /** The entity that it looks from, and always sees. If that is gone, it keeps looking from the same place. */
   readonly entity: Entity | undefined;
+  /** An entity to look from instead, while it lives: whom a spectator follows. It gives no right to see or own that. */
+  focus: Entity | undefined;
   readonly playerId: number;
+  /** The id in its entity's `Team`, unless it has been given another. Assign `undefined` to end that. */
+  team: number | undefined;
   /** In blocks, from 0 to 4,096. An entity enters at this distance, and leaves beyond it plus 2. */
   viewRadius: number;
   readonly visible: VisibleSet;

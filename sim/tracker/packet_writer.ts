@@ -52,15 +52,15 @@ export class PacketWriter implements EntityUpdates {
       tail.writeBits(TailTag.OwnEntity, TAIL_TAG_BITS);
       tail.writeGolomb(viewer.sentOwnId = ownId);
     }
-    viewer.link.writeTail(tail);
-    viewer.link.send(this);
+    viewer.link.writeTail(tail, fullSync);
+    viewer.link.sendPacket(this);
   }
 
   /** Sends a packet that is a header alone. */
   sendBare(viewer: Viewer, kind: number): void {
     this.#beginBody();
     this.#beginPacket(viewer, kind, 0);
-    viewer.link.send(this);
+    viewer.link.sendPacket(this);
   }
 
   #beginBody(): void {

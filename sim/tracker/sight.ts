@@ -1,5 +1,6 @@
-import { BitSet, countBits, IntList } from "../../proto/arrays.ts";
+import { BitSet, countBits, IntList, lowestBit } from "../../proto/arrays.ts";
 import { ViewRange } from "./view_range.ts";
+import type { VisibilityRules } from "./visibility_rules.ts";
 
 export const NO_SLOT = -1;
 
@@ -42,9 +43,22 @@ export class Sight {
   readonly #withheld = new TickSet();
   /** Whether either of those has anything. */
   #filtered = false;
+  readonly #rules: VisibilityRules;
+  readonly #playerId: number;
+  /** The team for which all rules were last applied, or null if they have not been. */
+  #team: number | undefined | null = null;
 
-  constructor(viewerNumber: number) {
-    this.range = new ViewRange(viewerNumber);
+  constructor(playerId: number, rules: VisibilityRules) {
+    this.range = new ViewRange(playerId);
+    this.#rules = rules;
+    this.#playerId = playerId;
+  }
+
+  /** Call it after each update of the rules that left any, or changed any. */
+  applyRules(team: number | undefined): void {
+    for (const slot of this.#rules.changed) this.unsettled.push(slot);
+    if (team !== this.#team) this.#rules.ruled.appendTo(this.unsettled);
+    this.#team = team;
   }
 
   /** Drops what held for the last tick only. */
@@ -83,8 +97,23 @@ export class Sight {
 
   /** The answer as it stands now, for 32 slots. */
   wantedWord(word: number): number {
-    const own = this.ownSlot >> 5 === word ? 1 << this.ownSlot : 0;
-    return own | ((this.range.slots.word(word) | this.#added.slots.word(word)) & ~this.#barredWord(word));
+    const ruled = this.#rules.ruled.word(word);
+    let wanted = this.#unruledWord(word) & ~ruled;
+    for (let bits = ruled; bits !== 0; bits &= bits - 1) {
+      if (this.wants(word * 32 + lowestBit(bits))) wanted |= bits & -bits;
+    }
+    return wanted;
+  }
+
+  /** The answer as it stands now. */
+  wants(slot: number): boolean {
+    const rules = this.#rules;
+    const ruled = rules.ruled.has(slot) && slot !== this.ownSlot;
+    const verdict = ruled ? rules.verdict(slot, this.#playerId, this.#team ?? undefined) : "inRange";
+    if (verdict === "inRange") return (this.#unruledWord(slot >>> 5) & (1 << slot)) !== 0;
+    if (verdict === "never" || (this.#barredWord(slot >>> 5) & (1 << slot)) !== 0) return false;
+    if (verdict === "always" || this.#added.slots.has(slot)) return true;
+    return verdict === "withParent" && this.wants(rules.families.parentOf(slot));
   }
 
   get hiddenCount(): number {
@@ -99,11 +128,12 @@ export class Sight {
     const { unsettled, seen } = this;
     for (let i = 0; i < unsettled.length; i++) {
       const slot = unsettled.items[i];
-      const wanted = (this.wantedWord(slot >>> 5) & (1 << slot)) !== 0;
+      const wanted = this.wants(slot);
       if (wanted === seen.has(slot)) continue;
       if (wanted) seen.add(slot);
       else seen.delete(slot);
       (wanted ? this.entered : this.left).push(slot);
+      if (this.#rules.ruledCount > 0) this.#unsettleChildren(slot);
     }
     unsettled.length = 0;
   }
@@ -125,7 +155,17 @@ export class Sight {
     this.beginTick(NO_SLOT);
     this.range.clear();
     this.seen.clear();
+    this.#team = null;
     this.unsettled.length = 0;
+  }
+
+  #unsettleChildren(slot: number): void {
+    for (const child of this.#rules.families.childrenOf(slot) ?? []) this.unsettled.push(child);
+  }
+
+  #unruledWord(word: number): number {
+    const own = this.ownSlot >> 5 === word ? 1 << this.ownSlot : 0;
+    return own | ((this.range.slots.word(word) | this.#added.slots.word(word)) & ~this.#barredWord(word));
   }
 
   #barredWord(word: number): number {

@@ -1,6 +1,6 @@
 import { IntList, lowestBit } from "../../proto/arrays.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue, wrongType } from "../../proto/fields/values.ts";
 import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
@@ -28,13 +28,14 @@ export function checkViewRadius(name: string, radius: number): number {
 /** The way from a viewer to its client. */
 export interface ViewerLink {
   /** Adds the session's own items to a packet's tail. */
-  writeTail(tail: BitWriter): void;
-  send(updates: EntityUpdates): void;
+  writeTail(tail: BitWriter, fullSync: boolean): void;
+  sendPacket(updates: EntityUpdates): void;
 }
 
 /** An `EntityViewer`, with the state that the tracker's systems keep for it. */
 export class Viewer implements EntityViewer {
   entity: Entity | undefined;
+  focus: Entity | undefined;
   readonly sight: Sight;
   /** One for each of the tracker's channels. The first is the packet's body. */
   readonly feeds: readonly Feed[];
@@ -54,10 +55,11 @@ export class Viewer implements EntityViewer {
 
   readonly #tracker: WorldTracker;
   #viewRadius = 0;
+  #team: number | undefined;
 
   constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink) {
     this.#tracker = tracker;
-    this.sight = new Sight(playerId);
+    this.sight = new Sight(playerId, tracker.rules);
     this.feeds = tracker.channels.map((channel) => new Feed(channel));
   }
 
@@ -69,10 +71,19 @@ export class Viewer implements EntityViewer {
     this.#viewRadius = checkViewRadius("viewRadius", radius);
   }
 
+  get team(): number | undefined {
+    return this.#team ?? this.#tracker.rules.teamOf(this.entity);
+  }
+
+  set team(id: number | undefined) {
+    if (id !== undefined && id !== id >>> 0) throw wrongType("viewer.team", "a Team's id or undefined", id);
+    this.#team = id;
+  }
+
   readonly visible: VisibleSet = {
     has: (entity) => {
       const slot = this.#tracker.slotOf(entity);
-      return slot !== NO_SLOT && (this.#visibleWord(slot >>> 5) & (1 << slot)) !== 0;
+      return slot !== NO_SLOT && (this.#deciding ? this.sight.wants(slot) : this.sight.seen.has(slot));
     },
     add: (entity) => this.#whileFinding(entity, (slot) => this.sight.add(slot)),
     delete: (entity) => this.#whileFinding(entity, (slot) => this.sight.withhold(slot)),
@@ -187,15 +198,17 @@ export class Viewer implements EntityViewer {
     if (this.sight.seen.has(slot)) this.rerouted.push(slot);
   }
 
-  #visibleWord(word: number): number {
-    return this.#tracker.finding && this.active ? this.sight.wantedWord(word) : this.sight.seen.word(word);
+  /** Whether what it sees on this tick is still open. */
+  get #deciding(): boolean {
+    return this.#tracker.finding && this.active;
   }
 
   #listVisible(): Entity[] {
     this.#tracker.noticeSpawnsAndDeaths();
     const entities: Entity[] = [];
     for (let word = 0; word * 32 < this.#tracker.networkIds.length; word++) {
-      for (let bits = this.#visibleWord(word); bits !== 0; bits &= bits - 1) {
+      const visible = this.#deciding ? this.sight.wantedWord(word) : this.sight.seen.word(word);
+      for (let bits = visible; bits !== 0; bits &= bits - 1) {
         entities.push(this.#tracker.entityAt(word * 32 + lowestBit(bits)));
       }
     }

@@ -16,6 +16,7 @@ import { Positions } from "./positions.ts";
 import { NO_SLOT } from "./sight.ts";
 import { Twins } from "./twins.ts";
 import { Viewer, type ViewerLink } from "./viewer.ts";
+import { VisibilityRules } from "./visibility_rules.ts";
 import { VisibleTable } from "./visible_table.ts";
 
 /** Who sees what in a world. */
@@ -40,6 +41,7 @@ export class WorldTracker implements Tracker {
   viewers: readonly Viewer[] = [];
   readonly channels: readonly Channel[];
   readonly positions: Positions;
+  readonly rules: VisibilityRules;
   readonly visible = new VisibleTable();
   readonly packets = new PacketWriter();
   readonly twins = new Twins();
@@ -68,6 +70,7 @@ export class WorldTracker implements Tracker {
     this.#ownerWatcher = this.#ownerStore.watch();
     this.channels = schemaOf(game).audiences.map((audience) => new Channel(audience, game, storage, report));
     this.positions = new Positions(storage.storeOf(position.component), position, report);
+    this.rules = new VisibilityRules(storage, report);
   }
 
   viewerOf(entity: Entity): EntityViewer | undefined {
@@ -132,6 +135,14 @@ export class WorldTracker implements Tracker {
     }
   }
 
+  /** Catches up with the components that overrule the radius, and with each active viewer's team. */
+  noticeRules(): void {
+    const { rules } = this;
+    rules.update();
+    if (rules.ruledCount === 0 && rules.changed.size === 0) return;
+    for (const viewer of this.viewers) if (viewer.active) viewer.sight.applyRules(viewer.team);
+  }
+
   /** Gives each channel what changed in the world, and notes who may now belong on other chains. */
   sampleChanges(): void {
     const newlyNamed = this.#storage.lateNetworkIds !== this.#lateNetworkIds;
@@ -165,6 +176,7 @@ export class WorldTracker implements Tracker {
     this.#singledOut.delete(slot);
     for (const channel of this.channels) channel.detach(slot);
     index.forget(slot);
+    this.rules.forget(slot);
     this.visible.remove(slot);
     this.networkIds[slot] = 0;
   }

@@ -42,6 +42,7 @@ const input = encodeInputMessage({
   acknowledged: 0,
   wantsResync: false,
   viewRadius: 0,
+  messagesReceived: 0,
   controls: Uint8Array.of(0),
 });
 
@@ -121,7 +122,7 @@ test("a flood, and a socket that never says hello, are closed with the limit", a
   const { join, dial, until } = await startSmallGame();
   const { client, wire } = await join();
   for (let i = 0; i < 1100; i++) wire.inject(input);
-  assert.deepEqual(await until(client.closed), { code: CloseCode.TooFast, reason: "more than 300 messages a second" });
+  assert.deepEqual(await until(client.closed), { code: CloseCode.TooFast, reason: "more than 400 messages a second" });
   const mute = dial();
   mute.wire.up = () => undefined;
   await assert.rejects(until(mute.connecting), { code: CloseCode.TimedOut, reason: "no hello within 5 s" });

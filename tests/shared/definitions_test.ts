@@ -44,7 +44,10 @@ test("the tracker's steps run in order, with a game's systems inside either grou
     system("move", () => {}),
   ];
   assert.deepEqual(defineServer(game, { onJoin, systems }).systems.map(({ name }) => name), [
+    "ExpireEffects",
+    "HandleMessages",
     "move",
+    "DespawnOrphans",
     "ClearEntityViewers",
     "CollectVisible",
     "fog",
@@ -54,6 +57,7 @@ test("the tracker's steps run in order, with a game's systems inside either grou
     "RemoveEmptyVisibleComponent",
     "disguise",
     "QueueEntityUpdates",
+    "QueueMessages",
     "SendPackets",
   ]);
 });

@@ -16,7 +16,14 @@ async function startWithLeaves() {
 }
 
 function input(frame: number, controls = Uint8Array.of(0)) {
-  return encodeInputMessage({ frame, controls, acknowledged: 0, wantsResync: false, viewRadius: 0 });
+  return encodeInputMessage({
+    frame,
+    controls,
+    acknowledged: 0,
+    wantsResync: false,
+    viewRadius: 0,
+    messagesReceived: 0,
+  });
 }
 
 test("a goodbye applies despawnAll: the client keeps only its own entity, and others see it die", async () => {

@@ -2,7 +2,7 @@ import { Root } from "../../../shared/ecs/schedule.ts";
 import { type System, system } from "../../../shared/ecs/system.ts";
 import { trackerOf } from "../world_tracker.ts";
 
-/** Step 1. Drops what held for the last tick only, and lets cleared viewers back in. */
+/** Step 1. Drops what held for the last tick only, lets cleared viewers back in, and reads the rules. */
 export const ClearEntityViewers: System = system("ClearEntityViewers", (world) => {
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
@@ -10,5 +10,6 @@ export const ClearEntityViewers: System = system("ClearEntityViewers", (world) =
     viewer.active = !viewer.paused;
     if (viewer.active) viewer.sight.beginTick(tracker.singleOut(viewer.entity));
   }
+  tracker.noticeRules();
   tracker.finding = true;
 }, { group: Root });

@@ -8,8 +8,9 @@ export const CollectVisible: System = system("CollectVisible", (world) => {
   const tracker = trackerOf(world);
   const { positions } = tracker;
   positions.update(tracker.networkIds);
-  for (const { active, entity, sight, viewRadius } of tracker.viewers) {
-    if (entity !== undefined && tracker.isAlive(entity)) positions.centre(sight.range, slotOf(entity));
+  for (const { active, entity, focus, sight, viewRadius } of tracker.viewers) {
+    const centre = focus !== undefined && tracker.isAlive(focus) ? focus : entity;
+    if (centre !== undefined && tracker.isAlive(centre)) positions.centre(sight.range, slotOf(centre));
     if (active) sight.range.update(positions.index, viewRadius, sight.unsettled, positions.scratch);
   }
   positions.index.forgetMoves();

@@ -6,6 +6,7 @@ import { trackerOf } from "../world_tracker.ts";
 export const EnsureVisibleComponent: System = system("EnsureVisibleComponent", (world) => {
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
+  tracker.noticeRules();
   for (const { active, sight } of tracker.viewers) {
     if (!active) continue;
     sight.settle();

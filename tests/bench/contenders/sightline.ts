@@ -81,6 +81,7 @@ export function sightline(workload: Workload): Contender {
         acknowledged,
         wantsResync: false,
         viewRadius: 0,
+        messagesReceived: 0,
         controls: new Uint8Array(),
       });
       for (let viewer = 0; viewer < workload.viewerCount; viewer++) link.input(viewer, ack);

@@ -1,0 +1,153 @@
+import { type Batch, FROM_CLIENT, newIn } from "../proto/batch.ts";
+import { encodeBatchMessage } from "../proto/client_message.ts";
+import { decodeEnvelope, type Envelope } from "../proto/envelope.ts";
+import type { Values } from "../proto/fields/value_codec.ts";
+import type { Cancel, Clock } from "../shared/clock.ts";
+import { type AnyGame, schemaOf } from "../shared/game.ts";
+import { EnvelopeWriter, indexOfMessage } from "../shared/messages/envelope_writer.ts";
+import type { MessageType, RequestType } from "../shared/messages/message.ts";
+import { Outbox } from "../shared/messages/outbox.ts";
+import { Requests } from "../shared/messages/requests.ts";
+import type { Unsubscribe } from "./client.ts";
+import { checkCallback, Listeners, throwLater } from "./listeners.ts";
+import type { Mirror } from "./mirror.ts";
+
+/** The gateway pays for each WebSocket message, so a game's are sent in batches, at most this often. */
+const BATCH_INTERVAL_MS = 16;
+const RESEND_AFTER_MS = 500;
+/** The sim may speak in the first packet, before a game can listen. This many of each type wait for a listener. */
+const MAX_HELD = 256;
+
+/** A client's end of the game's messages. */
+export class MessageLink {
+  readonly requests: Requests;
+  /** How many of the sim's envelopes have been delivered. */
+  received = 0;
+
+  readonly #game: AnyGame;
+  readonly #mirror: Mirror;
+  readonly #clock: Clock;
+  readonly #transmit: (bytes: Uint8Array<ArrayBuffer>) => void;
+  readonly #writer: EnvelopeWriter;
+  readonly #outbox = new Outbox(FROM_CLIENT);
+  // These three are by index in the game's list.
+  readonly #listeners: readonly Listeners<[Values]>[];
+  readonly #handlers = new Map<number, (values: Values) => unknown>();
+  /** A type's entry goes when it gets its first listener. */
+  readonly #held: Map<number, Envelope[]>;
+  #cancelBatch: Cancel | undefined;
+  #lastBatchMs = -Infinity;
+  #waitingSinceMs = 0;
+  #closed = false;
+
+  constructor(game: AnyGame, mirror: Mirror, clock: Clock, transmit: (bytes: Uint8Array<ArrayBuffer>) => void) {
+    this.#game = game;
+    this.#mirror = mirror;
+    this.#clock = clock;
+    this.#transmit = transmit;
+    const writer = this.#writer = new EnvelopeWriter(game, FROM_CLIENT.envelopeBytes, mirror.world.storage.toNetworkId);
+    this.#listeners = game.messages.map(() => new Listeners());
+    this.#held = new Map(game.messages.map((_, index) => [index, []]));
+    this.requests = new Requests({
+      writer,
+      nowMs: () => clock.now(),
+      post: (envelope) => this.#post(envelope),
+      report: throwLater,
+    });
+  }
+
+  send(type: MessageType, values: object | undefined): void {
+    const envelope = this.#writer.message(type, values);
+    if (this.#closed) throw new Error(`Cannot send ${type.name}: the connection has ended`);
+    this.#post(envelope);
+  }
+
+  onMessage(type: MessageType, callback: (values: Values) => void): Unsubscribe {
+    const index = indexOfMessage(this.#game, type, "message");
+    const unsubscribe = this.#listeners[index].add(callback);
+    this.#release(index);
+    return unsubscribe;
+  }
+
+  onRequest(type: RequestType, handler: (values: Values) => unknown): Unsubscribe {
+    const index = indexOfMessage(this.#game, type, "request");
+    if (this.#handlers.has(index)) throw new Error(`${type.name} has a handler already`);
+    this.#handlers.set(index, checkCallback(handler));
+    this.#release(index);
+    return () => this.#handlers.get(index) === handler && this.#handlers.delete(index);
+  }
+
+  /** Delivers what came with the tick that the view now shows. */
+  receive(batch: Batch): void {
+    for (const bytes of newIn(batch, this.received)) {
+      const envelope = decodeEnvelope(schemaOf(this.#game).messages, bytes, this.#mirror.fromNetworkId);
+      this.received++;
+      const held = envelope.kind === "message" || envelope.kind === "request"
+        ? this.#held.get(envelope.index)
+        : undefined;
+      if (held === undefined) this.#deliver(envelope);
+      else if (held.push(envelope) > MAX_HELD) held.shift();
+    }
+  }
+
+  acknowledge(received: number): void {
+    if (received > this.#outbox.acknowledged) this.#waitingSinceMs = this.#clock.now();
+    this.#outbox.acknowledge(received);
+  }
+
+  /** Call it several times a second. */
+  checkTimes(): void {
+    this.requests.expire();
+    if (!this.#outbox.awaitsAcknowledgement || this.#clock.now() - this.#waitingSinceMs < RESEND_AFTER_MS) return;
+    this.#outbox.rewind();
+    this.#scheduleBatch();
+  }
+
+  /** Before a goodbye: sends all that is unacknowledged once more, as there will be no later chance. */
+  flush(): void {
+    for (this.#outbox.rewind(); this.#outbox.hasUnsent;) this.#transmit(encodeBatchMessage(this.#outbox.nextBatch()));
+    this.#closed = true;
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#cancelBatch?.();
+    this.requests.close();
+  }
+
+  #post(envelope: Uint8Array): void {
+    if (!this.#outbox.add(envelope)) {
+      throw new RangeError(`Cannot send: the sim has yet to handle ${FROM_CLIENT.unacknowledgedCount} messages`);
+    }
+    this.#scheduleBatch();
+  }
+
+  #scheduleBatch(): void {
+    if (this.#closed || !this.#outbox.hasUnsent) return;
+    this.#cancelBatch ??= this.#clock.after(
+      Math.max(0, this.#lastBatchMs + BATCH_INTERVAL_MS - this.#clock.now()),
+      () => {
+        this.#cancelBatch = undefined;
+        if (!this.#outbox.hasUnsent) return;
+        this.#lastBatchMs = this.#clock.now();
+        if (!this.#outbox.awaitsAcknowledgement) this.#waitingSinceMs = this.#lastBatchMs;
+        this.#transmit(encodeBatchMessage(this.#outbox.nextBatch()));
+        this.#scheduleBatch();
+      },
+    );
+  }
+
+  #release(index: number): void {
+    const held = this.#held.get(index);
+    this.#held.delete(index);
+    held?.forEach((envelope) => this.#deliver(envelope));
+  }
+
+  #deliver(envelope: Envelope): void {
+    if (envelope.kind === "message") this.#listeners[envelope.index].emit(envelope.values);
+    else if (envelope.kind === "request") {
+      const handler = this.#handlers.get(envelope.index);
+      this.requests.answer(envelope.index, envelope.id, handler && (() => handler(envelope.values)));
+    } else this.requests.settle(envelope);
+  }
+}
