@@ -48,6 +48,13 @@ test("the command ends with its results as JSON", async () => {
   }
 });
 
+test("the fields workload ends with its figures as JSON, and a custom int3 takes the built-in one's bytes", async () => {
+  const bench = new Cli(["fields", "--quick", "--json"], {}, "tests/bench/main.ts");
+  assert.equal(await bench.ended, 0, bench.stderr);
+  const { workload, figures } = JSON.parse(bench.stdout.trim().split("\n").at(-1)!);
+  assert.deepEqual([workload, typeof figures.customToBuiltIn, figures.customToBuiltInBytes], ["fields", "number", 1]);
+});
+
 test("a recording reads the same however a spreadsheet saved it, and a bad line is named", () => {
   const parse = (text: string) => parseRecording(new TextEncoder().encode(text));
   const expected = [[{ id: "7", x: 1.5, y: 0, z: -2, yaw: 0.25 }], [], [{ id: "7", x: 2, y: 0, z: -2, yaw: 0 }]];

@@ -13,6 +13,11 @@ const CONTENDERS: Record<string, () => Promise<CreateContender>> = {
   "bitecs": async () => (await import("./contenders/bitecs.ts")).bitecs,
 };
 
+/** Workloads with no peer. */
+const SOLO: Record<string, () => Promise<(quick: boolean) => Record<string, number>>> = {
+  fields: async () => (await import("./fields.ts")).fields,
+};
+
 const FULL = { rounds: 3, ticks: 150, settleMs: 3000 };
 const QUICK = { rounds: 1, ticks: 60, settleMs: 1500 };
 
@@ -27,6 +32,7 @@ async function bench(workload: string, options: Options): Promise<void> {
   if ((workload === "trace") !== (options.trace !== undefined)) {
     throw new SetupError("The trace workload, and no other, takes --trace FILE: a CSV of tick,id,x,y,z,yaw.");
   }
+  if (workload in SOLO) return await benchSolo(workload, options);
   const start = WORKLOADS[workload](userPath(options.trace ?? ""));
   const plan = options.quick ? QUICK : FULL;
   if (options.only) return console.log(JSON.stringify(measure(await CONTENDERS[options.only](), start, plan)));
@@ -43,6 +49,13 @@ async function bench(workload: string, options: Options): Promise<void> {
   printTable(results);
   if (options.json) console.log(JSON.stringify({ workload, results }));
   if (Object.values(results).some(({ mismatches }) => mismatches > 0)) Deno.exitCode = 1;
+}
+
+async function benchSolo(workload: string, { quick = false, json }: Options): Promise<void> {
+  const measured = Object.entries((await SOLO[workload]())(quick));
+  const figures = Object.fromEntries(measured.map(([name, figure]) => [name, Number(figure.toPrecision(4))]));
+  console.table(figures);
+  if (json) console.log(JSON.stringify({ workload, figures }));
 }
 
 async function runAlone(name: string): Promise<Result> {
@@ -83,7 +96,7 @@ function printTable(results: Record<string, Result>): void {
 
 try {
   await new Command("deno task bench").description("Measure Sightline beside its peers.")
-    .addArgument(new Argument("<workload>").choices(Object.keys(WORKLOADS)))
+    .addArgument(new Argument("<workload>").choices(Object.keys({ ...WORKLOADS, ...SOLO })))
     .option("--trace <file>", "the recording for the trace workload")
     .option("--quick", "one short round")
     .option("--json", "end with the results as one line of JSON")
