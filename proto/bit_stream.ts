@@ -216,7 +216,8 @@ export class BitWriter {
 
   /** Forgets all that was written after `bitLength`. */
   rewind(bitLength = 0): void {
-    this.#pending = this.#bytes[bitLength >>> 3] & ((1 << (bitLength & 7)) - 1);
+    // The rest of that byte is cleared, since it may be the last, and then is padding.
+    this.#pending = this.#bytes[bitLength >>> 3] &= (1 << (bitLength & 7)) - 1;
     this.#bitLength = bitLength;
   }
 

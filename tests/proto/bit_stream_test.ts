@@ -76,3 +76,10 @@ test("text is cut between characters, and keeps a leading byte order mark", () =
   assert.equal(decodeUtf8(truncateUtf8("a😀b", 4)), "a");
   assert.equal(decodeUtf8(truncateUtf8("\ufeffa", 4)), "\ufeffa");
 });
+
+test("a rewind leaves nothing of what it took back in the padding", () => {
+  const writer = new BitWriter();
+  writer.writeBits(0xffff, 16);
+  writer.rewind(11);
+  assert.deepEqual([...writer.toBytes()], [0xff, 0b111]);
+});

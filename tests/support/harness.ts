@@ -94,6 +94,7 @@ export async function startHarness<Input extends Fields>(game: Game<Input>, opti
   await clock.advance(periodMs / 2);
 
   const harness = {
+    game,
     clock,
     bus,
     log,
