@@ -1,4 +1,5 @@
 import type { BitReader, BitWriter } from "../bit_stream.ts";
+import { MAX_ENTITIES } from "../fields/entity.ts";
 import { MalformedError } from "../malformed.ts";
 import type { ChainDecoder } from "./chain_decoder.ts";
 import { type ChainEncoder, NO_RECORD } from "./chain_encoder.ts";
@@ -93,7 +94,9 @@ export function readBlock(
     readSparse(reader, known, decoder);
   }
 
-  for (let count = reader.readGolomb(), networkId = 0; count > 0; count--) {
+  const joinCount = reader.readGolomb();
+  if (chains.length + joinCount > MAX_ENTITIES) throw new MalformedError(`a view has over ${MAX_ENTITIES} entities`);
+  for (let count = joinCount, networkId = 0; count > 0; count--) {
     networkId += reader.readGolomb(ID_GAP_ORDER) + 1;
     if (networkId > Number.MAX_SAFE_INTEGER || known.positionOf(networkId) >= 0) {
       throw new MalformedError(`entity ${networkId} cannot enter: it is already known, or out of range`);

@@ -1,14 +1,14 @@
 import { BitSet, grown, lowestBit } from "../../proto/arrays.ts";
-import type { Entity } from "../../proto/fields/entity.ts";
+import { type Entity, MAX_ENTITIES } from "../../proto/fields/entity.ts";
 
-export type { Entity };
+export { type Entity, MAX_ENTITIES };
 
-/** The most entities that a world holds at once. */
-export const MAX_ENTITIES = 1 << 20;
+/** A constant of this module's own, which V8 folds into `slotOf`. */
+const SLOT_MASK = MAX_ENTITIES - 1;
 
 /** A handle is `generation * MAX_ENTITIES + slot`, which leaves a double 33 bits for the generation. */
 export function slotOf(entity: Entity): number {
-  return entity & (MAX_ENTITIES - 1);
+  return entity & SLOT_MASK;
 }
 
 /** Hands out the lowest free slot, so a world stays dense and its future depends only on what is alive. */

@@ -1,0 +1,127 @@
+import assert from "node:assert/strict";
+import type { Entity } from "sightline";
+import { CloseCode } from "sightline/client";
+import { defineServer } from "sightline/server";
+import { Connection } from "../../client/connection.ts";
+import type { SocketEvents } from "../../client/socket.ts";
+import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
+import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
+import { decodeClientControl, decodeServerControl, encodeControl } from "../../proto/control.ts";
+import { refuse } from "../../proto/fields/fault.ts";
+import { Layout } from "../../proto/fields/layout.ts";
+import { ValueCodec } from "../../proto/fields/value_codec.ts";
+import { MalformedError } from "../../proto/malformed.ts";
+import { schemaOf } from "../../shared/game.ts";
+import { DirectHost } from "../support/direct_host.ts";
+import { game, Say } from "../support/golden_game.ts";
+import { goldenServer, playGolden } from "../support/golden_play.ts";
+import { specimenMaker } from "../support/random_schema.ts";
+import { VirtualClock } from "../support/virtual_clock.ts";
+
+/** What a target is handed for one case. */
+export interface Case {
+  random(): number;
+  pick<T>(items: readonly T[]): T;
+  /** One of `valid`, with something wrong. */
+  corrupt(valid: Uint8Array, others?: readonly Uint8Array[]): Uint8Array;
+}
+
+/** Feeds a decoder one corrupt input. It returns whether that was refused, and throws if anything else went wrong. */
+export type Target = (given: Case) => boolean;
+
+function refuses(decode: () => unknown) {
+  try {
+    decode();
+    return false;
+  } catch (error) {
+    if (error instanceof MalformedError) return true;
+    throw error;
+  }
+}
+
+/** Between them, they reach every decoder. Their valid inputs come from a real exchange. */
+export async function createTargets(): Promise<Record<string, Target>> {
+  const lines = await playGolden();
+  const [fromServer, fromClient] = (["server", "client"] as const).map((from) => {
+    return lines.filter((line) => line[from]).map((line) => Uint8Array.fromHex(line[from]!));
+  });
+  const isControl = (bytes: Uint8Array) => bytes[0] === 0;
+  const schemaMessage = encodeControl({ type: "schema", declarations: schemaOf(game).declarations.slice(0, 4) });
+  const controls = [...fromServer, ...fromClient, schemaMessage].filter(isControl);
+  const commands = fromClient.filter((bytes) => !isControl(bytes));
+  const batches = commands.filter((bytes) => bytes[0] === 2);
+  const startHost = () => new DirectHost(defineServer(game, goldenServer()));
+
+  const recorder = startHost();
+  const toGateway = [1, 2, 3].map(() => (recorder.join(), recorder.join(), recorder.tick(), recorder.entry));
+  const toSim = new SimEntryWriter("gateway");
+  toSim.join(1, { world: "main", schemaHash: 7, name: "Ada" });
+  toSim.input(1, commands[0]);
+  toSim.leave(1, "clear");
+  const entries = [...toGateway, toSim.finish(1)];
+  const ignore = () => {};
+
+  return {
+    "packets, into a client"({ random, corrupt }) {
+      let socket!: SocketEvents;
+      let refused = false;
+      const client = new Connection(game, {
+        ...{ world: "main", name: "", viewRadius: undefined, inputLeadTicks: 2, clock: new VirtualClock() },
+        openSocket: (
+          events,
+        ) => (socket = events, { send: ignore, close: (code) => refused = code === CloseCode.Malformed }),
+      });
+      client.onMessage(Say, ignore);
+      const bad = Math.floor(random() ** 2 * fromServer.length);
+      fromServer.slice(0, bad + 8).forEach((bytes, i) =>
+        socket.message(i === bad ? corrupt(bytes, fromServer) : bytes)
+      );
+      return refused;
+    },
+
+    "inputs and messages, into a sim"({ random, pick, corrupt }) {
+      const host = startHost();
+      const [sender, bystander] = [host.join(), host.join()];
+      host.tick();
+      host.link.input(sender.connection, corrupt(pick(random() < 0.5 ? batches : commands), commands));
+      host.tick();
+      assert.equal(bystander.view.tick, 2);
+      return sender.view.tick !== 2;
+    },
+
+    "control messages"({ pick, corrupt }) {
+      const bytes = corrupt(pick(controls), controls);
+      return [decodeClientControl, decodeServerControl].map((decode) => refuses(() => decode(bytes))).every(Boolean);
+    },
+
+    "bus entries"({ pick, corrupt }) {
+      const bytes = corrupt(pick(entries), entries);
+      const records = {
+        accept: ignore,
+        message: ignore,
+        packet: ignore,
+        close: ignore,
+        join: ignore,
+        input: ignore,
+        leave: ignore,
+      };
+      return [readSimRecords, readGatewayRecords].map((read) => refuses(() => read(openEntry(bytes).records, records)))
+        .every(Boolean);
+    },
+
+    "values of a random schema, whole and as deltas"({ random, corrupt }) {
+      const specimen = specimenMaker(random, { pick: () => 300 as Entity, matches: Object.is })(3);
+      const codec = new ValueCodec(new Layout("Fuzzed", { value: specimen.field }));
+      const before = specimen.next(specimen.next(specimen.field.default));
+      const after = specimen.next(before);
+      const baseline = codec.toSnapshot({ value: before }, refuse);
+      const delta = new BitWriter();
+      codec.writeDelta(delta, codec.toSnapshot({ value: after }, refuse), baseline);
+      // What is let through must be fit to send on.
+      return [
+        () => codec.decode(corrupt(codec.encode({ value: after }))),
+        () => codec.fromSnapshot(codec.readDelta(new BitReader(corrupt(delta.toBytes())), baseline)),
+      ].map((decode) => refuses(() => codec.encode(codec.layout.root.accept(decode())))).some(Boolean);
+    },
+  };
+}
