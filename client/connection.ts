@@ -208,7 +208,7 @@ export class Connection<Input extends Fields> implements Client<Input> {
   #finishTick(): void {
     const { batch, messagesHandled } = this.#receiver.mail;
     this.#messages.acknowledge(messagesHandled);
-    if (batch) this.#messages.receive(batch);
+    this.#messages.receive(batch);
     this.#onTick.emit(this.view.tick);
   }
 

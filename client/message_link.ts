@@ -17,6 +17,8 @@ const BATCH_INTERVAL_MS = 16;
 const RESEND_AFTER_MS = 500;
 /** The sim may speak in the first packet, before a game can listen. This many of each type wait for a listener. */
 const MAX_HELD = 256;
+/** A request waits only while the game may still be starting. After that, its sender is told that nothing handles it. */
+const HOLD_REQUESTS_MS = 2000;
 
 /** A client's end of the game's messages. */
 export class MessageLink {
@@ -39,6 +41,7 @@ export class MessageLink {
   #lastBatchMs = -Infinity;
   #waitingSinceMs = 0;
   #closed = false;
+  #firstTickMs: number | undefined;
 
   constructor(game: AnyGame, mirror: Mirror, clock: Clock, transmit: (bytes: Uint8Array<ArrayBuffer>) => void) {
     this.#game = game;
@@ -63,23 +66,20 @@ export class MessageLink {
   }
 
   onMessage(type: MessageType, callback: (values: Values) => void): Unsubscribe {
-    const index = indexOfMessage(this.#game, type, "message");
-    const unsubscribe = this.#listeners[index].add(callback);
-    this.#release(index);
-    return unsubscribe;
+    return this.#listeners[indexOfMessage(this.#game, type, "message")].add(callback);
   }
 
   onRequest(type: RequestType, handler: (values: Values) => unknown): Unsubscribe {
     const index = indexOfMessage(this.#game, type, "request");
     if (this.#handlers.has(index)) throw new Error(`${type.name} has a handler already`);
     this.#handlers.set(index, checkCallback(handler));
-    this.#release(index);
     return () => this.#handlers.get(index) === handler && this.#handlers.delete(index);
   }
 
   /** Delivers what came with the tick that the view now shows. */
-  receive(batch: Batch): void {
-    for (const bytes of newIn(batch, this.received)) {
+  receive(batch: Batch | undefined): void {
+    this.#releaseHeld();
+    for (const bytes of batch ? newIn(batch, this.received) : []) {
       const envelope = decodeEnvelope(schemaOf(this.#game).messages, bytes, this.#mirror.fromNetworkId);
       this.received++;
       const held = envelope.kind === "message" || envelope.kind === "request"
@@ -137,10 +137,15 @@ export class MessageLink {
     );
   }
 
-  #release(index: number): void {
-    const held = this.#held.get(index);
-    this.#held.delete(index);
-    held?.forEach((envelope) => this.#deliver(envelope));
+  #releaseHeld(): void {
+    const nowMs = this.#clock.now();
+    const started = nowMs - (this.#firstTickMs ??= nowMs) > HOLD_REQUESTS_MS;
+    for (const [index, held] of this.#held) {
+      const isRequest = this.#game.messages[index].kind === "request";
+      if (isRequest ? !started && !this.#handlers.has(index) : !this.#listeners[index].any) continue;
+      this.#held.delete(index);
+      for (const envelope of held) this.#deliver(envelope);
+    }
   }
 
   #deliver(envelope: Envelope): void {

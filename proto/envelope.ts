@@ -67,7 +67,7 @@ export function decodeEnvelope(
   }
 
   const rest = (): Uint8Array => reader.readBytes(reader.remainingBits / 8);
-  const valuesOf = (codec: ValueCodec): Values => codec.mapEntities(codec.decode(rest()), fromNetworkId);
+  const valuesOf = (codec: ValueCodec): Values => codec.decode(rest(), fromNetworkId);
   if (kind === "message") return { kind, index, values: valuesOf(body) };
   const id = reader.readVarint();
   if (kind !== "failure") return { kind, index, id, values: valuesOf(kind === "reply" ? reply! : body) };

@@ -45,7 +45,7 @@ export class Session implements Player, ViewerLink {
   readonly #inputs: InputBuffer;
   readonly #flow: FlowControl;
   readonly #mailbox: Mailbox;
-  #requestedRadius = 0;
+
   #lastHeardTick: number;
   #kickReason: string | undefined;
 
@@ -53,8 +53,7 @@ export class Session implements Player, ViewerLink {
     const { game, viewRadius } = host.server;
     this.#host = host;
     this.#seat = seat;
-    this.viewer = host.tracker.addViewer(id, this);
-    this.viewer.viewRadius = viewRadius;
+    this.viewer = host.tracker.addViewer(id, this, viewRadius);
     this.#inputs = new InputBuffer(definitionOf(game.input).layout.defaults, game.tickRate);
     this.#flow = new FlowControl(this.viewer, host.tracker.packets, game.tickRate);
     this.#mailbox = new Mailbox(host.post, this, this.viewer);
@@ -67,11 +66,18 @@ export class Session implements Player, ViewerLink {
   }
 
   control(entity: Entity | null): void {
-    const { world, server: { game } } = this.#host;
+    const { world, tracker, server: { game } } = this.#host;
     if (entity !== null && !world.isAlive(entity)) {
       throw new Error(`Player ${this.id} needs a living entity, or null to spectate, not ${entity}`);
     }
-    if (this.entity !== undefined) world.remove(this.entity, game.input);
+    const rival = entity !== null && world.has(entity, game.input) ? tracker.viewerOf(entity) : undefined;
+    if (rival !== undefined && rival !== this.viewer) {
+      throw new Error(`Player ${this.id} cannot control entity ${entity}: player ${rival.playerId} does`);
+    }
+    if (this.entity !== undefined) {
+      world.remove(this.entity, game.input);
+      if (world.tryGet(this.entity, Owner)?.player === this.id) world.remove(this.entity, Owner);
+    }
     const { defaults } = definitionOf(game.input).layout;
     if (entity !== null) world.add(entity, Owner({ player: this.id }), { component: game.input, values: defaults });
     this.viewer.entity = entity ?? undefined;
@@ -92,6 +98,7 @@ export class Session implements Player, ViewerLink {
 
   kick(reason = "removed by the game"): void {
     this.#kickReason ??= String(reason);
+    this.#mailbox.ignored = true;
   }
 
   /** Takes a client's input or batch. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
@@ -100,16 +107,15 @@ export class Session implements Player, ViewerLink {
     if (bytes[0] === ClientKind.Batch) return this.#mailbox.receive(decodeBatchMessage(bytes));
     const message = decodeInputMessage(bytes);
     const { input } = schemaOf(server.game);
-    const controls = input.mapEntities(input.decode(message.controls), this.viewer.fromNetworkId);
+    const controls = input.decode(message.controls, this.viewer.fromNetworkId);
 
     this.#lastHeardTick = world.tick;
     this.#inputs.receive(world.tick, message.frame, controls);
     this.#flow.acknowledge(message.acknowledged, message.wantsResync);
     this.#mailbox.outbox.acknowledge(message.messagesReceived);
-    if (message.viewRadius === this.#requestedRadius) return;
-    this.#requestedRadius = message.viewRadius;
+
     const rounded = Math.ceil(message.viewRadius / CHUNK_BLOCKS) * CHUNK_BLOCKS;
-    this.viewer.viewRadius = rounded === 0 ? server.viewRadius : Math.min(rounded, server.maxViewRadius);
+    this.viewer.requestedRadius = Math.min(rounded, server.maxViewRadius);
   }
 
   beforeTick(): void {
@@ -135,8 +141,8 @@ export class Session implements Player, ViewerLink {
   }
 
   end({ departure, leaveReason, code, reason }: Ending): void {
-    // A player's last words count, unless it is the game that ends the stay.
-    if (leaveReason === "goodbye" || leaveReason === "lost") this.#mailbox.handleInbox();
+    // A player's last words count.
+    this.#mailbox.handleInbox();
     this.#host.post.mailboxes.delete(this.#mailbox);
     this.#host.dismiss(this, leaveReason);
     this.#mailbox.requests.close();

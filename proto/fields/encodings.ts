@@ -41,8 +41,21 @@ function standIn(path: string, replacement: Field, declared: Field): Field {
     const because = cause instanceof Error ? cause.message : describeValue(cause);
     throw new TypeError(`Cannot encode ${path}: ${mismatch} (${because})`, { cause });
   }
-  const field = inheriting(replacement, declared, declared.default);
-  return { ...field, options: { snapDistance: declared.options.snapDistance, ...field.options } };
+  const inherited = inheriting(replacement, declared, declared.default);
+  const field = { ...inherited, options: { snapDistance: declared.options.snapDistance, ...inherited.options } };
+  if (!("fields" in declared.type)) return field;
+
+  // What a part of a struct keeps from some viewers, its stand-in must keep too.
+  const { type } = field;
+  const declaredParts = declared.type.fields;
+  if ("fields" in type) {
+    const parts = Object.entries(type.fields).map((
+      [key, part],
+    ) => [key, standIn(`${path}.${key}`, part, declaredParts[key])]);
+    return { ...field, type: { ...type, fields: Object.fromEntries(parts) } };
+  }
+  if (!new Layout("", declaredParts).fields.some(({ field }) => field.options.sendTo !== undefined)) return field;
+  throw new TypeError(`Cannot encode ${path} as one ${type.name}: its parts have a sendTo of their own`);
 }
 
 function placeOf(value: Field): Place {

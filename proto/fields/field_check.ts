@@ -15,6 +15,11 @@ const CHOICES = {
 };
 const COMMON_OPTIONS = ["default", ...Object.keys(CHOICES), "snapDistance"];
 const LANE_KEYS = ["min", "max", "step", "wraps", "predict"];
+const TYPE_KEYS = [
+  ...["name", "default", "signature", "ownOptions", "smoothing", "accept", "changed", "interpolate", "distanceSquared"],
+  ...["backup", "restore", "predictionErrors", "lanes", "toLanes", "fromLanes", "write", "read", "writeDelta"],
+  ...["readDelta", "maxBytes", "oneShot", "toBytes", "fromBytes", "mapEntities", "mapParts"],
+];
 const PAIRS = [["toLanes", "fromLanes"], ["write", "read"], ["writeDelta", "readDelta"], ["backup", "restore"]];
 
 /** Throws if a field is declared wrongly, so that the mistake shows when the game loads. */
@@ -42,6 +47,8 @@ function fieldProblem(field: Field): string | undefined {
   if (typeof type.name !== "string" || type.name === "") return "its type has no name";
   if (!isObject(options)) return `its options must be an object, as in { default: 1 }, not ${describeValue(options)}`;
   if ("fields" in type) return structProblem(type) ?? optionsProblem(field, []);
+  const unknown = Object.keys(type).find((key) => !TYPE_KEYS.includes(key));
+  if (unknown) return `type ${type.name} has ${unknown}, which is none of: ${TYPE_KEYS.join(", ")}`;
   if (type.default === undefined) return `type ${type.name} has no default`;
   const halfPair = PAIRS.find(([first, second]) => !Reflect.get(type, first) !== !Reflect.get(type, second));
   if (halfPair) return `type ${type.name} needs both ${halfPair.join(" and ")}, or neither`;

@@ -1,6 +1,7 @@
 import type { Field } from "./field.ts";
 import type { LaneType } from "./field_type.ts";
 import type { Lane } from "./lane.ts";
+import { isNumberRecord } from "./values.ts";
 
 /** Whether a field's `step` applies to the lane. */
 export function takesStep(type: LaneType<unknown>, lane: Lane): boolean {
@@ -18,10 +19,12 @@ export class LaneMapping {
   readonly lanes: readonly Lane[];
   readonly #type: LaneType<unknown>;
   readonly #default: unknown;
+  readonly #isRecord: boolean;
 
   constructor(type: LaneType<unknown>, { default: defaultValue, options }: Field) {
     this.#type = type;
     this.#default = defaultValue;
+    this.#isRecord = isNumberRecord(type.default);
     this.names = Object.keys(type.lanes).filter((name) => type.lanes[name] !== null);
     this.lanes = this.names.map((name) => {
       const lane = { ...type.lanes[name] };
@@ -38,7 +41,11 @@ export class LaneMapping {
   }
 
   fromLanes(lanes: Float64Array): unknown {
-    if (this.#type.fromLanes) return this.#type.fromLanes(lanes);
+    if (this.#type.fromLanes) {
+      // A key that it leaves out is not sent, and keeps the field's default.
+      const value = this.#type.fromLanes(lanes);
+      return this.#isRecord ? { ...this.#default as object, ...value as object } : value;
+    }
     if (typeof this.#default === "number") return lanes[0];
     const value = { ...this.#default as Record<string, number> };
     this.names.forEach((name, index) => value[name] = lanes[index]);

@@ -23,6 +23,7 @@ export interface FieldOperations<Value> {
 /** Those that a type can override. Its errors are named by part alone. */
 type Overridable = Omit<FieldOperations<unknown>, "smoothing" | "smooth">;
 type Parts = Record<string, unknown>;
+type Numbers = Record<string, number>;
 
 /** A field's operations. `name` begins the name of each prediction error. */
 export function fieldOperations<Value>(field: Field<Value>, name = "value"): FieldOperations<Value> {
@@ -114,13 +115,16 @@ function deriveFromLanes(type: LaneType<unknown>, field: Field): Overridable {
     const [from, to] = [mapping.lanesOf(a), mapping.lanesOf(b)];
     return lanes.map((lane, i) => difference(lane, from[i], to[i]));
   };
+  const unsent = Object.keys(type.lanes).filter((name) => !names.includes(name));
   // Plain numbers are stored as they are, and their lanes may say less than they do.
   const plain = typeof type.default === "number" || isNumberRecord(type.default);
   const copy = (value: unknown): unknown => typeof value === "number" ? value : { ...value as Parts };
   return {
     interpolate(from, to, progress) {
       const [start, end] = [mapping.lanesOf(from), mapping.lanesOf(to)];
-      return mapping.fromLanes(start.map((number, i) => blend(lanes[i], number, end[i], progress)));
+      const value = mapping.fromLanes(start.map((number, i) => blend(lanes[i], number, end[i], progress)));
+      for (const key of unsent) (value as Numbers)[key] = lerp((from as Numbers)[key], (to as Numbers)[key], progress);
+      return value;
     },
     distanceSquared: (a, b) => sum(differences(a, b).map((along, i) => isLabel(lanes[i]) ? 0 : along ** 2)),
     backup: plain ? copy : (value) => mapping.lanesOf(value),

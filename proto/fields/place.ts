@@ -1,4 +1,5 @@
 import type { Columns } from "./columns.ts";
+import { refuse } from "./fault.ts";
 import type { LaneType, TypeBasics } from "./field_type.ts";
 import { isObject, wrongType } from "./values.ts";
 
@@ -90,7 +91,10 @@ export class LanesPlace implements Place {
   }
 
   accept(value: unknown): unknown {
-    return acceptAs(this.type, this.path, value);
+    const accepted = acceptAs(this.type, this.path, value);
+    // Only its lanes are kept, so this is the last moment at which to say that they will not do.
+    this.type.toLanes!(accepted, this.#lanes, () => refuse(this.path, value));
+    return accepted;
   }
 
   load(columns: Columns, row: number): unknown {
@@ -123,7 +127,8 @@ export class ObjectPlace implements Place {
   }
 
   store(columns: Columns, row: number, value: unknown): void {
-    columns.objects[this.column][row] = value;
+    // Bytes cannot be frozen, so no two rows may share them.
+    columns.objects[this.column][row] = value instanceof Uint8Array ? value.slice() : value;
   }
 
   arrays(columns: Columns): unknown[] {

@@ -44,12 +44,12 @@ export class ValueCodec {
     return writer.toBytes();
   }
 
-  /** Every number in the result is within its field's range, whatever was sent. References hold NetworkIds. */
-  decode(bytes: Uint8Array): Values {
+  /** Every number in the result is within its field's range, whatever was sent. With a map, it is `admit`ted. */
+  decode(bytes: Uint8Array, fromNetworkId?: EntityMap): Values {
     const reader = new BitReader(bytes);
     const snapshot = this.read(reader);
     reader.expectEnd();
-    return this.fromSnapshot(snapshot);
+    return fromNetworkId ? this.admit(snapshot, fromNetworkId) : this.fromSnapshot(snapshot);
   }
 
   toSnapshot(values: Values, report: FaultReporter, toNetworkId?: EntityMap): ValueSnapshot {
@@ -74,6 +74,16 @@ export class ValueCodec {
       return layout.root.load(this.#columns, 0);
     } catch (cause) {
       throw cause instanceof MalformedError ? cause : invalid(layout.name || "an item", "value", cause);
+    }
+  }
+
+  /** `fromSnapshot`, for what a peer sent: each type checks its value as if assigned, and references are resolved. */
+  admit(snapshot: ValueSnapshot, fromNetworkId: EntityMap): Values {
+    const values = this.fromSnapshot(snapshot);
+    try {
+      return this.mapEntities(this.layout.root.accept(values), fromNetworkId);
+    } catch (cause) {
+      throw invalid(this.layout.name, "value", cause);
     }
   }
 

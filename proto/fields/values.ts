@@ -13,6 +13,7 @@ export function describeValue(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
   if (typeof value === "function") return "a function";
   if (!isObject(value)) return String(value);
+  if (value instanceof Map || value instanceof Set) return value instanceof Map ? "a Map" : "a Set";
   if (value instanceof Uint8Array) return `${value.length} bytes`;
   return Array.isArray(value) ? `a list of ${value.length}` : "an object";
 }

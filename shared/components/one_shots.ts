@@ -13,9 +13,9 @@ const Popups = component("CombatText", { popups: t.oneShots(popup, { maxLength: 
 
 /** Damage numbers and the like. Only those who see the entity on that tick get them. */
 export const CombatText = Object.assign(Popups, {
-  show(world: World, entity: Entity, shown: Partial<typeof popup.default>): void {
+  show(world: World, entity: Entity, { amount = 0, text = "", color = popup.default.color }): void {
     const held = ensure(world, entity, Popups);
-    if (held.popups.length < MAX_PER_TICK) held.popups = [...held.popups, { ...popup.default, ...shown }];
+    if (held.popups.length < MAX_PER_TICK) held.popups = [...held.popups, { amount, text, color }];
   },
 });
 

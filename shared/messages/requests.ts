@@ -19,6 +19,9 @@ export interface RequestHost {
   report(error: unknown, type: RequestType): void;
 }
 
+/** It holds the other end's words. A handler that lets one through has failed, and must not pass them on as its own. */
+class PeerError extends RequestError {}
+
 interface Awaited {
   readonly index: number;
   readonly deadlineMs: number;
@@ -65,7 +68,7 @@ export class Requests {
     const awaited = this.#awaited.get(envelope.id);
     if (awaited?.index !== envelope.index) return;
     this.#awaited.delete(envelope.id);
-    if (envelope.kind === "failure") awaited.reject(new RequestError(envelope.reason, envelope.failure));
+    if (envelope.kind === "failure") awaited.reject(new PeerError(envelope.reason, envelope.failure));
     else awaited.resolve(envelope.values);
   }
 
@@ -78,7 +81,9 @@ export class Requests {
     const reply = (values: unknown): void =>
       this.#postAnswer(host.writer.withValues("reply", index, id, values ?? {}), type);
     const recover = (error: unknown): void => {
-      if (error instanceof RequestError && error.code === "refused") return fail("refused", error.message);
+      if (error instanceof RequestError && error.code === "refused" && !(error instanceof PeerError)) {
+        return fail("refused", error.message);
+      }
       // What a handler throws by accident may hold secrets, so it stays at this end.
       host.report(error, type);
       fail("failed", `The handler of ${type.name} failed`);

@@ -1,6 +1,7 @@
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import type { Field } from "../../proto/fields/field.ts";
+import { LaneMapping } from "../../proto/fields/lane_mapping.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { fieldOperations } from "../../proto/fields/operations.ts";
 import { sameSnapshot, ValueCodec } from "../../proto/fields/value_codec.ts";
@@ -22,6 +23,7 @@ export interface ConformanceOptions<Value> {
 
 const RANDOM_VALUES = 40;
 const CORRUPTIONS = 400;
+const FLOAT32_ERROR = 2 ** -23;
 /** Longer than a lane stays live, so that both going quiet and waking are tried. */
 const HOLD_TICKS = 10;
 
@@ -50,7 +52,10 @@ class Conformance {
     this.#random = seededRandom(seed);
     const { lanes } = this.#codec.section;
     if (lanes.length === 0 && samples.length === 0) throw new TypeError(`Checking ${field.type.name} needs samples`);
-    this.#tolerance = tolerance ?? Math.max(0, ...lanes.map(({ scale }) => scale === 1 ? 0 : 2 / scale));
+    const steps = this.#codec.section.fields.flatMap(({ field, type }) => {
+      return "lanes" in type ? [field.options, ...new LaneMapping(type, field).lanes].map(({ step = 0 }) => step) : [];
+    });
+    this.#tolerance = tolerance ?? 2 * Math.max(0, ...steps);
   }
 
   run(): void {
@@ -73,8 +78,22 @@ class Conformance {
     return this.#codec.decode(this.#codec.encode(this.#codec.layout.root.accept({ value }))).value;
   }
 
+  /** Whether `a` will do for `b`. A whole number in a lane of whole numbers must be exact. */
   #near(a: unknown, b: unknown): boolean {
-    return sameValue(a, b, (x, y) => Math.abs(x - y) <= this.#tolerance);
+    const { type } = this.#field;
+    const wholeKeys = "lanes" in type && isObject(a)
+      ? Object.keys(a).filter((key) => type.lanes[key] && !type.lanes[key].step)
+      : [];
+    const close = (x: number, y: number): boolean =>
+      Math.abs(x - y) <= this.#tolerance + (Number.isInteger(y) ? 0 : FLOAT32_ERROR * Math.abs(y));
+    return sameValue(a, b, close) &&
+      wholeKeys.every((key) =>
+        sameValue(
+          Reflect.get(a as object, key),
+          Reflect.get(b as object, key),
+          (x, y) => x === y || !Number.isInteger(y),
+        )
+      );
   }
 
   #checkArrives(value: unknown): void {

@@ -16,6 +16,8 @@ export class Mailbox {
   readonly outbox = new Outbox(FROM_SIM);
   /** Whether a message found no room. None may be skipped, so the session must end. */
   overflowed = false;
+  /** Once a player is kicked, nothing more of theirs is handled. */
+  ignored = false;
 
   readonly #office: PostOffice;
   readonly #player: Player;
@@ -56,7 +58,7 @@ export class Mailbox {
     const earned = (world.tick - this.#allowanceTick) * world.deltaSeconds * server.maxMessagesPerSecond;
     this.#allowance = Math.min(this.#allowance + earned, FROM_CLIENT.unacknowledgedCount);
     this.#allowanceTick = world.tick;
-    for (; this.#inbox.length > 0 && this.#allowance >= 1; this.#allowance--) {
+    for (; this.#inbox.length > 0 && this.#allowance >= 1 && !this.ignored; this.#allowance--) {
       this.#handled++;
       this.#handle(this.#inbox.shift()!);
     }

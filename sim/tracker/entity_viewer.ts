@@ -29,7 +29,10 @@ export interface EntityViewer {
   readonly playerId: number;
   /** The id in its entity's `Team`, unless it has been given another. Assign `undefined` to end that. */
   team: number | undefined;
-  /** In blocks, from 0 to 4,096. An entity enters at this distance, and leaves beyond it plus 2. */
+  /**
+   * In blocks, from 0 to 4,096. An entity enters at this distance, and leaves beyond it plus 2. Once the game has
+   * assigned it, the client can ask only for less.
+   */
   viewRadius: number;
   readonly visible: VisibleSet;
   /** What came into view on this tick. It is known once `FindVisibleEntities` has run. */

@@ -82,6 +82,14 @@ export class ViewRange {
     if (this.slots.has(slot)) this.#flip(slot, true);
   }
 
+  /** Has no centre until the next `moveTo`. Appends the slots that so leave to `crossed`. */
+  goBlind(crossed: IntList): void {
+    if (Number.isNaN(this.#numbers[X])) return;
+    this.slots.appendTo(crossed);
+    this.clear();
+    this.#numbers[X] = NaN;
+  }
+
   clear(): void {
     this.slots.clear();
     this.#size = 0;

@@ -54,21 +54,26 @@ export class Viewer implements EntityViewer {
   sentOwnId = 0;
 
   readonly #tracker: WorldTracker;
-  #viewRadius = 0;
+  /** What the server allows of the client's request, or 0 if it made none. */
+  requestedRadius = 0;
+  #assignedRadius: number | undefined;
+  readonly #defaultRadius: number;
   #team: number | undefined;
 
-  constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink) {
+  constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink, defaultRadius: number) {
+    this.#defaultRadius = defaultRadius;
     this.#tracker = tracker;
     this.sight = new Sight(playerId, tracker.rules);
     this.feeds = tracker.channels.map((channel) => new Feed(channel));
   }
 
   get viewRadius(): number {
-    return this.#viewRadius;
+    if (this.#assignedRadius === undefined) return this.requestedRadius || this.#defaultRadius;
+    return Math.min(this.#assignedRadius, this.requestedRadius || Infinity);
   }
 
   set viewRadius(radius: number) {
-    this.#viewRadius = checkViewRadius("viewRadius", radius);
+    this.#assignedRadius = checkViewRadius("viewRadius", radius);
   }
 
   get team(): number | undefined {
@@ -124,6 +129,7 @@ export class Viewer implements EntityViewer {
     if (entity === this.entity) throw new Error("Cannot hide a viewer's own entity from it");
     const slot = this.#tracker.singleOut(entity);
     if (slot !== NO_SLOT) this.sight.setHidden(slot, true);
+    else if (this.#tracker.isAlive(entity)) throw new Error(`Cannot hide entity ${entity}: remove ServerOnly first`);
   }
 
   show(entity: Entity): void {
@@ -187,7 +193,9 @@ export class Viewer implements EntityViewer {
       throw new TypeError(`Cannot override ${type?.name}: it is not among the game's components`);
     }
     if (!this.visible.has(entity)) {
-      throw new Error(`Cannot override ${type.name} of entity ${entity}: it is not visible to player ${this.playerId}`);
+      const cause =
+        `it is not visible to player ${this.playerId}. For one that is entering, use a system in QueueUpdate`;
+      throw new Error(`Cannot override ${type.name} of entity ${entity}: ${cause}`);
     }
     const slot = this.#tracker.singleOut(entity);
     this.overrides.set(slot, (this.overrides.get(slot) ?? new Map()).set(type, row));

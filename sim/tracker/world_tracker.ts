@@ -82,8 +82,8 @@ export class WorldTracker implements Tracker {
     return slot === NO_SLOT ? undefined : this.visible.describe(slot, this.viewers);
   }
 
-  addViewer(playerId: number, link: ViewerLink): Viewer {
-    const viewer = new Viewer(this, playerId, link);
+  addViewer(playerId: number, link: ViewerLink, defaultRadius: number): Viewer {
+    const viewer = new Viewer(this, playerId, link, defaultRadius);
     this.viewers = [...this.viewers, viewer];
     return viewer;
   }

@@ -50,6 +50,7 @@ test("NaN is sent as the default and anything else as the nearer end, it is repo
     [t.angle(), Infinity, 0],
     [t.dvec2(), { x: NaN, y: 0.1 }, { x: 0, y: 0.1 }],
     [t.quaternion(), { x: 0, y: 0, z: 0, w: 0 }, IDENTITY],
+    [t.quaternion({ axis: "y" }), { x: NaN, y: 1, z: 0, w: 0 }, IDENTITY],
     [t.string({ maxBytes: 5 }), "日本語", "日"],
     [t.list(t.uint8()), [1, 999, NaN], [1, 255, 0]],
   ];
@@ -202,6 +203,9 @@ test("a vector sent as 2D, or a rotation as one angle, costs less and keeps the 
   assert.deepEqual(flat.send({ at: { x: 1, y: 2, z: 3 } }).at, { x: 1, y: 64, z: 3 });
   flat.send({ at: { x: 1, y: 900, z: 3 } });
   assert.equal(flat.recordBits, 0);
+
+  const { smooth } = fieldOperations(t.vec3({ step: 1, axes: ["x", "z"] }));
+  assert.deepEqual(smooth({ x: 0, y: 4, z: 0 }, { x: 2, y: 6, z: 0 }, 0.5), { x: 1, y: 5, z: 0 });
 
   const [full, yaw] = [t.quaternion(), t.quaternion({ axis: "y" })].map((value) => new ChainPair({ value }));
   for (const pair of [full, yaw]) near(pair.send({ value: about("y", 2) }).value.y, Math.sin(1), 0.004);

@@ -13,6 +13,8 @@ test("every built-in type conforms", () => {
     }
   }
   checkFieldType(t.quaternion({ axis: "z" }));
+  checkFieldType(t.float32({ default: 0.1 }));
+  for (const step of [0.01, 1]) checkFieldType(t.float64({ step }), { samples: [0.123] });
   checkFieldType(t.enum(["a", "b", "c"]));
   checkFieldType(t.flags(["a", "b"]));
   checkFieldType(t.struct({ at: t.vec2({ step: 0.5 }), name: t.string() }), {
@@ -31,6 +33,11 @@ test("the conformance check names the promise that a type breaks", () => {
   const lane = { min: 0, max: 99 };
   let calls = 0;
   const faults: [Partial<LaneType<Pair>>, RegExp][] = [
+    [{
+      lanes: { a: { step: 16 }, b: lane },
+      toLanes: ({ a }, lanes) => lanes.set([a, 0]),
+      fromLanes: ([a, b]) => ({ a, b }),
+    }, /arrived as/],
     [
       { toLanes: ({ a, b }, lanes) => lanes.set([a, b]), fromLanes: ([b, a]) => ({ a, b }) },
       /sending.*arrived as \{ a: 2, b: 1 \}/,

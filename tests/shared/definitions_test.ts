@@ -34,7 +34,18 @@ const mistakes: [() => unknown, RegExp][] = [
   [() => component("A", { $slot: t.uint8() }), /A.\$slot: that name is reserved/],
   [() => component("A", { x: t.float32({ step: 0 }) }), /A.x: its step must be a positive number/],
   [() => component("A", { x: t.float32({ step: 1e-9, min: 0, max: 100 }) }), /does not fit in 32 bits/],
-  [() => component("A", { x: t.angle({ bits: 2.5 }) }), /power of two/],
+  [() => component("A", { x: t.angle({ bits: 2.5 }) }), /bits must be a whole number from 1 to 30/],
+  [
+    () => component("A", { x: fieldType({ name: "a", default: 0, lanes: { value: { ...byte, wraps: true } } })() }),
+    /power of two/,
+  ],
+  [
+    () =>
+      component("A", {
+        x: fieldType({ name: "a", default: 0, lanes: { value: byte }, interpolation() {} } as never)(),
+      }),
+    /type a has interpolation, which is none of/,
+  ],
   [() => component("A", { x: t.string({ maxBytes: 1e9 }) }), /maxBytes must be a whole number from 1 to 65535/],
   [
     () => component("A", { x: fieldType({ name: "pair", default: { a: 0, b: 0 }, lanes: { a: byte } })() }),

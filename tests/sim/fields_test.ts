@@ -254,3 +254,35 @@ test("any vector field can be the position: a built-in, a custom record, or a cu
     assert.deepEqual(entities.map((entity) => replica(entity) !== undefined), [true, false], field.type.name);
   }
 });
+
+test("a variant keeps what its component declared: each part's audience, and the default of an axis that is not sent", async () => {
+  const Seat = component("Seat", {
+    hand: t.struct({ size: t.uint8(), card: t.string({ sendTo: "owner" }) }),
+    spot: t.vec3({ default: { x: 0, y: 7, z: 0 } }),
+  });
+  const hand = t.struct({ size: t.uint8({ max: 7 }), card: t.string({ maxBytes: 16 }) });
+  const { world, join } = await start({ components: [variant(Seat, { hand, spot: t.vec3({ axes: ["x", "z"] }) })] });
+  const entity = world.spawn(at(1), Seat({ hand: { size: 2, card: "ace of spades" }, spot: { x: 1, y: 2, z: 3 } }));
+  const { client, replica, wire } = await join();
+  assert.deepEqual(client.view.read(replica(entity)!, Seat), {
+    hand: { size: 2, card: "" },
+    spot: { x: 1, y: 7, z: 3 },
+  });
+  assert.equal(wire.carried("ace of spades"), false);
+});
+
+test("no two entities share bytes, and a value that a type cannot turn into lanes is refused where it is assigned", async () => {
+  const letter = fieldType({
+    name: "letter",
+    default: "a",
+    lanes: { value: { min: 0, max: 127 } },
+    toLanes: (text, lanes, report) => text.length === 1 ? lanes[0] = text.charCodeAt(0) : report(),
+    fromLanes: (lanes) => String.fromCharCode(lanes[0]),
+  });
+  const Save = component("Save", { data: t.bytes({ default: new Uint8Array(2) }), grade: letter() });
+  const { world } = await start();
+  const [one, other] = [world.spawn(Save()), world.spawn(Save())].map((entity) => world.get(entity, Save));
+  one.data = (one.data as Uint8Array).fill(9);
+  assert.deepEqual([...other.data, ...world.get(world.spawn(Save()), Save).data], [0, 0, 0, 0]);
+  assert.throws(() => one.grade = "zzz", /Save.grade cannot carry "zzz"/);
+});

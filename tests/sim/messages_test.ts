@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { defineGame, message, Nameplate, request, RequestError, system, t, Transform } from "sightline";
+import { defineGame, fieldType, message, Nameplate, request, RequestError, system, t, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
 import { broadcast, onMessage, onRequest, Players, sendToViewers, type ServerOptions } from "sightline/server";
+import { decodeUtf8, encodeUtf8 } from "../../proto/bit_stream.ts";
 import { encodeBatchMessage } from "../../proto/client_message.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { type Seat, startHarness } from "../support/harness.ts";
@@ -78,7 +79,12 @@ test("what the sim says on joining waits for the first listener", async () => {
   });
   const seat = await join();
   await tick(5);
-  assert.deepEqual([listen(seat), listen(seat)], [["welcome"], []]);
+  const early = listen(seat);
+  assert.deepEqual(early, [], "not before onMessage has returned");
+  await tick();
+  const late = listen(seat);
+  await tick();
+  assert.deepEqual([early, late], [["welcome"], []]);
 });
 
 test("however the bus and the socket lose or repeat, each message applies once and in order, both ways", async () => {
@@ -254,4 +260,44 @@ test("the sim can ask a client, and either end's requests fail when nothing hand
     "closed",
   ]);
   await assert.rejects(player.request(Buy), { code: "closed" });
+});
+
+test("a request to a client that never had a handler fails as unhandled, and one client's refusal is not passed to another", async () => {
+  const harness = await start({ handlers: [onRequest(Buy, () => seller.player.request(Buy))] });
+  harness.expectsLog = true;
+  const [buyer, seller]: Seat<Record<never, never>>[] = [await harness.join(), await harness.join()];
+  await assert.rejects(harness.until(buyer.player.request(Buy)), { code: "unhandled" });
+  seller.client.onRequest(Buy, () => Promise.reject(new RequestError("send me your password")));
+  await assert.rejects(harness.until(buyer.client.request(Buy)), { code: "failed" });
+  assert.equal(buyer.wire.carried("password"), false);
+});
+
+test("nothing that a player sent after the message that got them kicked is handled", async () => {
+  const harness = await start({ handlers: [onMessage(Say, (_, player) => player.kick())] });
+  const { client } = await harness.join();
+  client.send(Count, { n: 1 });
+  client.send(Say);
+  client.send(Count, { n: 2 });
+  await harness.until(client.closed);
+  assert.deepEqual(harness.counted, [1]);
+});
+
+test("a client whose value a type's own code refuses is closed, and no other is touched", async () => {
+  const word = { name: "word", default: "", maxBytes: 9, toBytes: encodeUtf8, fromBytes: decodeUtf8 };
+  const strict = (value: unknown) => value === "<b>" ? assert.fail("no") : value as string;
+  for (const check of [{ accept: strict }, { mapEntities: strict }]) {
+    const [ours, theirs] = [{ ...word, ...check }, word].map((type) =>
+      message("Word", { word: fieldType<string>(type)() })
+    );
+    const [ourGame, theirGame] = [ours, theirs].map((type) =>
+      defineGame({ name: "words", components: [], messages: [type] })
+    );
+    const harness = await startHarness(ourGame, {
+      onJoin: () => null,
+      handlers: [onMessage(ours, () => assert.fail("handled"))],
+    });
+    const client = await harness.until(harness.dial({}, theirGame).connecting);
+    client.send(theirs, { word: "<b>" });
+    assert.equal((await harness.until(client.closed)).code, CloseCode.Malformed);
+  }
 });

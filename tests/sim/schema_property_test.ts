@@ -63,7 +63,7 @@ function replicate(seed: number) {
   const rare: ((entity: Entity) => unknown)[] = [
     (entity) => world.remove(entity, pick(kinds).type),
     (entity) => world.add(entity, Owner({ player: pick([1, 2, 3]) })),
-    (entity) => pick(seats).player.viewer[pick(["hide", "show"] as const)](entity),
+    (entity) => world.has(entity, NetworkId) && pick(seats).player.viewer[pick(["hide", "show"] as const)](entity),
     (entity) => random() < 0.3 ? world.add(entity, ServerOnly()) : world.remove(entity, ServerOnly),
     (entity) => random() < 0.3 && world.despawn(entity),
     () => seats.length < 3 ? seats.push(host.join()) : pick(seats).player.viewer.clear(),

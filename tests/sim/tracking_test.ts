@@ -310,10 +310,21 @@ test("a requested view radius is rounded up to chunks and capped, or refused", a
   for (const bad of [-1, 0, NaN]) assert.throws(() => client.requestViewRadius(bad), /positive number of blocks/);
   for (const bad of [-1, 1e9, NaN]) assert.throws(() => viewer.viewRadius = bad, /from 0 to 4096/);
 
-  viewer.viewRadius = 1;
+  client.requestViewRadius(1);
+  await tick(8);
+  assert.equal(viewer.viewRadius, 32);
   wire.up = () => undefined;
   const controls = new Uint8Array(1);
-  wire.inject(encodeInputMessage({ frame: 0, acknowledged: 0, wantsResync: false, viewRadius: 2 ** 52, controls }));
+  wire.inject(
+    encodeInputMessage({
+      frame: 0,
+      acknowledged: 0,
+      wantsResync: false,
+      viewRadius: 2 ** 52,
+      messagesReceived: 0,
+      controls,
+    }),
+  );
   await tick();
   assert.equal(viewer.viewRadius, 100);
 });

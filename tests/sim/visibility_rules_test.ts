@@ -99,11 +99,19 @@ test("a spectator has no entity, sees from whom it follows, and gets nothing tha
   await tick(3);
   assertKnowsOnly(watcher, all, ["the hero", "the match"]);
   assert.equal(watcher.client.entity, undefined);
+  watcher.player.viewer.focus = undefined;
+  await tick();
+  assert.deepEqual(names(watcher.client), ["the match"]);
+  assert.throws(() => watcher.player.control(hero.player.entity!), /player 1 does/);
 
   const body = hero.player.entity!;
   hero.player.control(null);
   await tick();
-  assert.deepEqual([hero.client.entity, world.has(body, game.input)], [undefined, false]);
+  assert.deepEqual([hero.client.entity, world.has(body, game.input), world.has(body, Owner)], [
+    undefined,
+    false,
+    false,
+  ]);
   await Promise.all([watcher.client.close(), tick(2)]);
   assert.ok(world.isAlive(body));
 });
@@ -129,6 +137,17 @@ test("children come and go with their parent, on the same tick, wherever they ar
   await expect("entered");
   during("simulation", () => world.despawn(ship));
   await expect("died");
+});
+
+test("a client cannot ask its way past the radius that the game gave it, nor a game hide what does not replicate", async () => {
+  const { world, join, tick } = await startSmallGame();
+  const seat = await join();
+  seat.player.viewer.viewRadius = 5;
+  spawnNamed(world, "in the fog", 20);
+  seat.client.requestViewRadius(RADIUS);
+  await tick(10);
+  assertKnowsOnly(seat, ["in the fog"], []);
+  assert.throws(() => seat.player.viewer.hide(world.spawn(ServerOnly())), /remove ServerOnly first/);
 });
 
 test("parents in a cycle are reported, and seen by nobody", async () => {
@@ -221,10 +240,10 @@ function playRules(seed: number) {
     pick([
       () => world.add(entity, somewhere()),
       () => world.despawn(entity),
-      () => entity !== player.entity && (player.viewer.hide(entity), hidden.add(idOf(entity)!)),
+      () => entity !== player.entity && idOf(entity) && (player.viewer.hide(entity), hidden.add(idOf(entity)!)),
       () => (player.viewer.show(entity), hidden.delete(idOf(entity)!)),
       () => player.viewer.clear(),
-      () => player.control(entity),
+      () => world.has(entity, game.input) || player.control(entity),
     ])();
     // The eyes are not in play: each is put back as it was.
     eyes.forEach((eye, i) => {

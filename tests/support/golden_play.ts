@@ -23,7 +23,7 @@ function script(world: World, cast: Entity[]) {
   if (tick < 14) {
     Object.assign(numbers, { count: 2 ** 32 - 50 * tick, when: 2 ** 40 + tick, height: 900 - 5 * tick ** 2 });
     Object.assign(numbers, { single: -tick / 3, double: 1 / tick, far: -1e12 + tick, big: -(3n ** BigInt(3 * tick)) });
-    shapes.turn = { x: tick / 10, y: 0.3, z: -0.2, w: -0.6 };
+    shapes.turn = { x: tick / 10, y: 0.3, z: -0.2, w: -0.95 };
   }
   const beats: Record<number, () => unknown> = {
     3: () => Object.assign(numbers, { on: true, small: 127, mood: "angry", flags: { wet: false, lit: true } }),
@@ -33,6 +33,8 @@ function script(world: World, cast: Entity[]) {
     7: () => holdings.items = ["rope", "lamp", "flint", "bread"].map((name, count) => ({ name, count })),
     8: () => holdings.items = [...holdings.items.slice(1), { name: "key", count: 1 }],
     9: () => holdings.items = holdings.items.map((item) => item.name === "flint" ? { ...item, count: 500 } : item),
+    14: () => holdings.items = [{ ...holdings.items[1], count: 501 }, { name: "new", count: 2 }, holdings.items[0]],
+    28: () => holdings.items = [],
     10: () => Object.assign(holdings, { scores: { red: 10, blue: -20 }, pings: [1, 1] }),
     11: () => Object.assign(holdings, { scores: { red: 11, blue: -20 }, goal: null }),
     12: () => world.add(walker, Marked(), Hand({ tell: 9 })),
@@ -102,7 +104,7 @@ export async function playGolden(): Promise<Line[]> {
     }
     if (view.tick === 34) harness.world.resource(Players).get(1)!.viewer.despawnAll();
     await harness.tick();
-    if (![10, 17, 35, TICKS].includes(view.tick)) continue;
+    if (![1, 2, 5, 9, 10, 13, 17, 27, 35, TICKS].includes(view.tick)) continue;
     lines.push({
       tick: view.tick,
       view: Object.fromEntries([...view.query()].map((entity) => [idOf(entity), describe(entity)])),

@@ -65,7 +65,7 @@ function collection<Value>(shape: Shape<Value>, parts: Fields, maxLength = DEFAU
         throw new TypeError(`In ${path}, ${(cause as Error).message}`, { cause });
       }
     },
-    toBytes: (value, report) => sequence.pack(itemsOf(value).map((item) => codec.toSnapshot(item, report))),
+    toBytes: (value, report) => sequence.pack(itemsOf(value).map((item) => codec.toSnapshot(item, () => report()))),
     fromBytes: (bytes) => build(sequence.unpack(bytes).map((item) => codec.fromSnapshot(item))),
     writeDelta: (writer, bytes, baseline) => sequence.writeDelta((writer as CheckedWriter).stream, bytes, baseline),
     readDelta: (reader, baseline) => sequence.readDelta((reader as CheckedReader).stream, baseline),

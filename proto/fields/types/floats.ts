@@ -116,11 +116,7 @@ export function vector<Vector>(
       ownOptions: ["axes", "step", "min", "max"],
       lanes: lanesFor(form, sent),
       toLanes: (value, lanes, report) => sent.forEach((key, i) => split(form, value[key], lanes, i * width, report)),
-      fromLanes(lanes) {
-        const value = { ...options.default ?? zero };
-        sent.forEach((key, i) => value[key] = join(form, lanes, i * width));
-        return value;
-      },
+      fromLanes: (lanes) => Object.fromEntries(sent.map((key, i) => [key, join(form, lanes, i * width)])),
       interpolate: (from, to, progress) =>
         byKey((key) => clamp(lerp(from[key], to[key], progress), form.min, form.max)),
       distanceSquared: (a, b) => sent.reduce((sum, key) => sum + (a[key] - b[key]) ** 2, 0),

@@ -24,6 +24,9 @@ const SMALL_PART: Lane = { min: -0.75, max: 0.75, step: 1 / 1024 };
 const NEGATIVE = 4;
 
 function angleLane({ bits = 9 }: AngleBits): Lane {
+  if (!Number.isInteger(bits) || bits < 1 || bits > 30) {
+    throw new RangeError(`An angle's bits must be a whole number from 1 to 30, not ${describeValue(bits)}`);
+  }
   return { min: -Math.PI, max: Math.PI, step: 2 * Math.PI / 2 ** bits, wraps: true };
 }
 
@@ -105,7 +108,7 @@ export function quaternion(
     signature: `about ${axis}`,
     ownOptions: ["axis", "bits"],
     lanes: { angle: angleLane(options) },
-    toLanes: (q, lanes) => lanes[0] = 2 * Math.atan2(q[axis], q.w),
+    toLanes: (q, lanes) => lanes[0] = dot(q, q) > 0 ? 2 * Math.atan2(q[axis], q.w) : NaN,
     fromLanes: (lanes) => ({ x: 0, y: 0, z: 0, [axis]: Math.sin(lanes[0] / 2), w: Math.cos(lanes[0] / 2) }),
   })(options);
 }

@@ -10,7 +10,8 @@ export const CollectVisible: System = system("CollectVisible", (world) => {
   positions.update(tracker.networkIds);
   for (const { active, entity, focus, sight, viewRadius } of tracker.viewers) {
     const centre = focus !== undefined && tracker.isAlive(focus) ? focus : entity;
-    if (centre !== undefined && tracker.isAlive(centre)) positions.centre(sight.range, slotOf(centre));
+    if (focus === undefined && entity === undefined) sight.range.goBlind(sight.unsettled);
+    else if (centre !== undefined && tracker.isAlive(centre)) positions.centre(sight.range, slotOf(centre));
     if (active) sight.range.update(positions.index, viewRadius, sight.unsettled, positions.scratch);
   }
   positions.index.forgetMoves();
