@@ -1,8 +1,9 @@
 import type { RecordableHistogram } from "node:perf_hooks";
 import type { Client } from "../client/mod.ts";
+import { isOneShot } from "../proto/fields/field.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
 import type { Game } from "../shared/game.ts";
-import { randomValue } from "../shared/testing/random_value.ts";
+import { randomValue } from "../testing/random_value.ts";
 
 const MEAN_TURN_INTERVAL_MS = 200;
 /** If the sim applies no input at all, older ones are forgotten. */
@@ -26,16 +27,19 @@ export class LoadClient {
     echoMicros: RecordableHistogram,
   ) {
     this.#lastTickMs = clock.now();
+    const controls = Object.entries(game.input.fields).filter(([, field]) => !isOneShot(field));
+    let setAtMs = 0;
     const turn = (): void => {
       this.#cancelTurn = clock.after(MEAN_TURN_INTERVAL_MS * (0.5 + random()), turn);
-      const fields = Object.entries(game.input.fields);
-      const frame = client.input.set(
-        Object.fromEntries(fields.map(([name, field]) => [name, randomValue(field, random)])),
-      );
-      // An input that changed nothing has no echo.
-      if (frame <= client.view.tick) return;
-      if (this.#awaited.push({ frame, setAtMs: clock.now() }) > MAX_AWAITED_INPUTS) this.#awaited.shift();
+      client.input.set(Object.fromEntries(controls.map(([name, field]) => {
+        return [name, field.type.name === "press" ? random() < 0.2 : randomValue(field, random)];
+      })));
+      setAtMs = clock.now();
     };
+    // An input that changed nothing is not stamped, and has no echo.
+    client.input.onInput((_, frame) =>
+      this.#awaited.push({ frame, setAtMs }) > MAX_AWAITED_INPUTS && this.#awaited.shift()
+    );
     turn();
     client.onTick(() => {
       this.noteGap(clock.now());

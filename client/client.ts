@@ -3,6 +3,9 @@ import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
 import type { Answer, MessageType, Payload, RequestOptions, RequestType } from "../shared/messages/message.ts";
+import type { InputManager } from "./input/input_manager.ts";
+import type { NetworkManager } from "./network/network_manager.ts";
+import type { Interpolatable } from "./view/blenders.ts";
 
 /** Removes a callback. */
 export type Unsubscribe = () => void;
@@ -16,28 +19,35 @@ export interface Closure {
   readonly reason: string;
 }
 
-/** The player's controls. */
-export interface ClientInput<Input extends Fields> {
-  readonly controls: ReadonlyValues<Input>;
-  /** The frame of the latest input that the view shows the effect of, or 0. */
-  readonly appliedFrame: number;
+/** A tick on which the sim disagreed with the prediction of an entity. */
+export interface PredictionError {
+  readonly entity: Entity;
+  readonly tick: number;
   /**
-   * Changes some of the controls. They hold until changed again. Returns the first frame on which the change can
-   * apply. Throws, and changes nothing, if a field cannot carry its value.
+   * How far off each part was, by names such as `Transform.position.x`. A component that only one side had is named by
+   * itself, and `alive` says the same of the entity.
    */
-  set(changes: Partial<ValuesOf<Input>>): number;
+  readonly errors: Readonly<Record<string, number>>;
+  /** Whether an input had missed its frame, which is reason enough. */
+  readonly lateInput: boolean;
 }
 
 /** Counts since the client connected. */
 export interface ClientStats {
   readonly bytesReceived: number;
-  /** Ticks applied to the view. */
+  /** Ticks that have arrived. */
   readonly ticks: number;
   /** Checksums of the view that were compared with the sim's, and those that differed. */
   readonly checks: number;
   readonly mismatches: number;
   /** Full syncs after the first. */
   readonly resyncs: number;
+  /** Changes of input that did not apply on their frame. */
+  readonly lateInputs: number;
+  /** Confirmed ticks that showed a prediction wrong. */
+  readonly corrections: number;
+  /** Replays, for that or any other reason. */
+  readonly rollbacks: number;
 }
 
 /** The names of those fields that hold a list. */
@@ -49,16 +59,35 @@ export type ListItem<List extends Field> = List["default"] extends readonly (inf
 
 /** A connection to a world. */
 export interface Client<Input extends Fields = Fields> {
-  /** What this player sees, as of the last tick that arrived. Its entity handles mean nothing on the sim. */
+  /** What to draw: predicted entities as of now, and the rest as of `viewTime`. Its handles mean nothing on the sim. */
   readonly view: ReadonlyWorld;
+  /** The latest tick to arrive, as it is. An entity has the same handle here as in the view. */
+  readonly confirmed: ReadonlyWorld;
+  /** In ticks, with a fraction. It never goes back. `view.tick` is the last whole tick that it has reached. */
+  readonly viewTime: number;
   /** The player's own entity in the view. */
   readonly entity: Entity | undefined;
   readonly playerId: number;
-  readonly input: ClientInput<Input>;
+  readonly input: InputManager<Input>;
+  readonly network: NetworkManager;
   readonly stats: ClientStats;
   /** Resolves when the connection ends, for whatever reason. */
   readonly closed: Promise<Closure>;
 
+  /** Whether anything is predicted. Switching it on takes a round trip. */
+  prediction: boolean;
+  /** Without it, the view shows each tick as it arrives. */
+  interpolation: boolean;
+
+  /**
+   * Brings the view to this moment, and makes its callbacks. Call it before drawing each frame. If it has not been
+   * called for 250 ms, the view moves by itself, tick by tick.
+   */
+  update(): void;
+  /** Asks that an entity be predicted, or not. What the player owns is by default. Starting takes a round trip. */
+  predict(entity: Entity, predicted?: boolean): void;
+  /** Whether the view's entity is a prediction. */
+  predicts(entity: Entity): boolean;
   /** Whether this player owns the entity, and so has its owner-only fields. */
   owns(entity: Entity): boolean;
   /** Asks to see `blocks` far. The sim rounds it up to a multiple of 32, and caps it. */
@@ -81,8 +110,26 @@ export interface Client<Input extends Fields = Fields> {
   ): Unsubscribe;
   /** Calls back when an entity that stays in the view loses the component. */
   onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe;
-  /** Calls back after each tick's other callbacks. */
+  /** Calls back as the view reaches each tick, after that tick's other callbacks. */
   onTick(callback: (tick: number) => void): Unsubscribe;
+  /** Calls back for each entity that was predicted wrongly, as soon as that is known. */
+  onPredictionError(callback: (error: PredictionError) => void): Unsubscribe;
+
+  /** Draws a component between two ticks with what `hook` returns. Fields that it leaves out keep `previous`. */
+  onInterpolation<F extends Fields>(
+    component: ComponentType<F>,
+    hook: (
+      previous: ReadonlyValues<F>,
+      next: ReadonlyValues<F>,
+      progress: number,
+      entity: Entity,
+    ) => Partial<ValuesOf<F>>,
+  ): Unsubscribe;
+  /** Like `onInterpolation`, with an object for each entity. `values` is the view's component, for it to write. */
+  makeInterpolatable<F extends Fields>(
+    component: ComponentType<F>,
+    create: (values: ValuesOf<F>, entity: Entity) => Interpolatable,
+  ): Unsubscribe;
 
   /** Sends the sim a message. Throws if a field cannot carry its value, too many wait, or the connection has ended. */
   send<F extends Fields>(type: MessageType<F>, values?: Payload<NoInfer<F>>): void;

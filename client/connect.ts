@@ -5,10 +5,10 @@ import { describeValue } from "../proto/fields/values.ts";
 import { type Clock, systemClock } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
 import type { Client, Closure } from "./client.ts";
-import { Connection } from "./connection.ts";
-import { type OpenSocket, openWebSocket, socketUrl } from "./socket.ts";
-
-const DEFAULT_INPUT_LEAD_TICKS = 2;
+import { createClient } from "./client_facade.ts";
+import { Connection, type ConnectionSettings } from "./connection.ts";
+import type { NetworkAdapter } from "./network/network_adapter.ts";
+import { WebSocketAdapter } from "./network/web_socket_adapter.ts";
 
 /** What `connect` takes. */
 export interface ConnectOptions {
@@ -18,8 +18,17 @@ export interface ConnectOptions {
   readonly name?: string;
   /** As `client.requestViewRadius`. Default: what the game chose. */
   readonly viewRadius?: number;
-  /** How many ticks past the latest an input is stamped for, up to a second's worth. Default 2. */
-  readonly inputLeadTicks?: number;
+  /** As `client.prediction` and `client.interpolation`. Both are true by default. */
+  readonly prediction?: boolean;
+  readonly interpolation?: boolean;
+  /** How long a wrong prediction takes to fade from the view, up to 1,000. Default 100. */
+  readonly correctionMs?: number;
+  /** How far past the latest tick a field that extrapolates is drawn, up to 1,000. Default 100. */
+  readonly maxExtrapolationMs?: number;
+  /** How many frames `client.input.controlsAt` remembers, up to 100,000. Default 1,000. */
+  readonly inputHistoryFrames?: number;
+  /** For tests. Default: real time. */
+  readonly clock?: Clock;
 }
 
 /** The connection ended before the first tick arrived. */
@@ -32,36 +41,17 @@ export class ConnectError extends Error implements Closure {
 }
 
 /**
- * Joins a world through the gateway at `url`: `ws://host:port`, or the same with `wss`, `http` or `https`.
- * Resolves once the view holds its first tick, and rejects with a `ConnectError` that says why not.
+ * Joins a world through a gateway: `ws://host:port`, the same with `wss`, `http` or `https`, or an adapter that has not
+ * been opened. Resolves once the view holds its first tick, and rejects with a `ConnectError` that says why not.
  */
 export async function connect<Input extends Fields>(
-  url: string | URL,
+  gateway: string | URL | NetworkAdapter,
   game: Game<Input>,
   options: ConnectOptions = {},
 ): Promise<Client<Input>> {
-  const address = socketUrl(url);
-  return await connectWith(systemClock, (events) => openWebSocket(address, events), game, options);
-}
-
-/** `connect`, on any clock and socket. */
-export async function connectWith<Input extends Fields>(
-  clock: Clock,
-  openSocket: OpenSocket,
-  game: Game<Input>,
-  options: ConnectOptions,
-): Promise<Client<Input>> {
+  const adapter = typeof gateway === "string" || gateway instanceof URL ? new WebSocketAdapter(gateway) : gateway;
   schemaOf(game);
-  const { world = DEFAULT_WORLD, name = "", viewRadius } = options;
-  const { inputLeadTicks = Math.min(DEFAULT_INPUT_LEAD_TICKS, game.tickRate) } = options;
-  if (!isPlainName(world)) throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
-  if (typeof name !== "string" || encodeUtf8(name).length > MAX_PLAYER_NAME_BYTES) {
-    throw new TypeError(`A player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
-  }
-  if (!Number.isInteger(inputLeadTicks) || inputLeadTicks < 1 || inputLeadTicks > game.tickRate) {
-    throw new RangeError(`inputLeadTicks must be a whole number from 1 to ${game.tickRate}, not ${inputLeadTicks}`);
-  }
-  const client = new Connection<Input>(game, { world, name, viewRadius, inputLeadTicks, clock, openSocket });
+  const client = createClient<Input>(new Connection(game, adapter, settingsFrom(options)));
   return await new Promise((resolve, reject) => {
     const unsubscribe = client.onTick(() => {
       unsubscribe();
@@ -69,4 +59,24 @@ export async function connectWith<Input extends Fields>(
     });
     client.closed.then(({ code, reason }) => reject(new ConnectError(code, reason)));
   });
+}
+
+export function settingsFrom(options: ConnectOptions): ConnectionSettings {
+  const { world = DEFAULT_WORLD, name = "", viewRadius, prediction = true, interpolation = true } = options;
+  const { correctionMs = 100, maxExtrapolationMs = 100, inputHistoryFrames = 1000, clock = systemClock } = options;
+  if (!isPlainName(world)) throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
+  if (typeof name !== "string" || encodeUtf8(name).length > MAX_PLAYER_NAME_BYTES) {
+    throw new TypeError(`A player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
+  }
+  return {
+    ...{ world, name, viewRadius, prediction, interpolation, clock },
+    correctionMs: within("correctionMs", correctionMs, 0, 1000),
+    maxExtrapolationMs: within("maxExtrapolationMs", maxExtrapolationMs, 0, 1000),
+    inputHistoryFrames: Math.floor(within("inputHistoryFrames", inputHistoryFrames, 1, 100_000)),
+  };
+}
+
+function within(name: string, value: number, min: number, max: number): number {
+  if (typeof value === "number" && value >= min && value <= max) return value;
+  throw new RangeError(`${name} must be from ${min} to ${max}, not ${describeValue(value)}`);
 }

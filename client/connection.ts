@@ -1,31 +1,19 @@
 import { encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import { decodeServerControl, encodeControl, PROTOCOL_VERSION } from "../proto/control.ts";
-import type { Fields, ValuesOf } from "../proto/fields/field.ts";
+import { decodeServerControl, encodeControl, type Hello, PROTOCOL_VERSION } from "../proto/control.ts";
+
 import { describeValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { ServerKind } from "../proto/packet.ts";
 import { type Cancel, type Clock, every } from "../shared/clock.ts";
-import type { ComponentType } from "../shared/ecs/component.ts";
-import type { Entity } from "../shared/ecs/entity.ts";
-import type { ReadonlyValues, ReadonlyWorld, World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
-import type { MessageType, RequestOptions, RequestType } from "../shared/messages/message.ts";
-import type {
-  Client,
-  ClientInput,
-  ClientStats,
-  Closure,
-  EntityLeaveReason,
-  ListFieldName,
-  ListItem,
-  Unsubscribe,
-} from "./client.ts";
-import { StampedInput } from "./input.ts";
+import type { Closure } from "./client.ts";
+import { Receiver } from "./confirmed/receiver.ts";
+import { GameLoop, type LoopSettings } from "./game_loop.ts";
 import { Listeners } from "./listeners.ts";
 import { MessageLink } from "./message_link.ts";
-import { Receiver } from "./receiver.ts";
-import type { OpenSocket, Socket } from "./socket.ts";
+import type { NetworkAdapter } from "./network/network_adapter.ts";
+import { AdapterSlot } from "./network/network_manager.ts";
 
 /** Longer than the gateway's own limits, so that its reason arrives first if it is alive. */
 const SILENCE_LIMIT_MS = 15_000;
@@ -33,81 +21,67 @@ const GOODBYE_TIMEOUT_MS = 1000;
 /** More than any server allows, and small enough for any encoding. */
 const MAX_RADIUS_REQUEST = 65_535;
 
-/** `ConnectOptions`, checked and with defaults, and what a client is handed of the outside world. */
-export interface ConnectionSettings {
-  readonly world: string;
+/** `ConnectOptions`, checked and with defaults. */
+export interface ConnectionSettings extends LoopSettings {
   readonly name: string;
   readonly viewRadius: number | undefined;
-  readonly inputLeadTicks: number;
-  readonly clock: Clock;
-  readonly openSocket: OpenSocket;
 }
 
-/** A `Client`: the handshake, and the traffic in both directions. */
-export class Connection<Input extends Fields> implements Client<Input> {
+/** The handshake, and the traffic in both directions. */
+export class Connection {
   playerId = 0;
-  readonly input: ClientInput<Input>;
   readonly closed: Promise<Closure>;
+  readonly network: AdapterSlot;
+  readonly receiver: Receiver;
+  readonly loop: GameLoop;
+  readonly messages: MessageLink;
+  readonly onTick = new Listeners<[number]>();
 
   readonly #game: AnyGame;
   readonly #clock: Clock;
-  readonly #leadTicks: number;
-  readonly #socket: Socket;
-  readonly #receiver: Receiver;
-  readonly #input: StampedInput;
-  readonly #messages: MessageLink;
-  readonly #onTick = new Listeners<[number]>();
   readonly #timers: Cancel[] = [];
-  #cancelFlush: Cancel | undefined;
   #resolveClosed!: (closure: Closure) => void;
   #state: "open" | "leaving" | "closed" = "open";
   #viewRadius = 0;
+  #helloMs = 0;
+  #handshakeMs = 0;
   #lastSentMs = -Infinity;
   #silentMs = 0;
   #schemaDifference: string | undefined;
 
-  constructor(game: AnyGame, { world, name, viewRadius, inputLeadTicks, clock, openSocket }: ConnectionSettings) {
-    const schemaHash = schemaOf(game).hash;
-    const receiver = this.#receiver = new Receiver(game, world);
-    const input = this.#input = new StampedInput(schemaOf(game).input, receiver.mirror.world.storage.toNetworkId);
-    this.#messages = new MessageLink(game, receiver.mirror, clock, (bytes) => this.#socket.send(bytes));
+  constructor(game: AnyGame, adapter: NetworkAdapter, settings: ConnectionSettings) {
+    const { world, name, viewRadius, clock } = settings;
     this.#game = game;
     this.#clock = clock;
-    this.#leadTicks = inputLeadTicks;
     if (viewRadius !== undefined) this.requestViewRadius(viewRadius);
     this.closed = new Promise((resolve) => this.#resolveClosed = resolve);
-    this.input = {
-      get controls() {
-        return input.controls as ReadonlyValues<Input>;
+    const { mirror } = this.receiver = new Receiver(game, world);
+    const loop = this.loop = new GameLoop(game, this.receiver, settings, {
+      sendInput: () => this.#sendInput(),
+      reached: ({ tick, isTick, envelopes }) => {
+        if (!isTick) return;
+        this.messages.deliver(envelopes);
+        this.onTick.emit(tick);
       },
-      get appliedFrame() {
-        return receiver.appliedFrame;
-      },
-      set: (changes) => this.#setInput(changes),
-    };
-    const hello = { type: "hello", protocol: PROTOCOL_VERSION, game: game.name, schemaHash, world, name } as const;
-    this.#socket = openSocket({
-      open: () => this.#socket.send(encodeControl(hello)),
-      message: (bytes) => this.#receive(bytes),
-      close: (code, reason) => this.#finish(code, this.#schemaDifference ?? reason),
     });
-    this.#timers.push(every(clock, INPUT_INTERVAL_MS, () => this.#keepAlive()));
-  }
-
-  get view(): ReadonlyWorld {
-    return this.#receiver.mirror.world as World;
-  }
-
-  get entity(): Entity | undefined {
-    return this.#receiver.ownEntity;
-  }
-
-  get stats(): ClientStats {
-    return this.#receiver.stats;
-  }
-
-  owns(entity: Entity): boolean {
-    return this.#receiver.mirror.owns(entity);
+    this.messages = new MessageLink(
+      game,
+      mirror,
+      loop.timeline.view.world,
+      clock,
+      (bytes) => this.network.adapter.send(bytes),
+    );
+    const schemaHash = schemaOf(game).hash;
+    this.network = new AdapterSlot(adapter, {
+      opened: () =>
+        this.#greet({ type: "hello", protocol: PROTOCOL_VERSION, game: game.name, schemaHash, world, name }),
+      received: (bytes) => this.#receive(bytes),
+      closed: (code, reason) => this.#finish(code, this.#schemaDifference ?? reason),
+      roundTripMs: () => loop.predictedClock.roundTripMs,
+      jitterMs: () => loop.viewClock.delays.jitterMs,
+    });
+    adapter.open();
+    if (this.#state === "open") this.#timers.push(every(clock, INPUT_INTERVAL_MS, () => this.#keepAlive()));
   }
 
   requestViewRadius(blocks: number): void {
@@ -117,145 +91,98 @@ export class Connection<Input extends Fields> implements Client<Input> {
     this.#viewRadius = Math.min(Math.ceil(blocks), MAX_RADIUS_REQUEST);
   }
 
-  onEnter(callback: (entity: Entity) => void): Unsubscribe {
-    const { onEnter, entities, entering } = this.#receiver.mirror;
-    const unsubscribe = onEnter.add(callback);
-    for (const entity of entities.values()) if (!entering.has(entity)) callback(entity);
-    return unsubscribe;
-  }
-
-  onLeave(callback: (entity: Entity, reason: EntityLeaveReason) => void): Unsubscribe {
-    return this.#receiver.mirror.onLeave.add(callback);
-  }
-
-  onChange<F extends Fields>(
-    component: ComponentType<F>,
-    callback: (entity: Entity, values: ReadonlyValues<F>) => void,
-  ): Unsubscribe {
-    return this.#receiver.mirror.listenersOf(component).onChange.add(callback as (entity: Entity) => void);
-  }
-
-  onOneShot<F extends Fields, Name extends ListFieldName<F>>(
-    component: ComponentType<F>,
-    field: Name,
-    callback: (entity: Entity, item: ListItem<F[Name]>) => void,
-  ): Unsubscribe {
-    return this.#receiver.mirror.listenersOf(component).oneShotsOf(field).add(callback as (entity: Entity) => void);
-  }
-
-  onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe {
-    return this.#receiver.mirror.listenersOf(component).onRemove.add(callback);
-  }
-
-  onTick(callback: (tick: number) => void): Unsubscribe {
-    return this.#onTick.add(callback);
-  }
-
-  send(type: MessageType, values?: object): void {
-    this.#messages.send(type, values);
-  }
-
-  request<Reply extends Fields>(
-    type: RequestType<Fields, Reply>,
-    values?: object,
-    options?: RequestOptions,
-  ): Promise<ValuesOf<Reply>> {
-    return this.#messages.requests.make(type, values, options) as Promise<ValuesOf<Reply>>;
-  }
-
-  onMessage<F extends Fields>(type: MessageType<F>, callback: (values: ValuesOf<F>) => void): Unsubscribe {
-    return this.#messages.onMessage(type, callback as (values: object) => void);
-  }
-
-  onRequest<F extends Fields>(type: RequestType<F>, handler: (values: ValuesOf<F>) => unknown): Unsubscribe {
-    return this.#messages.onRequest(type, handler as (values: object) => unknown);
-  }
-
   close(): Promise<Closure> {
     if (this.#state !== "open") return this.closed;
     this.#state = "leaving";
-    this.#messages.flush();
-    this.#socket.send(encodeControl({ type: "goodbye" }));
+    this.messages.flush();
+    this.network.adapter.send(encodeControl({ type: "goodbye" }));
     this.#timers.push(this.#clock.after(GOODBYE_TIMEOUT_MS, () => this.#hangUp(CloseCode.Goodbye, "goodbye")));
     return this.closed;
   }
 
-  #setInput(changes: object): number {
-    const input = this.#input;
-    input.set(changes);
-    if (!input.changed) return input.frame;
-    // Not at once, so that changes made together travel together.
-    if (this.#state === "open") this.#cancelFlush ??= this.#clock.after(0, () => this.#flush(false));
-    return Math.max(input.frame + 1, this.view.tick + this.#leadTicks);
+  #greet(hello: Hello): void {
+    this.#helloMs = this.#clock.now();
+    this.network.adapter.send(encodeControl(hello));
   }
 
   #receive(bytes: Uint8Array): void {
     if (this.#state === "closed") return;
     this.#silentMs = 0;
     try {
-      if (bytes[0] === ServerKind.Control) return this.#control(bytes);
+      if (bytes[0] === ServerKind.Control) this.#control(bytes);
       // Packets can overtake a welcome that the bus lost. The first after it then asks for a full sync.
-      if (this.playerId === 0) return;
-      const wantedResync = this.#receiver.wantsResync;
-      if (this.#receiver.receive(bytes)) this.#finishTick();
-      this.#flush(this.#receiver.wantsResync && !wantedResync);
+      else if (this.playerId !== 0) this.#packet(bytes);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.#hangUp(CloseCode.Malformed, `the server sent a malformed message: ${error.message}`);
     }
   }
 
-  #finishTick(): void {
-    const { batch, messagesHandled } = this.#receiver.mail;
-    this.#messages.acknowledge(messagesHandled);
-    this.#messages.receive(batch);
-    this.#onTick.emit(this.view.tick);
-  }
-
   #control(bytes: Uint8Array): void {
     const message = decodeServerControl(bytes);
-    this.#receiver.stats.bytesReceived += bytes.length;
+    this.receiver.stats.bytesReceived += bytes.length;
     if (message.type === "schema") this.#schemaDifference = schemaOf(this.#game).difference(message.declarations);
-    else this.playerId = message.playerId;
+    else {
+      this.playerId = this.loop.predictor.world.playerId = message.playerId;
+      this.#handshakeMs = this.#clock.now() - this.#helloMs;
+    }
+  }
+
+  #packet(bytes: Uint8Array): void {
+    const { receiver, messages, loop } = this;
+    const wantedResync = receiver.wantsResync;
+    if (receiver.receive(bytes)) {
+      messages.acknowledge(receiver.news.messagesHandled);
+      loop.confirmTick(messages.read(receiver.news.batch), this.#handshakeMs);
+    } else if (bytes[0] === ServerKind.DespawnAll) loop.confirmRemovals();
+    // A hidden tab's timers hardly run, so packets prompt an answer too.
+    if (receiver.wantsResync && !wantedResync) this.#sendInput();
+    else this.#sendInputIfQuiet(2 * INPUT_INTERVAL_MS);
   }
 
   #keepAlive(): void {
-    this.#messages.checkTimes();
+    this.messages.checkTimes();
     // Counted in calls and not by the clock, so that a throttled or suspended page does not blame the server.
     this.#silentMs += INPUT_INTERVAL_MS;
-    if (this.#silentMs <= SILENCE_LIMIT_MS) this.#flush(false);
+    if (this.#silentMs <= SILENCE_LIMIT_MS) this.#sendInputIfQuiet(1.5 * INPUT_INTERVAL_MS);
     else this.#hangUp(CloseCode.TimedOut, `nothing came from the gateway for ${SILENCE_LIMIT_MS / 1000} s`);
   }
 
-  /** Sends the input message if it is urgent, has a change to carry, or is due. */
-  #flush(urgent: boolean): void {
-    this.#cancelFlush?.();
-    this.#cancelFlush = undefined;
+  /** Frames are sent every `INPUT_INTERVAL_MS` anyway, unless none are being stamped. */
+  #sendInputIfQuiet(quietMs: number): void {
+    if (this.#clock.now() - this.#lastSentMs >= quietMs) this.#sendInput();
+  }
+
+  #sendInput(): void {
     if (this.#state !== "open" || this.playerId === 0) return;
-    const stamped = this.#input.stamp(this.view.tick + this.#leadTicks);
-    const nowMs = this.#clock.now();
-    if (!urgent && !stamped && nowMs - this.#lastSentMs < INPUT_INTERVAL_MS) return;
-    this.#lastSentMs = nowMs;
-    this.#socket.send(encodeInputMessage({
-      frame: this.#input.frame,
-      controls: this.#input.stamped,
-      acknowledged: this.#receiver.sequence,
-      wantsResync: this.#receiver.wantsResync,
+    const { receiver, loop: { input, predictedClock, predictor: { choice } } } = this;
+    const [frame, frames] = input.sent.encode();
+    this.#lastSentMs = this.#clock.now();
+    if (frames.length > 0) predictedClock.noteSent(this.#lastSentMs, frame);
+    const message = encodeInputMessage({
+      frame,
+      frames,
+      acknowledged: receiver.sequence,
+      wantsResync: receiver.wantsResync,
       viewRadius: this.#viewRadius,
-      messagesReceived: this.#messages.received,
-    }));
+      messagesReceived: this.messages.received,
+      predictsOwned: choice.enabled && this.#game.systems.length > 0,
+      exceptions: this.#game.systems.length > 0 ? choice.exceptions : [],
+    });
+    this.network.adapter.sendInput(frame, message);
   }
 
   #hangUp(code: number, reason: string): void {
     this.#finish(code, reason);
-    this.#socket.close(code);
+    this.network.adapter.close(code);
   }
 
   #finish(code: number, reason: string): void {
+    if (this.#state === "closed") return;
     this.#state = "closed";
-    this.#messages.close();
-    this.#cancelFlush?.();
     for (const cancel of this.#timers.splice(0)) cancel();
+    this.loop.stop();
+    this.messages.close();
     this.#resolveClosed({ code, reason });
   }
 }

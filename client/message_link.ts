@@ -3,14 +3,15 @@ import { encodeBatchMessage } from "../proto/client_message.ts";
 import { decodeEnvelope, type Envelope } from "../proto/envelope.ts";
 import type { Values } from "../proto/fields/value_codec.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
+import type { Ecs } from "../shared/ecs/ecs.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
 import { EnvelopeWriter, indexOfMessage } from "../shared/messages/envelope_writer.ts";
 import type { MessageType, RequestType } from "../shared/messages/message.ts";
 import { Outbox } from "../shared/messages/outbox.ts";
 import { Requests } from "../shared/messages/requests.ts";
 import type { Unsubscribe } from "./client.ts";
+import type { Mirror } from "./confirmed/mirror.ts";
 import { checkCallback, Listeners, throwLater } from "./listeners.ts";
-import type { Mirror } from "./mirror.ts";
 
 /** The gateway pays for each WebSocket message, so a game's are sent in batches, at most this often. */
 const BATCH_INTERVAL_MS = 16;
@@ -23,11 +24,12 @@ const HOLD_REQUESTS_MS = 2000;
 /** A client's end of the game's messages. */
 export class MessageLink {
   readonly requests: Requests;
-  /** How many of the sim's envelopes have been delivered. */
+  /** How many of the sim's envelopes have been read. */
   received = 0;
 
   readonly #game: AnyGame;
   readonly #mirror: Mirror;
+  readonly #view: Ecs;
   readonly #clock: Clock;
   readonly #transmit: (bytes: Uint8Array<ArrayBuffer>) => void;
   readonly #writer: EnvelopeWriter;
@@ -43,9 +45,16 @@ export class MessageLink {
   #closed = false;
   #firstTickMs: number | undefined;
 
-  constructor(game: AnyGame, mirror: Mirror, clock: Clock, transmit: (bytes: Uint8Array<ArrayBuffer>) => void) {
+  constructor(
+    game: AnyGame,
+    mirror: Mirror,
+    view: Ecs,
+    clock: Clock,
+    transmit: (bytes: Uint8Array<ArrayBuffer>) => void,
+  ) {
     this.#game = game;
     this.#mirror = mirror;
+    this.#view = view;
     this.#clock = clock;
     this.#transmit = transmit;
     const writer = this.#writer = new EnvelopeWriter(game, FROM_CLIENT.envelopeBytes, mirror.world.storage.toNetworkId);
@@ -76,12 +85,17 @@ export class MessageLink {
     return () => this.#handlers.get(index) === handler && this.#handlers.delete(index);
   }
 
+  /** Decodes what came with the tick that has just been confirmed. */
+  read(batch: Batch | undefined): Envelope[] {
+    const fresh = batch ? newIn(batch, this.received) : [];
+    this.received += fresh.length;
+    return fresh.map((bytes) => decodeEnvelope(schemaOf(this.#game).messages, bytes, this.#mirror.fromNetworkId));
+  }
+
   /** Delivers what came with the tick that the view now shows. */
-  receive(batch: Batch | undefined): void {
+  deliver(envelopes: readonly Envelope[]): void {
     this.#releaseHeld();
-    for (const bytes of batch ? newIn(batch, this.received) : []) {
-      const envelope = decodeEnvelope(schemaOf(this.#game).messages, bytes, this.#mirror.fromNetworkId);
-      this.received++;
+    for (const envelope of envelopes) {
       const held = envelope.kind === "message" || envelope.kind === "request"
         ? this.#held.get(envelope.index)
         : undefined;
@@ -137,6 +151,15 @@ export class MessageLink {
     );
   }
 
+  /** Its references were resolved when it arrived, and may name what the view no longer has. */
+  #asShown({ kind, index, values }: Exclude<Envelope, { kind: "failure" }>): Values {
+    const { body, reply } = schemaOf(this.#game).messages[index];
+    return (kind === "reply" ? reply! : body).mapEntities(
+      values,
+      (entity) => this.#view.isAlive(entity) ? entity : null,
+    );
+  }
+
   #releaseHeld(): void {
     const nowMs = this.#clock.now();
     const started = nowMs - (this.#firstTickMs ??= nowMs) > HOLD_REQUESTS_MS;
@@ -148,7 +171,8 @@ export class MessageLink {
     }
   }
 
-  #deliver(envelope: Envelope): void {
+  #deliver(arrived: Envelope): void {
+    const envelope = arrived.kind === "failure" ? arrived : { ...arrived, values: this.#asShown(arrived) };
     if (envelope.kind === "message") this.#listeners[envelope.index].emit(envelope.values);
     else if (envelope.kind === "request") {
       const handler = this.#handlers.get(envelope.index);

@@ -4,7 +4,7 @@ import { MalformedError } from "./malformed.ts";
 
 /** The first byte of every message from a client. */
 export const ClientKind = {
-  /** MessagePack follows: see control.ts. */
+  /** JSON follows: see control.ts. */
   Control: 0,
   Input: 1,
   /** A batch of the game's messages: see batch.ts. */
@@ -12,14 +12,14 @@ export const ClientKind = {
 } as const;
 
 export const MAX_CLIENT_MESSAGE_BYTES = 4096;
-/** What that leaves for the controls in an input message. */
-export const MAX_CONTROLS_BYTES = 4000;
+/** How many entities a client may predict, or not, against the rule. */
+export const MAX_PREDICTION_EXCEPTIONS = 64;
 /** A client sends its input when it changes, and at least this often. */
 export const INPUT_INTERVAL_MS = 100;
 
 /** What a client keeps telling the sim. It is state, not news: a lost message is made good by the next. */
 export interface InputMessage {
-  /** The tick on which `controls` take effect. */
+  /** The last of `frames`: the tick on which the newest controls take effect. */
   readonly frame: number;
   /** The sequence number of the last packet received. */
   readonly acknowledged: number;
@@ -29,21 +29,28 @@ export interface InputMessage {
   readonly viewRadius: number;
   /** How many of the game's messages the client has received. */
   readonly messagesReceived: number;
-  /** The game's input fields. The gateway cannot read them. */
-  readonly controls: Uint8Array;
+  /** Whether the client predicts what it owns. */
+  readonly predictsOwned: boolean;
+  /** The NetworkIds of owned entities for which that is reversed, and of others that it predicts. */
+  readonly exceptions: readonly number[];
+  /** The game's controls, which the gateway cannot read: see input_frames.ts. */
+  readonly frames: Uint8Array;
 }
 
 const WANTS_RESYNC = 1;
+const PREDICTS_OWNED = 2;
 
 export function encodeInputMessage(message: InputMessage): Uint8Array<ArrayBuffer> {
   const writer = new BitWriter(32);
   writer.writeBits(ClientKind.Input, 8);
-  writer.writeBits(message.wantsResync ? WANTS_RESYNC : 0, 8);
+  writer.writeBits((message.wantsResync ? WANTS_RESYNC : 0) | (message.predictsOwned ? PREDICTS_OWNED : 0), 8);
   writer.writeBits(message.acknowledged, 16);
   writer.writeVarint(message.frame);
   writer.writeVarint(message.viewRadius);
   writer.writeVarint(message.messagesReceived);
-  writer.writeSized(message.controls);
+  writer.writeVarint(message.exceptions.length);
+  for (const networkId of message.exceptions) writer.writeVarint(networkId);
+  writer.writeSized(message.frames);
   return writer.toBytes();
 }
 
@@ -52,17 +59,25 @@ export function decodeInputMessage(bytes: Uint8Array): InputMessage {
   const kind = reader.readBits(8);
   if (kind !== ClientKind.Input) throw new MalformedError(`unknown message kind ${kind}`);
   const flags = reader.readBits(8);
-  if (flags > WANTS_RESYNC) throw new MalformedError(`unknown input flags ${flags}`);
+  if (flags > (WANTS_RESYNC | PREDICTS_OWNED)) throw new MalformedError(`unknown input flags ${flags}`);
   const message = {
-    wantsResync: flags === WANTS_RESYNC,
+    wantsResync: (flags & WANTS_RESYNC) !== 0,
+    predictsOwned: (flags & PREDICTS_OWNED) !== 0,
     acknowledged: reader.readBits(16),
     frame: reader.readVarint(),
     viewRadius: reader.readVarint(),
     messagesReceived: reader.readVarint(),
-    controls: reader.readSized(),
+    exceptions: readExceptions(reader),
+    frames: reader.readSized(),
   };
   reader.expectEnd();
   return message;
+}
+
+function readExceptions(reader: BitReader): number[] {
+  const length = reader.readVarint();
+  if (length <= MAX_PREDICTION_EXCEPTIONS) return Array.from({ length }, () => reader.readVarint());
+  throw new MalformedError(`it names ${length} entities to predict; the limit is ${MAX_PREDICTION_EXCEPTIONS}`);
 }
 
 export function encodeBatchMessage(batch: Batch): Uint8Array<ArrayBuffer> {

@@ -1,9 +1,9 @@
-import { encodeUtf8 } from "./bit_stream.ts";
+import { decodeUtf8, encodeUtf8 } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
-import { pack, unpack } from "./msgpack.ts";
+
 import type { Declaration } from "./schema.ts";
 
-// The handshake and other rare messages, in both directions: a zero byte, then a MessagePack map with a `type`.
+// The handshake and other rare messages, in both directions: a zero byte, then a JSON object with a `type`.
 // Unknown keys are ignored, so that later versions can add some.
 
 export const PROTOCOL_VERSION = 1;
@@ -37,14 +37,11 @@ export type ServerControl =
 export class WrongProtocolError extends MalformedError {}
 
 export function encodeControl(message: ClientControl | ServerControl): Uint8Array<ArrayBuffer> {
-  const packed = pack(message);
-  const bytes = new Uint8Array(packed.length + 1);
-  bytes.set(packed, 1);
-  return bytes;
+  return encodeUtf8(`\0${JSON.stringify(message)}`) as Uint8Array<ArrayBuffer>;
 }
 
 export function decodeClientControl(bytes: Uint8Array): ClientControl {
-  const { type, protocol, game, schemaHash, world, name } = unpackMap(bytes);
+  const { type, protocol, game, schemaHash, world, name } = parseObject(bytes);
   if (type === "goodbye") return { type };
   if (type !== "hello") throw new MalformedError("unknown control message");
   if (!isUint32(protocol)) throw new MalformedError("the hello has no protocol version");
@@ -61,7 +58,7 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
 }
 
 export function decodeServerControl(bytes: Uint8Array): ServerControl {
-  const { type, playerId, declarations } = unpackMap(bytes);
+  const { type, playerId, declarations } = parseObject(bytes);
   if (type === "welcome" && isUint32(playerId)) return { type, playerId };
   if (type === "schema" && Array.isArray(declarations) && declarations.every(isDeclaration)) {
     return { type, declarations };
@@ -69,10 +66,12 @@ export function decodeServerControl(bytes: Uint8Array): ServerControl {
   throw new MalformedError("unknown control message");
 }
 
-function unpackMap(bytes: Uint8Array): Record<string, unknown> {
-  const message = unpack(bytes.subarray(1));
-  if (typeof message !== "object" || message === null) throw new MalformedError("a control message must be a map");
-  return message as Record<string, unknown>;
+function parseObject(bytes: Uint8Array): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(decodeUtf8(bytes.subarray(1))) };
+  } catch (cause) {
+    throw new MalformedError("a control message must be JSON", { cause });
+  }
 }
 
 function isUint32(value: unknown): value is number {

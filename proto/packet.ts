@@ -9,7 +9,7 @@ import { MalformedError } from "./malformed.ts";
 
 /** The first byte of every message to a client. */
 export const ServerKind = {
-  /** MessagePack follows: see control.ts. */
+  /** JSON follows: see control.ts. */
   Control: 0,
   /** The next tick, built on the last. */
   Delta: 1,
@@ -34,21 +34,44 @@ export const TailTag = {
   Checksum: 3,
   /** The NetworkId of the viewer's own entity, or 0. */
   OwnEntity: 4,
-  /** An input was applied on this tick: how many ticks after its frame. */
+  /** How many ticks ago the frame of the latest input to apply was. It comes when one applies, and in a full sync. */
   InputApplied: 5,
   /** A batch of the game's messages: see batch.ts. */
   Messages: 6,
   /** How many of the client's messages the sim has handled. */
   MessagesHandled: 7,
+  /** The blocks of exact values. */
+  ExactBlock: 8,
+  ExactOwnerBlock: 9,
+  ExactOthersBlock: 10,
+  /** An input message came: its frame, and when. */
+  InputArrived: 11,
+  /** The NetworkId of an entity that jumped on this tick, and is not to be smoothed. */
+  Snapped: 12,
 } as const;
 
-/** Each audience has a block. The first is the body; the rest go in the tail, under these tags, when not empty. */
-export const AUDIENCES = ["all", "owner", "others"] as const;
-export const TAIL_BLOCK_TAGS: readonly number[] = [TailTag.OwnerBlock, TailTag.OthersBlock];
+export type Audience = "all" | "owner" | "others";
 
-export type Audience = (typeof AUDIENCES)[number];
+/** One audience's fields: as they are declared, or `exact`, for the entities that the viewer predicts. */
+export interface BlockKind {
+  readonly audience: Audience;
+  readonly exact: boolean;
+  readonly tag: number;
+}
+
+/** The first is the body. The rest go in the tail, in this order, when they say anything. */
+export const BLOCKS: readonly BlockKind[] = [
+  { audience: "all", exact: false, tag: TailTag.End },
+  { audience: "owner", exact: false, tag: TailTag.OwnerBlock },
+  { audience: "others", exact: false, tag: TailTag.OthersBlock },
+  { audience: "all", exact: true, tag: TailTag.ExactBlock },
+  { audience: "owner", exact: true, tag: TailTag.ExactOwnerBlock },
+  { audience: "others", exact: true, tag: TailTag.ExactOthersBlock },
+];
 
 export const SEQUENCE_MASK = 0xffff;
+/** Ticks do not wrap. This is 145 years at the highest rate, and leaves a double room for fractions of one. */
+const MAX_TICK = 2 ** 40;
 
 export interface PacketHeader {
   kind: number;
@@ -65,11 +88,32 @@ export function writePacketHeader(writer: BitWriter, kind: number, sequence: num
 export function readPacketHeader(reader: BitReader): PacketHeader {
   const kind = reader.readBits(8);
   if (kind < ServerKind.Delta || kind > ServerKind.Paused) throw new MalformedError(`unknown packet kind ${kind}`);
-  return { kind, sequence: reader.readBits(16), tick: kind === ServerKind.FullSync ? reader.readVarint() : 0 };
+  const header = { kind, sequence: reader.readBits(16), tick: kind === ServerKind.FullSync ? reader.readVarint() : 0 };
+  if (header.tick > MAX_TICK) throw new MalformedError(`tick ${header.tick} is past the last, ${MAX_TICK}`);
+  return header;
 }
 
 export function readTailTag(reader: BitReader): number {
   return reader.remainingBits < TAIL_TAG_BITS ? TailTag.End : reader.readBits(TAIL_TAG_BITS);
+}
+
+/** When an input message reached the sim. `time` is in ticks, with a fraction. */
+export interface Arrival {
+  readonly frame: number;
+  readonly time: number;
+}
+
+const ARRIVAL_STEPS_PER_TICK = 32;
+
+export function writeArrival(tail: BitWriter, { frame, time }: Arrival, tick: number): void {
+  tail.writeBits(TailTag.InputArrived, TAIL_TAG_BITS);
+  tail.writeSigned((frame - tick) | 0, 1);
+  // Rounded so that it never seems earlier than it was.
+  tail.writeGolomb(Math.floor((tick - time) * ARRIVAL_STEPS_PER_TICK), 5);
+}
+
+export function readArrival(reader: BitReader, tick: number): Arrival {
+  return { frame: tick + reader.readSigned(1), time: tick - reader.readGolomb(5) / ARRIVAL_STEPS_PER_TICK };
 }
 
 /** One viewer's packet, in parts. Its writers are reused for the next viewer: copy what you keep. */

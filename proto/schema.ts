@@ -1,17 +1,32 @@
 import { encodeUtf8 } from "./bit_stream.ts";
 import type { MessageCodecs } from "./envelope.ts";
 import { describeField } from "./fields/declaration.ts";
-import type { SendTo } from "./fields/field.ts";
+import { exactFields } from "./fields/exact.ts";
+import type { Fields, SendTo } from "./fields/field.ts";
 import type { Layout, PlacedField } from "./fields/layout.ts";
 import { Section } from "./fields/section.ts";
+import { Smoother } from "./fields/smoother.ts";
 import { ValueCodec } from "./fields/value_codec.ts";
 import { mixBytes } from "./hash.ts";
-import { type Audience, AUDIENCES } from "./packet.ts";
+import { type BlockKind, BLOCKS } from "./packet.ts";
 
 /** Values as they are stored, and their fields as one game sends them. */
 export interface WireLayout {
   readonly layout: Layout;
+  readonly declared: Fields;
+  /** Those, with structs taken apart. */
   readonly fields: readonly PlacedField[];
+}
+
+/** What a schema is made from. */
+export interface SchemaParts {
+  readonly tickRate: number;
+  /** Whether the game has shared systems. Without any, no exact values travel. */
+  readonly predicts: boolean;
+  readonly components: readonly WireLayout[];
+  readonly input: WireLayout;
+  /** Each is a body, and a reply if it is a request. */
+  readonly messages: readonly WireLayout[][];
 }
 
 /** A component's share for one audience. */
@@ -21,9 +36,8 @@ export interface ComponentSection {
   readonly section: Section;
 }
 
-/** All that one audience is sent. */
-export interface AudienceSchema {
-  readonly audience: Audience;
+/** All that one kind of block carries. */
+export interface BlockSchema extends BlockKind {
   readonly sections: readonly ComponentSection[];
 }
 
@@ -32,26 +46,30 @@ export type Declaration = [name: string, signature: string];
 
 /** A game's wire format: what each audience is sent of each component, and a hash that both ends compare. */
 export class Schema {
-  /** In the order of `AUDIENCES`. The last is left out of a game that sends it nothing. */
-  readonly audiences: readonly AudienceSchema[];
+  /** In the order of `BLOCKS`, less those for which this game has no use. */
+  readonly blocks: readonly BlockSchema[];
+  readonly components: readonly (WireLayout & { readonly smoother: Smoother })[];
   readonly input: ValueCodec;
   readonly messages: readonly MessageCodecs[];
   readonly declarations: Declaration[];
   readonly hash: number;
 
-  /** Each of `messages` is a body, and a reply if it is a request. */
-  constructor(
-    tickRate: number,
-    components: readonly WireLayout[],
-    input: WireLayout,
-    messages: readonly WireLayout[][],
-  ) {
-    this.audiences = AUDIENCES.map((audience) => ({ audience, sections: sectionsFor(audience, components) }))
-      .filter(({ audience, sections }) => audience !== "others" || sections.length > 0);
-    this.input = codecOf(input);
-    this.messages = messages.map(([body, reply]) => ({ body: codecOf(body), reply: reply && codecOf(reply) }));
+  constructor({ tickRate, predicts, components, input, messages }: SchemaParts) {
+    // A chain with no sections still says that an entity is in view, is owned, or is predicted.
+    const meansSomething = ({ audience, exact }: BlockKind): boolean =>
+      audience === "all" || (audience === "owner" && !exact);
+    this.blocks = BLOCKS.filter(({ exact }) => predicts || !exact)
+      .map((kind) => ({ ...kind, sections: sectionsFor(kind, components) }))
+      .filter((block) => block.sections.length > 0 || meansSomething(block));
+    this.components = components.map((wire) => ({ ...wire, smoother: new Smoother(wire.layout, wire.declared) }));
+    this.input = new ValueCodec(input.layout, input.fields);
+    this.messages = messages.map(([body, reply]) => ({
+      body: messageCodec(body),
+      reply: reply && messageCodec(reply),
+    }));
     this.declarations = [
       ["tickRate", String(tickRate)],
+      ["systems", predicts ? "shared" : "none"],
       ...components.flatMap((component) => declare(component, "a component")),
       ...declare(input, "the input"),
       ...messages.flat().flatMap((message) => declare(message, "a message")),
@@ -74,22 +92,23 @@ export class Schema {
   }
 }
 
-function sendToOf({ field }: PlacedField): SendTo {
+export function sendToOf({ field }: PlacedField): SendTo {
   return field.options.sendTo ?? "all";
 }
 
-function sectionsFor(audience: Audience, components: readonly WireLayout[]): ComponentSection[] {
+function sectionsFor({ audience, exact }: BlockKind, components: readonly WireLayout[]): ComponentSection[] {
   return components.flatMap(({ fields }, component) => {
-    const sent = fields.filter((field) => sendToOf(field) === audience);
+    const rounded = fields.filter((field) => sendToOf(field) === audience);
+    const sent = exact ? exactFields(rounded) : rounded;
     // A tag sends no fields, yet everyone learns of it. A component of owner-only fields stays unknown to others.
-    const isTag = audience === "all" && fields.every((field) => sendToOf(field) === "none");
+    const isTag = !exact && audience === "all" && fields.every((field) => sendToOf(field) === "none");
     return sent.length > 0 || isTag ? [{ component, section: new Section(sent) }] : [];
   });
 }
 
-function codecOf({ layout, fields }: WireLayout): ValueCodec {
+function messageCodec({ layout, fields }: WireLayout): ValueCodec {
   const [oneShot] = layout.oneShots;
-  if (oneShot) throw new TypeError(`Cannot declare ${oneShot.place.path}: only a component may have a one-shot field`);
+  if (oneShot) throw new TypeError(`Cannot declare ${oneShot.place.path}: a message cannot have a one-shot field`);
   return new ValueCodec(layout, fields);
 }
 

@@ -22,6 +22,7 @@ export type { Lane, LanePredictor } from "../proto/fields/lane.ts";
 export { type FieldOperations, fieldOperations } from "../proto/fields/operations.ts";
 export type { List, MapOf } from "../proto/fields/types/collections.ts";
 export type { Vec2, Vec3, Vec4 } from "../proto/fields/types/floats.ts";
+export type { Press } from "../proto/fields/types/press.ts";
 export type { Quaternion } from "../proto/fields/types/rotations.ts";
 export { type Encodings, t } from "../proto/fields/types/t.ts";
 export { ActiveAnimations } from "./components/active_animations.ts";
@@ -36,6 +37,7 @@ export { Owner } from "./components/owner.ts";
 export { Parent } from "./components/parent.ts";
 export { Transform } from "./components/transform.ts";
 export { AlwaysVisible, OwnerOnly, Team, TeamOnly, VisibleToTeam } from "./components/visibility.ts";
+export { defineGame, type GameOptions } from "./define_game.ts";
 export type { Commands } from "./ecs/commands.ts";
 export { type Component, component, type ComponentType, type ComponentValue } from "./ecs/component.ts";
 export type { Entity } from "./ecs/entity.ts";
@@ -45,7 +47,7 @@ export type { Query, QueryBlock, ReadonlyQuery } from "./ecs/query.ts";
 export { type Resource, resource } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
 export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
-export { defineGame, type Game, type GameOptions } from "./game.ts";
+export type { Game } from "./game.ts";
 export {
   message,
   type MessageType,

@@ -30,7 +30,7 @@ export function variant<F extends Fields>(
   const unknown = Object.keys(replacements).find((key) => !keys.includes(key));
   if (unknown) throw new TypeError(`${layout.name} has no field ${unknown} to vary; it has: ${keys.join(", ")}`);
   // Building its wire form now reports a mistake where the variant is declared.
-  new Section(wireFields(layout, {}, replacements as Fields));
+  new Section(layout.place(wireFields(layout, {}, replacements as Fields)));
   return { component, replacements: { ...replacements as Fields } };
 }
 

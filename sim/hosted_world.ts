@@ -1,10 +1,14 @@
 import { CloseCode } from "../proto/close_code.ts";
 import { describeValue } from "../proto/fields/values.ts";
+import type { Clock } from "../shared/clock.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
 import { Ecs } from "../shared/ecs/ecs.ts";
+import { InputRules } from "../shared/input/input_rules.ts";
+import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
 import { Post, PostOffice } from "./messages/post_office.ts";
 import { type LeaveReason, Players } from "./player.ts";
+import { History, Past } from "./rewind/history.ts";
 import type { Server } from "./server.ts";
 import { type Seat, Session } from "./session.ts";
 import { locatePosition } from "./tracker/position_field.ts";
@@ -19,14 +23,24 @@ export class HostedWorld {
   readonly tracker: WorldTracker;
   readonly post: PostOffice;
   readonly inputStore: ComponentStore;
+  readonly inputRules: InputRules;
   readonly #sessions = new Map<number, Session>();
   readonly #log: Log;
+  readonly #clock: Clock;
+  #lastTickMs: number;
   readonly #lastLoggedTicks = new Map<string, number>();
   #lastPlayerId = 0;
 
-  constructor(readonly server: Server, name: string, seed: number, log: Log) {
+  constructor(
+    readonly server: Server,
+    name: string,
+    seed: number,
+    { clock, log }: Pick<ServiceContext, "clock" | "log">,
+  ) {
     const { game, systems } = server;
     this.#log = log;
+    this.#clock = clock;
+    this.#lastTickMs = clock.now();
     this.world = new Ecs({
       name,
       seed,
@@ -45,10 +59,17 @@ export class HostedWorld {
       if (this.#dueForLog(name)) log.error({ ...this.#where(), type: name, err }, "a message was not handled");
     });
     this.inputStore = this.world.storage.storeOf(game.input);
+    this.inputRules = new InputRules(this.inputStore.layout);
+    this.world.provide(Past, new History(game, this.world, server.maxRewindMs / 1000 * game.tickRate));
     this.world.provide(Tracker, this.tracker);
     this.world.provide(Post, this.post);
     this.world.provide(Players, this.#sessions);
     server.onStart(this.world);
+  }
+
+  /** The last tick, plus how much of the time to the next has gone. */
+  get time(): number {
+    return this.world.tick + Math.min(1, (this.#clock.now() - this.#lastTickMs) / 1000 / this.world.deltaSeconds);
   }
 
   /** Lets a player in, or closes the seat's connection with the reason why not. */
@@ -80,6 +101,7 @@ export class HostedWorld {
   }
 
   tick(): void {
+    this.#lastTickMs = this.#clock.now();
     for (const session of this.#sessions.values()) session.beforeTick();
     this.world.step();
     for (const session of this.#sessions.values()) session.afterTick();

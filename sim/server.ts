@@ -13,6 +13,8 @@ import { locatePosition, type PositionField } from "./tracker/position_field.ts"
 import { checkViewRadius } from "./tracker/viewer.ts";
 
 const DEFAULT_VIEW_RADIUS = 96;
+const DEFAULT_MAX_REWIND_MS = 400;
+const LONGEST_REWIND_MS = 2000;
 const DEFAULT_MAX_PLAYERS = 10_000;
 const DEFAULT_MAX_MESSAGES_PER_SECOND = 120;
 
@@ -32,6 +34,10 @@ export interface ServerOptions<Position extends Fields = Fields> {
   readonly viewRadius?: number;
   /** The most that a client may ask for. Default: `viewRadius`. */
   readonly maxViewRadius?: number;
+  /** How far back `asSeenBy` may go, up to 2,000. Default 400, or 0 in a game that has no input. */
+  readonly maxRewindMs?: number;
+  /** Whether a client may predict what it sees and does not own. It is then sent those values unrounded. Default true. */
+  readonly predictOthers?: boolean;
   /** In each world. Default 10,000. */
   readonly maxPlayers?: number;
   /** Runs once for each world, before its first tick. */
@@ -70,6 +76,11 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
   if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
     throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
   }
+  const hasInput = Object.keys(game.input.fields).length > 0;
+  const { maxRewindMs = hasInput ? DEFAULT_MAX_REWIND_MS : 0, predictOthers = true } = options;
+  if (!(maxRewindMs >= 0 && maxRewindMs <= LONGEST_REWIND_MS)) {
+    throw new RangeError(`maxRewindMs must be from 0 to ${LONGEST_REWIND_MS}, not ${describeValue(maxRewindMs)}`);
+  }
   const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
   locatePosition(position);
   const systems = orderTick([...game.systems, ...options.systems ?? []]);
@@ -79,6 +90,8 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
     systems,
     handlers: [...handlers],
     maxMessagesPerSecond,
+    maxRewindMs,
+    predictOthers,
     position,
     viewRadius,
     maxViewRadius,

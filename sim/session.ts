@@ -3,17 +3,17 @@ import type { Departure, GatewayEntryWriter } from "../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import type { Fields, ValuesOf } from "../proto/fields/field.ts";
-import { type EntityUpdates, TAIL_TAG_BITS, TailTag } from "../proto/packet.ts";
+import type { EntityUpdates } from "../proto/packet.ts";
 import { Owner } from "../shared/components/owner.ts";
 import { definitionOf } from "../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../shared/ecs/entity.ts";
-import { schemaOf } from "../shared/game.ts";
-import { InputBuffer } from "../shared/input_buffer.ts";
+
 import type { MessageType, RequestOptions, RequestType } from "../shared/messages/message.ts";
 import { FlowControl } from "./flow_control.ts";
 import type { HostedWorld } from "./hosted_world.ts";
 import { Mailbox } from "./messages/mailbox.ts";
 import type { LeaveReason, Player } from "./player.ts";
+import { PlayerInput } from "./player_input.ts";
 import type { Viewer, ViewerLink } from "./tracker/viewer.ts";
 
 /** A client's view radius is rounded up to whole chunks. */
@@ -40,9 +40,10 @@ export interface Ending {
 /** One player's stay in a world. */
 export class Session implements Player, ViewerLink {
   readonly viewer: Viewer;
+  readonly input: PlayerInput;
   readonly #host: HostedWorld;
   readonly #seat: Seat;
-  readonly #inputs: InputBuffer;
+
   readonly #flow: FlowControl;
   readonly #mailbox: Mailbox;
 
@@ -50,11 +51,11 @@ export class Session implements Player, ViewerLink {
   #kickReason: string | undefined;
 
   constructor(host: HostedWorld, seat: Seat, readonly id: number, readonly name: string) {
-    const { game, viewRadius } = host.server;
+    const { game } = host.server;
     this.#host = host;
     this.#seat = seat;
-    this.viewer = host.tracker.addViewer(id, this, viewRadius);
-    this.#inputs = new InputBuffer(definitionOf(game.input).layout.defaults, game.tickRate);
+    this.viewer = host.tracker.addViewer(id, this, host.server);
+    this.input = new PlayerInput(game, host.inputRules);
     this.#flow = new FlowControl(this.viewer, host.tracker.packets, game.tickRate);
     this.#mailbox = new Mailbox(host.post, this, this.viewer);
     host.post.mailboxes.add(this.#mailbox);
@@ -106,11 +107,10 @@ export class Session implements Player, ViewerLink {
     const { world, server } = this.#host;
     if (bytes[0] === ClientKind.Batch) return this.#mailbox.receive(decodeBatchMessage(bytes));
     const message = decodeInputMessage(bytes);
-    const { input } = schemaOf(server.game);
-    const controls = input.decode(message.controls, this.viewer.fromNetworkId);
+    this.input.receive(message, this.#host.time, this.viewer.fromNetworkId);
 
     this.#lastHeardTick = world.tick;
-    this.#inputs.receive(world.tick, message.frame, controls);
+    this.viewer.choosePredicted(message.predictsOwned, message.exceptions);
     this.#flow.acknowledge(message.acknowledged, message.wantsResync);
     this.#mailbox.outbox.acknowledge(message.messagesReceived);
 
@@ -120,7 +120,7 @@ export class Session implements Player, ViewerLink {
 
   beforeTick(): void {
     const { world, inputStore } = this.#host;
-    const controls = this.#inputs.advance(world.tick + 1);
+    const controls = this.input.advance(world.tick + 1);
     if (this.entity !== undefined && world.isAlive(this.entity)) inputStore.put(slotOf(this.entity), controls);
     this.#flow.beforeTick();
   }
@@ -154,10 +154,7 @@ export class Session implements Player, ViewerLink {
 
   writeTail(tail: BitWriter, fullSync: boolean): void {
     this.#mailbox.writeTail(tail, fullSync);
-    const { appliedFrame } = this.#inputs;
-    if (appliedFrame === undefined) return;
-    tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
-    tail.writeGolomb(this.#host.world.tick - appliedFrame);
+    this.input.writeTail(tail, this.#host.world.tick, fullSync);
   }
 
   sendPacket(updates: EntityUpdates): void {

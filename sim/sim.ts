@@ -30,7 +30,7 @@ export class Sim {
     this.#context = context;
     this.#endpoint = new Endpoint(context.bus, context.log);
     for (const name of server.worlds) {
-      this.worlds.set(name, new HostedWorld(server, name, mixBytes(seed, encodeUtf8(name)), context.log));
+      this.worlds.set(name, new HostedWorld(server, name, mixBytes(seed, encodeUtf8(name)), context));
     }
   }
 

@@ -3,6 +3,7 @@ import { DespawnOrphans } from "../shared/components/parent.ts";
 import { schedule } from "../shared/ecs/schedule.ts";
 import type { System } from "../shared/ecs/system.ts";
 import { HandleMessages, QueueMessages } from "./messages/post_office.ts";
+import { RecordHistory } from "./rewind/history.ts";
 import { AddToVisible } from "./tracker/systems/add_to_visible.ts";
 import { ClearEntityViewers } from "./tracker/systems/clear_entity_viewers.ts";
 import { ClearPreviouslyVisible } from "./tracker/systems/clear_previously_visible.ts";
@@ -13,7 +14,7 @@ import { QueueEntityUpdates } from "./tracker/systems/queue_entity_updates.ts";
 import { RemoveEmptyVisibleComponent } from "./tracker/systems/remove_empty_visible_component.ts";
 import { SendPackets } from "./tracker/systems/send_packets.ts";
 
-/** What follows the game's simulation: one clean-up, and the tracker's eight steps. */
+/** What follows the game's simulation: the tracker's eight steps, with one of the engine's on either side. */
 const STEPS = [
   DespawnOrphans,
   ClearEntityViewers,
@@ -24,6 +25,7 @@ const STEPS = [
   RemoveEmptyVisibleComponent,
   QueueUpdate,
   SendPackets,
+  RecordHistory,
 ];
 
 /** Orders a game's systems and the engine's into one tick. */

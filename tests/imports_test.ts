@@ -19,11 +19,12 @@ function importsOf(file: string) {
 }
 
 const ALLOWED: Record<string, RegExp> = {
-  proto: /^(proto\/|@msgpack\/msgpack$)/,
+  proto: /^proto\//,
   shared: /^(proto\/|shared\/|ioredis$|node:buffer$)/,
   sim: /^(proto|shared|sim)\//,
   gateway: /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono$|@hono\/|ws$|node:)/,
   client: /^(proto\/|shared\/(?!bus\/|service\/)|client\/)/,
+  testing: /^(proto|shared|sim|gateway|client|testing)\//,
   examples: /^(sightline(\/client|\/server)?$|examples\/)/,
 };
 
@@ -35,17 +36,10 @@ test("each folder imports only what it may", () => {
   }
 });
 
-test("one module alone knows the MessagePack library", () => {
-  const users = [...Object.keys(ALLOWED), "cli"].flatMap(sources).filter((file) =>
-    importsOf(file).includes("@msgpack/msgpack")
-  );
-  assert.deepEqual(users, ["proto/msgpack.ts"]);
-});
-
 test("what a page imports reaches no server code, and no Deno or Node API", () => {
   const reached = new Set(["client/mod.ts", "shared/mod.ts"]);
   for (const file of reached) if (file.endsWith(".ts")) importsOf(file).forEach((name) => reached.add(name));
-  assert.deepEqual([...reached].filter((name) => !/^(proto|shared|client)\//.test(name)), ["@msgpack/msgpack"]);
+  assert.deepEqual([...reached].filter((name) => !/^(proto|shared|client)\//.test(name)), []);
   assert.deepEqual(
     [...reached].filter((name) => name.endsWith(".ts") && /\b(Deno|process|Buffer)\./.test(code(name))),
     [],

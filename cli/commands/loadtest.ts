@@ -10,6 +10,8 @@ import { LoadClient } from "../load_client.ts";
 
 const DEFAULT_URL = "ws://127.0.0.1:8080";
 const CONNECTING_AT_ONCE = 20;
+/** Nobody looks, so each tick is taken as it comes. Prediction stays on, since it costs the sim something. */
+const UNDRAWN = { interpolation: false };
 
 interface LoadtestSettings {
   readonly url?: readonly string[];
@@ -46,7 +48,11 @@ async function join(
 ): Promise<Client> {
   for (let attempt = 0;; attempt++) {
     try {
-      return await connect(urls[(index + attempt) % urls.length], game, { world, name: `load ${index + 1}` });
+      return await connect(urls[(index + attempt) % urls.length], game, {
+        world,
+        name: `load ${index + 1}`,
+        ...UNDRAWN,
+      });
     } catch (error) {
       if (attempt + 1 < urls.length && !(error instanceof TypeError)) continue;
       throw new SetupError(`${(error as Error).message}. Check --url, --world and the game's folder.`);

@@ -1,47 +1,51 @@
-import { connect } from "sightline/client";
+import { connect, gamepad, keyboardAndPointer, NetworkConditioner, touch, WebSocketAdapter } from "sightline/client";
 import { game } from "./game.ts";
+import { element, showChat, showPanel, showStatus } from "./hud.ts";
 import { Scene } from "./scene.ts";
 
-const status = document.querySelector("#status")!;
-
 try {
-  const name = new URLSearchParams(location.search).get("name") ?? "";
-  const client = await connect(location.origin, game, { name });
+  // A real game would pass location.origin itself. This one lets you make the network worse.
+  const network = new NetworkConditioner(new WebSocketAdapter(location.origin));
+  const client = await connect(network, game, { name: new URLSearchParams(location.search).get("name") ?? "" });
+  const canvas = element<HTMLCanvasElement>("canvas");
+  const scene = new Scene(canvas, client);
 
-  const held = new Set<string>();
-  const steer = (): void => {
-    const axis = (...codes: string[]): number => Number(codes.some((code) => held.has(code)));
-    client.input.set({
-      moveX: axis("KeyD", "ArrowRight") - axis("KeyA", "ArrowLeft"),
-      moveZ: axis("KeyS", "ArrowDown") - axis("KeyW", "ArrowUp"),
-    });
-  };
-  addEventListener("keydown", ({ code }) => held.add(code));
-  addEventListener("keyup", ({ code }) => held.delete(code));
-  addEventListener("blur", () => held.clear());
-  for (const type of ["keydown", "keyup", "blur"]) addEventListener(type, steer);
+  // The player is always in the middle of the canvas.
+  client.input.use(keyboardAndPointer(canvas, ({ axis, down, pointer }) => ({
+    move: {
+      x: axis(["KeyA", "ArrowLeft"], ["KeyD", "ArrowRight"]),
+      y: axis(["KeyW", "ArrowUp"], ["KeyS", "ArrowDown"]),
+    },
+    aim: pointer && Math.atan2(pointer.x - canvas.clientWidth / 2, pointer.y - canvas.clientHeight / 2),
+    rail: down("Mouse0"),
+    rocket: down("Mouse2", "Space"),
+  })));
+  client.input.use(gamepad(({ left, right, down }) => ({
+    move: left,
+    aim: right.x || right.y ? Math.atan2(right.x, right.y) : undefined,
+    rail: down(7),
+    rocket: down(6),
+  })));
+  client.input.use(touch(canvas, ({ left, right }) => ({
+    move: left,
+    aim: right.x || right.y ? Math.atan2(right.x, right.y) : undefined,
+    rail: Math.hypot(right.x, right.y) > 0.9,
+    rocket: right.down && Math.hypot(right.x, right.y) < 0.2,
+  })));
+  canvas.oncontextmenu = (event) => event.preventDefault();
 
-  const scene = new Scene(document.querySelector("canvas")!, client);
-  let entered = 0;
-  let left = 0;
-  client.onEnter(() => entered++);
-  client.onLeave(() => left++);
-
-  let countedBytes = client.stats.bytesReceived;
-  let kilobytesPerSecond = "…";
-  client.onTick((tick) => {
-    if (tick % game.tickRate === 0) {
-      kilobytesPerSecond = ((client.stats.bytesReceived - countedBytes) / 1000).toFixed(1);
-      countedBytes = client.stats.bytesReceived;
-    }
-    status.textContent = `${entered - left} in view · ${entered} entered · ${left} left · ${kilobytesPerSecond} kB/s`;
-  });
-
+  showPanel(client, network, scene);
+  showChat(client);
+  showStatus(client);
   requestAnimationFrame(function frame(nowMs) {
+    client.update();
     scene.draw(nowMs);
     requestAnimationFrame(frame);
   });
-  status.textContent = `Disconnected: ${(await client.closed).reason}. Reload to join again.`;
+
+  // To look around from the browser's console.
+  Object.assign(globalThis, { client, game });
+  element("#notice").textContent = `Disconnected: ${(await client.closed).reason}. Reload to join again.`;
 } catch (error) {
-  status.textContent = (error as Error).message;
+  element("#notice").textContent = (error as Error).message;
 }

@@ -1,48 +1,24 @@
-import { component, Nameplate, system, t, Transform, type Vec3, type World } from "sightline";
-import { defineServer } from "sightline/server";
-import { ARENA_REACH, Creature, game, VIEW_RADIUS, withinArena } from "./game.ts";
+import { broadcast, defineServer, onMessage, type Player } from "sightline/server";
+import { spawnBots, think } from "./bots.ts";
+import { combat, Scored, spawnFighter, spawnPickup } from "./combat.ts";
+import { flutter, spawnFireflies } from "./fireflies.ts";
+import { Chat, game, Say } from "./game.ts";
 
-const CREATURES = 2000;
-const PLAYER_SPAWN_REACH = 48;
-
-// The game does not list this among its components, so it stays in the sim.
-const Wander = component("Wander", { speed: t.float32({ step: 0.01 }), turn: t.angle(), ticksLeft: t.uint16() });
-
-const wander = system("wander", (world) => {
-  world.query(Transform, Wander).eachBlock((block) => {
-    const { position: { x, z }, yaw } = block.write(Transform);
-    const { speed, turn, ticksLeft } = block.write(Wander);
-    for (const slot of block.slots) {
-      if (ticksLeft[slot]-- === 0) {
-        ticksLeft[slot] = 30 + Math.floor(world.random() * 120);
-        speed[slot] = 1 + world.random() * 4;
-        turn[slot] = world.random() < 0.7 ? 0 : world.random() * 2 - 1;
-      }
-      yaw[slot] += turn[slot] * world.deltaSeconds;
-      x[slot] = withinArena(x[slot] + Math.sin(yaw[slot]) * speed[slot] * world.deltaSeconds);
-      z[slot] = withinArena(z[slot] + Math.cos(yaw[slot]) * speed[slot] * world.deltaSeconds);
-      if (Math.abs(x[slot]) === ARENA_REACH) yaw[slot] = -yaw[slot];
-      if (Math.abs(z[slot]) === ARENA_REACH) yaw[slot] = Math.PI - yaw[slot];
-    }
-  });
-});
-
-function somewhere(world: World, reach: number): Vec3 {
-  return { x: (world.random() * 2 - 1) * reach, y: 0, z: (world.random() * 2 - 1) * reach };
+function nameOf({ name, id }: Player): string {
+  return name.trim() || `Player ${id}`;
 }
 
 export default defineServer(game, {
-  systems: [wander],
-  viewRadius: VIEW_RADIUS,
+  systems: [think, flutter, ...combat],
+  viewRadius: 32,
+  maxViewRadius: 96,
+  handlers: [onMessage(Say, (world, player, { text }) => broadcast(world, Chat, { name: nameOf(player), text }))],
+  maxMessagesPerSecond: 2,
   onStart(world) {
-    for (let i = 0; i < CREATURES; i++) {
-      const transform = Transform({ position: somewhere(world, ARENA_REACH), yaw: world.random() * 2 * Math.PI });
-      world.spawn(transform, Creature({ hue: Math.floor(world.random() * 256) }), Wander());
-    }
+    spawnBots(world);
+    spawnFireflies(world);
+    for (const kind of ["health", "health", "health", "haste", "haste"] as const) spawnPickup(world, kind);
   },
-  onJoin: (world, player) =>
-    world.spawn(
-      Transform({ position: somewhere(world, PLAYER_SPAWN_REACH) }),
-      Nameplate({ text: player.name || `Player ${player.id}` }),
-    ),
+  onJoin: (world, player) => spawnFighter(world, nameOf(player), 90 + player.id * 83 % 110),
+  onLeave: (world, player) => world.despawn(world.get(player.entity!, Scored).score!),
 });

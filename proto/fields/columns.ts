@@ -1,4 +1,5 @@
 import { grown } from "../arrays.ts";
+import { sameValue } from "./values.ts";
 
 /**
  * The values of many rows, a column per number. Every number is a double: that is exact for all types, lets a value
@@ -22,6 +23,16 @@ export class Columns {
     this.numbers.forEach((column, index) => this.numbers[index] = grown(column, this.#capacity));
     for (const column of this.objects) while (column.length < this.#capacity) column.push(undefined);
     return true;
+  }
+
+  copyRow(row: number, source: Columns, sourceRow: number): void {
+    for (let i = 0; i < this.numbers.length; i++) this.numbers[i][row] = source.numbers[i][sourceRow];
+    for (let i = 0; i < this.objects.length; i++) this.objects[i][row] = source.objects[i][sourceRow];
+  }
+
+  sameRow(row: number, other: Columns, otherRow: number): boolean {
+    return this.numbers.every((column, i) => Object.is(column[row], other.numbers[i][otherRow])) &&
+      this.objects.every((column, i) => sameValue(column[row], other.objects[i][otherRow]));
   }
 
   /** Every cell of one row, to compare with another. */

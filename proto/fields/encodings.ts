@@ -1,6 +1,6 @@
 import { type Field, type FieldOptions, type Fields, inheriting, isOneShot } from "./field.ts";
 import { checkField } from "./field_check.ts";
-import { Layout, type PlacedField } from "./layout.ts";
+import { Layout } from "./layout.ts";
 import type { Place } from "./place.ts";
 import { describeValue } from "./values.ts";
 
@@ -8,19 +8,20 @@ import { describeValue } from "./values.ts";
 export type EncodingTable = Readonly<Record<string, ((options: FieldOptions<unknown>) => Field) | undefined>>;
 
 /** A layout's fields as a game sends them: as `replacements` says, or else as `encodings` does, or else as declared. */
-export function wireFields(layout: Layout, encodings: EncodingTable, replacements: Fields = {}): PlacedField[] {
+export function wireFields(layout: Layout, encodings: EncodingTable, replacements: Fields = {}): Fields {
   const { keys, parts } = layout.root;
-  return layout.place(Object.fromEntries(keys.map((key, index) => {
+  return Object.fromEntries(keys.map((key, index) => {
     const [declared, { path }] = [layout.declared[key], parts[index]];
     const replacement = Object.hasOwn(replacements, key) ? replacements[key] : undefined;
     return [key, replacement ? standIn(path, replacement, declared) : reencode(path, declared, encodings)];
-  })));
+  }));
 }
 
 function reencode(path: string, field: Field, encodings: EncodingTable): Field {
   const { type, options } = field;
   const encoding = Object.hasOwn(encodings, type.name) ? encodings[type.name] : undefined;
   if (encoding) return standIn(path, encoding(options), field);
+  if (type.name === "press") return field;
   if ("fields" in type) {
     const parts = Object.entries(type.fields).map(([key, part]) => [key, reencode(`${path}.${key}`, part, encodings)]);
     return { ...field, type: { ...type, fields: Object.fromEntries(parts) } };

@@ -1,7 +1,7 @@
 import type { Columns } from "./columns.ts";
 import { type Field, type Fields, isOneShot, partsOf } from "./field.ts";
 import { checkField } from "./field_check.ts";
-import type { BytesType, LaneType } from "./field_type.ts";
+import type { BytesType, LaneType, TypeBasics } from "./field_type.ts";
 import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "./place.ts";
 import { isNumberRecord, isObject, wrongType } from "./values.ts";
 
@@ -22,6 +22,8 @@ export class Layout {
   readonly defaults: Readonly<Record<string, unknown>>;
   /** Those that go back to their defaults after each tick. */
   readonly oneShots: readonly PlacedField[];
+  /** The fields, by name, whose types say how to back a value up. */
+  readonly backedUp: readonly (readonly [string, TypeBasics<unknown>])[];
   numberCount = 0;
   objectCount = 0;
 
@@ -33,6 +35,7 @@ export class Layout {
     this.root = this.#allocateRecord(name, entries);
     this.defaults = this.root.accept(Object.fromEntries(entries.map(([key, field]) => [key, field.default])));
     this.fields = this.place(declared);
+    this.backedUp = entries.flatMap(([key, { type }]) => "backup" in type && type.backup ? [[key, type] as const] : []);
     this.oneShots = this.fields.filter(({ field }) => isOneShot(field));
   }
 

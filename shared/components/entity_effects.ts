@@ -1,6 +1,6 @@
 import { t } from "../../proto/fields/types/t.ts";
 import { describeValue } from "../../proto/fields/values.ts";
-import { component } from "../ecs/component.ts";
+import { component, definitionOf } from "../ecs/component.ts";
 import type { Entity } from "../ecs/entity.ts";
 import { type System, system } from "../ecs/system.ts";
 import type { ReadonlyWorld, World } from "../ecs/world.ts";
@@ -56,3 +56,4 @@ export const ExpireEffects: System = system("ExpireEffects", (world) => {
     if (!held.effects.every(lasts)) held.effects = held.effects.filter(lasts);
   }
 });
+definitionOf(Effects).upkeep = ExpireEffects;

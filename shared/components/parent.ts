@@ -1,5 +1,5 @@
 import { t } from "../../proto/fields/types/t.ts";
-import { component } from "../ecs/component.ts";
+import { component, definitionOf } from "../ecs/component.ts";
 import type { Entity } from "../ecs/entity.ts";
 import { Root } from "../ecs/schedule.ts";
 import { type System, system } from "../ecs/system.ts";
@@ -21,3 +21,4 @@ export const DespawnOrphans: System = system("DespawnOrphans", (world) => {
     });
   } while (orphans.length > 0);
 }, { group: Root });
+definitionOf(Parent).upkeep = DespawnOrphans;

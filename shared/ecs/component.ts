@@ -3,6 +3,7 @@ import { describeValue } from "../../proto/fields/values.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";
 import { type AccessorClass, defineAccessor } from "./accessor.ts";
+import type { System } from "./system.ts";
 
 /** Names a component, in a query or a call such as `world.get`. */
 export interface ComponentType<F extends Fields = Fields> {
@@ -27,6 +28,8 @@ export interface ComponentDefinition {
   readonly Accessor: AccessorClass;
   /** Whether the engine alone may add, remove or write it. */
   readonly managed: boolean;
+  /** An engine system that looks after it. A client gets it from here, so that a game without it bundles none of that. */
+  upkeep?: System;
 }
 
 const definitionKey = Symbol("definition");

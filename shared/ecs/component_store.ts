@@ -57,8 +57,25 @@ export class ComponentStore implements AccessorStore {
 
   /** Adds the component to a slot, or overwrites it there. */
   put(slot: number, values: Readonly<Record<string, unknown>>): void {
-    if (this.columns.reserve(slot + 1)) this.#arrays = undefined;
+    this.reserve(slot + 1);
     this.layout.root.store(this.columns, slot, values);
+    this.admit(slot);
+  }
+
+  /** Makes a slot hold what it does in another store of the same component, or nothing if it has nothing there. */
+  copyFrom(source: ComponentStore, slot: number): void {
+    if (!source.members.has(slot)) return void this.delete(slot);
+    this.reserve(slot + 1);
+    this.columns.copyRow(slot, source.columns, slot);
+    this.admit(slot);
+  }
+
+  reserve(slots: number): void {
+    if (this.columns.reserve(slots)) this.#arrays = undefined;
+  }
+
+  /** Says that a slot has the component, with the values that were just stored in its columns. */
+  admit(slot: number): void {
     this.markWritten(slot);
     if (this.members.has(slot)) return;
     this.members.add(slot);

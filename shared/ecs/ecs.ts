@@ -20,6 +20,8 @@ export interface EcsOptions {
   readonly systems: readonly System[];
   /** Told when a system throws. The tick goes on with the next. */
   readonly onError: (error: unknown, system: System) => void;
+  /** For a world that predicts another: it names what is spawned here, and no NetworkIds are assigned. */
+  readonly nameSpawn?: (values: readonly ComponentValue[]) => Entity;
 }
 
 /** A `World`, with the controls that only the engine holds. */
@@ -29,6 +31,9 @@ export class Ecs implements World {
   readonly storage = new Storage();
   readonly commands = new CommandBuffer();
   readonly random: () => number;
+  /** The entities that have jumped on this tick. */
+  readonly snapped = new Set<Entity>();
+  readonly eventLog: EventLog;
   tick = 0;
 
   readonly #systems: readonly System[];
@@ -37,16 +42,17 @@ export class Ecs implements World {
   readonly #networkIds = this.storage.storeOf(NetworkId);
   readonly #serverOnly = this.storage.storeOf(ServerOnly);
   readonly #resources = new Map<object, unknown>();
-  readonly #events: EventLog;
+  readonly #nameSpawn: EcsOptions["nameSpawn"];
   #lastNetworkId = 0;
 
-  constructor({ name, tickRate, seed, systems, onError }: EcsOptions) {
+  constructor({ name, tickRate, seed, systems, onError, nameSpawn }: EcsOptions) {
     this.name = name;
     this.deltaSeconds = 1 / tickRate;
     this.random = seededRandom(seed);
     this.#systems = systems;
     this.#onError = onError;
-    this.#events = new EventLog(systems.length);
+    this.#nameSpawn = nameSpawn;
+    this.eventLog = new EventLog(systems.length);
   }
 
   /** Runs the next tick. */
@@ -54,7 +60,7 @@ export class Ecs implements World {
     this.commands.flush(this);
     this.tick++;
     for (const system of this.#systems) {
-      this.#events.nextTurn();
+      this.eventLog.nextTurn();
       try {
         try {
           system.run(this);
@@ -65,8 +71,9 @@ export class Ecs implements World {
         this.#onError(error, system);
       }
     }
-    this.#events.nextTurn();
+    this.eventLog.nextTurn();
     for (const store of this.storage.stores.values()) store.resetOneShots();
+    if (this.snapped.size > 0) this.snapped.clear();
   }
 
   isAlive(entity: Entity): boolean {
@@ -98,7 +105,7 @@ export class Ecs implements World {
   spawn(...values: ComponentValue[]): Entity {
     this.#checkNoBlockLoop("spawn");
     values.forEach(checkComponentValue);
-    const entity = this.storage.create();
+    const entity = this.storage.create(this.#nameSpawn?.(values));
     this.#put(slotOf(entity), values);
     return entity;
   }
@@ -134,6 +141,10 @@ export class Ecs implements World {
     if (this.#settleNetworkId(slotOf(entity))) this.storage.lateNetworkIds++;
   }
 
+  snap(entity: Entity): void {
+    if (this.isAlive(entity)) this.snapped.add(entity);
+  }
+
   resource<Value>(resource: Resource<Value>): Value {
     if (!this.#resources.has(resource)) this.provide(resource, resource.create());
     return this.#resources.get(resource) as Value;
@@ -144,11 +155,11 @@ export class Ecs implements World {
   }
 
   emit<Payload>(type: EventType<Payload>, payload: Payload): void {
-    this.#events.emit(type, payload);
+    this.eventLog.emit(type, payload);
   }
 
   events<Payload>(type: EventType<Payload>): readonly Payload[] {
-    return this.#events.read(type);
+    return this.eventLog.read(type);
   }
 
   #put(slot: number, values: readonly ComponentValue[]): void {
@@ -158,6 +169,7 @@ export class Ecs implements World {
 
   /** Returns whether it assigned one. */
   #settleNetworkId(slot: number): boolean {
+    if (this.#nameSpawn) return false;
     const replicates = !this.#serverOnly.members.has(slot);
     if (replicates === this.#networkIds.members.has(slot)) return false;
     if (replicates) this.#networkIds.put(slot, { id: ++this.#lastNetworkId });

@@ -33,6 +33,15 @@ export class EntityAllocator {
     return this.at(slot);
   }
 
+  /** Takes a handle that another allocator gave out. A client's worlds all name an entity alike. */
+  adopt(entity: Entity): Entity {
+    const slot = slotOf(entity);
+    (this.#handles = grown(this.#handles, slot + 1))[slot] = entity;
+    this.alive.add(slot);
+    this.size++;
+    return entity;
+  }
+
   release(slot: number): void {
     this.alive.delete(slot);
     this.size--;

@@ -19,17 +19,37 @@ export function event<Payload = void>(name: string): EventType<Payload> {
 
 const MAX_EVENTS_PER_TICK = 1 << 20;
 
+interface Queue {
+  readonly turns: number[];
+  readonly payloads: unknown[];
+}
+
+/** What an `EventLog` held between two ticks. */
+export interface SavedEvents {
+  readonly turn: number;
+  readonly queues: ReadonlyMap<object, Queue>;
+}
+
 /**
  * Holds events for one tick's length. Time here is counted in turns: each system's run is one, and so is the gap
  * between ticks. A reader gets the events of the last full round of turns, so it needs no cursor of its own.
  */
 export class EventLog {
-  readonly #queues = new Map<object, { turns: number[]; payloads: unknown[] }>();
+  #queues = new Map<object, Queue>();
   #turn = 0;
   readonly #turnsPerTick: number;
 
   constructor(systemCount: number) {
     this.#turnsPerTick = systemCount + 1;
+  }
+
+  save(): SavedEvents {
+    return { turn: this.#turn, queues: copyOf(this.#queues) };
+  }
+
+  restore({ turn, queues }: SavedEvents): void {
+    this.#turn = turn;
+    this.#queues = copyOf(queues);
   }
 
   nextTurn(): void {
@@ -57,6 +77,12 @@ export class EventLog {
     const start = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
     return queue.payloads.slice(start, firstFrom(queue.turns, this.#turn)) as Payload[];
   }
+}
+
+function copyOf(queues: ReadonlyMap<object, Queue>): Map<object, Queue> {
+  return new Map(
+    Array.from(queues, ([type, { turns, payloads }]) => [type, { turns: [...turns], payloads: [...payloads] }]),
+  );
 }
 
 function firstFrom(turns: readonly number[], turn: number): number {

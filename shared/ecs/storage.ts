@@ -36,8 +36,9 @@ export class Storage {
     return store;
   }
 
-  create(): Entity {
-    const entity = this.entities.allocate();
+  /** With a handle, its slot must be free. */
+  create(handle?: Entity): Entity {
+    const entity = handle === undefined ? this.entities.allocate() : this.entities.adopt(handle);
     const slot = slotOf(entity);
     this.#spawnedAt = grown(this.#spawnedAt, slot + 1);
     this.#spawnedAt[slot] = ++this.version;

@@ -51,6 +51,9 @@ export interface World extends ReadonlyWorld {
   /** Removes those of `components` that the entity has. */
   remove(entity: Entity, ...components: ComponentType[]): void;
 
+  /** Says that the entity jumped on this tick, as in a teleport, so that nothing is drawn in between. */
+  snap(entity: Entity): void;
+
   resource<Value>(resource: Resource<Value>): Value;
   emit<Payload>(type: EventType<Payload>, payload: NoInfer<Payload>): void;
   /** The events since the running system last began. So each system sees each event once, whatever their order. */

@@ -3,7 +3,7 @@ import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
 import type { Columns } from "../../proto/fields/columns.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
 import type { Audience } from "../../proto/packet.ts";
-import type { AudienceSchema } from "../../proto/schema.ts";
+import type { BlockSchema } from "../../proto/schema.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
@@ -20,6 +20,8 @@ const NONE = -1;
  */
 export class Channel {
   readonly audience: Audience;
+  readonly exact: boolean;
+  readonly tag: number;
   readonly encoder: ChainEncoder;
   /** For the audience of others alone: the slots that have anything for it. Most have not, and need no chain here. */
   readonly holders = new BitSet();
@@ -41,8 +43,10 @@ export class Channel {
   /** Chains whose last follower has gone since `closeUnfollowed`. */
   readonly #unfollowed = new IntList();
 
-  constructor({ audience, sections }: AudienceSchema, game: AnyGame, storage: Storage, report: FaultReporter) {
+  constructor({ audience, exact, tag, sections }: BlockSchema, game: AnyGame, storage: Storage, report: FaultReporter) {
     this.audience = audience;
+    this.exact = exact;
+    this.tag = tag;
     this.encoder = new ChainEncoder(sections.map(({ section }) => section), report, storage.toNetworkId);
     this.#sources = sections.map(({ component }) => {
       const store = storage.storeOf(game.components[component]);

@@ -4,13 +4,18 @@ import {
   type EntityUpdates,
   SEQUENCE_MASK,
   ServerKind,
-  TAIL_BLOCK_TAGS,
   TAIL_TAG_BITS,
   TailTag,
   writePacketHeader,
 } from "../../proto/packet.ts";
 import type { Feed } from "./feed.ts";
 import type { Viewer } from "./viewer.ts";
+
+/** An entity that jumped on this tick. */
+export interface Snapped {
+  readonly slot: number;
+  readonly networkId: number;
+}
 
 /** Builds one packet after another in the same memory. A body serves until the next is written. */
 export class PacketWriter implements EntityUpdates {
@@ -28,7 +33,7 @@ export class PacketWriter implements EntityUpdates {
   }
 
   /** Sends the current body between the viewer's own header and tail. */
-  send(viewer: Viewer, tick: number, ownId: number): void {
+  send(viewer: Viewer, tick: number, ownId: number, snapped: readonly Snapped[]): void {
     const { tail } = this;
     const fullSync = viewer.needsFullSync;
     this.#beginPacket(viewer, fullSync ? ServerKind.FullSync : ServerKind.Delta, tick);
@@ -39,7 +44,7 @@ export class PacketWriter implements EntityUpdates {
       const { known, channel } = viewer.feeds[i];
       if (!channel.encoder.anyRecord && !known.changing) continue;
       const start = tail.bitLength;
-      tail.writeBits(TAIL_BLOCK_TAGS[i - 1], TAIL_TAG_BITS);
+      tail.writeBits(channel.tag, TAIL_TAG_BITS);
       if (!writeBlock(tail, known, channel.encoder)) tail.rewind(start);
     }
     if (this.#bodyChecksum !== undefined) {
@@ -51,6 +56,11 @@ export class PacketWriter implements EntityUpdates {
     if (fullSync || ownId !== viewer.sentOwnId) {
       tail.writeBits(TailTag.OwnEntity, TAIL_TAG_BITS);
       tail.writeGolomb(viewer.sentOwnId = ownId);
+    }
+    for (let i = 0; i < snapped.length; i++) {
+      if (!viewer.sight.seen.has(snapped[i].slot)) continue;
+      tail.writeBits(TailTag.Snapped, TAIL_TAG_BITS);
+      tail.writeGolomb(snapped[i].networkId);
     }
     viewer.link.writeTail(tail, fullSync);
     viewer.link.sendPacket(this);

@@ -1,6 +1,6 @@
 import { IntList, lowestBit } from "../../proto/arrays.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
-import { describeValue, wrongType } from "../../proto/fields/values.ts";
+import { describeValue, sameValue, wrongType } from "../../proto/fields/values.ts";
 import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
@@ -32,6 +32,12 @@ export interface ViewerLink {
   sendPacket(updates: EntityUpdates): void;
 }
 
+/** What a server decides for all its viewers. */
+export interface ViewerSettings {
+  readonly viewRadius: number;
+  readonly predictOthers: boolean;
+}
+
 /** An `EntityViewer`, with the state that the tracker's systems keep for it. */
 export class Viewer implements EntityViewer {
   entity: Entity | undefined;
@@ -57,18 +63,21 @@ export class Viewer implements EntityViewer {
   /** What the server allows of the client's request, or 0 if it made none. */
   requestedRadius = 0;
   #assignedRadius: number | undefined;
-  readonly #defaultRadius: number;
+  readonly #settings: ViewerSettings;
   #team: number | undefined;
+  #predictsOwned = false;
+  #exceptions: readonly number[] = [];
+  #choiceChanged = false;
 
-  constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink, defaultRadius: number) {
-    this.#defaultRadius = defaultRadius;
+  constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink, settings: ViewerSettings) {
+    this.#settings = settings;
     this.#tracker = tracker;
     this.sight = new Sight(playerId, tracker.rules);
     this.feeds = tracker.channels.map((channel) => new Feed(channel));
   }
 
   get viewRadius(): number {
-    if (this.#assignedRadius === undefined) return this.requestedRadius || this.#defaultRadius;
+    if (this.#assignedRadius === undefined) return this.requestedRadius || this.#settings.viewRadius;
     return Math.min(this.#assignedRadius, this.requestedRadius || Infinity);
   }
 
@@ -120,6 +129,26 @@ export class Viewer implements EntityViewer {
     const chain = known.chainOf(networkId);
     return chain < 0 || channel.slotOf(chain) < 0 ? null : this.#tracker.entityAt(channel.slotOf(chain));
   };
+
+  /** Whether the client has asked to predict the entity in `slot`, and so is sent its exact values. */
+  predicts(slot: number): boolean {
+    const excepted = this.#exceptions.includes(this.#tracker.networkIds[slot]);
+    const owned = this.#tracker.ownerAt(slot) === this.playerId;
+    return owned ? this.#predictsOwned !== excepted : excepted && this.#settings.predictOthers;
+  }
+
+  choosePredicted(predictsOwned: boolean, exceptions: readonly number[]): void {
+    if (predictsOwned === this.#predictsOwned && sameValue(exceptions, this.#exceptions)) return;
+    this.#predictsOwned = predictsOwned;
+    this.#exceptions = exceptions;
+    this.#choiceChanged = true;
+  }
+
+  /** Lists in `rerouted` whatever a new choice of what to predict may affect. */
+  noticeChoice(): void {
+    if (this.#choiceChanged) this.sight.seen.appendTo(this.rerouted);
+    this.#choiceChanged = false;
+  }
 
   get hiddenCount(): number {
     return this.sight.hiddenCount;

@@ -15,7 +15,7 @@ import type { PositionColumns } from "./position_field.ts";
 import { Positions } from "./positions.ts";
 import { NO_SLOT } from "./sight.ts";
 import { Twins } from "./twins.ts";
-import { Viewer, type ViewerLink } from "./viewer.ts";
+import { Viewer, type ViewerLink, type ViewerSettings } from "./viewer.ts";
 import { VisibilityRules } from "./visibility_rules.ts";
 import { VisibleTable } from "./visible_table.ts";
 
@@ -68,7 +68,7 @@ export class WorldTracker implements Tracker {
     this.#idWatcher = this.#idStore.watch();
     this.#ownerStore = storage.storeOf(Owner);
     this.#ownerWatcher = this.#ownerStore.watch();
-    this.channels = schemaOf(game).audiences.map((audience) => new Channel(audience, game, storage, report));
+    this.channels = schemaOf(game).blocks.map((block) => new Channel(block, game, storage, report));
     this.positions = new Positions(storage.storeOf(position.component), position, report);
     this.rules = new VisibilityRules(storage, report);
   }
@@ -82,8 +82,8 @@ export class WorldTracker implements Tracker {
     return slot === NO_SLOT ? undefined : this.visible.describe(slot, this.viewers);
   }
 
-  addViewer(playerId: number, link: ViewerLink, defaultRadius: number): Viewer {
-    const viewer = new Viewer(this, playerId, link, defaultRadius);
+  addViewer(playerId: number, link: ViewerLink, settings: ViewerSettings): Viewer {
+    const viewer = new Viewer(this, playerId, link, settings);
     this.viewers = [...this.viewers, viewer];
     return viewer;
   }

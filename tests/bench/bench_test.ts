@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { generateRecording } from "../support/generated_recording.ts";
 import { Cli } from "../support/processes.ts";
+import { client } from "./client.ts";
 import type { CreateContender } from "./contender.ts";
 import { bitecs } from "./contenders/bitecs.ts";
 import { colyseusViews } from "./contenders/colyseus.ts";
 import { sightline } from "./contenders/sightline.ts";
 import { Field } from "./field.ts";
+import { latency } from "./latency.ts";
 import { measure } from "./measure.ts";
 import { parseRecording } from "./recording.ts";
 
@@ -53,6 +55,22 @@ test("the fields workload ends with its figures as JSON, and a custom int3 takes
   assert.equal(await bench.ended, 0, bench.stderr);
   const { workload, figures } = JSON.parse(bench.stdout.trim().split("\n").at(-1)!);
   assert.deepEqual([workload, typeof figures.customToBuiltIn, figures.customToBuiltInBytes], ["fields", "number", 1]);
+});
+
+test("over a virtual minute at 150 ms, input is on time, nothing is corrected, and shots hit what was drawn", async () => {
+  const figures = await latency();
+  const { corrections, backwardSteps, firstFrameMoves, inputsOnTime, meanMarginTicks, hitRate, hitRateUncompensated } =
+    figures;
+  assert.deepEqual([corrections, backwardSteps, firstFrameMoves], [0, 0, 1]);
+  assert.ok(
+    inputsOnTime >= 0.99 && meanMarginTicks < 2 && hitRate >= 0.99 && hitRateUncompensated < 0.5,
+    JSON.stringify(figures),
+  );
+});
+
+test("the client workload runs as planned, and the client's bundle is under 40 KB gzipped", async () => {
+  const { bundleGzipKb } = await client(true);
+  assert.ok(bundleGzipKb < 40, `${bundleGzipKb} KB`);
 });
 
 test("a recording reads the same however a spreadsheet saved it, and a bad line is named", () => {

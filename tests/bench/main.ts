@@ -13,9 +13,13 @@ const CONTENDERS: Record<string, () => Promise<CreateContender>> = {
   "bitecs": async () => (await import("./contenders/bitecs.ts")).bitecs,
 };
 
+type Figures = Record<string, number>;
+
 /** Workloads with no peer. */
-const SOLO: Record<string, () => Promise<(quick: boolean) => Record<string, number>>> = {
+const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<Figures>>> = {
   fields: async () => (await import("./fields.ts")).fields,
+  latency: async () => (await import("./latency.ts")).latency,
+  client: async () => (await import("./client.ts")).client,
 };
 
 const FULL = { rounds: 3, ticks: 150, settleMs: 3000 };
@@ -52,7 +56,7 @@ async function bench(workload: string, options: Options): Promise<void> {
 }
 
 async function benchSolo(workload: string, { quick = false, json }: Options): Promise<void> {
-  const measured = Object.entries((await SOLO[workload]())(quick));
+  const measured = Object.entries(await (await SOLO[workload]())(quick));
   const figures = Object.fromEntries(measured.map(([name, figure]) => [name, Number(figure.toPrecision(4))]));
   console.table(figures);
   if (json) console.log(JSON.stringify({ workload, figures }));

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { component, defineGame, type Fields, Nameplate, Owner, t, Transform } from "sightline";
 import { CloseCode, connect } from "sightline/client";
-import { socketUrl } from "../../client/socket.ts";
+import { socketUrl } from "../../client/network/web_socket_adapter.ts";
 import { startHarness } from "../support/harness.ts";
 import { at, game, Health, Marked, Secret, spawnNamed, startSmallGame } from "../support/small_game.ts";
 

@@ -19,8 +19,8 @@ test("a minified client, custom types and all, matches its server, and has no co
 
   const minified = await import(pathToFileURL(bundle).href);
   const { clock, gateways, world, until, tick } = await startHarness(game, goldenServer());
-  const client: Awaited<ReturnType<typeof minified.connectWith>> = await until(
-    minified.connectWith(clock, new Wire(clock, gateways[0], 0).open, minified.game, {}),
+  const client: Awaited<ReturnType<typeof minified.connect>> = await until(
+    minified.connect(new Wire(clock, gateways[0], 0), minified.game, { clock }),
   );
   await tick(30);
   const [star, replica] = [world.query(Numbers).first()!, client.view.query(minified.Numbers).first()];

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import type { Entity } from "sightline";
 import { CloseCode } from "sightline/client";
 import { defineServer } from "sightline/server";
+import { settingsFrom } from "../../client/connect.ts";
 import { Connection } from "../../client/connection.ts";
-import type { SocketEvents } from "../../client/socket.ts";
+import { BaseAdapter } from "../../client/network/network_adapter.ts";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
 import { decodeClientControl, decodeServerControl, encodeControl } from "../../proto/control.ts";
@@ -28,6 +29,18 @@ export interface Case {
 
 /** Feeds a decoder one corrupt input. It returns whether that was refused, and throws if anything else went wrong. */
 export type Target = (given: Case) => boolean;
+
+class DeadEnd extends BaseAdapter {
+  code = 0;
+  open() {}
+  send() {}
+  close(code: number) {
+    this.code = code;
+  }
+  deliver(bytes: Uint8Array) {
+    this.received(bytes);
+  }
+}
 
 function refuses(decode: () => unknown) {
   try {
@@ -63,20 +76,18 @@ export async function createTargets(): Promise<Record<string, Target>> {
 
   return {
     "packets, into a client"({ random, corrupt }) {
-      let socket!: SocketEvents;
-      let refused = false;
-      const client = new Connection(game, {
-        ...{ world: "main", name: "", viewRadius: undefined, inputLeadTicks: 2, clock: new VirtualClock() },
-        openSocket: (
-          events,
-        ) => (socket = events, { send: ignore, close: (code) => refused = code === CloseCode.Malformed }),
-      });
-      client.onMessage(Say, ignore);
+      const socket = new DeadEnd();
+      const client = new Connection(
+        game,
+        socket,
+        settingsFrom({ clock: new VirtualClock(), interpolation: random() < 0.5 }),
+      );
+      client.messages.onMessage(Say, ignore);
       const bad = Math.floor(random() ** 2 * fromServer.length);
       fromServer.slice(0, bad + 8).forEach((bytes, i) =>
-        socket.message(i === bad ? corrupt(bytes, fromServer) : bytes)
+        socket.deliver(i === bad ? corrupt(bytes, fromServer) : bytes)
       );
-      return refused;
+      return socket.code === CloseCode.Malformed;
     },
 
     "inputs and messages, into a sim"({ random, pick, corrupt }) {

@@ -10,12 +10,12 @@ import { defineServer } from "sightline/server";
 import { WebSocket } from "ws";
 import { freePort } from "../../cli/private_redis.ts";
 import { startGateway, startSim } from "../../cli/services.ts";
-import { encodeInputMessage } from "../../proto/client_message.ts";
 import { encodeControl, type Hello, PROTOCOL_VERSION } from "../../proto/control.ts";
 import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
 import { systemClock } from "../../shared/clock.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { throwingLog } from "../support/log.ts";
+import { inputMessage } from "../support/input_message.ts";
 import { game, startSmallGame } from "../support/small_game.ts";
 
 async function startServices(resources: AsyncDisposableStack, staticDir?: string) {
@@ -37,14 +37,7 @@ function hello(changes: Partial<Hello> = {}) {
   });
 }
 
-const input = encodeInputMessage({
-  frame: 1,
-  acknowledged: 0,
-  wantsResync: false,
-  viewRadius: 0,
-  messagesReceived: 0,
-  controls: Uint8Array.of(0),
-});
+const input = inputMessage();
 
 async function welcomed(socket: WebSocket) {
   socket.send(hello());
@@ -56,12 +49,12 @@ const offences: [string, (socket: WebSocket) => unknown, number, RegExp][] = [
   ["a text frame", (socket) => socket.send("hello"), CloseCode.TextFrame, /text frames are not accepted/],
   ["an empty frame", (socket) => socket.send(new Uint8Array()), CloseCode.Malformed, /truncated/],
   ["an unknown kind", (socket) => socket.send(Uint8Array.of(77, 1, 2)), CloseCode.Malformed, /unknown message kind 77/],
-  ["a truncated hello", (socket) => socket.send(hello().subarray(0, 20)), CloseCode.Malformed, /truncated/],
+  ["a truncated hello", (socket) => socket.send(hello().subarray(0, 20)), CloseCode.Malformed, /must be JSON/],
   [
-    "a MessagePack bomb",
-    (socket) => socket.send(Uint8Array.of(0, 0xdd, 255, 255, 255, 255)),
+    "deeply nested JSON",
+    (socket) => socket.send(new TextEncoder().encode(`\0${"[".repeat(2000)}${"]".repeat(2000)}`)),
     CloseCode.Malformed,
-    /truncated/,
+    /unknown control message/,
   ],
   ["an oversized frame", (socket) => socket.send(new Uint8Array(4097)), CloseCode.TooLarge, /at most 4096 bytes/],
   [

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { type Field, t } from "sightline";
 import { seededRandom } from "../../shared/random.ts";
-import { ChainPair } from "../../shared/testing/chain_pair.ts";
+import { ChainPair } from "../../testing/chain_pair.ts";
 
 const TURN = 2 * Math.PI;
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { type Field, fieldOperations, fieldType, t } from "sightline";
-import { ChainPair } from "../../shared/testing/chain_pair.ts";
+import { ChainPair } from "../../testing/chain_pair.ts";
 import { falling } from "../support/random_schema.ts";
 
 const DEGREE = Math.PI / 180;

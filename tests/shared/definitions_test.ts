@@ -75,7 +75,10 @@ const mistakes: [() => unknown, RegExp][] = [
   [() => variant(Transform, { position: t.vec2() as never }), /Transform.position: vec3 cannot be sent as vec2/],
   [() => defineGame({ name: "g", components: [], encodings: { list: t.bool } as never }), /cannot replace list/],
   [() => defineGame({ name: "g", components: [], encodings: { bool: t.bool() as never } }), /do not call it/],
-  [() => defineGame({ name: "g", components: [], input: { x: t.oneShots(t.bool()) } }), /only a component may/],
+  [
+    () => defineGame({ name: "g", components: [], messages: [message("M", { x: t.oneShots(t.bool()) })] }),
+    /a message cannot have a one-shot/,
+  ],
   [() => message("Say", { text: t.string({ sendTo: "owner" }) }), /Say.text: sendTo is for a component's fields/],
   [() => request("Buy", {}, { ok: 1 as never }), /Buy reply.ok: expected a field/],
   [() => defineGame({ name: "g", components: [], messages: [Transform as never] }), /Expected a message from/],
@@ -135,5 +138,6 @@ test("the tracker's steps run in order, with a game's systems inside either grou
     "QueueEntityUpdates",
     "QueueMessages",
     "SendPackets",
+    "RecordHistory",
   ]);
 });

@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { system, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
-import { Players, Tracker } from "sightline/server";
-import { encodeInputMessage } from "../../proto/client_message.ts";
+import { Tracker } from "sightline/server";
+
 import { ServerKind } from "../../proto/packet.ts";
-import { at, game, names, spawnNamed, startSmallGame, watch } from "../support/small_game.ts";
+import { inputMessage } from "../support/input_message.ts";
+import { at, names, spawnNamed, startSmallGame, watch } from "../support/small_game.ts";
 
 async function startWithLeaves() {
   const leaves: string[] = [];
@@ -13,17 +14,6 @@ async function startWithLeaves() {
     onLeave: (_world, player, reason) => leaves.push(`${player.name} ${reason}`),
   });
   return Object.assign(harness, { leaves });
-}
-
-function input(frame: number, controls = Uint8Array.of(0)) {
-  return encodeInputMessage({
-    frame,
-    controls,
-    acknowledged: 0,
-    wantsResync: false,
-    viewRadius: 0,
-    messagesReceived: 0,
-  });
 }
 
 test("a goodbye applies despawnAll: the client keeps only its own entity, and others see it die", async () => {
@@ -56,70 +46,6 @@ test("a kick tells the client why, cut to what a close frame holds", async () =>
   player.kick("é".repeat(100));
   assert.deepEqual(await until(client.closed), { code: CloseCode.Kicked, reason: "é".repeat(61) });
   assert.deepEqual(leaves, ["ada kicked"]);
-});
-
-test("an input applies on its frame, holds, and is confirmed", async () => {
-  const moves = new Map<number, number>();
-  const record = system("record", (world) => {
-    for (const entity of world.query(game.input)) moves.set(world.tick, world.get(entity, game.input).move);
-  });
-  const { join, tick } = await startSmallGame({ systems: [record] });
-  const { client } = await join({ inputLeadTicks: 5, delayMs: 40 });
-  const frame = client.input.set({ move: 3 });
-  assert.equal(client.input.set({ fire: true }), frame, "changes made together travel together");
-  await tick(60);
-  assert.deepEqual([moves.get(frame - 1), moves.get(frame), moves.get(frame + 50)], [0, 3, 3]);
-  assert.equal(client.input.appliedFrame, frame);
-});
-
-test("a late input applies on the next tick, a lost one is repeated, and silence makes the controls neutral", async () => {
-  const { world, join, tick } = await startSmallGame();
-  const { client, player, wire } = await join({ delayMs: 150 });
-  const move = () => world.get(player.entity!, game.input).move;
-  client.input.set({ move: 1 });
-  await tick(5);
-  assert.equal(move(), 0, "it is still on its way, three ticks after its frame");
-  await tick();
-  assert.equal(move(), 1);
-  wire.up = () => undefined;
-  client.input.set({ move: 2 });
-  await tick(13);
-  assert.equal(move(), 1);
-  await tick(10);
-  assert.equal(move(), 0);
-  wire.up = (bytes) => bytes;
-  await tick(12);
-  assert.equal(move(), 2);
-});
-
-test("a client sends on change, at most once a frame, and otherwise about every 100 ms", async () => {
-  const { join, tick, clock } = await startSmallGame();
-  const { client, wire } = await join();
-  wire.sent.length = 0;
-  await tick(30);
-  assert.ok(wire.sent.length >= 8 && wire.sent.length <= 10, `${wire.sent.length} while idle`);
-  wire.sent.length = 0;
-  for (let i = 0; i < 500; i++) {
-    client.input.set({ move: i % 100 });
-    await clock.advance(2);
-  }
-  assert.ok(wire.sent.length >= 30 && wire.sent.length <= 31, `${wire.sent.length} while changing`);
-});
-
-test("input for a far frame is dropped, and controls that cannot be read close that connection alone", async () => {
-  const { world, join, tick } = await startSmallGame();
-  const [bad, good] = [await join(), await join()];
-  bad.wire.inject(input(2 ** 40));
-  bad.client.input.set({ move: 1 });
-  await tick(3);
-  assert.equal(world.get(bad.player.entity!, game.input).move, 1);
-  bad.wire.inject(input(100, new Uint8Array()));
-  await tick(2);
-  assert.deepEqual(await bad.client.closed, {
-    code: CloseCode.Malformed,
-    reason: "malformed input: the message is truncated",
-  });
-  assert.deepEqual([...world.resource(Players).values()], [good.player]);
 });
 
 test("a join, a welcome and a leave that the bus loses or repeats each apply once", async () => {
@@ -156,7 +82,8 @@ test("a view that disagrees with the checksum is counted, and healed", async () 
   const { client, wire } = await join();
   await tick(28 - world.tick);
   spawnNamed(world, "\0\0\0\0\0\0\0\0", 1);
-  wire.down = (bytes) => bytes.with(-4, bytes.at(-4)! ^ 0x10);
+  // A bit in the middle of the name.
+  wire.down = (bytes) => bytes.with(-7, bytes.at(-7)! ^ 0x10);
   await tick();
   wire.down = (bytes) => bytes;
   assert.notDeepEqual(names(client), ["\0\0\0\0\0\0\0\0"]);
@@ -181,15 +108,15 @@ test("a client that stops reading is paused, then resynced when it reads again, 
   const [recovers, stuck] = [await join(), await join()];
   for (const { wire } of [recovers, stuck]) wire.down = () => undefined;
   await tick(100);
-  recovers.wire.received.length = 0;
+  recovers.wire.downstream.length = 0;
   spawnNamed(world, "meanwhile", 1);
   await tick(90);
-  assert.deepEqual(recovers.wire.received.map(([kind]) => kind), new Array(3).fill(ServerKind.Paused));
+  assert.deepEqual(recovers.wire.downstream.map(([kind]) => kind), new Array(3).fill(ServerKind.Paused));
   recovers.wire.down = (bytes) => bytes;
   // This one keeps talking, so only its acknowledgements give it away.
   for (let second = 0; second < 30; second++) {
     stuck.wire.up = () => undefined;
-    stuck.wire.inject(input(0));
+    stuck.wire.inject(inputMessage());
     stuck.wire.down = (bytes) => Uint8Array.of(bytes[0], 0, 0);
     await tick(30);
   }

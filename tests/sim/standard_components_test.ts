@@ -115,7 +115,7 @@ test("the sim expires effects; a new viewer gets the whole list, and the rest on
   const early = await join();
   const ids = ({ client, replica }: typeof early) =>
     client.view.get(replica(entity)!, EntityEffects).effects.map(({ id }) => id);
-  early.wire.received.length = 0;
+  early.wire.downstream.length = 0;
   await act(() => EntityEffects.add(world, entity, "burning", { seconds: 60 }));
   const late = await join();
   assert.deepEqual(EntityEffects.find(late.client.view, late.replica(entity)!, "poison"), {
@@ -155,7 +155,7 @@ test("a stat stays within its bounds, and changing one resends no name", async (
   assert.deepEqual(EntityStats.set(world, entity, "health", { max: 20 }), { value: 20, min: 0, max: 20 });
   EntityStats.set(world, entity, "stamina", {});
   const { client: { view }, replica, wire } = await join();
-  wire.received.length = 0;
+  wire.downstream.length = 0;
   EntityStats.set(world, entity, "health", { value: -5 });
   await tick();
   assert.deepEqual(view.get(replica(entity)!, EntityStats).stats.health, { value: 0, min: 0, max: 20 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Nameplate, NetworkId, Owner, ServerOnly, Transform } from "sightline";
 import { Tracker } from "sightline/server";
-import { encodeInputMessage } from "../../proto/client_message.ts";
+import { inputMessage } from "../support/input_message.ts";
 import {
   at,
   Health,
@@ -15,6 +15,9 @@ import {
   startSmallGame,
   watch,
 } from "../support/small_game.ts";
+
+/** No drops, sparse, no records, no joins. */
+const EMPTY_BODY = 0b100101;
 
 test("a viewer that joins after state has changed gets all that it may see, once", async () => {
   const { world, join, tick } = await startSmallGame();
@@ -149,14 +152,14 @@ test("leaving view and dying in view are told apart, once, and only to those who
   world.get(distant.player.entity!, Transform).position.x = -1000;
   await tick(15);
   const news = watch(witness.client);
-  distant.wire.received.length = 0;
+  distant.wire.downstream.length = 0;
   world.get(leaver, Transform).position.x = 100;
   await tick();
   world.despawn(leaver);
   world.despawn(victim);
   await tick(3);
   assert.deepEqual(news, ["leaver left", "victim died"]);
-  assert.deepEqual(distant.wire.received.map((packet) => packet.length), [4, 4, 4, 4], "bare packets");
+  assert.deepEqual(distant.wire.downstream.map((packet) => packet[3]), Array(4).fill(EMPTY_BODY), "empty bodies");
 });
 
 for (const phase of ["simulation", "find", "queue"] as Phase[]) {
@@ -314,17 +317,7 @@ test("a requested view radius is rounded up to chunks and capped, or refused", a
   await tick(8);
   assert.equal(viewer.viewRadius, 32);
   wire.up = () => undefined;
-  const controls = new Uint8Array(1);
-  wire.inject(
-    encodeInputMessage({
-      frame: 0,
-      acknowledged: 0,
-      wantsResync: false,
-      viewRadius: 2 ** 52,
-      messagesReceived: 0,
-      controls,
-    }),
-  );
+  wire.inject(inputMessage({ viewRadius: 2 ** 52 }));
   await tick();
   assert.equal(viewer.viewRadius, 100);
 });
@@ -390,7 +383,7 @@ test("viewers with the same view share one body on the bus", async () => {
   bus.copies = (stream, entry) => (stream.startsWith("gateway") && (entryBytes = entry.length), 1);
   for (let i = 0; i < 100; i++) spawnNamed(world, `entity ${i}`, i / 10);
   await tick();
-  const packetBytes = seats[0].wire.received.at(-1)!.length;
+  const packetBytes = seats[0].wire.downstream.at(-1)!.length;
   assert.ok(packetBytes > 1000 && entryBytes < packetBytes + 200, `${entryBytes} on the bus, ${packetBytes} each`);
   for (const { client } of seats) assert.equal(names(client).length, 100);
 });

@@ -1,12 +1,13 @@
 import { Players, type Server } from "sightline/server";
-import { Receiver } from "../../client/receiver.ts";
+import { Receiver } from "../../client/confirmed/receiver.ts";
 import { concatenate } from "../../proto/arrays.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
-import { encodeInputMessage } from "../../proto/client_message.ts";
+import { systemClock } from "../../shared/clock.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { Log } from "../../shared/service/log.ts";
 import { GatewayLink } from "../../sim/gateway_link.ts";
 import { HostedWorld } from "../../sim/hosted_world.ts";
+import { inputMessage } from "./input_message.ts";
 import { throwingLog } from "./log.ts";
 
 /** A hosted world whose packets go straight into receivers: no clock, bus or gateway, and nothing to await. */
@@ -18,7 +19,7 @@ export class DirectHost {
   readonly #seats: { receiver: Receiver; packets: Uint8Array[] }[] = [];
 
   constructor(readonly server: Server, log: Log = throwingLog) {
-    this.#host = new HostedWorld(server, "main", 1, log);
+    this.#host = new HostedWorld(server, "main", 1, { clock: systemClock, log });
     this.link = new GatewayLink("sim", new Map([["main", this.#host]]));
   }
 
@@ -52,10 +53,8 @@ export class DirectHost {
         receiver.receive(packets.at(-1)!);
       },
     });
-    const { input } = schemaOf(this.server.game);
-    const idle = { frame: 0, viewRadius: 0, messagesReceived: 0, controls: input.encode(input.layout.defaults) };
     this.#seats.forEach(({ receiver: { sequence, wantsResync } }, connection) => {
-      this.link.input(connection, encodeInputMessage({ ...idle, acknowledged: sequence, wantsResync }));
+      this.link.input(connection, inputMessage({ acknowledged: sequence, wantsResync }));
     });
   }
 }

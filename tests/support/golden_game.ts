@@ -1,4 +1,4 @@
-import { component, defineGame, fieldType, message, Nameplate, request, t, Transform } from "sightline";
+import { component, defineGame, fieldType, message, Nameplate, request, system, t, Transform } from "sightline";
 
 // Every built-in type and option that shapes the wire.
 
@@ -49,9 +49,16 @@ export const Marked = component("Marked");
 export const Say = message("Say", { text: t.string(), about: t.entity() });
 export const Buy = request("Buy", { item: t.enum(["rope", "crown"]) }, { price: t.uint16() });
 
+const walk = system("walk", (world): void => {
+  for (const player of world.query(Transform, game.input)) {
+    world.get(player, Transform).position.z += world.get(player, game.input).move / 7;
+  }
+});
+
 export const game = defineGame({
   name: "golden",
   components: [Transform, Nameplate, Numbers, Shapes, Holdings, Hand, Marked],
-  input: { move: t.int8(), fire: t.bool(), aim: t.entity() },
+  input: { move: t.int8(), fire: t.press(), aim: t.entity(), orders: t.oneShots(t.uint8()) },
+  systems: [walk],
   messages: [Say, Buy],
 });

@@ -39,6 +39,7 @@ function script(world: World, cast: Entity[]) {
     11: () => Object.assign(holdings, { scores: { red: 11, blue: -20 }, goal: null }),
     12: () => world.add(walker, Marked(), Hand({ tell: 9 })),
     13: () => world.remove(walker, Nameplate),
+    19: () => world.snap(walker),
     15: () => world.add(leaver, at(900)),
     16: () => world.despawn(victim),
     26: () => world.add(leaver, at(1)),
@@ -72,11 +73,11 @@ export async function playGolden(): Promise<Line[]> {
   const harness = await startHarness(game, goldenServer());
   const { hash, declarations } = schemaOf(game);
   const lines: Line[] = [{ schemaHash: hash, declarations }];
-  const { wire, connecting } = harness.dial({ name: "Ada" });
+  const { wire, connecting } = harness.dial({ name: "Ada", delayMs: 20 });
   wire.up = (bytes) => (lines.push({ client: bytes.toHex() }), bytes);
   wire.down = (bytes) => (lines.push({ server: bytes.toHex() }), bytes);
   const client = await harness.until(connecting);
-  const { view } = client;
+  const { confirmed: view } = client;
   const idOf = (entity: Entity) => view.get(entity, NetworkId).id as Entity;
   const describe = (entity: Entity) =>
     Object.fromEntries(
@@ -95,6 +96,9 @@ export async function playGolden(): Promise<Line[]> {
 
   while (view.tick < TICKS) {
     if (view.tick === 5) client.input.set({ move: -1, fire: true, aim: client.entity });
+    if (view.tick === 6) client.input.emit("orders", 7);
+    if (view.tick === 20) client.input.set({ move: 0, fire: false });
+    if (view.tick === 22) client.predict([...view.query(Numbers)][0]);
     if (view.tick === 8) client.send(Say, { text: "hello", about: client.entity });
     for (const item of view.tick === 18 ? ["rope", "crown"] as const : []) {
       client.request(Buy, { item }).then(

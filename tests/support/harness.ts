@@ -1,9 +1,14 @@
 import assert from "node:assert/strict";
 import { type Entity, type Fields, type Game, NetworkId } from "sightline";
-import type { Client, ConnectOptions } from "sightline/client";
+import {
+  type Client,
+  connect,
+  type ConnectOptions,
+  NetworkConditioner,
+  type NetworkConditions,
+} from "sightline/client";
 import { defineServer, type Player, Players, type ServerOptions } from "sightline/server";
-import { connectWith } from "../../client/connect.ts";
-import type { OpenSocket } from "../../client/socket.ts";
+import { BaseAdapter } from "../../client/network/network_adapter.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
 import { Sim } from "../../sim/sim.ts";
@@ -21,9 +26,9 @@ export class FaultyBus extends InProcessBus {
 }
 
 /** The socket between one client and its gateway. */
-export class Wire {
+export class Wire extends BaseAdapter {
   /** All that the gateway sent. */
-  readonly received: Uint8Array[] = [];
+  readonly downstream: Uint8Array[] = [];
   readonly sent: Uint8Array[] = [];
   /** What reaches the client of a message: return undefined to lose it. */
   down = (bytes: Uint8Array): Uint8Array | undefined => bytes;
@@ -32,44 +37,56 @@ export class Wire {
   cut = () => {};
   /** Sends the gateway bytes as if from the client. */
   inject = (_bytes: Uint8Array) => {};
+  /** Hands the client bytes at once, as if from the gateway. */
+  deliver = (_bytes: Uint8Array) => {};
 
-  constructor(readonly clock: VirtualClock, readonly gateway: Gateway, readonly delayMs: number) {}
+  #close = (_code: number) => {};
 
-  readonly open: OpenSocket = (events) => {
+  constructor(readonly clock: VirtualClock, readonly gateway: Gateway, public delayMs: number) {
+    super();
+  }
+
+  open() {
     const later = (callback: () => void) => this.clock.after(this.delayMs, callback);
-    const close = (code: number, reason = "") => {
+    const close = this.#close = (code: number, reason = "") => {
       later(() => connection.socketClosed(code));
-      later(() => events.close(code, reason));
+      later(() => this.closed(code, reason));
     };
     const connection = this.gateway.accept({
       send: (bytes) => {
-        this.received.push(bytes);
+        this.downstream.push(bytes);
         const passed = this.down(bytes);
-        if (passed) later(() => events.message(passed));
+        if (passed) later(() => this.received(passed));
       },
       close,
     });
     this.cut = () => close(1006, "the connection was lost");
     this.inject = (bytes) => later(() => connection.fromClient(bytes));
-    later(events.open);
-    return {
-      send: (bytes) => {
-        this.sent.push(bytes);
-        const passed = this.up(bytes);
-        if (passed) this.inject(passed);
-      },
-      close,
-    };
-  };
+    this.deliver = (bytes) => this.received(bytes);
+    later(() => this.opened());
+  }
+
+  send(bytes: Uint8Array) {
+    this.sent.push(bytes);
+    const passed = this.up(bytes);
+    if (passed) this.inject(passed);
+  }
+
+  close(code: number) {
+    this.#close(code);
+  }
 
   carried(text: string) {
     // Packets are not byte-aligned inside, so the search is over bits.
     const bits = (bytes: Uint8Array) =>
       Array.from(bytes, (byte) => [...byte.toString(2).padStart(8, "0")].reverse().join("")).join("");
     const needle = bits(new TextEncoder().encode(text));
-    return this.received.some((packet) => bits(packet).includes(needle));
+    return this.downstream.some((packet) => bits(packet).includes(needle));
   }
 }
+
+/** Unless asked, the view does not interpolate, so it shows each tick as soon as that has run. */
+export type DialOptions = ConnectOptions & { gateway?: number; delayMs?: number; network?: NetworkConditions };
 
 export interface Seat<Input extends Fields = Fields> {
   client: Client<Input>;
@@ -89,6 +106,7 @@ export async function startHarness<Input extends Fields>(game: Game<Input>, opti
   const gateways = await Promise.all(
     Array.from({ length: gatewayCount }, (_, i) => Gateway.start({ id: `gateway${i}`, bus, clock, log })),
   );
+  let dialled = 0;
   const periodMs = 1000 / game.tickRate;
   // Tests act halfway between ticks.
   await clock.advance(periodMs / 2);
@@ -110,11 +128,14 @@ export async function startHarness<Input extends Fields>(game: Game<Input>, opti
 
     /** Starts to connect, and lets no time pass. */
     dial<I extends Fields = Input>(
-      options: ConnectOptions & { gateway?: number; delayMs?: number } = {},
+      options: DialOptions = {},
       clientGame = game as unknown as Game<I>,
     ) {
       const wire = new Wire(clock, gateways[options.gateway ?? 0], options.delayMs ?? 0);
-      const connecting = connectWith(clock, wire.open, clientGame, options);
+      const adapter = options.network
+        ? new NetworkConditioner(wire, { clock, seed: ++dialled, ...options.network })
+        : wire;
+      const connecting = connect(adapter, clientGame, { clock, interpolation: false, ...options });
       connecting.catch(() => {});
       return { wire, connecting };
     },
@@ -130,7 +151,7 @@ export async function startHarness<Input extends Fields>(game: Game<Input>, opti
       return promise;
     },
 
-    async join(options: ConnectOptions & { gateway?: number; delayMs?: number } = {}): Promise<Seat<Input>> {
+    async join(options: DialOptions = {}): Promise<Seat<Input>> {
       const { wire, connecting } = harness.dial(options);
       const client = await harness.until(connecting);
       const { world } = sim.worlds.get(options.world ?? "main")!;

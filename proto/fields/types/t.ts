@@ -2,6 +2,7 @@ import type { Field, FieldOptions } from "../field.ts";
 import { list, map, oneShots, optional } from "./collections.ts";
 import { float, int3, tick, type Vec2, type Vec3, type Vec4, vector } from "./floats.ts";
 import { bigInteger, bool, enumeration, integer } from "./integers.ts";
+import { press } from "./press.ts";
 import { entity } from "./reference.ts";
 import { angle, quaternion } from "./rotations.ts";
 import { bytes, string } from "./strings.ts";
@@ -72,11 +73,16 @@ export const t = {
   list,
   /** A frozen object of up to `maxLength` keys: `t.map(t.string(), t.uint8())`. It is changed and sent like a list. */
   map,
-  /** A list that is emptied after each tick, so only those who are watching get its items. */
+  /** A list that is emptied after each tick, so only those who are watching get its items. In input, a list of events. */
   oneShots,
+  /** A button in a game's input. A client sets it to a boolean, and a system sees a `Press`. */
+  press,
 } as const;
 
-type Plain = Exclude<keyof typeof t, "enum" | "flags" | "entity" | "struct" | "optional" | "list" | "map" | "oneShots">;
+type Plain = Exclude<
+  keyof typeof t,
+  "enum" | "flags" | "entity" | "struct" | "optional" | "list" | "map" | "oneShots" | "press"
+>;
 
 /**
  * By a built-in type's name: the type to send in its place, wherever the game uses it. It is given each such field's
@@ -89,5 +95,5 @@ export type Encodings = {
 };
 
 export function isReplaceable(name: string): boolean {
-  return Object.hasOwn(t, name) && !/^(enum|flags|entity|struct|optional|list|map|oneShots)$/.test(name);
+  return Object.hasOwn(t, name) && !/^(enum|flags|entity|struct|optional|list|map|oneShots|press)$/.test(name);
 }

@@ -17,6 +17,7 @@ export const QueueEntityUpdates: System = system("QueueEntityUpdates", (world) =
 
 function routeChanged(tracker: WorldTracker, viewer: Viewer): void {
   const { entered, seen } = viewer.sight;
+  viewer.noticeChoice();
   const slots = viewer.rerouted;
   // Only rerouting can list a slot twice, and sorting is what brings the two together.
   const mayRepeat = slots.length > 0;
@@ -35,9 +36,9 @@ function route(tracker: WorldTracker, viewer: Viewer, slot: number): void {
   const overrides = viewer.overrides.get(slot);
   const owns = tracker.ownerAt(slot) === viewer.playerId;
   for (const feed of viewer.feeds) {
-    const { audience, holders } = feed.channel;
+    const { audience, exact, holders } = feed.channel;
     const belongs = audience === "all" || (audience === "owner" ? owns : !owns && (holders.has(slot) || overrides));
-    if (belongs) feed.follow(slot, networkId, overrides);
+    if (belongs && (!exact || viewer.predicts(slot))) feed.follow(slot, networkId, overrides);
     else feed.drop(networkId, false);
   }
 }

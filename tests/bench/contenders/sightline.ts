@@ -1,12 +1,13 @@
 import { component, defineGame, type Entity, Nameplate, system, t, Transform, type World } from "sightline";
 import { defineServer } from "sightline/server";
-import { Receiver } from "../../../client/receiver.ts";
+import { Receiver } from "../../../client/confirmed/receiver.ts";
 import { openEntry, readGatewayRecords } from "../../../proto/bus_entry.ts";
-import { encodeInputMessage } from "../../../proto/client_message.ts";
+import { systemClock } from "../../../shared/clock.ts";
 import { SEQUENCE_MASK } from "../../../proto/packet.ts";
 import { schemaOf } from "../../../shared/game.ts";
 import { GatewayLink } from "../../../sim/gateway_link.ts";
 import { HostedWorld } from "../../../sim/hosted_world.ts";
+import { inputMessage } from "../../support/input_message.ts";
 import { throwingLog } from "../../support/log.ts";
 import type { Contender } from "../contender.ts";
 import { TICK_RATE, type Workload } from "../workload.ts";
@@ -51,7 +52,7 @@ export function sightline(workload: Workload): Contender {
     onJoin: (world, player) => spawn(world, player.id - 1),
   });
 
-  const host = new HostedWorld(server, "main", 1, throwingLog);
+  const host = new HostedWorld(server, "main", 1, { clock: systemClock, log: throwingLog });
   const link = new GatewayLink("sim", new Map([["main", host]]));
   const join = { world: "main", schemaHash: schemaOf(game).hash, name: "" };
   let entry: Uint8Array;
@@ -76,14 +77,7 @@ export function sightline(workload: Workload): Contender {
       // Clients acknowledge ten times a second.
       if (host.world.tick % 3 !== 0) return;
       const acknowledged = host.world.tick & SEQUENCE_MASK;
-      const ack = encodeInputMessage({
-        frame: 0,
-        acknowledged,
-        wantsResync: false,
-        viewRadius: 0,
-        messagesReceived: 0,
-        controls: new Uint8Array(),
-      });
+      const ack = inputMessage({ acknowledged });
       for (let viewer = 0; viewer < workload.viewerCount; viewer++) link.input(viewer, ack);
     },
     createClient() {

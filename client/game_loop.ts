@@ -1,0 +1,241 @@
+import type { Envelope } from "../proto/envelope.ts";
+import type { Cancel, Clock } from "../shared/clock.ts";
+import type { Entity } from "../shared/ecs/entity.ts";
+import type { AnyGame } from "../shared/game.ts";
+import { ChangeRecorder } from "../shared/history/store_changes.ts";
+import { MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
+import type { Receiver } from "./confirmed/receiver.ts";
+import type { TickRecord } from "./confirmed/tick_record.ts";
+import { FrameStamper } from "./input/input_manager.ts";
+import { Predictor } from "./prediction/predictor.ts";
+import { InterpolationClock } from "./time/interpolation_clock.ts";
+import { PredictedClock } from "./time/predicted_clock.ts";
+import { Timeline } from "./view/timeline.ts";
+
+/** If the game has not called `update` for this long, as in a bot or a hidden tab, the view moves by itself. */
+const UNATTENDED_MS = 250;
+/** The view is never further behind the latest tick. That bounds the buffer. */
+const MAX_VIEW_LAG_SECONDS = 1;
+
+export interface LoopSettings {
+  readonly world: string;
+  readonly clock: Clock;
+  readonly prediction: boolean;
+  readonly interpolation: boolean;
+  readonly correctionMs: number;
+  readonly maxExtrapolationMs: number;
+  readonly inputHistoryFrames: number;
+}
+
+/** What the loop needs of its connection. */
+export interface LoopHost {
+  sendInput(): void;
+  /** The view has reached a tick, and told the game of its changes. */
+  reached(record: TickRecord): void;
+}
+
+/**
+ * A client's three times. The confirmed state is at the latest tick to arrive. Input is stamped, and predicted, ahead of
+ * that. The view draws what is predicted at that time, and all else a little behind the confirmed.
+ */
+export class GameLoop {
+  readonly timeline: Timeline;
+  readonly input: FrameStamper;
+  readonly predictor: Predictor;
+  readonly predictedClock: PredictedClock;
+  readonly viewClock: InterpolationClock;
+  interpolation: boolean;
+  /** Where the view stands for what is not predicted, in ticks. */
+  viewTime = 0;
+
+  readonly #receiver: Receiver;
+  readonly #host: LoopHost;
+  readonly #clock: Clock;
+  readonly #tickRate: number;
+  readonly #extrapolationTicks: number;
+  readonly #recorders: readonly ChangeRecorder[];
+  #state: "waiting" | "running" | "stopped" = "waiting";
+  #timer: { readonly atMs: number; readonly cancel: Cancel } | undefined;
+  #lastUpdateMs = -Infinity;
+  /** A game's callback may call `update`. */
+  #busy = false;
+
+  constructor(game: AnyGame, receiver: Receiver, settings: LoopSettings, host: LoopHost) {
+    const { mirror } = this.#receiver = receiver;
+    const periodMs = 1000 / game.tickRate;
+    this.#host = host;
+    this.#clock = settings.clock;
+    this.#tickRate = game.tickRate;
+    this.#extrapolationTicks = settings.maxExtrapolationMs / periodMs;
+    this.#recorders = mirror.stores.map((store) => new ChangeRecorder(store));
+    this.interpolation = settings.interpolation;
+    this.predictedClock = new PredictedClock(periodMs);
+    this.viewClock = new InterpolationClock(periodMs);
+    this.timeline = new Timeline(
+      game,
+      settings.world,
+      ({ changes }) => this.#recorders.forEach((one, i) => one.recycle(changes[i])),
+    );
+    this.input = new FrameStamper(
+      game,
+      mirror,
+      settings.inputHistoryFrames,
+      () => Math.min(this.viewTime, mirror.world.tick),
+    );
+    this.predictor = new Predictor(
+      game,
+      receiver,
+      this.input,
+      this.timeline,
+      settings.prediction,
+      settings.correctionMs / periodMs,
+    );
+    mirror.handles.holders.push((entity) => this.timeline.holds(entity) || this.timeline.view.world.isAlive(entity));
+  }
+
+  /** The player's own entity, as far as the view has got. */
+  get own(): Entity | undefined {
+    const { view, own } = this.timeline;
+    const latest = this.#receiver.ownEntity;
+    if (latest !== undefined && this.predictor.world.tracked.has(latest) && view.world.isAlive(latest)) return latest;
+    return own !== undefined && view.world.isAlive(own) ? own : undefined;
+  }
+
+  /** Takes the tick that the mirror has just applied. `roundTripMs` is the guess to start the clock with. */
+  confirmTick(envelopes: readonly Envelope[], roundTripMs: number): void {
+    const { input, predictedClock } = this;
+    const { mirror, news: { arrivals, appliedFrame, snapped }, afterGap } = this.#receiver;
+    const [{ tick }, nowMs] = [mirror.world, this.#clock.now()];
+    if (this.#state === "waiting") {
+      this.#state = "running";
+      predictedClock.start(nowMs, input.frame = tick, roundTripMs);
+    }
+    this.viewClock.noteTick(nowMs, tick);
+    for (const arrival of arrivals) {
+      input.sent.noteArrival(arrival.frame);
+      predictedClock.noteArrival(nowMs, tick, arrival);
+    }
+    const record = this.#record({
+      isTick: true,
+      envelopes,
+      snapped: snapped.flatMap((networkId) => mirror.entities.get(networkId) ?? []),
+      oneShots: this.timeline.view.oneShotsIn(mirror.stores, mirror.entities.values()),
+    });
+    this.#exclusively(() => {
+      if (tick > input.frame) this.#catchUpWith(tick, nowMs);
+      this.predictor.confirm(record, input.sent.confirm(tick, appliedFrame, afterGap));
+    });
+    this.#keepUp();
+  }
+
+  /** Takes a despawnAll that the mirror has just applied. */
+  confirmRemovals(): void {
+    if (this.#state !== "running") return;
+    this.predictor.invalidate();
+    this.predictor.confirm(this.#record({ isTick: false, envelopes: [], snapped: [], oneShots: [] }), false);
+    this.#keepUp();
+  }
+
+  update(): void {
+    this.#lastUpdateMs = this.#clock.now();
+    this.#exclusively(() => {
+      this.#stampFrames();
+      this.#draw();
+    });
+  }
+
+  /** Shows all that has arrived, so that no message is lost, and stops. */
+  stop(): void {
+    this.interpolation = false;
+    this.#timer?.cancel();
+    this.input.stopAdapters();
+    this.#exclusively(() => this.#draw());
+    this.#state = "stopped";
+  }
+
+  #record(rest: Pick<TickRecord, "isTick" | "envelopes" | "snapped" | "oneShots">): TickRecord {
+    const { mirror: { world: { tick }, entered, left }, ownEntity: own } = this.#receiver;
+    const record = { ...rest, tick, entered, left, own, changes: this.#recorders.map((recorder) => recorder.record()) };
+    this.timeline.add(record);
+    return record;
+  }
+
+  /** For a tick that the sim reached first. It is predicted after all, so that it is checked like any other. */
+  #catchUpWith(tick: number, nowMs: number): void {
+    const { input, predictor } = this;
+    this.predictedClock.skipTo(nowMs, tick);
+    if (tick - input.frame > this.#maxLead) {
+      input.frame = tick;
+      predictor.invalidate();
+    }
+    while (input.frame < tick) predictor.advance(input.stamp(true));
+  }
+
+  get #maxLead(): number {
+    return Math.ceil(MAX_LEAD_SECONDS * this.#tickRate) + 1;
+  }
+
+  /** What happens whether or not the game draws. */
+  #keepUp(): void {
+    const unattended = this.#clock.now() - this.#lastUpdateMs > UNATTENDED_MS;
+    this.#exclusively(() => {
+      this.#stampFrames();
+      if (unattended || this.timeline.length > MAX_VIEW_LAG_SECONDS * this.#tickRate) this.#draw();
+    });
+  }
+
+  #stampFrames(): void {
+    const { input, predictor, predictedClock } = this;
+    const time = predictedClock.read(this.#clock.now());
+    const farthest = this.#receiver.mirror.world.tick + this.#maxLead;
+    const due = Math.min(Math.floor(time) + 1, farthest);
+    if (input.frame < due) {
+      predictor.settle(time);
+      input.pollAdapters();
+      while (input.frame < due) predictor.advance(input.stamp(input.frame + 1 < due));
+      if (input.lastIsNews) this.#host.sendInput();
+    }
+    if (input.frame < farthest) this.#wakeAt(predictedClock.timeOf(input.frame));
+  }
+
+  #wakeAt(atMs: number): void {
+    if (this.#timer !== undefined && this.#timer.atMs <= atMs) return;
+    this.#timer?.cancel();
+    // The least bit past it, or rounding could leave the clock short of the frame.
+    const cancel = this.#clock.after(Math.max(0, atMs - this.#clock.now()) + 1e-3, () => {
+      this.#timer = undefined;
+      this.#keepUp();
+    });
+    this.#timer = { atMs, cancel };
+  }
+
+  #draw(): void {
+    const { timeline, predictor } = this;
+    const nowMs = this.#clock.now();
+    const { tick } = this.#receiver.mirror.world;
+    const predictedTime = this.predictedClock.read(nowMs);
+    const least = this.interpolation ? tick - MAX_VIEW_LAG_SECONDS * this.#tickRate : tick;
+    const time = this.viewClock.read(nowMs, least, this.interpolation ? tick + this.#extrapolationTicks : tick);
+
+    predictor.settle(predictedTime);
+    predictor.presenter.present();
+    for (let record; (record = timeline.step(time));) {
+      this.viewTime = record.tick;
+      this.#host.reached(record);
+    }
+    if (this.interpolation) timeline.blend(this.viewTime = time);
+    this.input.pollAdapters();
+    predictor.anticipate();
+    predictor.presenter.draw(predictedTime);
+  }
+
+  #exclusively(action: () => void): void {
+    if (this.#busy || this.#state !== "running") return;
+    this.#busy = true;
+    try {
+      action();
+    } finally {
+      this.#busy = false;
+    }
+  }
+}

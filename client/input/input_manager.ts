@@ -1,0 +1,157 @@
+import { INPUT_INTERVAL_MS } from "../../proto/client_message.ts";
+import type { Fields } from "../../proto/fields/field.ts";
+import type { ValueCodec } from "../../proto/fields/value_codec.ts";
+import { sameValue } from "../../proto/fields/values.ts";
+import { definitionOf } from "../../shared/ecs/component.ts";
+import type { ReadonlyValues } from "../../shared/ecs/world.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import { type Controls, InputRules } from "../../shared/input/input_rules.ts";
+import type { Unsubscribe } from "../client.ts";
+import type { Mirror } from "../confirmed/mirror.ts";
+import { Listeners, throwLater } from "../listeners.ts";
+import type { InputAdapter, InputSink } from "./input_adapter.ts";
+import { PendingControls } from "./pending_controls.ts";
+import { SentInputs } from "./sent_inputs.ts";
+
+/** The player's input: `client.input`. What is set is stamped with the next frame, which is a tick of the sim. */
+export interface InputManager<Input extends Fields> extends InputSink<Input> {
+  /** As they stand for the next frame. */
+  readonly controls: ReadonlyValues<Input>;
+  /** The latest frame to be stamped. */
+  readonly frame: number;
+  /** The frame of the latest input that the sim is known to have applied, or 0. */
+  readonly appliedFrame: number;
+  /** The controls that were stamped for a frame, rounded as the sim gets them, if the history still has it. */
+  controlsAt(frame: number): ReadonlyValues<Input> | undefined;
+  /** Calls back as each frame that changes anything is stamped. */
+  onInput(callback: (controls: ReadonlyValues<Input>, frame: number) => void): Unsubscribe;
+  /** Takes input from an adapter, until the result is called or the connection ends. */
+  use(adapter: InputAdapter<Input>): Unsubscribe;
+}
+
+/** An `InputManager`, with the controls that only the engine holds. */
+export class FrameStamper implements InputManager<Fields> {
+  frame = 0;
+  /** Rises with each change, so that whoever looks ahead knows when to look again. */
+  version = 0;
+  readonly sent: SentInputs;
+
+  readonly #codec: ValueCodec;
+  readonly #rules: InputRules;
+  readonly #mirror: Mirror;
+  readonly #viewTime: () => number;
+  readonly #pending: PendingControls;
+  readonly #idleFrames: number;
+  readonly #history: { frame: number; controls: Controls }[] = [];
+  readonly #historyFrames: number;
+  readonly #listeners = new Listeners<[Controls, number]>();
+  readonly #adapters = new Set<InputAdapter<Fields>>();
+  /** What a frame with no input of its own gets. */
+  #held: Controls;
+  #lastSentFrame = -Infinity;
+  #viewTimeAtChange = 0;
+
+  constructor(game: AnyGame, mirror: Mirror, historyFrames: number, viewTime: () => number) {
+    this.#codec = schemaOf(game).input;
+    this.#rules = new InputRules(definitionOf(game.input).layout);
+    this.#mirror = mirror;
+    this.#viewTime = viewTime;
+    this.#pending = new PendingControls(this.#codec, this.#rules, mirror.world.storage.toNetworkId);
+    this.#idleFrames = Math.floor(game.tickRate * INPUT_INTERVAL_MS / 1000);
+    this.#historyFrames = historyFrames;
+    this.#held = this.#rules.layout.defaults;
+    this.sent = new SentInputs(this.#codec, this.#rules);
+  }
+
+  get controls(): ReadonlyValues<Fields> {
+    return this.#pending.controls as ReadonlyValues<Fields>;
+  }
+
+  get appliedFrame(): number {
+    return this.sent.appliedFrame;
+  }
+
+  /** The next frame's controls as the sim would get them, if they hold anything new. */
+  get upcoming(): Controls | undefined {
+    return this.#pending.changed ? this.#codec.admit(this.#pending.snapshot, this.#mirror.fromNetworkId) : undefined;
+  }
+
+  set(changes: object): number {
+    return this.#noteChange(this.#pending.set(changes));
+  }
+
+  emit(field: string, event: unknown): number {
+    return this.#noteChange(this.#pending.emit(field, event));
+  }
+
+  controlsAt(frame: number): ReadonlyValues<Fields> | undefined {
+    const stamped = this.#history[frame % this.#historyFrames];
+    return stamped?.frame === frame ? stamped.controls as ReadonlyValues<Fields> : undefined;
+  }
+
+  onInput(callback: (controls: ReadonlyValues<Fields>, frame: number) => void): Unsubscribe {
+    return this.#listeners.add(callback as (controls: Controls, frame: number) => void);
+  }
+
+  use(adapter: InputAdapter<Fields>): Unsubscribe {
+    const last: Record<string, unknown> = {};
+    adapter.start({
+      emit: (field, event) => this.emit(field, event),
+      set: (changes) => {
+        const news = Object.entries(changes).filter(([key, value]) => !sameValue(value, last[key]));
+        if (news.length > 0) this.set(Object.fromEntries(news));
+        Object.assign(last, structuredClone(Object.fromEntries(news)));
+        return this.frame + 1;
+      },
+    });
+    this.#adapters.add(adapter);
+    return () => this.#adapters.delete(adapter) && adapter.stop();
+  }
+
+  pollAdapters(): void {
+    for (const adapter of this.#adapters) {
+      try {
+        adapter.poll?.();
+      } catch (error) {
+        throwLater(error);
+      }
+    }
+  }
+
+  stopAdapters(): void {
+    for (const adapter of this.#adapters) adapter.stop();
+    this.#adapters.clear();
+  }
+
+  /** Whether the last frame to be stamped has to be sent. */
+  get lastIsNews(): boolean {
+    return this.#lastSentFrame === this.frame;
+  }
+
+  /** Stamps the next frame, and returns its controls. One that is already overdue takes nothing new. */
+  stamp(overdue: boolean): Controls {
+    const frame = ++this.frame;
+    const open = !overdue && !this.sent.full;
+    const upcoming = open ? this.upcoming : undefined;
+    const controls = upcoming ?? this.#held;
+    if (upcoming || (open && frame - this.#lastSentFrame >= this.#idleFrames)) {
+      const viewLag = frame - (upcoming ? this.#viewTimeAtChange : this.#viewTime());
+      this.sent.add({ frame, viewLag, controls, snapshot: this.#pending.snapshot, isChange: upcoming !== undefined });
+      this.#lastSentFrame = frame;
+    }
+    this.#history[frame % this.#historyFrames] = { frame, controls };
+    if (upcoming === undefined) return controls;
+    this.#held = this.#rules.held(controls);
+    this.#pending.advance();
+    this.#listeners.emit(controls, frame);
+    return controls;
+  }
+
+  #noteChange(changed: boolean): number {
+    if (changed) {
+      this.version++;
+      this.#viewTimeAtChange = this.#viewTime();
+    }
+    return this.frame + 1;
+  }
+}

@@ -1,0 +1,173 @@
+import { BitSet } from "../../proto/arrays.ts";
+
+import { Owner } from "../../shared/components/owner.ts";
+
+import { type ComponentType, type ComponentValue, definitionOf } from "../../shared/ecs/component.ts";
+import type { ComponentStore } from "../../shared/ecs/component_store.ts";
+import { Ecs } from "../../shared/ecs/ecs.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { NetworkId, ServerOnly } from "../../shared/ecs/network_id.ts";
+import { Root, schedule } from "../../shared/ecs/schedule.ts";
+import { system } from "../../shared/ecs/system.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import type { Controls } from "../../shared/input/input_rules.ts";
+import { type Mirror, Owned } from "../confirmed/mirror.ts";
+import { throwLater } from "../listeners.ts";
+import { Reconciler } from "./reconciler.ts";
+import { restoreEntity, type SavedEntity, type SavedState, saveEntity } from "./saved_state.ts";
+import { Scenery } from "./scenery.ts";
+
+/** What whoever runs a tick decides. */
+export interface TickHooks {
+  /** The handle for an entity that the player is to own, or undefined if it is not to be kept. */
+  nameSpawn(components: readonly ComponentType[]): Entity | undefined;
+  /** Called while the tick's one-shots are still there. */
+  beforeEnd(): void;
+}
+
+/** The world in which a client runs the game's shared systems. It can be saved, and put back, tick by tick. */
+export class PredictedWorld {
+  readonly ecs: Ecs;
+  /** In the order of the mirror's. */
+  readonly stores: readonly ComponentStore[];
+  /** In the order of the game's components. */
+  readonly reconcilers: readonly Reconciler[];
+  readonly scenery: Scenery;
+  /** The entities that are predicted, whether or not the prediction has them alive. */
+  readonly tracked = new Set<Entity>();
+  playerId = 0;
+
+  readonly #game: AnyGame;
+  readonly #mirror: Mirror;
+  readonly #trackedSlots = new BitSet();
+  #hooks!: TickHooks;
+  #spawned: Entity[] = [];
+  #snapped: Entity[] = [];
+
+  constructor(game: AnyGame, mirror: Mirror) {
+    const End = system("End", () => {
+      this.#snapped = [...this.ecs.snapped];
+      this.#hooks.beforeEnd();
+    }, { group: Root });
+    const upkeep = game.components.flatMap((component) => definitionOf(component).upkeep ?? []);
+    // Each tick is run many times over, so a fault in a system is told once.
+    const failed = new Set<unknown>();
+    this.ecs = new Ecs({
+      name: mirror.world.name,
+      tickRate: game.tickRate,
+      seed: 0,
+      systems: schedule([...upkeep, ...game.systems, End], [...upkeep.filter(({ group }) => group === Root), End]),
+      onError(cause, { name }) {
+        if (!failed.has(name)) {
+          throwLater(new Error(`Shared system ${name} threw while predicting: ${cause}`, { cause }));
+        }
+        failed.add(name);
+      },
+      nameSpawn: (values) => this.#nameSpawn(values),
+    });
+    this.#game = game;
+    this.#mirror = mirror;
+    this.stores = mirror.stores.map(({ component }) => this.ecs.storage.storeOf(component));
+    this.reconcilers = schemaOf(game).components.map((wire, i) =>
+      new Reconciler(wire, this.stores[i], mirror.stores[i])
+    );
+    this.scenery = new Scenery(this.ecs.storage, mirror.world.storage, this.#trackedSlots);
+  }
+
+  /** Runs the next tick, with the player's controls on `own` if that is predicted. */
+  step(own: Entity | undefined, controls: Controls, hooks: TickHooks): SavedState {
+    const { ecs, ecs: { storage } } = this;
+    const inputs = storage.storeOf(this.#game.input);
+    const controlled = own !== undefined && this.tracked.has(own) && ecs.isAlive(own);
+    this.#hooks = hooks;
+    this.scenery.watch(ecs.tick + 1, () => {
+      if (controlled) inputs.put(slotOf(own), controls);
+      ecs.step();
+      if (controlled) inputs.delete(slotOf(own));
+    });
+    for (const entity of this.#spawned.splice(0)) {
+      if (!this.tracked.has(entity)) this.scenery.refresh(slotOf(entity));
+      else if (ecs.isAlive(entity)) storage.storeOf(Owned).put(slotOf(entity), {});
+    }
+    return this.save(this.#snapped);
+  }
+
+  save(snapped: readonly Entity[] = []): SavedState {
+    const { ecs } = this;
+    const entities = new Map<Entity, SavedEntity>();
+    for (const entity of this.tracked) if (ecs.isAlive(entity)) entities.set(entity, saveEntity(ecs.storage, entity));
+    return { entities, snapped, events: ecs.eventLog.save() };
+  }
+
+  /** Takes back the last tick, which kept no spawn. `before` is what the one before it saved. */
+  undo(before: SavedState): void {
+    const { ecs } = this;
+    this.scenery.undoTouches(ecs.tick, ecs.tick);
+    ecs.tick--;
+    ecs.eventLog.restore(before.events);
+    for (const entity of this.tracked) {
+      const saved = before.entities.get(entity);
+      if (saved) restoreEntity(ecs.storage, entity, saved);
+      if (saved) this.name(entity);
+    }
+  }
+
+  /** Goes back to the confirmed tick, with these entities predicted. `saved` supplies what the sim does not send. */
+  rollBack(predicted: ReadonlySet<Entity>, saved: SavedState | undefined): void {
+    const { ecs, tracked, scenery } = this;
+    const { world: confirmed } = this.#mirror;
+    const wasIdle = tracked.size === 0;
+    const dropped = [...tracked].filter((entity) => !predicted.has(entity));
+    tracked.clear();
+    this.#trackedSlots.clear();
+    if (predicted.size === 0) return scenery.clear();
+    for (const entity of predicted) this.#track(entity);
+    for (const entity of dropped) scenery.refresh(slotOf(entity));
+    if (wasIdle) scenery.refreshAll();
+    else scenery.undoTouches(-Infinity, Infinity);
+    ecs.tick = confirmed.tick;
+    ecs.eventLog.restore(saved?.events ?? { turn: 0, queues: new Map() });
+    for (const entity of predicted) this.#adopt(entity, saved?.entities.get(entity));
+  }
+
+  /** For an entity that has ended both here and in the confirmed state. */
+  untrack(entity: Entity): void {
+    if (this.tracked.delete(entity)) this.#trackedSlots.delete(slotOf(entity));
+  }
+
+  /** Gives an entity the NetworkId that the sim has confirmed for it, if any. */
+  name(entity: Entity): void {
+    if (!this.ecs.isAlive(entity)) return;
+    this.ecs.storage.storeOf(NetworkId).copyFrom(this.#mirror.world.storage.storeOf(NetworkId), slotOf(entity));
+  }
+
+  #adopt(entity: Entity, saved: SavedEntity | undefined): void {
+    const { storage } = this.ecs;
+    const { world: confirmed } = this.#mirror;
+    const [slot, owned] = [slotOf(entity), confirmed.has(entity, Owned)];
+    restoreEntity(storage, entity, saved);
+    for (const reconciler of this.reconcilers) reconciler.adopt(slot, owned);
+    this.name(entity);
+    storage.storeOf(Owned).copyFrom(confirmed.storage.storeOf(Owned), slot);
+    // A system needs it to spawn for the player, even in a game that does not replicate it.
+    if (owned) storage.storeOf(Owner).put(slot, { player: this.playerId });
+    else if (!this.#game.components.includes(Owner)) storage.storeOf(Owner).delete(slot);
+  }
+
+  #track(entity: Entity): void {
+    this.tracked.add(entity);
+    this.#trackedSlots.add(slotOf(entity));
+  }
+
+  #nameSpawn(values: readonly ComponentValue[]): Entity {
+    const components = values.map(({ component }) => component);
+    const owner = values.findLast(({ component }) => component === Owner)?.values.player;
+    const sent = this.reconcilers.filter((one) => one.isSent(true) && components.includes(one.store.component));
+    const ours = owner === this.playerId && !components.includes(ServerOnly);
+    let entity = ours ? this.#hooks.nameSpawn(sent.map(({ store }) => store.component)) : undefined;
+    if (entity !== undefined) this.#track(entity);
+    else this.#mirror.handles.retire(entity = this.#mirror.handles.allocate());
+    this.#spawned.push(entity);
+    return entity;
+  }
+}

@@ -1,0 +1,196 @@
+import type { ComponentType } from "../../shared/ecs/component.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { AnyGame } from "../../shared/game.ts";
+import type { Controls } from "../../shared/input/input_rules.ts";
+import type { PredictionError } from "../client.ts";
+import { type Mirror, Owned } from "../confirmed/mirror.ts";
+import type { Receiver } from "../confirmed/receiver.ts";
+import type { OneShot, TickRecord } from "../confirmed/tick_record.ts";
+import type { FrameStamper } from "../input/input_manager.ts";
+import { Listeners } from "../listeners.ts";
+import type { Timeline } from "../view/timeline.ts";
+import { Choice } from "./choice.ts";
+import { Ledger } from "./ledger.ts";
+import { PredictedWorld, type TickHooks } from "./predicted_world.ts";
+import { Presenter } from "./presenter.ts";
+import type { SavedState } from "./saved_state.ts";
+
+interface Spawn {
+  readonly entity: Entity;
+  readonly components: readonly ComponentType[];
+}
+
+/** A look ahead is thrown away, so nothing comes of it. */
+const NO_TRACE: TickHooks = { nameSpawn: () => undefined, beforeEnd() {} };
+
+/** Runs the shared systems ahead of the sim, checks each tick once it is confirmed, and replays from a wrong one. */
+export class Predictor {
+  readonly stats = { corrections: 0, rollbacks: 0 };
+  readonly onError = new Listeners<[PredictionError]>();
+  readonly choice: Choice;
+  readonly world: PredictedWorld;
+  readonly presenter: Presenter;
+
+  readonly #receiver: Receiver;
+  readonly #mirror: Mirror;
+  readonly #input: FrameStamper;
+  readonly #timeline: Timeline;
+  readonly #history = new Map<number, SavedState>();
+  readonly #spawns = new Ledger<Spawn>();
+  readonly #effects = new Ledger<OneShot>();
+  /** A replay waits until it is needed, so that a burst of packets costs one. */
+  #needsReplay = false;
+  #anticipatedVersion = -1;
+
+  constructor(
+    game: AnyGame,
+    receiver: Receiver,
+    input: FrameStamper,
+    timeline: Timeline,
+    enabled: boolean,
+    fadeTicks: number,
+  ) {
+    const { mirror } = this.#receiver = receiver;
+    this.#mirror = mirror;
+    this.#input = input;
+    this.#timeline = timeline;
+    this.choice = new Choice(mirror, enabled);
+    this.world = new PredictedWorld(game, mirror);
+    this.presenter = new Presenter(game, this.world, mirror, timeline, fadeTicks);
+    mirror.matchSpawn = (confirmed) =>
+      this.#spawns.confirm(mirror.world.tick, ({ components }) => components.every((type) => confirmed.has(type)))
+        ?.entity;
+    mirror.handles.holders.push((entity) => this.world.tracked.has(entity) || this.presenter.holds(entity));
+  }
+
+  /** Has the next `settle` start again from the confirmed state. */
+  invalidate(): void {
+    this.#needsReplay = true;
+  }
+
+  /** Predicts the frame that has just been stamped. */
+  advance(controls: Controls): void {
+    if (this.#needsReplay || this.world.tracked.size === 0) return;
+    this.presenter.advance(this.#step(controls, false), this.world.ecs.tick);
+  }
+
+  /** Takes the tick that the mirror has just applied. `late` says that an input was due by it, and missed its frame. */
+  confirm(record: TickRecord, late: boolean): void {
+    const { world } = this;
+    const predicted = this.choice.predicted();
+    if (world.tracked.size > 0) world.scenery.confirm(record, world.stores);
+    for (const entity of record.entered) if (world.tracked.has(entity)) world.name(entity);
+    this.presenter.confirm(record);
+    const ours = record.oneShots.filter(({ entity }) => predicted.has(entity));
+    if (ours.length > 0) record.oneShots = record.oneShots.filter((shot) => !ours.includes(shot));
+    for (const shot of ours) {
+      if (!this.#effects.confirm(record.tick, (other) => this.#sameEffect(shot, other))) {
+        this.presenter.oneShots.push(shot);
+      }
+    }
+    if (predicted.size === 0 && world.tracked.size === 0) return;
+    // Until its replay, the history is known to be wrong, and has nothing more to tell.
+    const saved = this.#needsReplay ? undefined : this.#history.get(record.tick);
+    if (saved === undefined || !this.#compare(saved, predicted, record, late) || late) this.#needsReplay = true;
+  }
+
+  /** Replays if that is needed. `time` is the predicted clock's. */
+  settle(time: number): void {
+    const { tick } = this.#mirror.world;
+    if (this.#needsReplay) this.#replay(time);
+    for (const old of this.#history.keys()) if (old < tick) this.#history.delete(old);
+    this.#effects.expire(tick);
+    for (const { entity } of this.#spawns.expire(tick)) {
+      if (!this.world.ecs.isAlive(entity) && this.world.tracked.size > 1) this.world.untrack(entity);
+      this.#mirror.handles.retire(entity);
+    }
+  }
+
+  /** If the controls have changed since the last frame, starts toward what they will do without waiting for the next. */
+  anticipate(): void {
+    const { world } = this;
+    if (world.tracked.size === 0 || this.#anticipatedVersion === this.#input.version) return;
+    this.#anticipatedVersion = this.#input.version;
+    const controls = this.#input.upcoming;
+    if (controls === undefined) return;
+    const latest = this.#history.get(world.ecs.tick)!;
+    this.presenter.anticipate(world.step(this.#receiver.ownEntity, controls, NO_TRACE));
+    world.undo(latest);
+  }
+
+  #replay(time: number): void {
+    const { world } = this;
+    const { tick } = this.#mirror.world;
+    this.#needsReplay = false;
+    this.#anticipatedVersion = -1;
+    world.rollBack(this.choice.predicted(), this.#history.get(tick));
+    this.#spawns.unplaceAll();
+    this.#effects.unplaceAll();
+    this.#history.clear();
+    this.#history.set(tick, world.save());
+    const last = world.tracked.size > 0 ? this.#input.frame : tick;
+    const inputs = this.#input.sent.asBuffer();
+    for (let next = tick + 1; next <= last; next++) this.#step(inputs.advance(next), true);
+    this.presenter.correct(this.#history.get(last - 1), this.#history.get(last)!, last, time);
+    this.stats.rollbacks++;
+  }
+
+  #step(controls: Controls, replaying: boolean): SavedState {
+    const tick = this.world.ecs.tick + 1;
+    const saved = this.world.step(this.#receiver.ownEntity, controls, {
+      nameSpawn: (components) => {
+        const same = (other: Spawn): boolean =>
+          other.components.length === components.length && other.components.every((type, i) => type === components[i]);
+        const known = this.#spawns.place(tick, replaying, same);
+        if (known) return known.entity;
+        const entity = this.#mirror.handles.allocate();
+        this.#spawns.add({ entity, components }, tick);
+        return entity;
+      },
+      beforeEnd: () => {
+        for (const shot of this.#timeline.view.oneShotsIn(this.world.stores, this.world.tracked)) {
+          if (this.#effects.place(tick, replaying, (other) => this.#sameEffect(shot, other))) continue;
+          this.#effects.add(shot, tick);
+          this.presenter.oneShots.push(shot);
+        }
+      },
+    });
+    this.#history.set(tick, saved);
+    return saved;
+  }
+
+  #sameEffect(a: OneShot, b: OneShot): boolean {
+    return a.entity === b.entity && a.place === b.place &&
+      this.world.reconcilers[a.component].sameOnWire(a.place, [a.item], [b.item]);
+  }
+
+  /** Returns whether the prediction of a tick can stand, and reports each entity that it had wrong. */
+  #compare(saved: SavedState, predicted: ReadonlySet<Entity>, { tick, left }: TickRecord, lateInput: boolean): boolean {
+    const { world: confirmed } = this.#mirror;
+    const { tracked, reconcilers } = this.world;
+    const wrong: PredictionError[] = [];
+    let stands = true;
+    for (const entity of predicted.union(new Set(saved.entities.keys()))) {
+      const ours = saved.entities.get(entity);
+      const errors: Record<string, number> = {};
+      if (ours && predicted.has(entity)) {
+        const owned = confirmed.has(entity, Owned);
+        for (const one of reconcilers) {
+          stands = one.compare(ours.get(one.store), slotOf(entity), owned, errors) && stands;
+        }
+        stands &&= owned === ours.has(this.world.ecs.storage.storeOf(Owned));
+      } else {
+        stands = false;
+        // To start or stop being predicted, or to pass out of view, is no mistake.
+        if (ours ? !confirmed.isAlive(entity) && left.get(entity) !== "left" : tracked.has(entity)) errors.alive = 1;
+      }
+      if (Object.keys(errors).length > 0) wrong.push({ entity, tick, errors, lateInput });
+    }
+    // What both agree has ended need not be followed further. If that is everything, a replay tidies up.
+    stands &&= predicted.size > 0;
+    if (stands) { for (const entity of left.keys()) this.world.untrack(entity); }
+    if (wrong.length > 0) this.stats.corrections++;
+    for (const error of wrong) this.onError.emit(error);
+    return stands;
+  }
+}

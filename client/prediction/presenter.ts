@@ -1,0 +1,171 @@
+import type { SmoothedField } from "../../proto/fields/smoother.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import type { EntityLeaveReason } from "../client.ts";
+import type { Mirror } from "../confirmed/mirror.ts";
+import type { OneShot, TickRecord } from "../confirmed/tick_record.ts";
+import type { Timeline } from "../view/timeline.ts";
+import { Motion } from "./motion.ts";
+import type { PredictedWorld } from "./predicted_world.ts";
+import type { SavedState } from "./saved_state.ts";
+
+/** Shows the predicted entities in the view, in place of the timeline's. */
+export class Presenter {
+  /** To be told with the next `draw`. */
+  readonly oneShots: OneShot[] = [];
+  readonly #world: PredictedWorld;
+  readonly #mirror: Mirror;
+  readonly #timeline: Timeline;
+  readonly #fields: readonly (readonly SmoothedField[])[];
+  readonly #fadeTicks: number;
+  /** The entities that the timeline has been told to leave alone, and why each would leave the view. */
+  readonly #claimed = new Map<Entity, EntityLeaveReason>();
+  /** Those that the sim has snapped since the last replay. */
+  readonly #snapped = new Set<Entity>();
+  #motions = new Map<Entity, Map<SmoothedField, Motion>>();
+  #previous: SavedState | undefined;
+  #latest: SavedState | undefined;
+  #tick = 0;
+  #time = 0;
+  #stale = false;
+
+  constructor(game: AnyGame, world: PredictedWorld, mirror: Mirror, timeline: Timeline, fadeTicks: number) {
+    this.#world = world;
+    this.#mirror = mirror;
+    this.#timeline = timeline;
+    this.#fields = schemaOf(game).components.map(({ smoother }) => smoother.fields);
+    this.#fadeTicks = fadeTicks;
+  }
+
+  holds(entity: Entity): boolean {
+    return this.#claimed.has(entity);
+  }
+
+  confirm({ left, snapped }: TickRecord): void {
+    for (const [entity, reason] of left) if (this.#claimed.has(entity)) this.#claimed.set(entity, reason);
+    for (const entity of snapped) if (this.#world.tracked.has(entity)) this.#snapped.add(entity);
+    this.#stale ||= this.#claimed.size > 0;
+  }
+
+  /** Takes a tick that has just been predicted for the first time. */
+  advance(latest: SavedState, tick: number): void {
+    this.#moveTo(
+      this.#latest,
+      latest,
+      tick,
+      (motion, _, value, entity) => motion.advance(value, tick, latest.snapped.includes(entity)),
+    );
+  }
+
+  /** Takes the last two ticks of a replay. */
+  correct(previous: SavedState | undefined, latest: SavedState, tick: number, clockTime: number): void {
+    const time = this.#timeOf(clockTime, tick);
+    this.#moveTo(previous, latest, tick, (motion, before, value, entity) => {
+      motion.correct(before, value, tick, time, this.#snapped.has(entity));
+    });
+    this.#time = time;
+    this.#snapped.clear();
+  }
+
+  /** Takes what the next tick would be, and starts toward it from the last that was drawn. */
+  anticipate({ entities, snapped }: SavedState): void {
+    const time = Math.max(this.#time, this.#tick - 1);
+    for (const [entity, motions] of this.#motions) {
+      this.#fields.forEach((fields, index) => {
+        const values = snapped.includes(entity) ? undefined : entities.get(entity)?.get(this.#world.stores[index]);
+        if (values) {
+          for (const field of fields) motions.get(field)?.anticipate(values[field.key], this.#tick + 1, time);
+        }
+      });
+    }
+  }
+
+  /** Brings the view's entities and their components up to the latest tick, and tells the game. */
+  present(): void {
+    const { ecs, tracked, stores } = this.#world;
+    const { view } = this.#timeline;
+    if (this.#stale) {
+      this.#stale = false;
+      for (const entity of tracked) {
+        if (!this.#claimed.has(entity)) this.#claimed.set(entity, "died");
+        view.claims.set(slotOf(entity), stores);
+      }
+      const returned = this.#releaseClaims();
+      const alive = [...tracked].filter((entity) => ecs.isAlive(entity));
+      for (const entity of [...alive, ...returned]) view.add(entity);
+      for (const entity of alive) view.copy(entity, stores);
+      for (const entity of returned) view.copy(entity, this.#timeline.stores);
+    }
+    view.announce(this.oneShots.splice(0));
+  }
+
+  /** Writes the smoothed fields as of `clockTime`. */
+  draw(clockTime: number): void {
+    const time = this.#time = this.#timeOf(clockTime, this.#tick);
+    const { components } = this.#timeline.view;
+    for (const [entity, motions] of this.#motions) {
+      this.#fields.forEach((fields, index) => {
+        const { store, blender } = components[index];
+        if (!store.members.has(slotOf(entity))) return;
+        if (blender === undefined) {
+          for (const field of fields) field.place.store(store.columns, slotOf(entity), motions.get(field)!.at(time));
+          return;
+        }
+        const [previous, next] = [this.#previous, this.#latest].map((state) =>
+          state?.entities.get(entity)?.get(this.#world.stores[index])
+        );
+        const jumped = this.#latest!.snapped.includes(entity);
+        if (previous && next && !jumped) blender(entity, previous, next, time - this.#tick + 1, this.#tick);
+      });
+    }
+  }
+
+  /** Removes what the prediction no longer has. Returns the entities that the timeline takes back, and has. */
+  #releaseClaims(): Entity[] {
+    const { ecs, tracked } = this.#world;
+    const timeline = this.#timeline;
+    const returned: Entity[] = [];
+    for (const [entity, reason] of this.#claimed) {
+      const handedBack = !tracked.has(entity) && this.#mirror.world.isAlive(entity);
+      if (handedBack && timeline.past.isAlive(entity)) returned.push(entity);
+      else if (!tracked.has(entity) || !ecs.isAlive(entity)) timeline.view.remove(entity, handedBack ? "left" : reason);
+      // What has ended stays claimed until the timeline is past it too, or that would bring it back.
+      if (tracked.has(entity) || (!handedBack && timeline.holds(entity))) continue;
+      this.#claimed.delete(entity);
+      timeline.view.claims.delete(slotOf(entity));
+    }
+    return returned;
+  }
+
+  #timeOf(clockTime: number, tick: number): number {
+    return Math.min(Math.max(clockTime, this.#time, tick - 1), tick);
+  }
+
+  /** Keeps a motion for each smoothed field of `latest`, and calls `move` for those that were there already. */
+  #moveTo(
+    previous: SavedState | undefined,
+    latest: SavedState,
+    tick: number,
+    move: (motion: Motion, before: unknown, value: unknown, entity: Entity) => void,
+  ): void {
+    const all = new Map<Entity, Map<SmoothedField, Motion>>();
+    for (const [entity, saved] of latest.entities) {
+      const motions = new Map<SmoothedField, Motion>();
+      all.set(entity, motions);
+      this.#fields.forEach((fields, index) => {
+        const store = this.#world.stores[index];
+        const values = saved.get(store);
+        const before = latest.snapped.includes(entity) ? values : previous?.entities.get(entity)?.get(store) ?? values;
+        for (const field of values ? fields : []) {
+          const motion = this.#motions.get(entity)?.get(field);
+          if (motion) move(motion, before![field.key], values![field.key], entity);
+          motions.set(
+            field,
+            motion ?? new Motion(field, this.#fadeTicks, before![field.key], values![field.key], tick),
+          );
+        }
+      });
+    }
+    [this.#motions, this.#previous, this.#latest, this.#tick, this.#stale] = [all, previous, latest, tick, true];
+  }
+}

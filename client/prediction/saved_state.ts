@@ -1,0 +1,41 @@
+import type { Values } from "../../proto/fields/value_codec.ts";
+import type { ComponentStore } from "../../shared/ecs/component_store.ts";
+import type { SavedEvents } from "../../shared/ecs/events.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { Storage } from "../../shared/ecs/storage.ts";
+
+/** An entity's components, whether or not they replicate. */
+export type SavedEntity = ReadonlyMap<ComponentStore, Values>;
+
+/** The predicted entities at the end of a tick. */
+export interface SavedState {
+  readonly entities: ReadonlyMap<Entity, SavedEntity>;
+  readonly snapped: readonly Entity[];
+  readonly events: SavedEvents;
+}
+
+export function saveEntity(storage: Storage, entity: Entity): SavedEntity {
+  const saved = new Map<ComponentStore, Values>();
+  for (const store of storage.stores.values()) {
+    if (store.members.has(slotOf(entity))) saved.set(store, apart(store, store.read(slotOf(entity))));
+  }
+  return saved;
+}
+
+/** Makes the entity exist, with just these components. */
+export function restoreEntity(storage: Storage, entity: Entity, saved: SavedEntity | undefined): void {
+  if (!storage.entities.isAlive(entity)) storage.create(entity);
+  for (const store of storage.stores.values()) {
+    const values = saved?.get(store);
+    if (values) store.put(slotOf(entity), apart(store, values));
+    else store.delete(slotOf(entity));
+  }
+}
+
+/** Most values are numbers or immutable. A type that says how to back its value up is one that may be neither. */
+function apart({ layout: { backedUp } }: ComponentStore, values: Values): Values {
+  if (backedUp.length === 0) return values;
+  const copy = { ...values };
+  for (const [key, type] of backedUp) copy[key] = type.restore!(type.backup!(values[key]));
+  return copy;
+}

@@ -1,0 +1,117 @@
+import { IntList } from "../../proto/arrays.ts";
+import { sameValue } from "../../proto/fields/values.ts";
+import type { ComponentType } from "../../shared/ecs/component.ts";
+import type { ComponentStore } from "../../shared/ecs/component_store.ts";
+import type { Ecs } from "../../shared/ecs/ecs.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { AnyGame } from "../../shared/game.ts";
+import type { EntityLeaveReason, Unsubscribe } from "../client.ts";
+import { createReplica } from "../confirmed/mirror.ts";
+import type { OneShot } from "../confirmed/tick_record.ts";
+import { Listeners } from "../listeners.ts";
+import { ShownComponent } from "./shown_component.ts";
+
+/** A world's stores, in the order of the view's. */
+export type Source = readonly ComponentStore[];
+
+/** The world that is drawn. Each entity in it is copied from one of two sources: the timeline, or the prediction. */
+export class View {
+  readonly world: Ecs;
+  readonly components: readonly ShownComponent[];
+  readonly onLeave = new Listeners<[Entity, EntityLeaveReason]>();
+  /** By slot: the entities that the timeline is to leave alone, and their source. */
+  readonly claims = new Map<number, Source>();
+
+  readonly #timeline: Source;
+  readonly #onEnter = new Listeners<[Entity]>();
+  /** Entities that are in the view, but whose `onEnter` is still to come. */
+  readonly #entering = new Set<Entity>();
+  #resolvedVersion = 0;
+
+  constructor(game: AnyGame, worldName: string, timeline: Source) {
+    const [world, stores] = createReplica(game, worldName);
+    this.world = world;
+    this.components = stores.map((store) => new ShownComponent(store, world.storage.entities));
+    this.#timeline = timeline;
+  }
+
+  shown(component: ComponentType): ShownComponent {
+    const store = this.world.storage.storeOf(component);
+    return this.components.find((shown) => shown.store === store) ??
+      new ShownComponent(store, this.world.storage.entities);
+  }
+
+  onEnter(callback: (entity: Entity) => void): Unsubscribe {
+    const unsubscribe = this.#onEnter.add(callback);
+    for (const entity of this.world.query()) if (!this.#entering.has(entity)) callback(entity);
+    return unsubscribe;
+  }
+
+  add(entity: Entity): void {
+    if (!this.world.isAlive(entity)) this.#entering.add(this.world.storage.create(entity));
+  }
+
+  /** Call it before any `add` or `copy` that goes with it, so that the game is told while the view is whole. */
+  remove(entity: Entity, reason: EntityLeaveReason): void {
+    if (!this.world.isAlive(entity)) return;
+    this.onLeave.emit(entity, reason);
+    this.world.despawn(entity);
+  }
+
+  /** Makes an entity that is in the view hold what it does in `source`. */
+  copy(entity: Entity, source: Source): void {
+    const slot = slotOf(entity);
+    this.components.forEach((shown, index) => {
+      const { members, columns } = shown.store;
+      const before = shown.onChange.any && members.has(slot) ? columns.rowAt(slot) : undefined;
+      shown.copy(source[index], slot, false);
+      if (shown.onChange.any && members.has(slot) && !sameValue(before, columns.rowAt(slot))) shown.noteChange(slot);
+    });
+  }
+
+  /** What these entities' one-shot fields hold in `source`, as far as the game listens for it. */
+  oneShotsIn(source: Source, entities: Iterable<Entity>): OneShot[] {
+    const fields = this.components.flatMap(({ onOneShot }, component) =>
+      Array.from(onOneShot.keys(), (place) => ({ component, place }))
+    );
+    const shots: OneShot[] = [];
+    for (const entity of fields.length > 0 ? entities : []) {
+      for (const { component, place } of fields) {
+        const { members, columns } = source[component];
+        if (!members.has(slotOf(entity))) continue;
+        for (const item of place.load(columns, slotOf(entity)) as unknown[]) {
+          shots.push({ entity, component, place, item });
+        }
+      }
+    }
+    return shots;
+  }
+
+  /** Calls back for all that was added and copied since the last time, and then for these one-shots. */
+  announce(oneShots: readonly OneShot[]): void {
+    this.#resolveReferences();
+    for (const entity of this.#entering) for (const shown of this.components) shown.forgetNews(entity);
+    for (const entity of this.#entering) {
+      this.#entering.delete(entity);
+      this.#onEnter.emit(entity);
+    }
+    for (const shown of this.components) shown.announce();
+    for (const { entity, component, place, item } of oneShots) {
+      if (this.world.isAlive(entity)) this.components[component].onOneShot.get(place)?.emit(entity, item);
+    }
+  }
+
+  #resolveReferences(): void {
+    if (this.#resolvedVersion === this.world.storage.version) return;
+    this.#resolvedVersion = this.world.storage.version;
+    this.components.forEach((shown, index) => {
+      if (shown.references.length === 0) return;
+      const slots = new IntList();
+      shown.store.members.appendTo(slots);
+      for (const slot of slots.items.subarray(0, slots.length)) {
+        const source = (this.claims.get(slot) ?? this.#timeline)[index];
+        if (source.members.has(slot) && shown.resolve(source, slot)) shown.noteChange(slot);
+      }
+    });
+  }
+}

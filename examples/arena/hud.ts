@@ -1,0 +1,88 @@
+// The page around the canvas. Names and chat come from other players, so they are only ever set as text.
+import type { Client, NetworkConditioner } from "sightline/client";
+import { Chat, Down, Fighter, type game, RELOAD_TICKS, Say, Score, Weapons } from "./game.ts";
+import type { Scene } from "./scene.ts";
+
+export type ArenaClient = Client<typeof game.input.fields>;
+
+const SCORE_ROWS = 12;
+const CHAT_LINES = 7;
+
+export function element<Kind extends HTMLElement = HTMLInputElement>(selector: string): Kind {
+  return document.querySelector(selector)!;
+}
+
+function create(tag: string, ...children: (string | Node)[]): HTMLElement {
+  const created = document.createElement(tag);
+  created.append(...children);
+  return created;
+}
+
+export function showPanel(client: ArenaClient, network: NetworkConditioner, scene: Scene): void {
+  const apply = (): void => {
+    const [roundTripMs, jitterMs, radius] = ["#latency", "#jitter", "#radius"].map((id) => {
+      element(`${id} + output`).value = element(id).value;
+      return element(id).valueAsNumber;
+    });
+    network.set({ roundTripMs, jitterMs });
+    client.requestViewRadius(scene.viewRadius = radius);
+    client.prediction = element("#prediction").checked;
+    client.interpolation = element("#interpolation").checked;
+    scene.outlines = element("#outlines").checked;
+  };
+  element("#panel").oninput = apply;
+  // Or the keys would go on working the control.
+  element("#panel").onchange = ({ target }) => (target as HTMLElement).blur();
+  apply();
+
+  let before = client.stats;
+  const showFigures = (): void => {
+    const { stats } = client;
+    element("#bandwidth").value = `${((stats.bytesReceived - before.bytesReceived) / 1000).toFixed(1)} kB/s`;
+    element("#round-trip").value = `${client.network.roundTripMs.toFixed(0)} ± ${
+      client.network.jitterMs.toFixed(0)
+    } ms`;
+    element("#corrections").value = `${stats.corrections - before.corrections} /s`;
+    element("#late").value = `${stats.lateInputs - before.lateInputs} /s`;
+    before = stats;
+  };
+  setInterval(showFigures, 1000);
+}
+
+export function showChat(client: ArenaClient): void {
+  const [lines, box] = [element("#lines"), element("#say")];
+  client.onMessage(Chat, ({ name, text }) => {
+    lines.append(name ? create("li", create("strong", name), " ", text) : create("li", create("em", text)));
+    if (lines.children.length > CHAT_LINES) lines.firstElementChild!.remove();
+  });
+  addEventListener("keydown", ({ key }) => {
+    if (key === "Enter" && document.activeElement !== box) return box.focus();
+    if (key === "Enter" && box.value.trim()) client.send(Say, { text: box.value.trim() });
+    if (key !== "Enter" && key !== "Escape") return;
+    box.value = "";
+    box.blur();
+  });
+}
+
+export function showStatus(client: ArenaClient): void {
+  const { view } = client;
+  client.onTick((tick) => {
+    const own = client.entity;
+    if (own === undefined) return;
+    const { railReadyTick, rocketReadyTick } = view.get(own, Weapons);
+    const now = client.predicts(own) ? client.input.frame : tick;
+    element<HTMLProgressElement>("#health").value = view.get(own, Fighter).health / 100;
+    element<HTMLProgressElement>("#rail").value = 1 - (railReadyTick - now) / RELOAD_TICKS.rail;
+    element<HTMLProgressElement>("#rocket").value = 1 - (rocketReadyTick - now) / RELOAD_TICKS.rocket;
+    element("#notice").textContent = view.has(own, Down) ? "You are down. Respawning…" : "";
+    if (tick % 10 !== 0) return;
+
+    const scores = Array.from(view.query(Score), (entity) => view.get(entity, Score));
+    const best = scores.sort((a, b) => b.kills - a.kills || a.deaths - b.deaths).slice(0, SCORE_ROWS);
+    element("#scores").replaceChildren(...best.map(({ name, hue, kills, deaths }) => {
+      const row = create("tr", ...[name, kills, deaths].map((cell) => create("td", String(cell))));
+      row.style.setProperty("--hue", String(hue));
+      return row;
+    }));
+  });
+}

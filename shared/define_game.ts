@@ -1,0 +1,94 @@
+import { isPlainName, NAME_RULE } from "../proto/control.ts";
+import { type EncodingTable, wireFields } from "../proto/fields/encodings.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import type { Layout } from "../proto/fields/layout.ts";
+import { type Encodings, isReplaceable } from "../proto/fields/types/t.ts";
+import { describeValue } from "../proto/fields/values.ts";
+import { Schema, type WireLayout } from "../proto/schema.ts";
+import { component, type ComponentType, definitionOf } from "./ecs/component.ts";
+import type { System } from "./ecs/system.ts";
+import { type Game, schemaKey } from "./game.ts";
+import { layoutsOf, type MessageType, type RequestType } from "./messages/message.ts";
+import { asVariant, type Variant } from "./variant.ts";
+
+const DEFAULT_TICK_RATE = 30;
+const MAX_TICK_RATE = 240;
+const MAX_COMPONENTS = 1024;
+const MAX_MESSAGE_TYPES = 1024;
+
+/** What `defineGame` takes. */
+export interface GameOptions<Input extends Fields> {
+  /** Clients find the game's worlds by it: letters, digits, dots, dashes and underscores. */
+  readonly name: string;
+  /** Ticks a second, a whole number up to 240. Default 30. */
+  readonly tickRate?: number;
+  /** The components that replicate. Any other stays in the sim. */
+  readonly components: readonly (ComponentType | Variant)[];
+  /** The controls that a client sends. */
+  readonly input?: Input;
+  /** The messages and requests that either end may send. */
+  readonly messages?: readonly (MessageType | RequestType)[];
+  /** Other ways to send built-in types, throughout this game. */
+  readonly encodings?: Encodings;
+  /** The shared systems. The sim runs them before its own, and a client runs them for what it predicts. */
+  readonly systems?: readonly System[];
+}
+
+/** Declares a game. Both the server and the page import it. */
+export function defineGame<Input extends Fields = Record<never, never>>(options: GameOptions<Input>): Game<Input> {
+  const { name, tickRate = DEFAULT_TICK_RATE, input, messages = [], encodings = {}, systems = [] } = options;
+  if (!isPlainName(name)) throw new TypeError(`A game's name must be ${NAME_RULE}, not ${describeValue(name)}`);
+  if (!Number.isInteger(tickRate) || tickRate < 1 || tickRate > MAX_TICK_RATE) {
+    throw new RangeError(`tickRate must be a whole number from 1 to ${MAX_TICK_RATE}, not ${describeValue(tickRate)}`);
+  }
+  if (!Array.isArray(options.components)) throw new TypeError("A game needs `components`: those that replicate");
+  const variants = options.components.map(asVariant);
+  const components = variants.map(({ component }) => component);
+  if (!Array.isArray(messages) || messages.length > MAX_MESSAGE_TYPES) {
+    throw new TypeError(`A game's \`messages\` must be a list of at most ${MAX_MESSAGE_TYPES}`);
+  }
+  const messageLayouts = messages.map(layoutsOf);
+  checkComponents(components);
+  checkNames([...components, ...messageLayouts.flat()]);
+  checkEncodings(encodings);
+
+  const onWire = (layout: Layout, replacements?: Fields): WireLayout => {
+    const declared = wireFields(layout, encodings as EncodingTable, replacements);
+    return { layout, declared, fields: layout.place(declared) };
+  };
+  const controls = component("Input", input);
+  const schema = new Schema({
+    tickRate,
+    predicts: systems.length > 0,
+    components: variants.map(({ component, replacements }) => onWire(definitionOf(component).layout, replacements)),
+    input: onWire(definitionOf(controls).layout),
+    messages: messageLayouts.map((layouts) => layouts.map((layout) => onWire(layout))),
+  });
+  const game = { name, tickRate, components, input: controls, messages: [...messages], systems: [...systems] };
+  return Object.assign(game, { [schemaKey]: schema });
+}
+
+function checkEncodings(encodings: Encodings): void {
+  for (const [name, encoding] of Object.entries(encodings)) {
+    if (!isReplaceable(name)) throw new TypeError(`encodings cannot replace ${name}: name a plain type, such as vec3`);
+    if (typeof encoding !== "function") {
+      throw new TypeError(`encodings.${name} must be a field type, not ${describeValue(encoding)}: do not call it`);
+    }
+  }
+}
+
+function checkComponents(components: readonly ComponentType[]): void {
+  if (components.length > MAX_COMPONENTS) {
+    throw new RangeError(`A game replicates at most ${MAX_COMPONENTS} components`);
+  }
+  const managed = components.find((listed) => definitionOf(listed).managed);
+  if (managed) throw new TypeError(`Leave ${managed.name} out of components: it always travels`);
+}
+
+function checkNames(named: readonly { readonly name: string }[]): void {
+  const names = new Set(["Input"]);
+  for (const { name } of named) {
+    if (names.has(name)) throw new TypeError(`Two of the game's components or messages are called ${name}`);
+    names.add(name);
+  }
+}

@@ -1,0 +1,65 @@
+import type { Controls, InputRules } from "./input_rules.ts";
+
+/** The controls that a player stamped for one frame. */
+export interface StampedInput {
+  readonly frame: number;
+  /** How many ticks before `frame` the player's view stood. */
+  readonly viewLag: number;
+  readonly controls: Controls;
+}
+
+/** How far ahead of the sim a frame may be. It bounds both the sim's buffer and what a client predicts. */
+export const MAX_LEAD_SECONDS = 1;
+
+/**
+ * One player's inputs, each waiting for its frame. However many arrive, a tick gets one state of the controls, and
+ * each event is on exactly one tick. The sim has one for each player, and a client runs its own to predict the sim's.
+ */
+export class InputBuffer {
+  /** The latest input that has taken effect, and the tick on which it did. */
+  applied: StampedInput | undefined;
+  appliedTick = 0;
+  readonly #rules: InputRules;
+  readonly #waiting: StampedInput[] = [];
+  #held: Controls;
+
+  /** `controls` are those of the tick before its first. */
+  constructor(rules: InputRules, controls: Controls) {
+    this.#rules = rules;
+    this.#held = rules.held(controls);
+  }
+
+  get size(): number {
+    return this.#waiting.length;
+  }
+
+  /** Its frame must be later than any before. */
+  add(input: StampedInput): void {
+    this.#waiting.push(input);
+  }
+
+  /** The controls for `tick`. Call it once for each. A late input applies on the first tick that has room for it. */
+  advance(tick: number): Controls {
+    let controls = this.#held;
+    for (let count = this.#countToApply(tick); count > 0; count--) {
+      const merged = this.#rules.merged(controls, this.#waiting[0].controls);
+      if (merged === undefined) break;
+      controls = merged;
+      this.applied = this.#waiting.shift();
+      this.appliedTick = tick;
+    }
+    if (controls !== this.#held) this.#held = this.#rules.held(controls);
+    return controls;
+  }
+
+  /** What follows the last event waits a tick, so that a late shot goes where it was aimed, and not where the aim went. */
+  #countToApply(tick: number): number {
+    const waiting = this.#waiting;
+    let due = 0;
+    while (due < waiting.length && waiting[due].frame <= tick) due++;
+    for (let count = due; due > 1 && count > 0; count--) {
+      if (this.#rules.hasEvents(waiting[count - 1].controls)) return count;
+    }
+    return due;
+  }
+}

@@ -1,6 +1,0 @@
-/**
- * `sightline/testing`: what a game's tests import. It works under any test runner.
- * @module
- */
-
-export { checkFieldType, type ConformanceOptions } from "./conformance.ts";

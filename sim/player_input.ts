@@ -1,0 +1,73 @@
+import type { BitWriter } from "../proto/bit_stream.ts";
+import type { InputMessage } from "../proto/client_message.ts";
+import type { EntityMap } from "../proto/fields/entity.ts";
+import { decodeInputFrames } from "../proto/input_frames.ts";
+import { TAIL_TAG_BITS, TailTag, writeArrival } from "../proto/packet.ts";
+import { type AnyGame, schemaOf } from "../shared/game.ts";
+import { InputBuffer, MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
+import type { Controls, InputRules } from "../shared/input/input_rules.ts";
+
+/** After this long without a message the controls go neutral, so that a player who is cut off stops running. */
+const SILENCE_SECONDS = 0.5;
+const MAX_WAITING = 512;
+const MAX_ARRIVALS_PER_PACKET = 4;
+
+/** The sim's end of one player's input: what it takes of the client's frames, and what it says of them. */
+export class PlayerInput {
+  readonly #game: AnyGame;
+  readonly #rules: InputRules;
+  readonly #buffer: InputBuffer;
+  /** Frames that came since the last packet, and when, in ticks. */
+  readonly #arrivals: { frame: number; time: number }[] = [];
+  #latestFrame = 0;
+  #lastHeardTime = 0;
+
+  constructor(game: AnyGame, rules: InputRules) {
+    this.#game = game;
+    this.#rules = rules;
+    this.#buffer = new InputBuffer(rules, rules.layout.defaults);
+  }
+
+  /** Where the player says that the view stood when it made the controls for `tick`. */
+  viewTime(tick: number): number {
+    const { applied, appliedTick } = this.#buffer;
+    return applied === undefined ? tick : (appliedTick === tick ? applied.frame : tick) - applied.viewLag;
+  }
+
+  /** `time` is in ticks, with a fraction. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
+  receive({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): void {
+    const { input: codec } = schemaOf(this.#game);
+    const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
+    // What is left out here is not acknowledged, and so comes again.
+    const fresh = decodeInputFrames(codec, last, frames)
+      .filter(({ frame }) => frame > this.#latestFrame && frame <= farthest)
+      .slice(0, MAX_WAITING - this.#buffer.size)
+      .map(({ frame, viewLag, snapshot }) => ({ frame, viewLag, controls: codec.admit(snapshot, fromNetworkId) }));
+    this.#lastHeardTime = time;
+    if (fresh.length === 0) return;
+    for (const input of fresh) this.#buffer.add(input);
+    this.#latestFrame = fresh.at(-1)!.frame;
+    if (this.#arrivals.length === MAX_ARRIVALS_PER_PACKET) this.#arrivals.pop();
+    this.#arrivals.push({ frame: this.#latestFrame, time });
+  }
+
+  /** The controls for `tick`. Call it once for each. */
+  advance(tick: number): Controls {
+    const controls = this.#buffer.advance(tick);
+    const silent = tick - 1 - this.#lastHeardTime > SILENCE_SECONDS * this.#game.tickRate;
+    return silent && this.#buffer.appliedTick !== tick ? this.#rules.layout.defaults : controls;
+  }
+
+  writeTail(tail: BitWriter, tick: number, fullSync: boolean): void {
+    const { applied, appliedTick } = this.#buffer;
+    if (applied !== undefined && (appliedTick === tick || fullSync)) {
+      tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
+      tail.writeGolomb(tick - applied.frame);
+    }
+    if (this.#arrivals.length > 0) {
+      for (const arrival of this.#arrivals.splice(0)) {
+        writeArrival(tail, arrival, tick);
+      }
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import { InMemoryAdapter } from "../client/network/in_memory_adapter.ts";
+import type { NetworkAdapter } from "../client/network/network_adapter.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { InProcessBus } from "../shared/bus/in_process_bus.ts";
+import { type Clock, systemClock } from "../shared/clock.ts";
+import type { World } from "../shared/ecs/world.ts";
+import type { Server } from "../sim/server.ts";
+import { Sim } from "../sim/sim.ts";
+
+/** What `startLocalServer` takes. */
+export interface LocalServerOptions {
+  /** Default: real time. */
+  readonly clock?: Clock;
+  /** Of the worlds' random numbers. Default 1. */
+  readonly seed?: number;
+}
+
+/** A sim and a gateway in this process. */
+export interface LocalServer {
+  /** A new way in, to give to `connect`. */
+  adapter(): NetworkAdapter;
+  /** A world by name. Default: the server's first. */
+  world(name?: string): World;
+  stop(): Promise<void>;
+}
+
+/** Runs a game's server with no socket and no Redis. Its warnings and errors go to the console. */
+export async function startLocalServer(
+  server: Server,
+  { clock = systemClock, seed = 1 }: LocalServerOptions = {},
+): Promise<LocalServer> {
+  const complain = (fields: object, message: string): void => console.error(message, fields);
+  const shared = { clock, bus: new InProcessBus(clock), log: { info() {}, warn: complain, error: complain } };
+  const sim = await Sim.start(server, { ...shared, id: "sim" }, seed);
+  const gateway = await Gateway.start({ ...shared, id: "gateway" });
+  return {
+    adapter: () => new InMemoryAdapter(gateway, clock),
+    world(name = server.worlds[0]) {
+      const hosted = sim.worlds.get(name);
+      if (hosted === undefined) {
+        throw new RangeError(`There is no world ${name}; there are: ${server.worlds.join(", ")}`);
+      }
+      return hosted.world;
+    },
+    stop() {
+      gateway.stop();
+      return sim.stop();
+    },
+  };
+}
