@@ -41,6 +41,11 @@ gameCommand("loadtest", "Play a game with many real clients, and report what the
   )
   .option("--clients <count>", "how many clients", wholeNumber("--clients", 1, 10_000), 100)
   .option("--seconds <count>", "how long to measure, once all are in", wholeNumber("--seconds", 1, 86_400), 10)
+  .option(
+    "--workers <count>",
+    "how many threads (default: one for each 50 clients, up to the cores)",
+    wholeNumber("--workers", 1, 64),
+  )
   .option("--world <name>", "the world to join", "main")
   .option("--json", "end with the figures as one line of JSON")
   .action(loadtest);

@@ -66,7 +66,7 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
     onEnter: (callback) => view.onEnter(callback),
     onLeave: (callback) => view.onLeave.add(callback),
     onChange: (component, callback) => view.shown(component).onChange.add(callback as never),
-    onOneShot: (component, field, callback) => view.shown(component).oneShotsOf(field).add(callback as never),
+    onOneShot: (component, field, callback) => view.onOneShot(component, field, callback as never),
     onRemove: (component, callback) => view.shown(component).onRemove.add(callback),
     onTick: (callback) => connection.onTick.add(callback),
     onPredictionError: (callback) => predictor.onError.add(callback),

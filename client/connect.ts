@@ -51,8 +51,16 @@ export async function connect<Input extends Fields>(
 ): Promise<Client<Input>> {
   const adapter = typeof gateway === "string" || gateway instanceof URL ? new WebSocketAdapter(gateway) : gateway;
   schemaOf(game);
-  const client = createClient<Input>(new Connection(game, adapter, settingsFrom(options)));
-  return await new Promise((resolve, reject) => {
+  return await connectWith(adapter, game, settingsFrom(options));
+}
+
+export function connectWith<Input extends Fields>(
+  adapter: NetworkAdapter,
+  game: Game<Input>,
+  settings: ConnectionSettings,
+): Promise<Client<Input>> {
+  const client = createClient<Input>(new Connection(game, adapter, settings));
+  return new Promise((resolve, reject) => {
     const unsubscribe = client.onTick(() => {
       unsubscribe();
       resolve(client);

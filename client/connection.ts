@@ -25,6 +25,7 @@ const MAX_RADIUS_REQUEST = 65_535;
 export interface ConnectionSettings extends LoopSettings {
   readonly name: string;
   readonly viewRadius: number | undefined;
+  readonly undrawn?: boolean;
 }
 
 /** The handshake, and the traffic in both directions. */
@@ -56,6 +57,7 @@ export class Connection {
     if (viewRadius !== undefined) this.requestViewRadius(viewRadius);
     this.closed = new Promise((resolve) => this.#resolveClosed = resolve);
     const { mirror } = this.receiver = new Receiver(game, world);
+    mirror.undrawn = settings.undrawn ?? false;
     const loop = this.loop = new GameLoop(game, this.receiver, settings, {
       sendInput: () => this.#sendInput(),
       reached: ({ tick, isTick, envelopes }) => {

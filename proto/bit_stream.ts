@@ -319,6 +319,12 @@ export class BitReader {
       this.#position += length * 8;
       return this.#bytes.subarray(at, at + length);
     }
+    return this.copyBytes(length);
+  }
+
+  /** Like `readBytes`, into memory of its own. For a few bytes, that is quicker than a view. */
+  copyBytes(length: number): Uint8Array {
+    if (length * 8 > this.remainingBits) throw truncated();
     const bytes = new Uint8Array(length);
     for (let i = 0; i < length; i++) bytes[i] = this.readBits(8);
     return bytes;

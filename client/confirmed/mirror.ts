@@ -39,6 +39,9 @@ export class Mirror {
   /** Gives an owned entity that enters the handle of the prediction that it confirms, if there is one. */
   matchSpawn: (components: ReadonlySet<ComponentType>) => Entity | undefined = () => undefined;
 
+  /** For the load test: it follows who is in view, and leaves their values in the chains. */
+  undrawn = false;
+
   readonly #feeds: readonly Feed[];
   /** For each feed: the slot of each chain's entity. */
   readonly #slots: Int32Array<ArrayBuffer>[];
@@ -68,6 +71,7 @@ export class Mirror {
       const networkId = decoder.table.networkIds[known.joins.items[i]];
       if (!this.entities.has(networkId)) this.#create(networkId);
     }
+    if (this.undrawn) return;
     for (const feed of this.#feeds) this.#findRestructured(feed);
     this.#feeds.forEach((feed, index) => this.#copyChanges(feed, this.#slots[index]));
     for (const networkId of this.#stale) this.#rebuild(networkId);

@@ -81,9 +81,9 @@ export class PredictedWorld {
     const controlled = own !== undefined && this.tracked.has(own) && ecs.isAlive(own);
     this.#hooks = hooks;
     this.scenery.watch(ecs.tick + 1, () => {
+      for (const entity of this.tracked) if (entity !== own) inputs.delete(slotOf(entity));
       if (controlled) inputs.put(slotOf(own), controls);
       ecs.step();
-      if (controlled) inputs.delete(slotOf(own));
     });
     for (const entity of this.#spawned.splice(0)) {
       if (!this.tracked.has(entity)) this.scenery.refresh(slotOf(entity));

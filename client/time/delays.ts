@@ -14,6 +14,7 @@ export class Delays {
   jitterMs = 0;
   readonly #timesMs: number[] = [];
   readonly #delaysMs: number[] = [];
+  #skipped = 0;
   readonly #scratch = new Float64Array(MAX_SAMPLES);
 
   add(nowMs: number, delayMs: number): void {
@@ -25,6 +26,8 @@ export class Delays {
       delays.shift();
     }
     const { length } = delays;
+    // Sorting for each sample would be much of an idle client's work, and one among the usual changes little.
+    if (length > MIN_SAMPLES && delayMs <= this.highMs && ++this.#skipped % 8 !== 0) return;
     const usualMs = this.#percentile(Math.min(length, MIN_SAMPLES), 0.5, (i) => delays[length - 1 - i]);
     this.highMs = Math.min(this.#percentile(length, PERCENTILE, (i) => delays[i]), usualMs + MAX_SPREAD_MS);
     if (length > 1) this.jitterMs = this.#percentile(length - 1, 0.5, (i) => Math.abs(delays[i + 1] - delays[i]));

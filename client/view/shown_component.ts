@@ -33,14 +33,6 @@ export class ShownComponent {
     );
   }
 
-  oneShotsOf(field: string): Listeners<[Entity, unknown]> {
-    const { name, root, oneShots } = this.store.layout;
-    const place = oneShots.find(({ place }) => place === root.part(field))?.place;
-    if (place === undefined) throw new TypeError(`${name}.${field} is not a one-shot field: use onChange`);
-    if (!this.onOneShot.has(place)) this.onOneShot.set(place, new Listeners());
-    return this.onOneShot.get(place)!;
-  }
-
   /** Makes a slot hold what it does in `source`. With `isNews`, that is to be told. */
   copy(source: ComponentStore, slot: number, isNews: boolean): void {
     const { store } = this;

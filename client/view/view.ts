@@ -1,4 +1,5 @@
 import { IntList } from "../../proto/arrays.ts";
+import type { Place } from "../../proto/fields/place.ts";
 import { sameValue } from "../../proto/fields/values.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
@@ -26,6 +27,8 @@ export class View {
   readonly #onEnter = new Listeners<[Entity]>();
   /** Entities that are in the view, but whose `onEnter` is still to come. */
   readonly #entering = new Set<Entity>();
+  /** The one-shot fields that the game has listened for. */
+  readonly #heard: { component: number; place: Place }[] = [];
   #resolvedVersion = 0;
 
   constructor(game: AnyGame, worldName: string, timeline: Source) {
@@ -47,6 +50,18 @@ export class View {
     return unsubscribe;
   }
 
+  onOneShot(type: ComponentType, field: string, callback: (entity: Entity, item: unknown) => void): Unsubscribe {
+    const shown = this.shown(type);
+    const { name, root, oneShots } = shown.store.layout;
+    const place = oneShots.find(({ place }) => place === root.part(field))?.place;
+    if (place === undefined) throw new TypeError(`${name}.${field} is not a one-shot field: use onChange`);
+    if (!shown.onOneShot.has(place)) {
+      shown.onOneShot.set(place, new Listeners());
+      this.#heard.push({ component: this.components.indexOf(shown), place });
+    }
+    return shown.onOneShot.get(place)!.add(callback);
+  }
+
   add(entity: Entity): void {
     if (!this.world.isAlive(entity)) this.#entering.add(this.world.storage.create(entity));
   }
@@ -63,6 +78,7 @@ export class View {
     const slot = slotOf(entity);
     this.components.forEach((shown, index) => {
       const { members, columns } = shown.store;
+      if (!members.has(slot) && !source[index].members.has(slot)) return;
       const before = shown.onChange.any && members.has(slot) ? columns.rowAt(slot) : undefined;
       shown.copy(source[index], slot, false);
       if (shown.onChange.any && members.has(slot) && !sameValue(before, columns.rowAt(slot))) shown.noteChange(slot);
@@ -71,9 +87,7 @@ export class View {
 
   /** What these entities' one-shot fields hold in `source`, as far as the game listens for it. */
   oneShotsIn(source: Source, entities: Iterable<Entity>): OneShot[] {
-    const fields = this.components.flatMap(({ onOneShot }, component) =>
-      Array.from(onOneShot.keys(), (place) => ({ component, place }))
-    );
+    const fields = this.#heard;
     const shots: OneShot[] = [];
     for (const entity of fields.length > 0 ? entities : []) {
       for (const { component, place } of fields) {

@@ -1,5 +1,4 @@
 import {
-  AlwaysVisible,
   CombatText,
   component,
   type ComponentValue,
@@ -12,7 +11,7 @@ import {
   Transform,
   type World,
 } from "sightline";
-import { asSeenBy, broadcast, Players } from "sightline/server";
+import { asSeenBy, Players, sendToViewers } from "sightline/server";
 import {
   BLAST_RADIUS,
   Chat,
@@ -24,30 +23,23 @@ import {
   Pickup,
   RailFired,
   Rocket,
-  Score,
+  Scoreboard,
   Weapons,
 } from "./game.ts";
 import { distance, freeSpot, type Spot } from "./level.ts";
 
 const RESPAWN_TICKS = 60;
+const SCORE_ROWS = 12;
 
 // The game does not list this among its components, so it stays in the sim.
-export const Scored = component("Scored", { score: t.entity() });
+const Tally = component("Tally", { kills: t.uint32(), deaths: t.uint32() });
 
 function somewhere(world: World): ComponentValue {
   return Transform({ position: { ...freeSpot(world.random), y: 0 } });
 }
 
 export function spawnFighter(world: World, name: string, hue: number): Entity {
-  // The scoreboard is an entity for each fighter, since everyone is to see it, however far away.
-  const score = world.spawn(Score({ name, hue }), AlwaysVisible());
-  const fighter = world.spawn(
-    somewhere(world),
-    Nameplate({ text: name }),
-    Fighter({ hue }),
-    Weapons(),
-    Scored({ score }),
-  );
+  const fighter = world.spawn(somewhere(world), Nameplate({ text: name }), Fighter({ hue }), Weapons(), Tally());
   EntityEffects.add(world, fighter, "shield", { seconds: 2 });
   return fighter;
 }
@@ -64,12 +56,11 @@ function hurt(world: World, victim: Entity, damage: number, attacker: Entity | n
   if (fighter.health > 0) return;
 
   world.add(victim, Down({ untilTick: world.tick + RESPAWN_TICKS }), EntityEffects());
-  const lost = world.get(world.get(victim, Scored).score!, Score);
-  lost.deaths++;
+  world.get(victim, Tally).deaths++;
   if (attacker === null || !world.isAlive(attacker)) return;
-  const won = world.get(world.get(attacker, Scored).score!, Score);
-  won.kills++;
-  broadcast(world, Chat, { text: `${won.name} took out ${lost.name}` });
+  world.get(attacker, Tally).kills++;
+  const text = `${world.get(attacker, Nameplate).text} took out ${world.get(victim, Nameplate).text}`;
+  sendToViewers(world, victim, Chat, { text });
 }
 
 const railHits = system("railHits", (world) => {
@@ -131,6 +122,20 @@ const respawn = system("respawn", (world) => {
   }
 });
 
+/** Only the rows that differ are sent. */
+const rank = system("rank", (world) => {
+  if (world.tick % 15 !== 1) return;
+  const rows = Array.from(world.query(Tally), (fighter) => {
+    return {
+      name: world.get(fighter, Nameplate).text,
+      hue: world.get(fighter, Fighter).hue,
+      ...world.read(fighter, Tally),
+    };
+  });
+  const best = rows.sort((a, b) => b.kills - a.kills || a.deaths - b.deaths).slice(0, SCORE_ROWS);
+  world.get(world.query(Scoreboard).first()!, Scoreboard).rows = best;
+});
+
 export function fightersNear(world: World, at: Spot, radius: number): Entity[] {
   const near: Entity[] = [];
   world.query(Fighter, Transform).without(Down).eachBlock((block) => {
@@ -142,4 +147,4 @@ export function fightersNear(world: World, at: Spot, radius: number): Entity[] {
   return near;
 }
 
-export const combat = [railHits, rocketHits, blasts, pickUp, respawn];
+export const combat = [railHits, rocketHits, blasts, pickUp, respawn, rank];

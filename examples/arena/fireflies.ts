@@ -2,8 +2,8 @@ import { component, system, t, Transform, type World } from "sightline";
 import { Firefly } from "./game.ts";
 import { ARENA_REACH } from "./level.ts";
 
-const COUNT = 900;
-/** Past the walls, so that a view from a corner has its share: about 150. */
+const COUNT = 800;
+/** Past the walls, so that a view from a corner has its share: about 140. */
 const REACH = ARENA_REACH + 32;
 
 const Flight = component("Flight", { turn: t.angle() });

@@ -33,11 +33,8 @@ export const Weapons = component("Weapons", {
 export const Rocket = component("Rocket", { shooter: t.entity(), ticksLeft: t.uint8({ default: 36 }) });
 export const Pickup = component("Pickup", { kind: t.enum(["health", "haste"]) });
 export const Firefly = component("Firefly");
-export const Score = component("Score", {
-  name: t.string(),
-  hue: t.uint16({ max: 359 }),
-  kills: t.uint32(),
-  deaths: t.uint32(),
+export const Scoreboard = component("Scoreboard", {
+  rows: t.list(t.struct({ name: t.string(), hue: t.uint16({ max: 359 }), kills: t.uint32(), deaths: t.uint32() })),
 });
 
 export const Say = message("Say", { text: t.string({ maxBytes: 400 }) });
@@ -97,7 +94,19 @@ export function explode(world: World, rocket: Entity): void {
 
 export const game = defineGame({
   name: "arena",
-  components: [Transform, Nameplate, Fighter, Down, Weapons, Rocket, Pickup, Firefly, Score, EntityEffects, CombatText],
+  components: [
+    Transform,
+    Nameplate,
+    Fighter,
+    Down,
+    Weapons,
+    Rocket,
+    Pickup,
+    Firefly,
+    Scoreboard,
+    EntityEffects,
+    CombatText,
+  ],
   input: {
     move: t.vec2({ step: 1 / 16, min: -1, max: 1 }),
     aim: t.angle({ bits: 12 }),

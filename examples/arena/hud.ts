@@ -1,11 +1,10 @@
 // The page around the canvas. Names and chat come from other players, so they are only ever set as text.
 import type { Client, NetworkConditioner } from "sightline/client";
-import { Chat, Down, Fighter, type game, RELOAD_TICKS, Say, Score, Weapons } from "./game.ts";
+import { Chat, Down, Fighter, type game, RELOAD_TICKS, Say, Scoreboard, Weapons } from "./game.ts";
 import type { Scene } from "./scene.ts";
 
 export type ArenaClient = Client<typeof game.input.fields>;
 
-const SCORE_ROWS = 12;
 const CHAT_LINES = 7;
 
 export function element<Kind extends HTMLElement = HTMLInputElement>(selector: string): Kind {
@@ -75,14 +74,15 @@ export function showStatus(client: ArenaClient): void {
     element<HTMLProgressElement>("#rail").value = 1 - (railReadyTick - now) / RELOAD_TICKS.rail;
     element<HTMLProgressElement>("#rocket").value = 1 - (rocketReadyTick - now) / RELOAD_TICKS.rocket;
     element("#notice").textContent = view.has(own, Down) ? "You are down. Respawning…" : "";
-    if (tick % 10 !== 0) return;
-
-    const scores = Array.from(view.query(Score), (entity) => view.get(entity, Score));
-    const best = scores.sort((a, b) => b.kills - a.kills || a.deaths - b.deaths).slice(0, SCORE_ROWS);
-    element("#scores").replaceChildren(...best.map(({ name, hue, kills, deaths }) => {
+  });
+  const showScores = (): void => {
+    const { rows } = view.get(view.query(Scoreboard).first()!, Scoreboard);
+    element("#scores").replaceChildren(...rows.map(({ name, hue, kills, deaths }) => {
       const row = create("tr", ...[name, kills, deaths].map((cell) => create("td", String(cell))));
       row.style.setProperty("--hue", String(hue));
       return row;
     }));
-  });
+  };
+  client.onChange(Scoreboard, showScores);
+  showScores();
 }

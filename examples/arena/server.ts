@@ -1,8 +1,9 @@
+import { AlwaysVisible } from "sightline";
 import { broadcast, defineServer, onMessage, type Player } from "sightline/server";
 import { spawnBots, think } from "./bots.ts";
-import { combat, Scored, spawnFighter, spawnPickup } from "./combat.ts";
+import { combat, spawnFighter, spawnPickup } from "./combat.ts";
 import { flutter, spawnFireflies } from "./fireflies.ts";
-import { Chat, game, Say } from "./game.ts";
+import { Chat, game, Say, Scoreboard } from "./game.ts";
 
 function nameOf({ name, id }: Player): string {
   return name.trim() || `Player ${id}`;
@@ -15,10 +16,10 @@ export default defineServer(game, {
   handlers: [onMessage(Say, (world, player, { text }) => broadcast(world, Chat, { name: nameOf(player), text }))],
   maxMessagesPerSecond: 2,
   onStart(world) {
+    world.spawn(Scoreboard(), AlwaysVisible());
     spawnBots(world);
     spawnFireflies(world);
     for (const kind of ["health", "health", "health", "haste", "haste"] as const) spawnPickup(world, kind);
   },
   onJoin: (world, player) => spawnFighter(world, nameOf(player), 90 + player.id * 83 % 110),
-  onLeave: (world, player) => world.despawn(world.get(player.entity!, Scored).score!),
 });

@@ -65,7 +65,7 @@ export class BytesField {
 
   /** The result shares no memory with the reader. */
   read(reader: BitReader): Uint8Array {
-    return new Uint8Array(reader.readBytes(this.#checkLength(reader.readGolomb(LENGTH_ORDER))));
+    return reader.copyBytes(this.#checkLength(reader.readGolomb(LENGTH_ORDER)));
   }
 
   /** Writes bytes that differ from `baseline`. If the type has a delta, one bit says whether that follows. */

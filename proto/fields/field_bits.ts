@@ -69,7 +69,7 @@ export class CheckedReader implements FieldReader {
   }
 
   readBytes(length: number): Uint8Array {
-    return new Uint8Array(this.stream.readBytes(within(length, 0, RANGE)));
+    return this.stream.copyBytes(within(length, 0, RANGE));
   }
 }
 

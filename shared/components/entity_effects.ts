@@ -51,9 +51,12 @@ export const EntityEffects = Object.assign(Effects, {
 /** Runs before a game's own systems. */
 export const ExpireEffects: System = system("ExpireEffects", (world) => {
   const lasts = ({ endTick }: Effect): boolean => endTick === null || endTick > world.tick;
-  for (const entity of world.query(Effects)) {
-    const held = world.get(entity, Effects);
-    if (!held.effects.every(lasts)) held.effects = held.effects.filter(lasts);
-  }
+  world.query(Effects).eachBlock((block) => {
+    const { effects } = block.read(Effects);
+    for (const slot of block.slots) {
+      if (effects[slot].length === 0 || effects[slot].every(lasts)) continue;
+      world.get(block.entity(slot), Effects).effects = effects[slot].filter(lasts);
+    }
+  });
 });
 definitionOf(Effects).upkeep = ExpireEffects;

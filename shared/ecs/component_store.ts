@@ -19,10 +19,14 @@ export class Watcher {
     this.#empty = false;
   }
 
+  get isEmpty(): boolean {
+    this.#store.notifyWatchers();
+    return this.#empty;
+  }
+
   /** Appends those slots to `list`, in order, and forgets them. */
   drainInto(list: IntList): void {
-    this.#store.notifyWatchers();
-    if (this.#empty) return;
+    if (this.isEmpty) return;
     this.#slots.appendTo(list);
     this.#slots.clear();
     this.#empty = true;
@@ -46,6 +50,7 @@ export class ComponentStore implements AccessorStore {
   #anyWritten = false;
   readonly #watchers: Watcher[] = [];
   readonly #oneShotWatcher: Watcher | undefined;
+  #shotSlots: IntList | undefined;
 
   constructor(readonly component: ComponentType) {
     const { layout, Accessor } = definitionOf(component);
@@ -123,7 +128,8 @@ export class ComponentStore implements AccessorStore {
   /** Ends the tick for the one-shot fields that were written in it. */
   resetOneShots(): void {
     if (this.#oneShotWatcher === undefined) return;
-    const written = new IntList();
+    const written = this.#shotSlots ??= new IntList();
+    written.length = 0;
     this.#oneShotWatcher.drainInto(written);
     for (let i = 0; i < written.length; i++) {
       const slot = written.items[i];
@@ -134,7 +140,7 @@ export class ComponentStore implements AccessorStore {
   /** Starts a watcher, for which every present slot counts as just added. */
   watch(): Watcher {
     const watcher = new Watcher(this);
-    this.members.words.forEach((bits, word) => watcher.note(word, bits));
+    this.members.words.forEach((bits, word) => bits !== 0 && watcher.note(word, bits));
     this.#watchers.push(watcher);
     return watcher;
   }

@@ -44,6 +44,9 @@ export class EventLog {
   }
 
   save(): SavedEvents {
+    for (const [type, { turns }] of this.#queues) {
+      if (turns.at(-1)! < this.#turn - this.#turnsPerTick) this.#queues.delete(type);
+    }
     return { turn: this.#turn, queues: copyOf(this.#queues) };
   }
 

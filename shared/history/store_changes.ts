@@ -74,11 +74,12 @@ export class ChangeRecorder {
   /** What was written since the last call, if anything. */
   record(): StoreChanges | undefined {
     const store = this.#store;
+    if (this.#watcher.isEmpty) return undefined;
     const changes = this.#spare.pop() ?? new StoreChanges(store);
     const { slots, present, columns } = changes;
     slots.length = present.length = 0;
     this.#watcher.drainInto(slots);
-    if (slots.length === 0) return void this.recycle(changes);
+
     const { items, length } = slots;
     columns.reserve(length);
     for (let row = 0; row < length; row++) present.push(Number(store.members.has(items[row])));

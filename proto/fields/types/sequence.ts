@@ -14,12 +14,15 @@ import { sameSnapshot, type ValueCodec, type ValueSnapshot } from "../value_code
 
 /** Packs items of one type into bytes, and writes what turns one such sequence into another. */
 export class SequenceCodec {
+  readonly #writer = new BitWriter(32);
+
   constructor(readonly items: ValueCodec, readonly maxLength: number, readonly maxBytes: number) {}
 
   /** Stops as soon as the result is too long, which the caller then finds. */
   pack(items: readonly ValueSnapshot[]): Uint8Array {
     if (items.length === 0) return new Uint8Array();
-    const writer = new BitWriter(32);
+    const writer = this.#writer;
+    writer.rewind();
     writer.writeGolomb(items.length - 1);
     for (let i = 0; i < items.length && writer.byteLength <= this.maxBytes; i++) this.items.write(writer, items[i]);
     return writer.toBytes();

@@ -1,11 +1,12 @@
-import type { RecordableHistogram } from "node:perf_hooks";
-import type { Client } from "../client/mod.ts";
-import { isOneShot } from "../proto/fields/field.ts";
-import type { Cancel, Clock } from "../shared/clock.ts";
-import type { Game } from "../shared/game.ts";
-import { randomValue } from "../testing/random_value.ts";
+import type { Client } from "../../client/mod.ts";
+import { isOneShot } from "../../proto/fields/field.ts";
+import type { Cancel, Clock } from "../../shared/clock.ts";
+import type { Game } from "../../shared/game.ts";
+import { randomValue } from "../../testing/random_value.ts";
 
 const MEAN_TURN_INTERVAL_MS = 200;
+/** Each button is pressed about every four seconds. */
+const PRESS_CHANCE = 0.05;
 /** If the sim applies no input at all, older ones are forgotten. */
 const MAX_AWAITED_INPUTS = 256;
 
@@ -24,7 +25,7 @@ export class LoadClient {
     game: Game,
     clock: Clock,
     random: () => number,
-    echoMicros: RecordableHistogram,
+    echoesMs: number[],
   ) {
     this.#lastTickMs = clock.now();
     const controls = Object.entries(game.input.fields).filter(([, field]) => !isOneShot(field));
@@ -32,7 +33,7 @@ export class LoadClient {
     const turn = (): void => {
       this.#cancelTurn = clock.after(MEAN_TURN_INTERVAL_MS * (0.5 + random()), turn);
       client.input.set(Object.fromEntries(controls.map(([name, field]) => {
-        return [name, field.type.name === "press" ? random() < 0.2 : randomValue(field, random)];
+        return [name, field.type.name === "press" ? random() < PRESS_CHANCE : randomValue(field, random)];
       })));
       setAtMs = clock.now();
     };
@@ -44,9 +45,9 @@ export class LoadClient {
     client.onTick(() => {
       this.noteGap(clock.now());
       this.#lastTickMs = clock.now();
-      this.fewestInView = Math.min(this.fewestInView, client.view.query().size);
+      this.fewestInView = Math.min(this.fewestInView, client.confirmed.query().size);
       while (this.#awaited.length > 0 && this.#awaited[0].frame <= client.input.appliedFrame) {
-        echoMicros.record(Math.max(1, Math.round((clock.now() - this.#awaited.shift()!.setAtMs) * 1000)));
+        echoesMs.push(clock.now() - this.#awaited.shift()!.setAtMs);
       }
     });
     client.closed.then(() => {

@@ -1,0 +1,105 @@
+// One thread's share of a load test. It joins, says so, and plays from when it is told to.
+import { setTimeout as sleep } from "node:timers/promises";
+import { connectWith, settingsFrom } from "../../client/connect.ts";
+import { type Client, type ClientStats, WebSocketAdapter } from "../../client/mod.ts";
+import { every, systemClock } from "../../shared/clock.ts";
+import type { Game } from "../../shared/game.ts";
+import { seededRandom } from "../../shared/random.ts";
+import { GameFolder } from "../game_folder.ts";
+import { LoadClient } from "./client.ts";
+
+const CONNECTING_AT_ONCE = 10;
+/** Each decodes every bit and checks every checksum. One thread cannot also do what hundreds of pages would with them. */
+const UNDRAWN = { interpolation: false, prediction: false, undrawn: true };
+
+export interface Share {
+  readonly folder: string | undefined;
+  readonly urls: readonly string[];
+  readonly world: string;
+  readonly seconds: number;
+  /** The numbers of its clients, from 0. */
+  readonly numbers: readonly number[];
+}
+
+/** Rates are summed over its clients. */
+export interface ShareResult {
+  readonly lostBecause: readonly string[];
+  readonly ticksPerSecond: number;
+  readonly bytesPerSecond: number;
+  readonly longestGapMs: number;
+  readonly fewestInView: number;
+  readonly checks: number;
+  readonly mismatches: number;
+  readonly resyncs: number;
+}
+
+export type Report =
+  | { readonly type: "joined" }
+  | { readonly type: "refused"; readonly reason: string }
+  | { readonly type: "echoes"; readonly echoesMs: readonly number[] }
+  | { readonly type: "done"; readonly result: ShareResult };
+
+const report: (message: Report) => void = postMessage;
+
+function nextMessage<Data>(): Promise<Data> {
+  return new Promise((resolve) => onmessage = ({ data }) => resolve(data));
+}
+
+/** Clients are dealt out over the gateways. One that cannot get in through its own tries the next. */
+async function join(game: Game, { urls, world }: Share, number: number): Promise<Client> {
+  for (let attempt = 0;; attempt++) {
+    try {
+      const settings = { ...settingsFrom({ world, name: `load ${number + 1}` }), ...UNDRAWN };
+      return await connectWith(new WebSocketAdapter(urls[(number + attempt) % urls.length]), game, settings);
+    } catch (error) {
+      if (attempt + 1 === urls.length || error instanceof TypeError) throw error;
+    }
+  }
+}
+
+async function play(game: Game, { numbers, seconds }: Share, clients: readonly Client[]): Promise<ShareResult> {
+  const total = (stat: keyof ClientStats): number => clients.reduce((sum, client) => sum + client.stats[stat], 0);
+  const echoesMs: number[] = [];
+  const reportEchoes = (): void => report({ type: "echoes", echoesMs: echoesMs.splice(0) });
+  const stopReporting = every(systemClock, 1000, reportEchoes);
+  const [startMs, startTicks, startBytes] = [systemClock.now(), total("ticks"), total("bytesReceived")];
+  const players = clients.map((client, i) =>
+    new LoadClient(client, game, systemClock, seededRandom(numbers[i]), echoesMs)
+  );
+  await Promise.race([sleep(seconds * 1000), Promise.all(clients.map((client) => client.closed))]);
+
+  const endMs = systemClock.now();
+  stopReporting();
+  reportEchoes();
+  for (const player of players) player.noteGap(endMs);
+  const figures = {
+    ticksPerSecond: (total("ticks") - startTicks) * 1000 / (endMs - startMs),
+    bytesPerSecond: (total("bytesReceived") - startBytes) * 1000 / (endMs - startMs),
+    longestGapMs: Math.max(...players.map((player) => player.longestGapMs)),
+    fewestInView: Math.min(...players.map((player) => player.fewestInView)),
+    checks: total("checks"),
+    mismatches: total("mismatches"),
+    resyncs: total("resyncs"),
+  };
+  const lost = await Promise.all(players.filter(({ connected }) => !connected).map(({ client }) => client.closed));
+  return { ...figures, lostBecause: lost.map(({ reason }) => reason) };
+}
+
+const share = await nextMessage<Share>();
+const game = await new GameFolder(share.folder).loadGame();
+const clients: Client[] = [];
+try {
+  while (clients.length < share.numbers.length) {
+    const numbers = share.numbers.slice(clients.length, clients.length + CONNECTING_AT_ONCE);
+    clients.push(...await Promise.all(numbers.map((number) => join(game, share, number))));
+  }
+} catch (error) {
+  report({ type: "refused", reason: (error as Error).message });
+}
+if (clients.length === share.numbers.length) {
+  report({ type: "joined" });
+  await nextMessage();
+  const result = await play(game, share, clients);
+  await Promise.all(clients.map((client) => client.close()));
+  report({ type: "done", result });
+}
