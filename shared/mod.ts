@@ -39,7 +39,13 @@ export { Transform } from "./components/transform.ts";
 export { AlwaysVisible, OwnerOnly, Team, TeamOnly, VisibleToTeam } from "./components/visibility.ts";
 export { defineGame, type GameOptions } from "./define_game.ts";
 export type { Commands } from "./ecs/commands.ts";
-export { type Component, component, type ComponentType, type ComponentValue } from "./ecs/component.ts";
+export {
+  type Component,
+  component,
+  type ComponentType,
+  type ComponentValue,
+  type SnapshotOptions,
+} from "./ecs/component.ts";
 export type { Entity } from "./ecs/entity.ts";
 export { event, type EventType } from "./ecs/events.ts";
 export { NetworkId, ServerOnly } from "./ecs/network_id.ts";
@@ -57,4 +63,5 @@ export {
   type RequestOptions,
   type RequestType,
 } from "./messages/message.ts";
+export { stableMath } from "./stable_math.ts";
 export { type Variant, variant } from "./variant.ts";

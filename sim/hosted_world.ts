@@ -3,6 +3,7 @@ import { describeValue } from "../proto/fields/values.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
 import { Ecs } from "../shared/ecs/ecs.ts";
+import { resource } from "../shared/ecs/resource.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
@@ -17,6 +18,9 @@ import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
 /** A fault that recurs on every tick is logged this often. */
 const REPEAT_LOG_SECONDS = 10;
 
+/** In the world, and so in its snapshots: a new player must not come to own what an earlier one left. */
+const PlayerIds = resource("sightline.playerIds", () => ({ last: 0 }));
+
 /** One world on a sim: its ECS, its tracker and its players. A game's mistake is logged here, and goes no further. */
 export class HostedWorld {
   readonly world: Ecs;
@@ -29,7 +33,6 @@ export class HostedWorld {
   readonly #clock: Clock;
   #lastTickMs: number;
   readonly #lastLoggedTicks = new Map<string, number>();
-  #lastPlayerId = 0;
 
   constructor(
     readonly server: Server,
@@ -64,6 +67,8 @@ export class HostedWorld {
     this.world.provide(Tracker, this.tracker);
     this.world.provide(Post, this.post);
     this.world.provide(Players, this.#sessions);
+    // Their clients could not follow a tick that goes back.
+    this.world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     server.onStart(this.world);
   }
 
@@ -78,7 +83,7 @@ export class HostedWorld {
       seat.outbox.close(seat.connection, CloseCode.Unavailable, `the world is full: ${this.server.maxPlayers} players`);
       return undefined;
     }
-    const session = new Session(this, seat, ++this.#lastPlayerId, name);
+    const session = new Session(this, seat, ++this.world.resource(PlayerIds).last, name);
     try {
       session.control(this.server.onJoin(this.world, session));
     } catch (err) {

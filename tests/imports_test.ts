@@ -19,7 +19,7 @@ function importsOf(file: string) {
 }
 
 const ALLOWED: Record<string, RegExp> = {
-  proto: /^proto\//,
+  proto: /^(proto\/|@msgpack\/msgpack$)/,
   shared: /^(proto\/|shared\/|ioredis$|node:buffer$)/,
   sim: /^(proto|shared|sim)\//,
   gateway: /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono$|@hono\/|ws$|node:)/,
@@ -34,6 +34,13 @@ test("each folder imports only what it may", () => {
     assert.ok(imports.length > 0);
     assert.deepEqual(imports.filter(([, name]) => !allowed.test(name)), []);
   }
+});
+
+test("one module alone knows the MessagePack library", () => {
+  const users = [...Object.keys(ALLOWED), "cli"].flatMap(sources).filter((file) =>
+    importsOf(file).includes("@msgpack/msgpack")
+  );
+  assert.deepEqual(users, ["proto/msgpack.ts"]);
 });
 
 test("what a page imports reaches no server code, and no Deno or Node API", () => {

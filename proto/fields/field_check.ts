@@ -18,7 +18,7 @@ const LANE_KEYS = ["min", "max", "step", "wraps", "predict"];
 const TYPE_KEYS = [
   ...["name", "default", "signature", "ownOptions", "smoothing", "accept", "changed", "interpolate", "distanceSquared"],
   ...["backup", "restore", "predictionErrors", "lanes", "toLanes", "fromLanes", "write", "read", "writeDelta"],
-  ...["readDelta", "maxBytes", "oneShot", "toBytes", "fromBytes", "mapEntities", "mapParts"],
+  ...["readDelta", "maxBytes", "oneShot", "toBytes", "fromBytes", "mapEntities", "mapParts", "item"],
 ];
 const PAIRS = [["toLanes", "fromLanes"], ["write", "read"], ["writeDelta", "readDelta"], ["backup", "restore"]];
 

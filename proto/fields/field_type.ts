@@ -72,6 +72,8 @@ export interface BytesType<Value> extends TypeBasics<Value> {
   mapEntities?(value: Value, map: EntityMap): Value;
   /** For a type that is built of fields: the same type with each of them mapped. A game's `encodings` use it. */
   mapParts?(map: (part: Field) => Field): BytesType<Value>;
+  /** For a built-in collection: the field of its items, so that a stored one can be loaded after that has changed. */
+  readonly item?: Field;
 }
 
 /** Named fields, each stored and sent as if it stood alone. */

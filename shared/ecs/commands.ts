@@ -37,6 +37,10 @@ export class CommandBuffer implements Commands {
     this.#push((world) => world.remove(entity, ...components));
   }
 
+  discard(): void {
+    this.#queue = [];
+  }
+
   flush(world: World): void {
     if (this.#queue.length === 0) return;
     const queue = this.#queue;

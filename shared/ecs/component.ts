@@ -22,12 +22,19 @@ export interface ComponentValue {
   readonly values: Readonly<Record<string, unknown>>;
 }
 
+/** What a component or a resource may be declared with. */
+export interface SnapshotOptions {
+  /** Whether snapshots have it. Default true. Without that, restoring a world leaves it as it is. */
+  readonly shouldSerialize?: boolean;
+}
+
 /** What the engine knows of a component. */
 export interface ComponentDefinition {
   readonly layout: Layout;
   readonly Accessor: AccessorClass;
   /** Whether the engine alone may add, remove or write it. */
   readonly managed: boolean;
+  readonly shouldSerialize: boolean;
   /** An engine system that looks after it. A client gets it from here, so that a game without it bundles none of that. */
   upkeep?: System;
 }
@@ -42,22 +49,31 @@ const definitionKey = Symbol("definition");
  * const Frozen = component("Frozen");
  * ```
  */
-export function component<F extends Fields = Record<never, never>>(name: string, fields?: F): Component<F> {
-  return declare(name, fields ?? {} as F, false);
+export function component<F extends Fields = Record<never, never>>(
+  name: string,
+  fields?: F,
+  { shouldSerialize = true }: SnapshotOptions = {},
+): Component<F> {
+  return declare(name, fields ?? {} as F, false, shouldSerialize);
 }
 
 export function managedComponent<F extends Fields>(name: string, fields: F): ComponentType<F> {
-  return declare(name, fields, true);
+  return declare(name, fields, true, true);
 }
 
-function declare<F extends Fields>(name: string, fields: F, managed: boolean): Component<F> {
+function declare<F extends Fields>(name: string, fields: F, managed: boolean, shouldSerialize: boolean): Component<F> {
   if (typeof name !== "string" || name === "") {
     throw new TypeError(`A component's name must be text, not ${describeValue(name)}`);
   }
   const layout = new Layout(name, fields);
   // Building its wire form now reports a default that is out of range where the component is declared.
   new Section(layout.fields);
-  const definition: ComponentDefinition = { layout, Accessor: defineAccessor(layout.root, managed), managed };
+  const definition: ComponentDefinition = {
+    layout,
+    Accessor: defineAccessor(layout.root, managed),
+    managed,
+    shouldSerialize,
+  };
   const create = (values?: Partial<ValuesOf<F>>): ComponentValue => ({
     component: declared,
     values: values === undefined ? layout.defaults : layout.merge(layout.defaults, values),

@@ -1,5 +1,5 @@
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
-import { seededRandom } from "../random.ts";
+import { Generator } from "../random.ts";
 import { CommandBuffer } from "./commands.ts";
 import { checkComponentValue, checkUnmanaged, type ComponentType, type ComponentValue } from "./component.ts";
 import type { ComponentStore } from "./component_store.ts";
@@ -30,25 +30,33 @@ export class Ecs implements World {
   readonly deltaSeconds: number;
   readonly storage = new Storage();
   readonly commands = new CommandBuffer();
+  readonly generator: Generator;
   readonly random: () => number;
   /** The entities that have jumped on this tick. */
   readonly snapped = new Set<Entity>();
   readonly eventLog: EventLog;
+  readonly resources = new Map<Resource<unknown>, unknown>();
+  /** From a snapshot, by name, until they are asked for. */
+  unclaimedResources = new Map<string, unknown>();
   tick = 0;
+  lastNetworkId = 0;
+  running = false;
+  /** Says why the world cannot be restored from a snapshot now, if it cannot. */
+  pinnedBecause: () => string | undefined = () => undefined;
 
   readonly #systems: readonly System[];
   readonly #onError: EcsOptions["onError"];
   readonly #everything = new CachedQuery(this.storage);
   readonly #networkIds = this.storage.storeOf(NetworkId);
   readonly #serverOnly = this.storage.storeOf(ServerOnly);
-  readonly #resources = new Map<object, unknown>();
+
   readonly #nameSpawn: EcsOptions["nameSpawn"];
-  #lastNetworkId = 0;
 
   constructor({ name, tickRate, seed, systems, onError, nameSpawn }: EcsOptions) {
     this.name = name;
     this.deltaSeconds = 1 / tickRate;
-    this.random = seededRandom(seed);
+    this.generator = new Generator(seed);
+    this.random = this.generator.next;
     this.#systems = systems;
     this.#onError = onError;
     this.#nameSpawn = nameSpawn;
@@ -59,6 +67,7 @@ export class Ecs implements World {
   step(): void {
     this.commands.flush(this);
     this.tick++;
+    this.running = true;
     for (const system of this.#systems) {
       this.eventLog.nextTurn();
       try {
@@ -74,6 +83,7 @@ export class Ecs implements World {
     this.eventLog.nextTurn();
     for (const store of this.storage.stores.values()) store.resetOneShots();
     if (this.snapped.size > 0) this.snapped.clear();
+    this.running = false;
   }
 
   isAlive(entity: Entity): boolean {
@@ -146,12 +156,16 @@ export class Ecs implements World {
   }
 
   resource<Value>(resource: Resource<Value>): Value {
-    if (!this.#resources.has(resource)) this.provide(resource, resource.create());
-    return this.#resources.get(resource) as Value;
+    if (!this.resources.has(resource)) {
+      const restored = resource.shouldSerialize && this.unclaimedResources.has(resource.name);
+      this.provide(resource, restored ? this.unclaimedResources.get(resource.name) as Value : resource.create());
+      if (restored) this.unclaimedResources.delete(resource.name);
+    }
+    return this.resources.get(resource) as Value;
   }
 
   provide<Value>(resource: Resource<Value>, value: Value): void {
-    this.#resources.set(resource, value);
+    this.resources.set(resource, value);
   }
 
   emit<Payload>(type: EventType<Payload>, payload: Payload): void {
@@ -172,7 +186,7 @@ export class Ecs implements World {
     if (this.#nameSpawn) return false;
     const replicates = !this.#serverOnly.members.has(slot);
     if (replicates === this.#networkIds.members.has(slot)) return false;
-    if (replicates) this.#networkIds.put(slot, { id: ++this.#lastNetworkId });
+    if (replicates) this.#networkIds.put(slot, { id: ++this.lastNetworkId });
     else this.#networkIds.delete(slot);
     return replicates;
   }

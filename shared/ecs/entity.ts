@@ -1,4 +1,4 @@
-import { BitSet, grown, lowestBit } from "../../proto/arrays.ts";
+import { BitSet, countBits, grown, lowestBit } from "../../proto/arrays.ts";
 import { type Entity, MAX_ENTITIES } from "../../proto/fields/entity.ts";
 
 export { type Entity, MAX_ENTITIES };
@@ -16,7 +16,7 @@ export class EntityAllocator {
   readonly alive = new BitSet();
   size = 0;
   /** Each slot's current or latest handle. */
-  #handles = new Float64Array(0);
+  handles: Float64Array<ArrayBuffer> = new Float64Array(0);
   /** No slot is free in an earlier word of `alive`. */
   #firstOpenWord = 0;
 
@@ -26,8 +26,8 @@ export class EntityAllocator {
     }
     while (this.alive.word(this.#firstOpenWord) === -1) this.#firstOpenWord++;
     const slot = this.#firstOpenWord * 32 + lowestBit(~this.alive.word(this.#firstOpenWord));
-    this.#handles = grown(this.#handles, slot + 1);
-    this.#handles[slot] = (this.#handles[slot] || slot) + MAX_ENTITIES;
+    this.handles = grown(this.handles, slot + 1);
+    this.handles[slot] = (this.handles[slot] || slot) + MAX_ENTITIES;
     this.alive.add(slot);
     this.size++;
     return this.at(slot);
@@ -36,10 +36,16 @@ export class EntityAllocator {
   /** Takes a handle that another allocator gave out. A client's worlds all name an entity alike. */
   adopt(entity: Entity): Entity {
     const slot = slotOf(entity);
-    (this.#handles = grown(this.#handles, slot + 1))[slot] = entity;
+    (this.handles = grown(this.handles, slot + 1))[slot] = entity;
     this.alive.add(slot);
     this.size++;
     return entity;
+  }
+
+  /** Call it after writing to `alive` directly. */
+  recount(): void {
+    this.size = this.alive.words.reduce((size, bits) => size + countBits(bits), 0);
+    this.#firstOpenWord = 0;
   }
 
   release(slot: number): void {
@@ -50,11 +56,11 @@ export class EntityAllocator {
 
   isAlive(entity: Entity): boolean {
     const slot = slotOf(entity);
-    return this.alive.has(slot) && this.#handles[slot] === entity;
+    return this.alive.has(slot) && this.handles[slot] === entity;
   }
 
   /** The entity in a slot that is alive. */
   at(slot: number): Entity {
-    return this.#handles[slot] as Entity;
+    return this.handles[slot] as Entity;
   }
 }

@@ -19,6 +19,9 @@ export function event<Payload = void>(name: string): EventType<Payload> {
 
 const MAX_EVENTS_PER_TICK = 1 << 20;
 
+/** An event's type, or from a stored snapshot its name, until a system uses it. */
+type QueueKey = { readonly name: string } | string;
+
 interface Queue {
   readonly turns: number[];
   readonly payloads: unknown[];
@@ -27,7 +30,7 @@ interface Queue {
 /** What an `EventLog` held between two ticks. */
 export interface SavedEvents {
   readonly turn: number;
-  readonly queues: ReadonlyMap<object, Queue>;
+  readonly queues: ReadonlyMap<QueueKey, Queue>;
 }
 
 /**
@@ -35,7 +38,7 @@ export interface SavedEvents {
  * between ticks. A reader gets the events of the last full round of turns, so it needs no cursor of its own.
  */
 export class EventLog {
-  #queues = new Map<object, Queue>();
+  #queues = new Map<QueueKey, Queue>();
   #turn = 0;
   readonly #turnsPerTick: number;
 
@@ -60,7 +63,7 @@ export class EventLog {
   }
 
   emit<Payload>(type: EventType<Payload>, payload: Payload): void {
-    let queue = this.#queues.get(type);
+    let queue = this.#queueOf(type);
     if (queue === undefined) this.#queues.set(type, queue = { turns: [], payloads: [] });
     if (queue.turns.length > 0 && queue.turns[0] < this.#turn - this.#turnsPerTick) {
       const expired = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
@@ -75,14 +78,20 @@ export class EventLog {
   }
 
   read<Payload>(type: EventType<Payload>): Payload[] {
-    const queue = this.#queues.get(type);
+    const queue = this.#queueOf(type);
     if (queue === undefined) return [];
     const start = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
     return queue.payloads.slice(start, firstFrom(queue.turns, this.#turn)) as Payload[];
   }
+
+  #queueOf(type: { readonly name: string }): Queue | undefined {
+    const unclaimed = this.#queues.get(type.name);
+    if (unclaimed !== undefined && this.#queues.delete(type.name)) this.#queues.set(type, unclaimed);
+    return this.#queues.get(type);
+  }
 }
 
-function copyOf(queues: ReadonlyMap<object, Queue>): Map<object, Queue> {
+function copyOf(queues: ReadonlyMap<QueueKey, Queue>): Map<QueueKey, Queue> {
   return new Map(
     Array.from(queues, ([type, { turns, payloads }]) => [type, { turns: [...turns], payloads: [...payloads] }]),
   );

@@ -1,7 +1,10 @@
+import type { SnapshotOptions } from "./component.ts";
+
 /** Names a value of which each world has one. */
 export interface Resource<Value> {
   readonly name: string;
   readonly create: () => Value;
+  readonly shouldSerialize: boolean;
 }
 
 /**
@@ -12,13 +15,17 @@ export interface Resource<Value> {
  * world.resource(Round).number++;
  * ```
  */
-export function resource<Value>(name: string, create: () => Value): Resource<Value> {
-  return { name, create };
+export function resource<Value>(
+  name: string,
+  create: () => Value,
+  { shouldSerialize = true }: SnapshotOptions = {},
+): Resource<Value> {
+  return { name, create, shouldSerialize };
 }
 
 /** A resource that the sim puts into its worlds. */
 export function simResource<Value>(name: string): Resource<Value> {
   return resource(name, () => {
     throw new Error(`${name} exists only in a world that a sim hosts`);
-  });
+  }, { shouldSerialize: false });
 }

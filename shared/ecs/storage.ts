@@ -51,6 +51,16 @@ export class Storage {
     this.version++;
   }
 
+  /** Call it after a snapshot has been written into `entities`. */
+  noteRestore(): void {
+    this.entities.recount();
+    this.#spawnedAt = grown(this.#spawnedAt, this.entities.handles.length);
+    // Even a dead slot's handle may have changed.
+    for (let word = 0; word * 32 < this.#spawnedAt.length; word++) this.storeOf(NetworkId).markWord(word, -1);
+    this.version++;
+    this.lateNetworkIds++;
+  }
+
   /** Whether the slot holds an entity that was already there at `version`. */
   aliveSince(slot: number, version: number): boolean {
     return this.entities.alive.has(slot) && this.#spawnedAt[slot] <= version;

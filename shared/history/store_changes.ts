@@ -1,5 +1,6 @@
 import { IntList } from "../../proto/arrays.ts";
 import { Columns } from "../../proto/fields/columns.ts";
+import type { Layout } from "../../proto/fields/layout.ts";
 import type { ComponentStore, Watcher } from "../ecs/component_store.ts";
 
 /** The slots of one store that were written on one tick, and a row of values for each. */
@@ -10,8 +11,8 @@ export class StoreChanges {
   readonly present = new IntList();
   readonly columns: Columns;
 
-  constructor(store: ComponentStore) {
-    this.columns = new Columns(store.layout);
+  constructor(layout: Layout) {
+    this.columns = new Columns(layout);
   }
 
   /** The row for a slot, or -1. */
@@ -75,7 +76,7 @@ export class ChangeRecorder {
   record(): StoreChanges | undefined {
     const store = this.#store;
     if (this.#watcher.isEmpty) return undefined;
-    const changes = this.#spare.pop() ?? new StoreChanges(store);
+    const changes = this.#spare.pop() ?? new StoreChanges(store.layout);
     const { slots, present, columns } = changes;
     slots.length = present.length = 0;
     this.#watcher.drainInto(slots);

@@ -20,6 +20,7 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   fields: async () => (await import("./fields.ts")).fields,
   latency: async () => (await import("./latency.ts")).latency,
   client: async () => (await import("./client.ts")).client,
+  snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 
 const FULL = { rounds: 3, ticks: 150, settleMs: 3000 };

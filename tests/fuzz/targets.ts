@@ -2,6 +2,13 @@ import assert from "node:assert/strict";
 import type { Entity } from "sightline";
 import { CloseCode } from "sightline/client";
 import { defineServer } from "sightline/server";
+import {
+  createStateSnapshot,
+  decodeSnapshot,
+  encodeSnapshot,
+  SnapshotError,
+  updateStateFromSnapshot,
+} from "sightline/snapshots";
 import { settingsFrom } from "../../client/connect.ts";
 import { Connection } from "../../client/connection.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
@@ -11,12 +18,15 @@ import { decodeClientControl, decodeServerControl, encodeControl } from "../../p
 import { refuse } from "../../proto/fields/fault.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { ValueCodec } from "../../proto/fields/value_codec.ts";
+import { mixBytes } from "../../proto/hash.ts";
 import { MalformedError } from "../../proto/malformed.ts";
+import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { game, Say } from "../support/golden_game.ts";
 import { goldenServer, playGolden } from "../support/golden_play.ts";
 import { specimenMaker } from "../support/random_schema.ts";
+import { COMPONENTS, village } from "../support/village.ts";
 import { VirtualClock } from "../support/virtual_clock.ts";
 
 /** What a target is handed for one case. */
@@ -73,6 +83,8 @@ export async function createTargets(): Promise<Record<string, Target>> {
   toSim.leave(1, "clear");
   const entries = [...toGateway, toSim.finish(1)];
   const ignore = () => {};
+  const stored = encodeSnapshot(createStateSnapshot(village(12)));
+  const envelope = unpack(stored) as Record<string, Packable>;
 
   return {
     "packets, into a client"({ random, corrupt }) {
@@ -103,6 +115,19 @@ export async function createTargets(): Promise<Record<string, Target>> {
     "control messages"({ pick, corrupt }) {
       const bytes = corrupt(pick(controls), controls);
       return [decodeClientControl, decodeServerControl].map((decode) => refuses(() => decode(bytes))).every(Boolean);
+    },
+
+    "stored snapshots"({ random, corrupt }) {
+      // Mostly with a checksum that is right for the damage, or that would be all that is tried.
+      const body = corrupt(envelope.body as Uint8Array);
+      const bytes = random() < 0.1 ? corrupt(stored) : pack({ ...envelope, body, checksum: mixBytes(0, body) });
+      try {
+        updateStateFromSnapshot(village(), decodeSnapshot(bytes, { components: COMPONENTS }));
+        return false;
+      } catch (error) {
+        if (error instanceof SnapshotError) return true;
+        throw error;
+      }
     },
 
     "bus entries"({ pick, corrupt }) {

@@ -52,6 +52,7 @@ function collection<Value>(shape: Shape<Value>, parts: Fields, maxLength = DEFAU
     name,
     signature: `up to ${maxLength} of ${describeFields(layout.fields)}`,
     default: build([]),
+    item: parts.item,
     ownOptions: ["maxLength"],
     maxBytes: MAX_FIELD_BYTES,
     accept(value, path) {

@@ -1,0 +1,80 @@
+import { MalformedError } from "./malformed.ts";
+import type { Packable } from "./msgpack.ts";
+
+// MessagePack lacks much of what a game keeps, and libraries disagree on the rest. So all but the simplest values are
+// stored as a list whose first item says what it is. Objects are too, since any text may be a key.
+
+/** It also stops a value that contains itself. */
+const MAX_DEPTH = 48;
+
+const Tag = {
+  List: 0,
+  Object: 1,
+  BareObject: 2,
+  Map: 3,
+  Set: 4,
+  Number: 5,
+  BigInt: 6,
+  Date: 7,
+  Undefined: 8,
+  Typed: 9,
+} as const;
+
+const TYPED_ARRAYS = { Int8Array, Uint16Array, Int16Array, Uint32Array, Int32Array, Float32Array, Float64Array };
+
+/** A form that shares nothing with `value`. Throws a `TypeError` for what is not data, such as a class's instance. */
+export function toPackable(value: unknown, depth = 0): Packable {
+  if (value === null || typeof value === "boolean" || typeof value === "string") return value;
+  if (typeof value === "number") {
+    const simple = Object.is(value, value | 0) || (Number.isFinite(value) && !Number.isInteger(value));
+    return simple ? value : [Tag.Number, Object.is(value, -0) ? "-0" : String(value)];
+  }
+  if (typeof value === "bigint") return [Tag.BigInt, String(value)];
+  if (value === undefined) return [Tag.Undefined];
+  if (depth === MAX_DEPTH) throw new TypeError(`it is nested over ${MAX_DEPTH} deep, or contains itself`);
+  const tagged = (
+    tag: number,
+    items: Iterable<unknown>,
+  ): Packable => [tag, ...Array.from(items, (item) => toPackable(item, depth + 1))];
+  const prototype = Object.getPrototypeOf(value);
+  if (Array.isArray(value)) return tagged(Tag.List, value);
+  if (prototype === null || prototype === Object.prototype) {
+    return tagged(prototype ? Tag.Object : Tag.BareObject, Object.entries(value).flat());
+  }
+  if (value instanceof Uint8Array) return new Uint8Array(value);
+  if (value instanceof Map) return tagged(Tag.Map, [...value].flat());
+  if (value instanceof Set) return tagged(Tag.Set, value);
+  if (value instanceof Date) return tagged(Tag.Date, [value.getTime()]);
+  const typed = Object.entries(TYPED_ARRAYS).find(([, type]) => value instanceof type);
+  if (typed) return tagged(Tag.Typed, [typed[0], ...value as Float64Array]);
+  throw new TypeError(`it holds a ${prototype.constructor?.name ?? typeof value}, which is not plain data`);
+}
+
+/** The inverse. The result shares nothing with `packed`, which may come from outside. */
+export function fromPackable(packed: unknown): unknown {
+  if (packed instanceof Uint8Array) return new Uint8Array(packed);
+  if (typeof packed !== "object" || packed === null) return packed;
+  const [tag, ...items] = Array.isArray(packed) ? packed.map(fromPackable) : [];
+  const pairs = (): [unknown, unknown][] =>
+    Array.from({ length: items.length >> 1 }, (_, i) => [items[2 * i], items[2 * i + 1]]);
+  const [first] = items;
+  if (tag === Tag.List) return items;
+  if (tag === Tag.Map) return new Map(pairs());
+  if (tag === Tag.Set) return new Set(items);
+  if (tag === Tag.Undefined) return undefined;
+  if ((tag === Tag.Object || tag === Tag.BareObject) && pairs().every(([key]) => typeof key === "string")) {
+    return Object.setPrototypeOf(Object.fromEntries(pairs()), tag === Tag.Object ? Object.prototype : null);
+  }
+  if (tag === Tag.Date && typeof first === "number") return new Date(first);
+  if (typeof first === "string") {
+    if (tag === Tag.Number) return Number(first);
+    if (tag === Tag.BigInt && /^-?\d+$/.test(first)) return BigInt(first);
+    if (
+      tag === Tag.Typed && Object.hasOwn(TYPED_ARRAYS, first) &&
+      items.slice(1).every((item) => typeof item === "number")
+    ) {
+      return new TYPED_ARRAYS[first as "Float64Array"](items.slice(1) as number[]);
+    }
+  }
+  throw new MalformedError("a value is of no known kind");
+}

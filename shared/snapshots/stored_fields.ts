@@ -1,0 +1,92 @@
+import type { Columns } from "../../proto/fields/columns.ts";
+import { type Field, partsOf } from "../../proto/fields/field.ts";
+import type { BytesType } from "../../proto/fields/field_type.ts";
+import { LanesPlace, NumberPlace, type ObjectPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
+import { isNumberRecord, isObject } from "../../proto/fields/values.ts";
+import { toPackable } from "../../proto/plain_data.ts";
+
+// A field is stored by its name and as its value, so that an enum's names can be reordered, or a step changed. A custom
+// type's value may not be plain data. It is then stored as its lanes or its bytes, under one of these keys.
+const LANES = "$lanes";
+const BYTES = "$bytes";
+
+/** One number or value of a component, for many entities. Numbers are doubles, little-endian. */
+export interface StoredColumn {
+  readonly path: readonly string[];
+  readonly values: Uint8Array | readonly unknown[];
+}
+
+export function storeColumns(
+  place: Place,
+  path: readonly string[],
+  columns: Columns,
+  rows: readonly number[],
+): StoredColumn[] {
+  if (place instanceof RecordPlace) {
+    return place.parts.flatMap((part, i) => storeColumns(part, [...path, place.keys[i]], columns, rows));
+  }
+  if (place instanceof NumberPlace) {
+    return [{
+      path,
+      values: packDoubles(rows.map((row) => columns.numbers[place.column][row])),
+    }];
+  }
+  if (place instanceof LanesPlace && typeof place.type.default === "object") {
+    return Object.keys(place.type.lanes).flatMap((name, i) => {
+      return storeColumns(new NumberPlace(name, place.firstColumn + i), [...path, LANES, name], columns, rows);
+    });
+  }
+  return [{ path, values: rows.map((row) => asData(place, place.load(columns, row))) }];
+}
+
+function asData(place: Place, value: unknown): unknown {
+  try {
+    toPackable(value);
+    return value;
+  } catch {
+    return { [BYTES]: ((place as ObjectPlace).type as BytesType<unknown>).toBytes(value, () => {}) };
+  }
+}
+
+export function packDoubles(numbers: readonly number[]): Uint8Array {
+  const view = new DataView(new ArrayBuffer(8 * numbers.length));
+  // Engines differ in the bits of a NaN.
+  numbers.forEach((number, i) =>
+    Number.isNaN(number) ? view.setUint32(8 * i + 4, 0x7ff80000, true) : view.setFloat64(8 * i, number, true)
+  );
+  return new Uint8Array(view.buffer);
+}
+
+export function unpackDoubles(bytes: Uint8Array): number[] {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  return Array.from({ length: bytes.length >> 3 }, (_, i) => view.getFloat64(8 * i, true));
+}
+
+/** A stored value in the shape that its field has now: parts that are new take their defaults, and old ones go. */
+export function conform(field: Field, value: unknown): unknown {
+  const { type } = field;
+  if (value === undefined) return field.default;
+  if (!isObject(value)) return value;
+  if ("fields" in type) {
+    return Object.fromEntries(partsOf(field)!.map(([key, part]) => [key, conform(part, own(value, key))]));
+  }
+  if ("lanes" in type) {
+    if (isNumberRecord(type.default)) return { ...field.default as object, ...value };
+    const stored = value[LANES];
+    if (!isObject(stored) || !type.toLanes) return value;
+    const lanes = new Float64Array(Object.keys(type.lanes).length);
+    type.toLanes(field.default, lanes, () => {});
+    Object.keys(type.lanes).forEach((name, i) => lanes[i] = own(stored, name) as number ?? lanes[i]);
+    return type.fromLanes!(lanes);
+  }
+  if (value[BYTES] instanceof Uint8Array && Object.getPrototypeOf(value) !== null) return type.fromBytes(value[BYTES]);
+  const { item } = type;
+  if (item === undefined) return value;
+  if (type.name === "optional") return conform(item, value);
+  if (Array.isArray(value)) return value.map((one) => conform(item, one));
+  return Object.fromEntries(Object.entries(value).map(([key, one]) => [key, conform(item, one)]));
+}
+
+function own(record: Record<string, unknown>, key: string): unknown {
+  return Object.hasOwn(record, key) ? record[key] : undefined;
+}

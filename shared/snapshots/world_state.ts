@@ -1,0 +1,43 @@
+import { describeValue } from "../../proto/fields/values.ts";
+import type { Packable } from "../../proto/msgpack.ts";
+import { fromPackable, toPackable } from "../../proto/plain_data.ts";
+import { Ecs } from "../ecs/ecs.ts";
+import type { World } from "../ecs/world.ts";
+import type { WorldState } from "./snapshot.ts";
+
+export function asEcs(world: World): Ecs {
+  if (world instanceof Ecs) return world;
+  throw new TypeError(`Expected a world, not ${describeValue(world)}`);
+}
+
+/** `toPackable`, with an error that says whose value it is. */
+export function packData(owner: string, value: unknown, advice = ""): Packable {
+  try {
+    return toPackable(value);
+  } catch (cause) {
+    throw new TypeError(`Cannot save ${owner}: ${(cause as Error).message}${advice}`, { cause });
+  }
+}
+
+export function saveState(world: Ecs): WorldState {
+  const resources = new Map<string, Packable>();
+  const keep = (name: string, value: unknown): void => {
+    if (resources.has(name)) throw new TypeError(`Cannot save two resources that are both called ${name}`);
+    resources.set(name, packData(`resource ${name}`, value, ". Declare it with shouldSerialize: false"));
+  };
+  for (const [{ name, shouldSerialize }, value] of world.resources) if (shouldSerialize) keep(name, value);
+  for (const [name, value] of world.unclaimedResources) keep(name, value);
+  const { tick, lastNetworkId, generator: { seed, count } } = world;
+  return { tick, lastNetworkId, random: [seed, count], resources, events: world.eventLog.save() };
+}
+
+export function restoreState(world: Ecs, { tick, lastNetworkId, random, resources, events }: WorldState): void {
+  Object.assign(world, { tick, lastNetworkId });
+  [world.generator.seed, world.generator.count] = random;
+  // A stored snapshot knows its resources only by name, so each is claimed when it is next asked for.
+  for (const resource of world.resources.keys()) if (resource.shouldSerialize) world.resources.delete(resource);
+  world.unclaimedResources = new Map(Array.from(resources, ([name, packed]) => [name, fromPackable(packed)]));
+  world.eventLog.restore(events);
+  world.commands.discard();
+  world.snapped.clear();
+}
