@@ -144,9 +144,10 @@ export class GameLoop {
     });
   }
 
-  /** Shows all that has arrived, so that no message is lost, and stops. */
+  /** Shows all that has arrived, so that no message is lost, and nothing that never will. Then it stops. */
   stop(): void {
-    this.interpolation = false;
+    this.interpolation = this.predictor.choice.enabled = false;
+    this.predictor.invalidate();
     this.#timer?.cancel();
     this.input.stopAdapters();
     this.#exclusively(() => this.#draw());

@@ -1,6 +1,7 @@
 import type { BitWriter } from "../proto/bit_stream.ts";
 import type { InputMessage } from "../proto/client_message.ts";
 import type { EntityMap } from "../proto/fields/entity.ts";
+import { MAX_PRESSES, type Press } from "../proto/fields/types/press.ts";
 import { decodeInputFrames } from "../proto/input_frames.ts";
 import { TAIL_TAG_BITS, TailTag, writeArrival } from "../proto/packet.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
@@ -19,12 +20,14 @@ export class PlayerInput {
   readonly #buffer: InputBuffer;
   /** Frames that came since the last packet, and when, in ticks. */
   readonly #arrivals: { frame: number; time: number }[] = [];
+  #last: Controls;
   #latestFrame = 0;
   #lastHeardTime = 0;
 
   constructor(game: AnyGame, rules: InputRules) {
     this.#game = game;
     this.#rules = rules;
+    this.#last = rules.layout.defaults;
     this.#buffer = new InputBuffer(rules, rules.layout.defaults);
   }
 
@@ -55,7 +58,8 @@ export class PlayerInput {
   advance(tick: number): Controls {
     const controls = this.#buffer.advance(tick);
     const silent = tick - 1 - this.#lastHeardTime > SILENCE_SECONDS * this.#game.tickRate;
-    return silent && this.#buffer.appliedTick !== tick ? this.#rules.layout.defaults : controls;
+    const next = silent && this.#buffer.appliedTick !== tick ? this.#rules.layout.defaults : controls;
+    return this.#last = this.#rules.pressKeys.reduce((balanced, key) => this.#balance(balanced, key), next);
   }
 
   writeTail(tail: BitWriter, tick: number, fullSync: boolean): void {
@@ -69,5 +73,18 @@ export class PlayerInput {
         writeArrival(tail, arrival, tick);
       }
     }
+  }
+
+  /** Makes a button's counts account for how it moved, which they do not on either side of a silence. */
+  #balance(controls: Controls, key: string): Controls {
+    const { down, presses, releases } = controls[key] as Press;
+    const surplus = presses - releases - (Number(down) - Number((this.#last[key] as Press).down));
+    if (surplus === 0) return controls;
+    const missing = surplus > 0
+      ? { releases: Math.min(MAX_PRESSES, releases + surplus) }
+      : releases > 0
+      ? { releases: Math.max(0, releases + surplus) }
+      : { presses: presses - surplus };
+    return { ...controls, [key]: { down, presses, releases, ...missing } };
   }
 }

@@ -1,6 +1,7 @@
 import { BitReader, BitWriter } from "../proto/bit_stream.ts";
 import { refuse } from "../proto/fields/fault.ts";
 import type { Field } from "../proto/fields/field.ts";
+import { checkField } from "../proto/fields/field_check.ts";
 import { LaneMapping } from "../proto/fields/lane_mapping.ts";
 import { Layout } from "../proto/fields/layout.ts";
 import { fieldOperations } from "../proto/fields/operations.ts";
@@ -46,6 +47,7 @@ class Conformance {
   readonly #random: () => number;
 
   constructor(field: Field, { samples = [], tolerance, seed = 1 }: ConformanceOptions<unknown>) {
+    checkField("value", field);
     this.#codec = new ValueCodec(new Layout("", { value: field }));
     this.#field = field;
     this.#samples = [field.default, ...samples];

@@ -1,6 +1,6 @@
 import { BitSet, grown } from "../../proto/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
-import { component, type ComponentType } from "../../shared/ecs/component.ts";
+import { type ComponentType, engineComponent } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
@@ -12,7 +12,7 @@ import type { Feed } from "./packet_decoder.ts";
 import { References } from "./references.ts";
 
 /** Marks what the player owns, in each of a client's worlds. */
-export const Owned: ComponentType = component("Owned");
+export const Owned: ComponentType = engineComponent("Owned", {});
 
 const NO_REFERENCES: EntityMap = () => null;
 

@@ -25,7 +25,7 @@ export interface InputManager<Input extends Fields> extends InputSink<Input> {
   controlsAt(frame: number): ReadonlyValues<Input> | undefined;
   /** Calls back as each frame that changes anything is stamped. */
   onInput(callback: (controls: ReadonlyValues<Input>, frame: number) => void): Unsubscribe;
-  /** Takes input from an adapter, until the result is called or the connection ends. */
+  /** Takes input from an adapter, until the result is called, which lets go of all that it held. */
   use(adapter: InputAdapter<Input>): Unsubscribe;
 }
 
@@ -94,18 +94,24 @@ export class FrameStamper implements InputManager<Fields> {
   }
 
   use(adapter: InputAdapter<Fields>): Unsubscribe {
-    const last: Record<string, unknown> = {};
-    adapter.start({
-      emit: (field, event) => this.emit(field, event),
-      set: (changes) => {
-        const news = Object.entries(changes).filter(([key, value]) => !sameValue(value, last[key]));
-        if (news.length > 0) this.set(Object.fromEntries(news));
-        Object.assign(last, structuredClone(Object.fromEntries(news)));
-        return this.frame + 1;
-      },
-    });
+    const { layout, pressKeys } = this.#rules;
+    const idle: Controls = { ...layout.defaults, ...Object.fromEntries(pressKeys.map((key) => [key, false])) };
+    const last = { ...idle };
+    const set = (changes: object): number => {
+      const news = Object.entries(changes).filter(([key, value]) =>
+        value !== undefined && !sameValue(value, last[key])
+      );
+      if (news.length > 0) this.set(Object.fromEntries(news));
+      Object.assign(last, structuredClone(Object.fromEntries(news)));
+      return this.frame + 1;
+    };
+    adapter.start({ set, emit: (field, event) => this.emit(field, event) });
     this.#adapters.add(adapter);
-    return () => this.#adapters.delete(adapter) && adapter.stop();
+    return () => {
+      if (!this.#adapters.delete(adapter)) return;
+      adapter.stop();
+      set(idle);
+    };
   }
 
   pollAdapters(): void {
@@ -133,8 +139,13 @@ export class FrameStamper implements InputManager<Fields> {
     const frame = ++this.frame;
     const open = !overdue && !this.sent.full;
     const upcoming = open ? this.upcoming : undefined;
+    const repeats = open && !upcoming && frame - this.#lastSentFrame >= this.#idleFrames;
+    // The sim resolves the references anew, and their targets may have gone.
+    if (repeats && this.#codec.section.refersToEntities) {
+      this.#held = this.#codec.admit(this.#pending.snapshot, this.#mirror.fromNetworkId);
+    }
     const controls = upcoming ?? this.#held;
-    if (upcoming || (open && frame - this.#lastSentFrame >= this.#idleFrames)) {
+    if (upcoming || repeats) {
       const viewLag = frame - (upcoming ? this.#viewTimeAtChange : this.#viewTime());
       this.sent.add({ frame, viewLag, controls, snapshot: this.#pending.snapshot, isChange: upcoming !== undefined });
       this.#lastSentFrame = frame;

@@ -13,17 +13,19 @@ export class SentInputs {
   appliedFrame = 0;
   /** How many changes did not apply on their frame. */
   lateCount = 0;
+  /** What the sim's systems were given on the confirmed tick. */
+  appliedControls: Controls;
   readonly #codec: ValueCodec;
   readonly #rules: InputRules;
   readonly #unapplied: SentInput[] = [];
-  #appliedControls: Controls;
+
   #arrivedFrame = 0;
   #lastLateFrame = 0;
 
   constructor(codec: ValueCodec, rules: InputRules) {
     this.#codec = codec;
     this.#rules = rules;
-    this.#appliedControls = rules.layout.defaults;
+    this.appliedControls = rules.layout.defaults;
   }
 
   get full(): boolean {
@@ -60,14 +62,18 @@ export class SentInputs {
       if (frame > this.#lastLateFrame) this.lateCount++;
       this.#lastLateFrame = Math.max(this.#lastLateFrame, frame);
     }
-    while (this.#unapplied[0]?.frame <= appliedFrame) this.#appliedControls = this.#unapplied.shift()!.controls;
+    this.appliedControls = this.#rules.held(this.appliedControls);
+    while (this.#unapplied[0]?.frame <= appliedFrame) {
+      const { controls } = this.#unapplied.shift()!;
+      this.appliedControls = this.#rules.merged(this.appliedControls, controls) ?? controls;
+    }
     this.noteArrival(this.appliedFrame = appliedFrame);
     return late;
   }
 
   /** The sim's buffer as of the confirmed tick, if all that is on its way arrives before the next. */
   asBuffer(): InputBuffer {
-    const buffer = new InputBuffer(this.#rules, this.#appliedControls);
+    const buffer = new InputBuffer(this.#rules, this.appliedControls);
     for (const input of this.#unapplied) buffer.add(input);
     return buffer;
   }

@@ -69,7 +69,7 @@ export class PredictedWorld {
     this.#mirror = mirror;
     this.stores = mirror.stores.map(({ component }) => this.ecs.storage.storeOf(component));
     this.reconcilers = schemaOf(game).components.map((wire, i) =>
-      new Reconciler(wire, this.stores[i], mirror.stores[i])
+      new Reconciler(wire, this.stores[i], mirror.stores[i], (entity) => mirror.world.isAlive(entity) ? entity : null)
     );
     this.scenery = new Scenery(this.ecs.storage, mirror.world.storage, this.#trackedSlots);
   }
@@ -99,16 +99,16 @@ export class PredictedWorld {
     return { entities, snapped, events: ecs.eventLog.save() };
   }
 
-  /** Takes back the last tick, which kept no spawn. `before` is what the one before it saved. */
-  undo(before: SavedState): void {
+  /** Goes back to what an earlier tick saved. */
+  rewind(tick: number, { entities, events }: SavedState): void {
     const { ecs } = this;
-    this.scenery.undoTouches(ecs.tick, ecs.tick);
-    ecs.tick--;
-    ecs.eventLog.restore(before.events);
+    this.scenery.undoTouches(tick + 1, Infinity);
+    ecs.tick = tick;
+    ecs.eventLog.restore(events);
     for (const entity of this.tracked) {
-      const saved = before.entities.get(entity);
-      if (saved) restoreEntity(ecs.storage, entity, saved);
-      if (saved) this.name(entity);
+      if (entities.has(entity)) restoreEntity(ecs.storage, entity, entities.get(entity));
+      else ecs.despawn(entity);
+      this.name(entity);
     }
   }
 

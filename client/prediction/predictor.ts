@@ -17,7 +17,9 @@ import type { SavedState } from "./saved_state.ts";
 
 interface Spawn {
   readonly entity: Entity;
+  /** As it was spawned, which is how a replay knows it; and those still there after that tick, as the sim sends it. */
   readonly components: readonly ComponentType[];
+  lasting: readonly ComponentType[];
 }
 
 /** A look ahead is thrown away, so nothing comes of it. */
@@ -40,6 +42,8 @@ export class Predictor {
   readonly #effects = new Ledger<OneShot>();
   /** A replay waits until it is needed, so that a burst of packets costs one. */
   #needsReplay = false;
+  /** After a late input: the last state that was predicted from the right controls, and the right ones since. */
+  #redo: { readonly tick: number; readonly saved: SavedState; readonly controls: Controls[] } | undefined;
   #anticipatedVersion = -1;
 
   constructor(
@@ -58,7 +62,7 @@ export class Predictor {
     this.world = new PredictedWorld(game, mirror);
     this.presenter = new Presenter(game, this.world, mirror, timeline, fadeTicks);
     mirror.matchSpawn = (confirmed) =>
-      this.#spawns.confirm(mirror.world.tick, ({ components }) => components.every((type) => confirmed.has(type)))
+      this.#spawns.confirm(mirror.world.tick, ({ lasting }) => lasting.every((type) => confirmed.has(type)))
         ?.entity;
     mirror.handles.holders.push((entity) => this.world.tracked.has(entity) || this.presenter.holds(entity));
   }
@@ -81,14 +85,15 @@ export class Predictor {
     if (world.tracked.size > 0) world.scenery.confirm(record, world.stores);
     for (const entity of record.entered) if (world.tracked.has(entity)) world.name(entity);
     this.presenter.confirm(record);
-    const ours = record.oneShots.filter(({ entity }) => predicted.has(entity));
-    if (ours.length > 0) record.oneShots = record.oneShots.filter((shot) => !ours.includes(shot));
-    for (const shot of ours) {
-      if (!this.#effects.confirm(record.tick, (other) => this.#sameEffect(shot, other))) {
-        this.presenter.oneShots.push(shot);
-      }
-    }
+    const unheard = record.oneShots.filter((shot) =>
+      !this.#effects.confirm(record.tick, (other) => this.#sameEffect(shot, other))
+    );
+    this.presenter.oneShots.push(...unheard.filter(({ entity }) => predicted.has(entity)));
+    record.oneShots = unheard.filter(({ entity }) => !predicted.has(entity));
     if (predicted.size === 0 && world.tracked.size === 0) return;
+    const trusted = late ? this.#history.get(record.tick - 1) : undefined;
+    if (trusted) this.#redo ??= { tick: record.tick - 1, saved: trusted, controls: [] };
+    this.#redo?.controls.push(this.#input.sent.appliedControls);
     // Until its replay, the history is known to be wrong, and has nothing more to tell.
     const saved = this.#needsReplay ? undefined : this.#history.get(record.tick);
     if (saved === undefined || !this.#compare(saved, predicted, record, late) || late) this.#needsReplay = true;
@@ -115,7 +120,7 @@ export class Predictor {
     if (controls === undefined) return;
     const latest = this.#history.get(world.ecs.tick)!;
     this.presenter.anticipate(world.step(this.#receiver.ownEntity, controls, NO_TRACE));
-    world.undo(latest);
+    world.rewind(world.ecs.tick - 1, latest);
   }
 
   #replay(time: number): void {
@@ -123,7 +128,7 @@ export class Predictor {
     const { tick } = this.#mirror.world;
     this.#needsReplay = false;
     this.#anticipatedVersion = -1;
-    world.rollBack(this.choice.predicted(), this.#history.get(tick));
+    world.rollBack(this.choice.predicted(), this.#redone(tick) ?? this.#history.get(tick));
     this.#spawns.unplaceAll();
     this.#effects.unplaceAll();
     this.#history.clear();
@@ -135,8 +140,19 @@ export class Predictor {
     this.stats.rollbacks++;
   }
 
+  /** The sim cannot correct what it does not send, so that is worked out again from the input that really applied. */
+  #redone(confirmedTick: number): SavedState | undefined {
+    const redo = this.#redo;
+    this.#redo = undefined;
+    if (redo === undefined || redo.tick + redo.controls.length !== confirmedTick) return undefined;
+    this.world.rewind(redo.tick, redo.saved);
+    const last = redo.controls.map((controls) => this.world.step(this.#receiver.ownEntity, controls, NO_TRACE)).at(-1)!;
+    return { ...last, entities: new Map([...this.#history.get(confirmedTick)?.entities ?? [], ...last.entities]) };
+  }
+
   #step(controls: Controls, replaying: boolean): SavedState {
     const tick = this.world.ecs.tick + 1;
+    const spawned: Spawn[] = [];
     const saved = this.world.step(this.#receiver.ownEntity, controls, {
       nameSpawn: (components) => {
         const same = (other: Spawn): boolean =>
@@ -144,7 +160,7 @@ export class Predictor {
         const known = this.#spawns.place(tick, replaying, same);
         if (known) return known.entity;
         const entity = this.#mirror.handles.allocate();
-        this.#spawns.add({ entity, components }, tick);
+        this.#spawns.add(spawned[spawned.push({ entity, components, lasting: components }) - 1], tick);
         return entity;
       },
       beforeEnd: () => {
@@ -155,6 +171,11 @@ export class Predictor {
         }
       },
     });
+    for (const spawn of spawned) {
+      if (saved.entities.has(spawn.entity)) {
+        spawn.lasting = spawn.components.filter((type) => this.world.ecs.has(spawn.entity, type));
+      }
+    }
     this.#history.set(tick, saved);
     return saved;
   }

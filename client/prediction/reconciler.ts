@@ -1,9 +1,10 @@
 import { sameBytes } from "../../proto/arrays.ts";
 import { BytesField } from "../../proto/fields/bytes_field.ts";
 import { Columns } from "../../proto/fields/columns.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import { isOneShot } from "../../proto/fields/field.ts";
 import type { PlacedField } from "../../proto/fields/layout.ts";
-import { fieldOperations } from "../../proto/fields/operations.ts";
+import { operationsOf } from "../../proto/fields/operations.ts";
 import type { Place } from "../../proto/fields/place.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
 import { sameValue } from "../../proto/fields/values.ts";
@@ -26,8 +27,16 @@ export class Reconciler {
   readonly #received: readonly (readonly PlacedField[] | undefined)[];
   readonly #bytesFields = new Map<Place, BytesField>();
   readonly #scratch: Columns;
+  /** The sim keeps a reference to what has died, as the prediction does, but sends null for it. */
+  readonly #ifConfirmed: EntityMap;
 
-  constructor({ fields, layout }: WireLayout, readonly store: ComponentStore, confirmed: ComponentStore) {
+  constructor(
+    { fields, layout }: WireLayout,
+    readonly store: ComponentStore,
+    confirmed: ComponentStore,
+    ifConfirmed: EntityMap,
+  ) {
+    this.#ifConfirmed = ifConfirmed;
     this.#confirmed = confirmed;
     this.#scratch = new Columns(layout);
     const isTag = fields.every((field) => sendToOf(field) === "none");
@@ -56,7 +65,7 @@ export class Reconciler {
       const [ours, theirs] = [place.load(this.#scratch, 0), place.load(columns, slot)];
       if (sameValue(ours, theirs, close) || this.sameOnWire(place, ours, theirs)) continue;
       right = false;
-      for (const [name, error] of Object.entries(fieldOperations(field, place.path).predictionErrors(ours, theirs))) {
+      for (const [name, error] of Object.entries(operationsOf(field, place.path).predictionErrors(ours, theirs))) {
         if (!(error <= TOLERANCE)) errors[name] = error;
       }
     }
@@ -66,7 +75,8 @@ export class Reconciler {
   /** What travels as bytes is confirmed only as rounded, so that is all that a prediction can be held to. */
   sameOnWire(place: Place, a: unknown, b: unknown): boolean {
     const field = this.#bytesFields.get(place);
-    return field !== undefined && sameBytes(field.toBytes(a, ignore), field.toBytes(b, ignore));
+    return field !== undefined &&
+      sameBytes(field.toBytes(a, ignore, this.#ifConfirmed), field.toBytes(b, ignore, this.#ifConfirmed));
   }
 
   /** Overwrites the predicted store with what is confirmed. Fields that are not sent keep their predicted values. */
@@ -76,7 +86,13 @@ export class Reconciler {
     const source = this.#confirmed;
     if (fields === undefined) return;
     if (!store.members.has(slot) || !source.members.has(slot)) store.copyFrom(source, slot);
-    else for (const { place } of fields) place.store(store.columns, slot, place.load(source.columns, slot));
+    else {
+      for (const { place } of fields) {
+        const value = place.load(source.columns, slot);
+        // Where they agree on the wire, the prediction is the nearer to the sim's unrounded value.
+        if (!this.sameOnWire(place, place.load(store.columns, slot), value)) place.store(store.columns, slot, value);
+      }
+    }
     if (store.members.has(slot)) store.layout.resetOneShots(store.columns, slot);
   }
 }

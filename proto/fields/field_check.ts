@@ -1,8 +1,8 @@
-import { type Field, isOneShot } from "./field.ts";
+import { type Field, type Fields, isOneShot } from "./field.ts";
 import type { BytesType, LaneType, StructType } from "./field_type.ts";
 import { laneProblem } from "./lane.ts";
 import { LaneMapping, takesRange, takesStep } from "./lane_mapping.ts";
-import { describeValue, isNumberRecord, isObject } from "./values.ts";
+import { describeValue, isNumberRecord, isObject, wrongType } from "./values.ts";
 
 /** The most that one text, bytes, list or map field may take on the wire. */
 export const MAX_FIELD_BYTES = 65_535;
@@ -28,6 +28,12 @@ export function checkField(path: string, field: Field): void {
   if (problem !== undefined) throw new TypeError(`Cannot declare ${path}: ${problem}`);
   if (!("fields" in field.type)) return;
   for (const [key, part] of Object.entries(field.type.fields)) checkPart(`${path}.${key}`, part);
+}
+
+export function checkFields(name: string, fields: Fields): Fields {
+  if (!isObject(fields)) throw wrongType(`The fields of ${name}`, "an object", fields);
+  for (const [key, field] of Object.entries(fields)) checkField(`${name}.${key}`, field);
+  return fields;
 }
 
 /** `checkField`, for a field within another. */

@@ -1,6 +1,6 @@
 import type { Columns } from "./columns.ts";
 import { type Field, type Fields, isOneShot, partsOf } from "./field.ts";
-import { checkField } from "./field_check.ts";
+
 import type { BytesType, LaneType, TypeBasics } from "./field_type.ts";
 import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "./place.ts";
 import { isNumberRecord, isObject, wrongType } from "./values.ts";
@@ -14,7 +14,7 @@ export interface PlacedField {
   readonly changeGroup: string | undefined;
 }
 
-/** Gives each of a set of fields its columns, having checked how they are declared. */
+/** Gives each of a set of fields its columns. A game's must have passed `checkFields`. */
 export class Layout {
   readonly root: RecordPlace;
   /** In the order declared, with structs taken apart. */
@@ -29,9 +29,8 @@ export class Layout {
 
   /** With no `name`, paths start at the fields' own. */
   constructor(readonly name: string, readonly declared: Fields) {
-    if (!isObject(declared)) throw wrongType(`The fields of ${name}`, "an object", declared);
     const entries = Object.entries(declared);
-    for (const [key, field] of entries) checkField(pathTo(name, key), field);
+
     this.root = this.#allocateRecord(name, entries);
     this.defaults = this.root.accept(Object.fromEntries(entries.map(([key, field]) => [key, field.default])));
     this.fields = this.place(declared);

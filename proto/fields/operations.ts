@@ -41,7 +41,8 @@ export function lerp(from: number, to: number, progress: number): number {
   return from === to ? from : from * (1 - progress) + to * progress;
 }
 
-function operationsOf(field: Field, name: string): FieldOperations<unknown> {
+/** `fieldOperations`, for a field that has been checked. */
+export function operationsOf(field: Field, name: string): FieldOperations<unknown> {
   const { type, options: { snapDistance = Infinity } } = field;
   const operations = "fields" in type ? structOperations(field, name) : leafOperations(type, field, name);
   if (snapDistance === Infinity) return operations;

@@ -1,5 +1,6 @@
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { describeValue } from "../../proto/fields/values.ts";
+import { checkFields } from "../../proto/fields/field_check.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";
 import { type AccessorClass, defineAccessor } from "./accessor.ts";
@@ -54,7 +55,18 @@ export function component<F extends Fields = Record<never, never>>(
   fields?: F,
   { shouldSerialize = true }: SnapshotOptions = {},
 ): Component<F> {
-  return declare(name, fields ?? {} as F, false, shouldSerialize);
+  if (typeof name !== "string" || name === "") {
+    throw new TypeError(`A component's name must be text, not ${describeValue(name)}`);
+  }
+  const declared = declare(name, checkFields(name, fields ?? {}) as F, false, shouldSerialize);
+  // Building its wire form now reports a default that is out of range where the component is declared.
+  new Section(definitionOf(declared).layout.fields);
+  return declared;
+}
+
+/** `component`, for the engine's own, which need no checking. */
+export function engineComponent<F extends Fields>(name: string, fields: F): Component<F> {
+  return declare(name, fields, false, true);
 }
 
 export function managedComponent<F extends Fields>(name: string, fields: F): ComponentType<F> {
@@ -62,12 +74,7 @@ export function managedComponent<F extends Fields>(name: string, fields: F): Com
 }
 
 function declare<F extends Fields>(name: string, fields: F, managed: boolean, shouldSerialize: boolean): Component<F> {
-  if (typeof name !== "string" || name === "") {
-    throw new TypeError(`A component's name must be text, not ${describeValue(name)}`);
-  }
   const layout = new Layout(name, fields);
-  // Building its wire form now reports a default that is out of range where the component is declared.
-  new Section(layout.fields);
   const definition: ComponentDefinition = {
     layout,
     Accessor: defineAccessor(layout.root, managed),

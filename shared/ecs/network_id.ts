@@ -1,5 +1,5 @@
 import { type Field, fieldType } from "../../proto/fields/field.ts";
-import { type Component, component, type ComponentType, managedComponent } from "./component.ts";
+import { type Component, type ComponentType, engineComponent, managedComponent } from "./component.ts";
 
 // It never travels as a field, so its lane does not limit it: ids count on up to 2^53.
 const id = fieldType({ name: "networkId", default: 0, lanes: { value: { min: 0, max: 1 } } });
@@ -10,4 +10,4 @@ export const NetworkId: ComponentType<{ id: Field<number, Float64Array> }> = man
 });
 
 /** Keeps an entity in the sim: while it has this tag, it has no `NetworkId`. */
-export const ServerOnly: Component<Record<never, never>> = component("ServerOnly");
+export const ServerOnly: Component<Record<never, never>> = engineComponent("ServerOnly", {});

@@ -1,4 +1,5 @@
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import { checkFields } from "../../proto/fields/field_check.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { ValueCodec } from "../../proto/fields/value_codec.ts";
 import { describeValue } from "../../proto/fields/values.ts";
@@ -74,9 +75,10 @@ export function request<F extends Fields, Reply extends Fields = Record<never, n
 
 /** A message's layout, then its reply's if it has one. */
 export function layoutsOf(type: MessageType | RequestType): Layout[] {
-  if (type?.kind === "message") return [new Layout(type.name, type.fields)];
+  const layoutOf = (name: string, fields: Fields): Layout => new Layout(name, checkFields(name, fields));
+  if (type?.kind === "message") return [layoutOf(type.name, type.fields)];
   if (type?.kind === "request") {
-    return [new Layout(type.name, type.fields), new Layout(`${type.name} reply`, type.reply)];
+    return [layoutOf(type.name, type.fields), layoutOf(`${type.name} reply`, type.reply)];
   }
   throw new TypeError(`Expected a message from message() or request(), not ${describeValue(type)}`);
 }

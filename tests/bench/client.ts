@@ -131,6 +131,7 @@ export async function client(quick: boolean): Promise<Record<string, number>> {
     ...await measure(seconds, false),
     sharedRollbackMs: (await measure(seconds, true)).rollbackMs,
     bundleGzipKb: await gzippedKb("client/mod.ts"),
+    smallPageGzipKb: await gzippedKb("tests/bench/small_page.ts"),
     arenaGzipKb: await gzippedKb("examples/arena/main.ts"),
   };
 }

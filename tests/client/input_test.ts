@@ -129,17 +129,17 @@ test("controls that cannot be read close that connection", async () => {
 });
 
 test("silence makes the controls neutral, and they come back with the client", async () => {
-  const { client, wire, tick, world, seen } = await start();
-  client.input.set({ move: 1 });
+  const { client, wire, tick, world, seen, total } = await start();
+  client.input.set({ move: 1, fire: true });
   await tick(10);
   wire.up = () => undefined;
   await tick(10);
   assert.equal(seen.get(world.tick)!.move, 1);
   await tick(10);
-  assert.equal(seen.get(world.tick)!.move, 0);
+  assert.deepEqual([seen.get(world.tick)!.move, total("presses"), total("releases")], [0, 1, 1]);
   wire.up = (bytes) => bytes;
   await tick(5);
-  assert.equal(seen.get(world.tick)!.move, 1);
+  assert.deepEqual([seen.get(world.tick)!.move, total("presses"), total("releases")], [1, 2, 1]);
 });
 
 test("a client sends once a frame while its controls change, as deltas, and otherwise every 100 ms", async () => {
@@ -184,15 +184,17 @@ test("an idle adapter overrules no other, and adapters stop with the connection"
     };
     return { state, remove: client.input.use(adapter) };
   };
-  const [keys, pad] = [device("keys"), device("pad")];
-  await tick();
+  const keys = device("keys");
   keys.state.move = 1;
+  await tick();
+  const pad = device("pad");
   await tick(3);
   assert.equal(client.input.controls.move, 1);
   pad.state.move = -1;
   await tick(3);
   assert.equal(client.input.controls.move, -1);
   pad.remove();
+  assert.equal(client.input.controls.move, 0);
   await until(client.close());
   assert.deepEqual(stopped, ["pad", "keys"]);
 });

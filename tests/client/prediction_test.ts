@@ -1,7 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { Audio, type Entity, Nameplate, NetworkId, Owner, Transform } from "sightline";
+import {
+  Audio,
+  component,
+  defineGame,
+  type Entity,
+  Nameplate,
+  NetworkId,
+  Owner,
+  system,
+  t,
+  Transform,
+  type World,
+} from "sightline";
 import { seededRandom } from "../../shared/random.ts";
 import {
   Aiming,
@@ -16,6 +28,7 @@ import {
   startShooter,
   xOf,
 } from "../support/shooter.ts";
+import { startHarness } from "../support/harness.ts";
 import { at } from "../support/small_game.ts";
 
 const FRAME_STEP = SPEED / 60;
@@ -352,4 +365,76 @@ async function playRoughly(seed: number) {
 test("after any mix of shots, switches, losses and interference, the view comes to rest on the sim's state", async () => {
   const numRuns = Number(Deno.env.get("PROPERTY_RUNS") ?? 30);
   await fc.assert(fc.asyncProperty(fc.noBias(fc.noShrink(fc.integer())), playRoughly), { seed: 6, numRuns });
+});
+
+test("late inputs leave no trace in what the sim does not send", async () => {
+  const { client, clock, world, avatar } = await startShooter({
+    network: { roundTripMs: 150, jitterMs: 30, loss: 0.03 },
+  });
+  drawFrames(clock, client);
+  const news = watch(client);
+  for (let shot = 0; shot < 100; shot++) {
+    tap(client);
+    await clock.advance(170);
+  }
+  await clock.advance(3000);
+  assert.ok(client.stats.lateInputs > 5);
+  assert.deepEqual([client.view.get(client.entity!, Gun).fired, world.get(avatar, Gun).fired], [100, 100]);
+  assert.deepEqual(["bullet", "bang"].map((what) => news.filter((one) => one === what).length), [100, 100]);
+});
+
+test("an effect is not heard again when prediction is switched off, and no unconfirmed spawn outlasts the connection", async () => {
+  const { client, tick, until } = await startShooter();
+  const news = watch(client);
+  tap(client);
+  await tick(2);
+  client.prediction = false;
+  await tick(60);
+  assert.equal(news.filter((one) => one === "bang").length, 1);
+  client.prediction = true;
+  await tick(15);
+  tap(client);
+  await until(client.close());
+  assert.deepEqual([...client.view.query()], [client.entity]);
+});
+
+test("references that outlive their targets, a spawn that sheds a component, and a rounded list are not corrected", async () => {
+  const Angler = component("Angler", {
+    hook: t.entity(),
+    aimed: t.uint16(),
+    line: t.list(t.float32({ step: 0.1 }), { default: [0] }),
+  });
+  const [Hook, Fresh] = [component("Hook", { age: t.uint8() }), component("Fresh")];
+  const fish = system("fish", (world: World): void => {
+    for (const entity of world.query(Angler, game.input)) {
+      const [angler, { cast, target }] = [world.get(entity, Angler), world.get(entity, game.input)];
+      if (target !== null && world.isAlive(target)) angler.line = [angler.line[0] + 0.033];
+      if (target !== null) angler.aimed++;
+      if (cast.presses > 0) angler.hook = world.spawn(Transform(), Hook(), Fresh(), Owner(world.read(entity, Owner)));
+    }
+    for (const hook of world.query(Hook)) {
+      world.get(hook, Hook).age++ === 8 ? world.despawn(hook) : world.remove(hook, Fresh);
+    }
+  });
+  const game = defineGame({
+    name: "fishing",
+    components: [Transform, Angler, Hook, Fresh],
+    input: { cast: t.press(), target: t.entity() },
+    systems: [fish],
+  });
+  const { world, join, tick } = await startHarness(game, { onJoin: (world) => world.spawn(Transform(), Angler()) });
+  const target = world.spawn(at(1));
+  const { client, player, replica } = await join({ network: { roundTripMs: 150 } });
+  await tick(60);
+  client.input.set({ cast: true, target: replica(target) });
+  await tick(30);
+  assert.equal(client.stats.corrections, 0);
+  world.get(player.entity!, Transform).position.x++;
+  await tick(60);
+  assert.equal(client.stats.corrections, 1);
+  world.despawn(target);
+  await tick(20);
+  const { corrections } = client.stats;
+  await tick(60);
+  assert.equal(client.stats.corrections, corrections);
 });

@@ -115,6 +115,7 @@ export async function playGolden(): Promise<Line[]> {
     });
   }
   await harness.until(client.close());
-  lines.push({ stats: client.stats });
+  const { checks, mismatches, resyncs } = client.stats;
+  lines.push({ checks, mismatches, resyncs });
   return lines;
 }
