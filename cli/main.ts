@@ -3,8 +3,9 @@ import { SetupError } from "../shared/service/setup_error.ts";
 import { dev } from "./commands/dev.ts";
 import { gateway } from "./commands/gateway.ts";
 import { loadtest } from "./commands/loadtest.ts";
+import { replay } from "./commands/replay.ts";
 import { sim } from "./commands/sim.ts";
-import { DEFAULT_REDIS_URL, hostOption, portOption, redisUrlOption, wholeNumber } from "./settings.ts";
+import { DEFAULT_REDIS_URL, hostOption, portOption, recordOption, redisUrlOption, wholeNumber } from "./settings.ts";
 
 const program = new Command("sightline").description("Multiplayer netcode for TypeScript games.");
 
@@ -17,10 +18,12 @@ gameCommand("dev", "Run a game's sim, gateway and page, with whichever bus is at
   .addOption(portOption())
   .addOption(hostOption())
   .addOption(redisUrlOption("a private Redis if one is installed, else the in-process bus"))
+  .addOption(recordOption())
   .action(dev);
 
 gameCommand("sim", "Host a game's worlds.")
   .addOption(redisUrlOption(DEFAULT_REDIS_URL))
+  .addOption(recordOption())
   .action(sim);
 
 gameCommand("gateway", "Hold clients' sockets, and serve a game's page.")
@@ -49,6 +52,12 @@ gameCommand("loadtest", "Play a game with many real clients, and report what the
   .option("--world <name>", "the world to join", "main")
   .option("--json", "end with the figures as one line of JSON")
   .action(loadtest);
+
+program.command("replay").description("Run a recorded world again, and check its checksums.")
+  .argument("<file>", "a file from --record")
+  .argument("[game]", "the game's folder (default: examples/arena)")
+  .option("--tick <number>", "stop after this tick, and print the state as JSON", wholeNumber("--tick", 0, 2 ** 40))
+  .action(replay);
 
 try {
   await program.parseAsync(Deno.args, { from: "user" });

@@ -9,6 +9,7 @@ import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { Server } from "../sim/server.ts";
 import { Sim } from "../sim/sim.ts";
+import { replayFiles } from "./replay_files.ts";
 
 // Where the services get the real clock, randomness and network. Each lasts until `resources` is disposed of.
 
@@ -24,7 +25,13 @@ export async function connectRedis(resources: AsyncDisposableStack, url: string,
   return resources.adopt(await RedisBus.connect(url, log), (bus) => bus.close());
 }
 
-export async function startSim(resources: AsyncDisposableStack, server: Server, bus: Bus, log: Log): Promise<void> {
+export async function startSim(
+  resources: AsyncDisposableStack,
+  server: Server,
+  bus: Bus,
+  log: Log,
+  recordIn: string | undefined,
+): Promise<void> {
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {
@@ -33,7 +40,8 @@ export async function startSim(resources: AsyncDisposableStack, server: Server, 
   };
   addEventListener("unhandledrejection", logRejection);
   resources.defer(() => removeEventListener("unhandledrejection", logRejection));
-  resources.adopt(await Sim.start(server, realContext(bus, log), seed), (sim) => sim.stop());
+  const record = recordIn?.trim() ? replayFiles(resources, recordIn) : undefined;
+  resources.adopt(await Sim.start(server, realContext(bus, log), seed, record), (sim) => sim.stop());
 }
 
 /** Resolves to the address to open. */

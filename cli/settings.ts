@@ -55,3 +55,11 @@ export function redisUrlOption(otherwise: string): Option {
 export function userPath(path: string): string {
   return resolve(Deno.env.get("INIT_CWD") ?? ".", path);
 }
+
+export interface RecordSettings {
+  readonly record?: string;
+}
+
+export function recordOption(): Option {
+  return new Option("--record <folder>", "write a replay of each world to a new file in this folder");
+}

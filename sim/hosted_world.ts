@@ -2,13 +2,15 @@ import { CloseCode } from "../proto/close_code.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
-import { Ecs } from "../shared/ecs/ecs.ts";
+
 import { resource } from "../shared/ecs/resource.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
+import { HostedEcs } from "./hosted_ecs.ts";
 import { Post, PostOffice } from "./messages/post_office.ts";
 import { type LeaveReason, Players } from "./player.ts";
+import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
 import { History, Past } from "./rewind/history.ts";
 import type { Server } from "./server.ts";
 import { type Seat, Session } from "./session.ts";
@@ -23,12 +25,15 @@ const PlayerIds = resource("sightline.playerIds", () => ({ last: 0 }));
 
 /** One world on a sim: its ECS, its tracker and its players. A game's mistake is logged here, and goes no further. */
 export class HostedWorld {
-  readonly world: Ecs;
+  readonly world: HostedEcs;
   readonly tracker: WorldTracker;
   readonly post: PostOffice;
   readonly inputStore: ComponentStore;
   readonly inputRules: InputRules;
-  readonly #sessions = new Map<number, Session>();
+  readonly sessions = new Map<number, Session>();
+  recorder: Recorder | undefined;
+  /** If so, a replay sets each session's turn, and says when it is lost. */
+  replaying = false;
   readonly #log: Log;
   readonly #clock: Clock;
   #lastTickMs: number;
@@ -44,7 +49,7 @@ export class HostedWorld {
     this.#log = log;
     this.#clock = clock;
     this.#lastTickMs = clock.now();
-    this.world = new Ecs({
+    this.world = new HostedEcs({
       name,
       seed,
       systems,
@@ -66,10 +71,23 @@ export class HostedWorld {
     this.world.provide(Past, new History(game, this.world, server.maxRewindMs / 1000 * game.tickRate));
     this.world.provide(Tracker, this.tracker);
     this.world.provide(Post, this.post);
-    this.world.provide(Players, this.#sessions);
+    this.world.provide(Players, this.sessions);
     // Their clients could not follow a tick that goes back.
     this.world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     server.onStart(this.world);
+    this.world.admitsEvent = (type, payload) => {
+      this.recorder?.event(type, payload);
+      return !this.replaying;
+    };
+  }
+
+  /** Call it before the first player joins. */
+  record(write: ReplayWriter): void {
+    this.recorder = new Recorder(
+      this,
+      write,
+      (err) => this.#log.error({ ...this.#where(), err }, "recording has stopped"),
+    );
   }
 
   /** The last tick, plus how much of the time to the next has gone. */
@@ -79,26 +97,27 @@ export class HostedWorld {
 
   /** Lets a player in, or closes the seat's connection with the reason why not. */
   join(seat: Seat, name: string): Session | undefined {
-    if (this.#sessions.size >= this.server.maxPlayers) {
+    if (this.sessions.size >= this.server.maxPlayers) {
       seat.outbox.close(seat.connection, CloseCode.Unavailable, `the world is full: ${this.server.maxPlayers} players`);
       return undefined;
     }
+    this.recorder?.join(name);
     const session = new Session(this, seat, ++this.world.resource(PlayerIds).last, name);
     try {
-      session.control(this.server.onJoin(this.world, session));
+      session.control(this.world.runHook(() => this.server.onJoin(this.world, session)));
     } catch (err) {
       this.#log.error({ ...this.#where(), err }, "onJoin failed");
       session.lose(CloseCode.ServerError, "the game's onJoin failed: see the sim's log");
       return undefined;
     }
-    this.#sessions.set(session.id, session);
+    this.sessions.set(session.id, session);
     return session;
   }
 
   /** Takes the player of a session that is ending out of the game. */
   dismiss(session: Session, reason: LeaveReason): void {
     try {
-      if (this.#sessions.delete(session.id)) this.server.onLeave(this.world, session, reason);
+      if (this.sessions.delete(session.id)) this.world.runHook(() => this.server.onLeave(this.world, session, reason));
     } catch (err) {
       this.#log.error({ ...this.#where(), err }, "onLeave failed");
     }
@@ -107,14 +126,29 @@ export class HostedWorld {
 
   tick(): void {
     this.#lastTickMs = this.#clock.now();
-    for (const session of this.#sessions.values()) session.beforeTick();
+    for (const session of this.sessions.values()) session.takeTurn();
+    this.step();
+    this.recorder?.endFrame();
+    this.finishTick();
+  }
+
+  step(): void {
+    for (const session of this.sessions.values()) session.applyTurn();
     this.world.step();
-    for (const session of this.#sessions.values()) session.afterTick();
+  }
+
+  /** Kicks come first, so that a replay, which is told only of the losses, has both in the same order. */
+  finishTick(): void {
+    for (const session of this.sessions.values()) session.endIfKicked();
+    for (const session of this.sessions.values()) {
+      if (!this.replaying) session.endIfLost();
+      else session.turn = { ...session.turn, controls: this.inputRules.held(session.turn.controls) };
+    }
   }
 
   shutDown(): void {
     const reason = "the sim is shutting down";
-    for (const session of this.#sessions.values()) {
+    for (const session of this.sessions.values()) {
       session.end({ departure: "despawnAll", leaveReason: "shutdown", code: CloseCode.ShuttingDown, reason });
     }
   }

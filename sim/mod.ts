@@ -6,6 +6,7 @@
 export { type MessageHandler, onMessage, onRequest } from "./messages/handlers.ts";
 export { broadcast, sendToViewers } from "./messages/send.ts";
 export { type LeaveReason, type Player, Players } from "./player.ts";
+export { playReplay, ReplayError, type ReplayOptions, type ReplayResult } from "./replay/playback.ts";
 export { asSeenBy } from "./rewind/seen_world.ts";
 export { defineServer, type Server, type ServerOptions } from "./server.ts";
 export type {

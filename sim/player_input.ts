@@ -31,10 +31,10 @@ export class PlayerInput {
     this.#buffer = new InputBuffer(rules, rules.layout.defaults);
   }
 
-  /** Where the player says that the view stood when it made the controls for `tick`. */
-  viewTime(tick: number): number {
+  /** How far before `tick` the player says that the view stood when it made those controls. */
+  viewLag(tick: number): number {
     const { applied, appliedTick } = this.#buffer;
-    return applied === undefined ? tick : (appliedTick === tick ? applied.frame : tick) - applied.viewLag;
+    return applied === undefined ? 0 : applied.viewLag + (appliedTick === tick ? tick - applied.frame : 0);
   }
 
   /** `time` is in ticks, with a fraction. Throws a `MalformedError`, having changed nothing, if it cannot be read. */

@@ -2,6 +2,7 @@ import { DEFAULT_WORLD, isPlainName, NAME_RULE } from "../proto/control.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { Transform } from "../shared/components/transform.ts";
+import { type ComponentType, definitionOf } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
@@ -24,6 +25,8 @@ export interface ServerOptions<Position extends Fields = Fields> {
   readonly worlds?: readonly string[];
   /** Systems that only the sim runs. */
   readonly systems?: readonly System[];
+  /** The components that do not replicate. A replay needs those that `onStart` may have used to be listed here. */
+  readonly components?: readonly ComponentType[];
   /** What to do with each message and request that players may send. */
   readonly handlers?: readonly MessageHandler[];
   /** How fast one player's messages are handled, after a burst of 256. The rest wait. Default 120. */
@@ -76,6 +79,8 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
   if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
     throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
   }
+  const components = [...options.components ?? []];
+  components.forEach(definitionOf);
   const hasInput = Object.keys(game.input.fields).length > 0;
   const { maxRewindMs = hasInput ? DEFAULT_MAX_REWIND_MS : 0, predictOthers = true } = options;
   if (!(maxRewindMs >= 0 && maxRewindMs <= LONGEST_REWIND_MS)) {
@@ -88,6 +93,7 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
     game,
     worlds: [...new Set(worlds)],
     systems,
+    components,
     handlers: [...handlers],
     maxMessagesPerSecond,
     maxRewindMs,

@@ -14,6 +14,7 @@ import type { HostedWorld } from "./hosted_world.ts";
 import { Mailbox } from "./messages/mailbox.ts";
 import type { LeaveReason, Player } from "./player.ts";
 import { PlayerInput } from "./player_input.ts";
+import { firstTurn, type Turn } from "./turn.ts";
 import type { Viewer, ViewerLink } from "./tracker/viewer.ts";
 
 /** A client's view radius is rounded up to whole chunks. */
@@ -41,11 +42,14 @@ export interface Ending {
 export class Session implements Player, ViewerLink {
   readonly viewer: Viewer;
   readonly input: PlayerInput;
+  readonly mailbox: Mailbox;
+  /** That of the tick that is running, or else the last. */
+  turn: Turn;
   readonly #host: HostedWorld;
   readonly #seat: Seat;
 
   readonly #flow: FlowControl;
-  readonly #mailbox: Mailbox;
+  #wishes: Pick<Turn, "requestedRadius" | "predictsOwned" | "exceptions">;
 
   #lastHeardTick: number;
   #kickReason: string | undefined;
@@ -57,8 +61,9 @@ export class Session implements Player, ViewerLink {
     this.viewer = host.tracker.addViewer(id, this, host.server);
     this.input = new PlayerInput(game, host.inputRules);
     this.#flow = new FlowControl(this.viewer, host.tracker.packets, game.tickRate);
-    this.#mailbox = new Mailbox(host.post, this, this.viewer);
-    host.post.mailboxes.add(this.#mailbox);
+    this.mailbox = new Mailbox(host.post, this, this.viewer);
+    host.post.mailboxes.add(this.mailbox);
+    this.#wishes = this.turn = firstTurn(host.inputRules.layout.defaults);
     this.#lastHeardTick = host.world.tick;
   }
 
@@ -86,7 +91,7 @@ export class Session implements Player, ViewerLink {
 
   send(type: MessageType, values?: object): void {
     const { post } = this.#host;
-    post.post(post.writer.message(type, values), this.#mailbox);
+    post.post(post.writer.message(type, values), this.mailbox);
   }
 
   request<Reply extends Fields>(
@@ -94,44 +99,68 @@ export class Session implements Player, ViewerLink {
     values?: object,
     options?: RequestOptions,
   ): Promise<ValuesOf<Reply>> {
-    return this.#mailbox.requests.make(type, values, options) as Promise<ValuesOf<Reply>>;
+    return this.mailbox.requests.make(type, values, options) as Promise<ValuesOf<Reply>>;
   }
 
   kick(reason = "removed by the game"): void {
     this.#kickReason ??= String(reason);
-    this.#mailbox.ignored = true;
+    this.mailbox.ignored = true;
   }
 
   /** Takes a client's input or batch. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
   receive(bytes: Uint8Array): void {
     const { world, server } = this.#host;
-    if (bytes[0] === ClientKind.Batch) return this.#mailbox.receive(decodeBatchMessage(bytes));
+    if (bytes[0] === ClientKind.Batch) {
+      for (const envelope of this.mailbox.receive(decodeBatchMessage(bytes))) {
+        this.#host.recorder?.message(this.id, envelope);
+      }
+      return;
+    }
     const message = decodeInputMessage(bytes);
     this.input.receive(message, this.#host.time, this.viewer.fromNetworkId);
 
     this.#lastHeardTick = world.tick;
-    this.viewer.choosePredicted(message.predictsOwned, message.exceptions);
+
     this.#flow.acknowledge(message.acknowledged, message.wantsResync);
-    this.#mailbox.outbox.acknowledge(message.messagesReceived);
+    this.mailbox.outbox.acknowledge(message.messagesReceived);
 
     const rounded = Math.ceil(message.viewRadius / CHUNK_BLOCKS) * CHUNK_BLOCKS;
-    this.viewer.requestedRadius = Math.min(rounded, server.maxViewRadius);
+    const { predictsOwned, exceptions } = message;
+    this.#wishes = { requestedRadius: Math.min(rounded, server.maxViewRadius), predictsOwned, exceptions };
   }
 
-  beforeTick(): void {
-    const { world, inputStore } = this.#host;
-    const controls = this.input.advance(world.tick + 1);
-    if (this.entity !== undefined && world.isAlive(this.entity)) inputStore.put(slotOf(this.entity), controls);
+  /** Works out the next tick's turn from the connection. */
+  takeTurn(): void {
+    const { viewer, input, turn: last } = this;
+    const { requestedRadius, predictsOwned, exceptions } = this.#wishes;
+    const tick = this.#host.world.tick + 1;
+    const controls = input.advance(tick);
     this.#flow.beforeTick();
+    const { paused, needsFullSync: cleared } = viewer;
+    this.turn = { controls, viewLag: input.viewLag(tick), requestedRadius, predictsOwned, exceptions, paused, cleared };
+    this.#host.recorder?.turn(this.id, this.turn, last);
   }
 
-  afterTick(): void {
+  applyTurn(): void {
+    const { viewer, turn, entity } = this;
+    const { world, inputStore } = this.#host;
+    if (entity !== undefined && world.isAlive(entity)) inputStore.put(slotOf(entity), turn.controls);
+    viewer.requestedRadius = turn.requestedRadius;
+    viewer.choosePredicted(turn.predictsOwned, turn.exceptions);
+    viewer.paused = turn.paused;
+    if (turn.cleared && !viewer.needsFullSync) viewer.clear();
+  }
+
+  endIfKicked(): void {
+    if (this.#kickReason === undefined) return;
+    this.end({ departure: "despawnAll", leaveReason: "kicked", code: CloseCode.Kicked, reason: this.#kickReason });
+  }
+
+  endIfLost(): void {
     const { world, server } = this.#host;
-    if (this.#kickReason !== undefined) {
-      this.end({ departure: "despawnAll", leaveReason: "kicked", code: CloseCode.Kicked, reason: this.#kickReason });
-    } else if (world.tick - this.#lastHeardTick > SILENCE_LIMIT_SECONDS * server.game.tickRate) {
+    if (world.tick - this.#lastHeardTick > SILENCE_LIMIT_SECONDS * server.game.tickRate) {
       this.lose(CloseCode.TimedOut, `nothing came from the client for ${SILENCE_LIMIT_SECONDS} s`);
-    } else if (this.#mailbox.overflowed) {
+    } else if (this.mailbox.overflowed) {
       this.lose(CloseCode.Backlogged, "more messages were sent than the client could take");
     } else if (this.#flow.stalled) this.lose(CloseCode.TimedOut, "the client stopped reading");
   }
@@ -141,11 +170,13 @@ export class Session implements Player, ViewerLink {
   }
 
   end({ departure, leaveReason, code, reason }: Ending): void {
+    // A kick is the game's own doing, and so is done again in a replay.
+    if (leaveReason !== "kicked" && this.#host.sessions.has(this.id)) this.#host.recorder?.leave(this.id, leaveReason);
     // A player's last words count.
-    this.#mailbox.handleInbox();
-    this.#host.post.mailboxes.delete(this.#mailbox);
+    this.#host.world.runHook(() => this.mailbox.handleInbox());
+    this.#host.post.mailboxes.delete(this.mailbox);
     this.#host.dismiss(this, leaveReason);
-    this.#mailbox.requests.close();
+    this.mailbox.requests.close();
     this.viewer[departure]();
     this.#host.tracker.removeViewer(this.viewer);
     this.#seat.outbox.close(this.#seat.connection, code, reason);
@@ -153,7 +184,7 @@ export class Session implements Player, ViewerLink {
   }
 
   writeTail(tail: BitWriter, fullSync: boolean): void {
-    this.#mailbox.writeTail(tail, fullSync);
+    this.mailbox.writeTail(tail, fullSync);
     this.input.writeTail(tail, this.#host.world.tick, fullSync);
   }
 

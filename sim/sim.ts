@@ -8,6 +8,7 @@ import type { ServiceContext } from "../shared/service/context.ts";
 import { startTicker } from "../shared/ticker.ts";
 import { GatewayLink } from "./gateway_link.ts";
 import { HostedWorld } from "./hosted_world.ts";
+import type { ReplayWriter } from "./replay/recorder.ts";
 import type { Server } from "./server.ts";
 
 /** A dead sim's worlds can be claimed by another after this long. */
@@ -34,9 +35,15 @@ export class Sim {
     }
   }
 
-  /** Resolves once gateways can find the worlds. */
-  static async start(server: Server, context: ServiceContext, seed: number): Promise<Sim> {
+  /** Resolves once gateways can find the worlds. `record` gives each world somewhere to write its replay. */
+  static async start(
+    server: Server,
+    context: ServiceContext,
+    seed: number,
+    record?: (world: string) => ReplayWriter,
+  ): Promise<Sim> {
     const sim = new Sim(server, context, seed);
+    if (record) { for (const [name, world] of sim.worlds) world.record(record(name)); }
     await sim.#start();
     return sim;
   }

@@ -13,6 +13,8 @@ export interface LocalServerOptions {
   readonly clock?: Clock;
   /** Of the worlds' random numbers. Default 1. */
   readonly seed?: number;
+  /** Given a world's name, returns what is to take the bytes of its replay. */
+  readonly record?: (world: string) => (bytes: Uint8Array) => void;
 }
 
 /** A sim and a gateway in this process. */
@@ -27,11 +29,11 @@ export interface LocalServer {
 /** Runs a game's server with no socket and no Redis. Its warnings and errors go to the console. */
 export async function startLocalServer(
   server: Server,
-  { clock = systemClock, seed = 1 }: LocalServerOptions = {},
+  { clock = systemClock, seed = 1, record }: LocalServerOptions = {},
 ): Promise<LocalServer> {
   const complain = (fields: object, message: string): void => console.error(message, fields);
   const shared = { clock, bus: new InProcessBus(clock), log: { info() {}, warn: complain, error: complain } };
-  const sim = await Sim.start(server, { ...shared, id: "sim" }, seed);
+  const sim = await Sim.start(server, { ...shared, id: "sim" }, seed, record);
   const gateway = await Gateway.start({ ...shared, id: "gateway" });
   return {
     adapter: () => new InMemoryAdapter(gateway, clock),

@@ -6,9 +6,12 @@ import type { Log } from "../../shared/service/log.ts";
 import { GameFolder } from "../game_folder.ts";
 import { findRedisProgram, startPrivateRedis } from "../private_redis.ts";
 import { connectRedis, createLog, startGateway, startSim, stopRequested } from "../services.ts";
-import type { ListenSettings, RedisSettings } from "../settings.ts";
+import type { ListenSettings, RecordSettings, RedisSettings } from "../settings.ts";
 
-export async function dev(game: string | undefined, settings: ListenSettings & RedisSettings): Promise<void> {
+export async function dev(
+  game: string | undefined,
+  settings: ListenSettings & RedisSettings & RecordSettings,
+): Promise<void> {
   const folder = new GameFolder(game);
   const server = await folder.loadServer();
   const stopped = stopRequested();
@@ -17,7 +20,7 @@ export async function dev(game: string | undefined, settings: ListenSettings & R
   await using resources = new AsyncDisposableStack();
   const staticDir = await folder.buildPage(resources);
   const [bus, busName] = await chooseBus(resources, settings.redisUrl, log);
-  await startSim(resources, server, bus, log);
+  await startSim(resources, server, bus, log, settings.record);
   const url = await startGateway(resources, { host: settings.host, port: settings.port, staticDir }, bus, log);
   console.log(`Running ${server.game.name} on ${busName}.\nOpen ${url} (Ctrl-C stops it)`);
   await stopped;

@@ -60,7 +60,7 @@ export function encodeSnapshot(
 }
 
 /** Equal worlds give equal bodies, in whatever order they first used their components, resources and events. */
-export function bodyOf(snapshot: SparseSnapshot, gameVersion: number): StoredBody {
+function bodyOf(snapshot: SparseSnapshot, gameVersion: number): StoredBody {
   const { version, slots, stores, state: { tick, lastNetworkId, random, resources, events } } = snapshot;
   const handles = (alive: boolean): Uint8Array =>
     packDoubles(slots.filter((slot) => slot.alive === alive).map(({ handle }) => handle));

@@ -3,8 +3,8 @@
  * @module
  */
 
-export { createWorld, type StandaloneWorld, type WorldOptions } from "../ecs/create_world.ts";
 export { checksumOf } from "./checksum.ts";
+export { createWorld, type StandaloneWorld, type WorldOptions } from "./create_world.ts";
 export {
   type DecodedSnapshot,
   decodeIncrementalSnapshot,
@@ -13,6 +13,7 @@ export {
   SnapshotError,
   type StoredWorld,
 } from "./decode.ts";
+export { type Difference, findDifference } from "./difference.ts";
 export { type EncodeOptions, encodeSnapshot } from "./encode.ts";
 export type { IncrementalStateSnapshot, StateSnapshot } from "./snapshot.ts";
 export {

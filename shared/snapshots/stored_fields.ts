@@ -36,10 +36,21 @@ export function storeColumns(
       return storeColumns(new NumberPlace(name, place.firstColumn + i), [...path, LANES, name], columns, rows);
     });
   }
-  return [{ path, values: rows.map((row) => asData(place, place.load(columns, row))) }];
+  return [{ path, values: rows.map((row) => storeValue(place, place.load(columns, row))) }];
 }
 
-function asData(place: Place, value: unknown): unknown {
+/** One value as plain data, which `conform` takes. Of a record, just the keys that it has. */
+export function storeValue(place: Place, value: unknown): unknown {
+  if (!isObject(value)) return value;
+  if (place instanceof RecordPlace) {
+    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, storeValue(place.part(key)!, part)]));
+  }
+  if (place instanceof LanesPlace) {
+    const names = Object.keys(place.type.lanes);
+    const lanes = new Float64Array(names.length);
+    place.type.toLanes!(value, lanes, () => {});
+    return { [LANES]: Object.fromEntries(names.map((name, i) => [name, lanes[i]])) };
+  }
   try {
     toPackable(value);
     return value;

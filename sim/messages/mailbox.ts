@@ -41,14 +41,20 @@ export class Mailbox {
     });
   }
 
-  /** Takes a client's batch. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
-  receive(batch: Batch): void {
+  /** Takes a client's batch, and returns what is new in it. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
+  receive(batch: Batch): Envelope[] {
     const fresh = newIn(batch, this.#handled + this.#inbox.length);
     if (this.#inbox.length + fresh.length > FROM_CLIENT.unacknowledgedCount) {
       throw new MalformedError(`more than ${FROM_CLIENT.unacknowledgedCount} messages are unacknowledged`);
     }
     const { messages } = schemaOf(this.#office.server.game);
-    this.#inbox.push(...fresh.map((bytes) => decodeEnvelope(messages, bytes, this.viewer.fromNetworkId)));
+    const envelopes = fresh.map((bytes) => decodeEnvelope(messages, bytes, this.viewer.fromNetworkId));
+    for (const envelope of envelopes) this.enqueue(envelope);
+    return envelopes;
+  }
+
+  enqueue(envelope: Envelope): void {
+    this.#inbox.push(envelope);
   }
 
   /** Handles what has arrived, as far as the player's rate allows. */

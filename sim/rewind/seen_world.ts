@@ -20,9 +20,9 @@ import { type History, Past, type PastRow } from "./history.ts";
  */
 export function asSeenBy(world: World, player: Player): ReadonlyWorld {
   const history = world.resource(Past);
-  const { viewer, input } = player as Session;
+  const { viewer, turn } = player as Session;
   const earliest = Math.min(world.tick - history.reach, history.tick);
-  return new SeenWorld(history, viewer, clamp(input.viewTime(world.tick), earliest, history.tick));
+  return new SeenWorld(history, viewer, clamp(world.tick - turn.viewLag, earliest, history.tick));
 }
 
 class SeenWorld implements ReadonlyWorld {

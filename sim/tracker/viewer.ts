@@ -138,7 +138,8 @@ export class Viewer implements EntityViewer {
   }
 
   choosePredicted(predictsOwned: boolean, exceptions: readonly number[]): void {
-    if (predictsOwned === this.#predictsOwned && sameValue(exceptions, this.#exceptions)) return;
+    const same = exceptions.length + this.#exceptions.length === 0 || sameValue(exceptions, this.#exceptions);
+    if (same && predictsOwned === this.#predictsOwned) return;
     this.#predictsOwned = predictsOwned;
     this.#exceptions = exceptions;
     this.#choiceChanged = true;

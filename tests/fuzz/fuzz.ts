@@ -12,7 +12,7 @@ function memoryBytes() {
 }
 
 /** Runs the cases numbered from `firstSeed`, and returns how many were refused. A failure names its seed and bytes. */
-export function fuzz(target: Target, firstSeed: number, count: number): number {
+export async function fuzz(target: Target, firstSeed: number, count: number): Promise<number> {
   let refusals = 0;
   for (let seed = firstSeed; seed < firstSeed + count; seed++) {
     const random = seededRandom(seed);
@@ -22,7 +22,7 @@ export function fuzz(target: Target, firstSeed: number, count: number): number {
       input = mutate(valid, pick(others), random);
     const [bytesBefore, startMs] = [memoryBytes(), performance.now()];
     try {
-      if (target({ random, pick, corrupt })) refusals++;
+      if (await target({ random, pick, corrupt })) refusals++;
       if (memoryBytes() - bytesBefore > MAX_GROWTH_BYTES) throw new Error("it made a large allocation");
       if (performance.now() - startMs > MAX_CASE_MS) throw new Error("it hung");
     } catch (cause) {

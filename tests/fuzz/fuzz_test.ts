@@ -6,19 +6,19 @@ import { createTargets } from "./targets.ts";
 const CASES = 1000;
 
 for (const [name, target] of Object.entries(await createTargets())) {
-  test(`corrupt ${name}: each is refused or read, with no crash, hang or large allocation`, () => {
-    const refusals = fuzz(target, 1, CASES);
+  test(`corrupt ${name}: each is refused or read, with no crash, hang or large allocation`, async () => {
+    const refusals = await fuzz(target, 1, CASES);
     assert.ok(refusals > CASES / 10 && refusals < CASES, `${refusals} of ${CASES} were refused`);
   });
 }
 
-test("the fuzzer notices a crash, and a large allocation", () => {
-  assert.throws(
+test("the fuzzer notices a crash, and a large allocation", async () => {
+  await assert.rejects(
     () => fuzz(({ corrupt }) => (new DataView(corrupt(new Uint8Array(4)).buffer).getInt32(0), true), 1, 100),
     /Seed \d+ failed/,
   );
   const kept: unknown[] = [];
-  assert.throws(
+  await assert.rejects(
     () => fuzz(() => kept.push(new Uint8Array(256 << 20)) > 0, 1, 1),
     ({ cause }) => /large allocation/.test(cause),
   );

@@ -12,7 +12,7 @@ async function run({ seconds, seed }: { seconds: number; seed: number }): Promis
   const tally = Object.fromEntries(targets.map(([name]) => [name, { cases: 0, refused: 0 }]));
   for (const endMs = performance.now() + seconds * 1000; performance.now() < endMs; seed += CASES_PER_TURN) {
     for (const [name, target] of targets) {
-      tally[name].refused += fuzz(target, seed, CASES_PER_TURN);
+      tally[name].refused += await fuzz(target, seed, CASES_PER_TURN);
       tally[name].cases += CASES_PER_TURN;
     }
     // Lets go of what promises hold.

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Entity } from "sightline";
 import { CloseCode } from "sightline/client";
-import { defineServer } from "sightline/server";
+import { defineServer, playReplay, ReplayError } from "sightline/server";
 import {
   createStateSnapshot,
   decodeSnapshot,
@@ -12,6 +12,7 @@ import {
 import { settingsFrom } from "../../client/connect.ts";
 import { Connection } from "../../client/connection.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
+import { concatenate } from "../../proto/arrays.ts";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
 import { decodeClientControl, decodeServerControl, encodeControl } from "../../proto/control.ts";
@@ -21,12 +22,15 @@ import { ValueCodec } from "../../proto/fields/value_codec.ts";
 import { mixBytes } from "../../proto/hash.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
+import { frameRecord, readRecords } from "../../proto/record_file.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { game, Say } from "../support/golden_game.ts";
 import { goldenServer, playGolden } from "../support/golden_play.ts";
 import { specimenMaker } from "../support/random_schema.ts";
 import { COMPONENTS, village } from "../support/village.ts";
+import { recordVillage } from "../support/village_play.ts";
+import { server as villageServer } from "../support/village_server.ts";
 import { VirtualClock } from "../support/virtual_clock.ts";
 
 /** What a target is handed for one case. */
@@ -38,7 +42,7 @@ export interface Case {
 }
 
 /** Feeds a decoder one corrupt input. It returns whether that was refused, and throws if anything else went wrong. */
-export type Target = (given: Case) => boolean;
+export type Target = (given: Case) => boolean | Promise<boolean>;
 
 class DeadEnd extends BaseAdapter {
   code = 0;
@@ -84,6 +88,7 @@ export async function createTargets(): Promise<Record<string, Target>> {
   const entries = [...toGateway, toSim.finish(1)];
   const ignore = () => {};
   const stored = encodeSnapshot(createStateSnapshot(village(12)));
+  const replay = [...readRecords((await recordVillage(1, 25)).bytes)];
   const envelope = unpack(stored) as Record<string, Packable>;
 
   return {
@@ -126,6 +131,21 @@ export async function createTargets(): Promise<Record<string, Target>> {
         return false;
       } catch (error) {
         if (error instanceof SnapshotError) return true;
+        throw error;
+      }
+    },
+
+    async "replays"({ random, corrupt }) {
+      // As with snapshots, the damage is mostly inside a record whose hashes are right.
+      const bad = Math.floor(random() * replay.length);
+      const file = concatenate(
+        ...replay.map((content, i) => frameRecord(i === bad ? corrupt(content, replay) : content)),
+      );
+      try {
+        await playReplay(villageServer, random() < 0.1 ? corrupt(file) : file);
+        return false;
+      } catch (error) {
+        if (error instanceof ReplayError) return true;
         throw error;
       }
     },

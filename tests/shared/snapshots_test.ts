@@ -26,13 +26,14 @@ import {
   decodeIncrementalSnapshot,
   decodeSnapshot,
   encodeSnapshot,
+  findDifference,
   updateStateFromSnapshot,
 } from "sightline/snapshots";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { fieldsOf, specimenMaker } from "../support/random_schema.ts";
 import { at, game, names, spawnNamed, startSmallGame } from "../support/small_game.ts";
-import { Census, COMPONENTS, Ill, Point, village, Villager } from "../support/village.ts";
+import { Census, COMPONENTS, Ill, Point, SYSTEMS, village, Villager } from "../support/village.ts";
 
 /** All that a game can read of a world, in the order in which it iterates. */
 function contents(world: World, components: readonly ComponentType[] = COMPONENTS) {
@@ -272,6 +273,53 @@ test("a sim's world can start from a snapshot, and is not restored under its pla
   assert.deepEqual([names(client), client.playerId, client.owns(replica(tree as Entity)!)], [["tree"], 2, false]);
   const inside = createWorld({ systems: [system("load", (world) => updateStateFromSnapshot(world, snapshot))] });
   assert.throws(() => inside.step(), /a system is running/);
+});
+
+test("where two worlds differ is named by entity, component and field", () => {
+  const entity = village(30).query(Transform).without(Ill).first()!;
+  const cases: [(world: World) => unknown, unknown][] = [
+    [() => {}, undefined],
+    [(world) => world.get(entity, Transform).position.y = 2, {
+      entity,
+      path: "Transform.position.y",
+      first: 0,
+      second: 2,
+    }],
+    [(world) => world.add(entity, Ill()), { entity, path: "Ill", first: false, second: true }],
+    [(world) => world.despawn(entity), { entity, path: "alive", first: true, second: false }],
+  ];
+  for (const [change, expected] of cases) {
+    const changed = village(30);
+    change(changed);
+    assert.deepEqual(findDifference(village(30), changed), expected);
+  }
+  for (
+    const [change, path] of [[(world: World) => world.resource(Census).births++, "resource Census"], [
+      (world: World) => world.random(),
+      "random",
+    ]] as const
+  ) {
+    const changed = village(30);
+    change(changed);
+    assert.equal(findDifference(village(30), changed)?.path, path);
+  }
+});
+
+test("a sync test passes a deterministic game unchanged, and names a system with Math.random or with state of its own", () => {
+  const tested = createWorld({ systems: SYSTEMS, syncTest: true });
+  for (let tick = 0; tick < 40; tick++) tested.step();
+  assert.equal(checksumOf(tested), checksumOf(village(40)));
+
+  let calls = 0;
+  for (const source of [Math.random, () => ++calls]) {
+    const cheat = system("cheat", (world) => world.tick === 5 && world.commands.spawn(Transform({ roll: source() })));
+    const world = createWorld({ systems: [SYSTEMS[0], cheat, SYSTEMS[1]], syncTest: true });
+    for (let tick = 1; tick < 5; tick++) world.step();
+    assert.throws(
+      () => world.step(),
+      /System cheat is not deterministic: on tick 5, it left Transform.roll of entity \d+ as/,
+    );
+  }
 });
 
 test("the stored snapshot of format 1 opens whole, and its world goes on as it did", () => {

@@ -97,12 +97,17 @@ export interface Seat<Input extends Fields = Fields> {
 }
 
 /** The real sim, gateways and clients in one process, on a virtual clock. Any line in the log fails the tick. */
-export async function startHarness<Input extends Fields>(game: Game<Input>, options: ServerOptions, gatewayCount = 1) {
+export async function startHarness<Input extends Fields>(
+  game: Game<Input>,
+  options: ServerOptions,
+  gatewayCount = 1,
+  record?: (bytes: Uint8Array) => void,
+) {
   const clock = new VirtualClock();
   const bus = new FaultyBus(clock);
   const log = new RecordingLog();
   const server = defineServer(game, options);
-  const sim = await Sim.start(server, { id: "sim", bus, clock, log }, 1);
+  const sim = await Sim.start(server, { id: "sim", bus, clock, log }, 1, record && (() => record));
   const gateways = await Promise.all(
     Array.from({ length: gatewayCount }, (_, i) => Gateway.start({ id: `gateway${i}`, bus, clock, log })),
   );

@@ -21,3 +21,11 @@ export function needChromium() {
     "it needs chromium on PATH (apt install chromium), or CHROMIUM set to a browser's path.",
   );
 }
+
+export function needFirefox() {
+  return need(findProgram("firefox-esr", "firefox"), "it needs firefox on PATH (apt install firefox-esr).");
+}
+
+export function needBun() {
+  return need(findProgram("bun"), "it needs bun on PATH (npm install --global bun).");
+}

@@ -89,8 +89,10 @@ const live = system("live", (world) => {
   world.emit(Born, { child });
 });
 
+export const SYSTEMS = [count, live];
+
 export function village(ticks = 0, seed = 1) {
-  const world = createWorld({ systems: [count, live], seed });
+  const world = createWorld({ systems: SYSTEMS, seed });
   for (let tick = 0; tick < ticks; tick++) world.step();
   return world;
 }

@@ -1,0 +1,46 @@
+import { pack, unpack } from "../../proto/msgpack.ts";
+import { fromPackable, toPackable } from "../../proto/plain_data.ts";
+import { frameRecord } from "../../proto/record_file.ts";
+import type { LeaveReason } from "../player.ts";
+import type { Turn } from "../turn.ts";
+
+// A replay is a record file of plain data: its start, then a frame for each tick. It holds what the game was given, by
+// declared name, and not what was on the wire. So it outlives changes to the protocol.
+
+export const REPLAY_FORMAT = "sightline-replay";
+/** Each later version must go on reading every earlier one. */
+export const FORMAT_VERSION = 1;
+
+export interface ReplayStart {
+  readonly format: string;
+  readonly formatVersion: number;
+  readonly game: string;
+  readonly tickRate: number;
+  readonly world: string;
+  /** The world as `onStart` left it. */
+  readonly snapshot: Uint8Array;
+}
+
+/** A message, as an `Envelope` has it, but with the name of its type for its index. */
+export type StoredEnvelope = { readonly type: string } & Record<string, unknown>;
+
+/** Something that came from outside the world. A turn has only what differs from the player's last. */
+export type Step =
+  | readonly [kind: "join", name: string]
+  | readonly [kind: "leave", player: number, reason: LeaveReason]
+  | readonly [kind: "turn", player: number, changes: Partial<Turn>]
+  | readonly [kind: "message", player: number, envelope: StoredEnvelope]
+  | readonly [kind: "event", type: string, payload: unknown]
+  /** Here the promises of requests that had settled had their turn. */
+  | readonly [kind: "wait"];
+
+/** What led up to a tick, in order; and once a second, the world's checksums after it. */
+export type Frame = readonly [steps: readonly Step[], checksums?: ReadonlyMap<string, number>];
+
+export function encodeRecord(record: ReplayStart | Frame): Uint8Array {
+  return frameRecord(pack(toPackable(record)));
+}
+
+export function decodeRecord(content: Uint8Array): unknown {
+  return fromPackable(unpack(content));
+}

@@ -1,0 +1,206 @@
+import { GatewayEntryWriter } from "../../proto/bus_entry.ts";
+import { CloseCode } from "../../proto/close_code.ts";
+import type { Envelope } from "../../proto/envelope.ts";
+import type { Layout } from "../../proto/fields/layout.ts";
+import type { Values } from "../../proto/fields/value_codec.ts";
+import { describeValue, isObject } from "../../proto/fields/values.ts";
+import { MalformedError } from "../../proto/malformed.ts";
+import { readRecords } from "../../proto/record_file.ts";
+import type { World } from "../../shared/ecs/world.ts";
+import { schemaOf } from "../../shared/game.ts";
+import type { Log } from "../../shared/service/log.ts";
+import { partChecksums } from "../../shared/snapshots/checksum.ts";
+import { decodeSnapshot, SnapshotError } from "../../shared/snapshots/decode.ts";
+import { updateStateFromSnapshot } from "../../shared/snapshots/snapshots.ts";
+import { expect } from "../../shared/snapshots/stored_body.ts";
+import { conform } from "../../shared/snapshots/stored_fields.ts";
+import { HostedWorld } from "../hosted_world.ts";
+import type { Server } from "../server.ts";
+import type { Session } from "../session.ts";
+import {
+  decodeRecord,
+  FORMAT_VERSION,
+  type Frame,
+  REPLAY_FORMAT,
+  type ReplayStart,
+  type Step,
+  type StoredEnvelope,
+} from "./format.ts";
+
+/** What `playReplay` takes. */
+export interface ReplayOptions {
+  /** Stops after this tick. Default: the last. */
+  readonly untilTick?: number;
+  /** Told of what the sim would have logged, such as a system that threw. */
+  readonly onWarning?: (message: string, details: object) => void;
+}
+
+/** Where a replay ended. */
+export interface ReplayResult {
+  readonly world: World;
+  /** How many of its checksums matched. */
+  readonly checks: number;
+  /** Set if one did not, which stops it: the components and resources that differ. They parted within the last second. */
+  readonly desync: readonly string[] | undefined;
+  /** Whether the file ends in part of a frame, as after a crash. */
+  readonly cutShort: boolean;
+}
+
+/** A replay that cannot be played. */
+export class ReplayError extends Error {
+  override readonly name = "ReplayError";
+}
+
+/** Enough for what awaits a settled request to run its course. */
+const MICROTASK_TURNS = 16;
+
+/** Runs a recorded world again, with the game's own server, and checks it against the recorded checksums. */
+export async function playReplay(
+  server: Server,
+  bytes: Uint8Array,
+  { untilTick = Infinity, onWarning }: ReplayOptions = {},
+): Promise<ReplayResult> {
+  const warn = (details: object, message: string): void => onWarning?.(message, details);
+  try {
+    const records = readRecords(bytes);
+    const first = records.next();
+    expect(!first.done, "it is empty, or was cut short before its first tick");
+    const playback = new Playback(server, checkStart(server, decodeRecord(first.value as Uint8Array)), {
+      info() {},
+      warn,
+      error: warn,
+    });
+    const result = { world: playback.host.world, checks: 0, desync: undefined, cutShort: false };
+    while (result.world.tick < untilTick) {
+      const record = records.next();
+      if (record.done) return { ...result, cutShort: record.value };
+      const differing = await playback.play(decodeRecord(record.value) as Frame);
+      if (differing?.length) return { ...result, desync: differing };
+      if (differing) result.checks++;
+    }
+    return result;
+  } catch (cause) {
+    const isOurs = cause instanceof MalformedError || cause instanceof SnapshotError;
+    throw isOurs ? new ReplayError(`Cannot play the replay: ${cause.message}`, { cause }) : cause;
+  }
+}
+
+function checkStart({ game }: Server, record: unknown): ReplayStart {
+  expect(isObject(record) && record.format === REPLAY_FORMAT, "it is not a replay");
+  const start = record as ReplayStart;
+  const newer = `it is in format ${
+    describeValue(start.formatVersion)
+  }, and this version of Sightline reads up to ${FORMAT_VERSION}`;
+  expect(start.formatVersion <= FORMAT_VERSION, `${newer}: upgrade to open it`);
+  expect(typeof start.world === "string" && start.snapshot instanceof Uint8Array, "its start is corrupt");
+  expect(start.game === game.name, `it is of the game ${describeValue(start.game)}, not ${game.name}`);
+  expect(
+    start.tickRate === game.tickRate,
+    `it has ${describeValue(start.tickRate)} ticks a second, and the game ${game.tickRate}`,
+  );
+  return start;
+}
+
+/** A hosted world whose players are a recording. It has a real tracker, since a game can ask who sees what. */
+class Playback {
+  readonly host: HostedWorld;
+  readonly #outbox = new GatewayEntryWriter("replay");
+
+  constructor(server: Server, start: ReplayStart, log: Log) {
+    const { world } = this.host = new HostedWorld(server, start.world, 0, {
+      clock: { now: () => 0, after: () => () => {} },
+      log,
+    });
+    this.host.replaying = true;
+    // `onStart` may have read what has changed since, so the recorded result replaces its own.
+    const components = [...world.storage.stores.keys(), ...server.components];
+    const snapshot = decodeSnapshot(start.snapshot, { components });
+    expect(
+      snapshot.dropped.length === 0,
+      `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
+    );
+    updateStateFromSnapshot(world, snapshot);
+  }
+
+  /** Runs a tick. If the frame has checksums, returns the parts of the world that do not match them. */
+  async play(frame: Frame): Promise<string[] | undefined> {
+    const { host } = this;
+    const [steps, recorded] = Array.isArray(frame) ? frame as Frame : [];
+    expect(Array.isArray(steps) && (recorded === undefined || recorded instanceof Map), "a frame is corrupt");
+    for (const step of steps!) {
+      expect(Array.isArray(step), "a frame is corrupt");
+      if (step[0] !== "wait") this.#take(step);
+      else for (let turn = 0; turn < MICROTASK_TURNS; turn++) await null;
+    }
+    host.step();
+    const actual = recorded && partChecksums(host.world);
+    host.finishTick();
+    this.#outbox.finish(0);
+    return actual &&
+      [...new Set([...recorded.keys(), ...actual.keys()])].filter((name) => recorded.get(name) !== actual.get(name));
+  }
+
+  #take(step: Exclude<Step, readonly ["wait"]>): void {
+    const { host } = this;
+    if (step[0] === "join") {
+      return void host.join({ connection: 0, outbox: this.#outbox, vacate() {} }, String(step[1]));
+    }
+    if (step[0] === "event") return this.#emit(String(step[1]), step[2]);
+    const session = host.sessions.get(step[1]);
+    // The game no longer does as it did, and the next checksum will say so.
+    if (session === undefined) return;
+    if (step[0] === "leave") {
+      session.end({ departure: "clear", leaveReason: step[2], code: CloseCode.Goodbye, reason: "" });
+    } else if (step[0] === "message") session.mailbox.enqueue(this.#envelopeOf(step[2]));
+    else if (step[0] === "turn" && isObject(step[2])) this.#changeTurn(session, step[2]);
+    else throw new MalformedError("a frame is corrupt");
+  }
+
+  #changeTurn(session: Session, { controls = {}, ...changes }: Record<string, unknown>): void {
+    const kinds = Object.entries(changes).map(([key, value]) => [value, Reflect.get(session.turn, key)]);
+    expect(
+      kinds.every(([ours, usual]) => typeof ours === typeof usual && Array.isArray(ours) === Array.isArray(usual)),
+      "a frame is corrupt",
+    );
+    session.turn = {
+      ...session.turn,
+      ...changes,
+      controls: load(this.host.inputRules.layout, controls, session.turn.controls),
+    };
+  }
+
+  #envelopeOf(stored: StoredEnvelope): Envelope {
+    const { game } = this.host.server;
+    const index = game.messages.findIndex(({ name }) => name === stored?.type);
+    expect(index >= 0, `it has the message ${describeValue(stored?.type)}, which the game does not`);
+    const { body, reply } = schemaOf(game).messages[index];
+    expect((stored.kind === "message") === (reply === undefined), `${stored.type} is no longer of the same kind`);
+    const { layout } = stored.kind === "reply" ? reply! : body;
+    return { ...stored, index, values: load(layout, stored.values ?? {}, layout.defaults) } as unknown as Envelope;
+  }
+
+  /** All that is known of its type is the name, which a restored event log takes. */
+  #emit(name: string, payload: unknown): void {
+    const { eventLog } = this.host.world;
+    const { turn, queues } = eventLog.save();
+    const [key, { turns, payloads }] =
+      [...queues].find(([key]) => (typeof key === "string" ? key : key.name) === name) ??
+        [name, { turns: [], payloads: [] }];
+    eventLog.restore({
+      turn,
+      queues: new Map(queues).set(key, { turns: [...turns, turn], payloads: [...payloads, payload] }),
+    });
+  }
+}
+
+function load(layout: Layout, stored: unknown, base: Values): Values {
+  try {
+    const known = Object.entries(stored as object).filter(([key]) => layout.root.keys.includes(key));
+    return layout.merge(
+      base,
+      Object.fromEntries(known.map(([key, value]) => [key, conform(layout.declared[key], value)])),
+    );
+  } catch (cause) {
+    throw new MalformedError((cause as Error).message, { cause });
+  }
+}
