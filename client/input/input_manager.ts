@@ -96,13 +96,14 @@ export class FrameStamper implements InputManager<Fields> {
   use(adapter: InputAdapter<Fields>): Unsubscribe {
     const { layout, pressKeys } = this.#rules;
     const idle: Controls = { ...layout.defaults, ...Object.fromEntries(pressKeys.map((key) => [key, false])) };
-    const last = { ...idle };
+    let last: Record<string, unknown> | undefined;
     const set = (changes: object): number => {
-      const news = Object.entries(changes).filter(([key, value]) =>
-        value !== undefined && !sameValue(value, last[key])
-      );
+      const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+      // What is at rest in its first report is no news. What it has no value for until later, such as an aim, is.
+      const known = last ??= Object.fromEntries(given.map(([key]) => [key, idle[key]]));
+      const news = given.filter(([key, value]) => !sameValue(value, known[key]));
       if (news.length > 0) this.set(Object.fromEntries(news));
-      Object.assign(last, structuredClone(Object.fromEntries(news)));
+      Object.assign(known, structuredClone(Object.fromEntries(news)));
       return this.frame + 1;
     };
     adapter.start({ set, emit: (field, event) => this.emit(field, event) });
@@ -110,7 +111,7 @@ export class FrameStamper implements InputManager<Fields> {
     return () => {
       if (!this.#adapters.delete(adapter)) return;
       adapter.stop();
-      set(idle);
+      set(Object.fromEntries(Object.keys(last ?? {}).map((key) => [key, idle[key]])));
     };
   }
 

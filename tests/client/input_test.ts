@@ -175,7 +175,7 @@ test("an idle adapter overrules no other, and adapters stop with the connection"
   const { client, tick, until } = await start();
   const stopped: string[] = [];
   const device = (name: string) => {
-    const state = { move: 0 };
+    const state: { move: number; aim?: { x: number; y: number } } = { move: 0 };
     let report = () => {};
     const adapter: InputAdapter<Input> = {
       start: (sink) => report = () => sink.set(state),
@@ -193,6 +193,10 @@ test("an idle adapter overrules no other, and adapters stop with the connection"
   pad.state.move = -1;
   await tick(3);
   assert.equal(client.input.controls.move, -1);
+  client.input.set({ aim: { x: 1, y: 0 } });
+  pad.state.aim = { x: 0, y: 0 };
+  await tick(3);
+  assert.equal(client.input.controls.aim.x, 0, "a first aim counts, even if it is the default");
   pad.remove();
   assert.equal(client.input.controls.move, 0);
   await until(client.close());
