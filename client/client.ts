@@ -5,6 +5,7 @@ import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
 import type { Answer, MessageType, Payload, RequestOptions, RequestType } from "../shared/messages/message.ts";
 import type { InputManager } from "./input/input_manager.ts";
 import type { NetworkManager } from "./network/network_manager.ts";
+import type { SyncStrategyManager } from "./sync/strategy_manager.ts";
 import type { Interpolatable } from "./view/blenders.ts";
 
 /** Removes a callback. */
@@ -61,7 +62,7 @@ export type ListItem<List extends Field> = List["default"] extends readonly (inf
 export interface Client<Input extends Fields = Fields> {
   /** What to draw: predicted entities as of now, and the rest as of `viewTime`. Its handles mean nothing on the sim. */
   readonly view: ReadonlyWorld;
-  /** The latest tick to arrive, as it is. An entity has the same handle here as in the view. */
+  /** The latest tick to arrive, or to be simulated, as it is. An entity has the same handle here as in the view. */
   readonly confirmed: ReadonlyWorld;
   /** In ticks, with a fraction. It never goes back. `view.tick` is the last whole tick that it has reached. */
   readonly viewTime: number;
@@ -70,6 +71,7 @@ export interface Client<Input extends Fields = Fields> {
   readonly playerId: number;
   readonly input: InputManager<Input>;
   readonly network: NetworkManager;
+  readonly sync: SyncStrategyManager;
   readonly stats: ClientStats;
   /** Resolves when the connection ends, for whatever reason. */
   readonly closed: Promise<Closure>;

@@ -27,9 +27,10 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
     confirmed: receiver.mirror.world as World,
     input: input as InputManager<Fields> as unknown as InputManager<Input>,
     network: connection.network,
+    sync: receiver.strategies,
     closed: connection.closed,
     get playerId() {
-      return connection.playerId;
+      return receiver.playerId;
     },
     get entity() {
       return loop.own;
@@ -38,7 +39,8 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
       return loop.viewTime;
     },
     get stats() {
-      return { ...receiver.stats, ...predictor.stats, lateInputs: input.sent.lateCount };
+      const rollbacks = predictor.stats.rollbacks + receiver.stats.rollbacks;
+      return { ...receiver.stats, ...predictor.stats, rollbacks, lateInputs: input.sent.lateCount };
     },
     get interpolation() {
       return loop.interpolation;

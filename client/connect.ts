@@ -4,6 +4,7 @@ import type { Fields } from "../proto/fields/field.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { type Clock, systemClock } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
+import type { SyncStrategy } from "../shared/sync/strategy.ts";
 import type { Client, Closure } from "./client.ts";
 import { createClient } from "./client_facade.ts";
 import { Connection, type ConnectionSettings } from "./connection.ts";
@@ -27,6 +28,8 @@ export interface ConnectOptions {
   readonly maxExtrapolationMs?: number;
   /** How many frames `client.input.controlsAt` remembers, up to 100,000. Default 1,000. */
   readonly inputHistoryFrames?: number;
+  /** From `sightline/sync`, or the game's own. Default: snapshot interpolation. */
+  readonly strategy?: SyncStrategy;
   /** For tests. Default: real time. */
   readonly clock?: Clock;
 }
@@ -77,7 +80,7 @@ export function settingsFrom(options: ConnectOptions): ConnectionSettings {
     throw new TypeError(`A player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
   return {
-    ...{ world, name, viewRadius, prediction, interpolation, clock },
+    ...{ world, name, viewRadius, prediction, interpolation, clock, strategy: options.strategy },
     correctionMs: within("correctionMs", correctionMs, 0, 1000),
     maxExtrapolationMs: within("maxExtrapolationMs", maxExtrapolationMs, 0, 1000),
     inputHistoryFrames: Math.floor(within("inputHistoryFrames", inputHistoryFrames, 1, 100_000)),

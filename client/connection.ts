@@ -1,12 +1,12 @@
 import { encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { decodeServerControl, encodeControl, type Hello, PROTOCOL_VERSION } from "../proto/control.ts";
-
 import { describeValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { ServerKind } from "../proto/packet.ts";
 import { type Cancel, type Clock, every } from "../shared/clock.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
+import type { SyncStrategy } from "../shared/sync/strategy.ts";
 import type { Closure } from "./client.ts";
 import { Receiver } from "./confirmed/receiver.ts";
 import { GameLoop, type LoopSettings } from "./game_loop.ts";
@@ -14,6 +14,7 @@ import { Listeners } from "./listeners.ts";
 import { MessageLink } from "./message_link.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
 import { AdapterSlot } from "./network/network_manager.ts";
+import { StrategySlot } from "./sync/strategy_manager.ts";
 
 /** Longer than the gateway's own limits, so that its reason arrives first if it is alive. */
 const SILENCE_LIMIT_MS = 15_000;
@@ -25,12 +26,12 @@ const MAX_RADIUS_REQUEST = 65_535;
 export interface ConnectionSettings extends LoopSettings {
   readonly name: string;
   readonly viewRadius: number | undefined;
+  readonly strategy: SyncStrategy | undefined;
   readonly undrawn?: boolean;
 }
 
 /** The handshake, and the traffic in both directions. */
 export class Connection {
-  playerId = 0;
   readonly closed: Promise<Closure>;
   readonly network: AdapterSlot;
   readonly receiver: Receiver;
@@ -56,14 +57,14 @@ export class Connection {
     this.#clock = clock;
     if (viewRadius !== undefined) this.requestViewRadius(viewRadius);
     this.closed = new Promise((resolve) => this.#resolveClosed = resolve);
-    const { mirror } = this.receiver = new Receiver(game, world);
+    const strategies = new StrategySlot(settings.strategy, () => this.receiver.requestFullSync());
+    const { mirror } = this.receiver = new Receiver(game, world, strategies);
     mirror.undrawn = settings.undrawn ?? false;
     const loop = this.loop = new GameLoop(game, this.receiver, settings, {
       sendInput: () => this.#sendInput(),
       reached: ({ tick, isTick, envelopes }) => {
-        if (!isTick) return;
         this.messages.deliver(envelopes);
-        this.onTick.emit(tick);
+        if (isTick) this.onTick.emit(tick);
       },
     });
     this.messages = new MessageLink(
@@ -73,10 +74,9 @@ export class Connection {
       clock,
       (bytes) => this.network.adapter.send(bytes),
     );
-    const schemaHash = schemaOf(game).hash;
+    const hello = { protocol: PROTOCOL_VERSION, game: game.name, schemaHash: schemaOf(game).hash, world, name };
     this.network = new AdapterSlot(adapter, {
-      opened: () =>
-        this.#greet({ type: "hello", protocol: PROTOCOL_VERSION, game: game.name, schemaHash, world, name }),
+      opened: () => this.#greet({ type: "hello", ...hello, strategy: settings.strategy?.name }),
       received: (bytes) => this.#receive(bytes),
       closed: (code, reason) => this.#finish(code, this.#schemaDifference ?? reason),
       roundTripMs: () => loop.predictedClock.roundTripMs,
@@ -113,7 +113,7 @@ export class Connection {
     try {
       if (bytes[0] === ServerKind.Control) this.#control(bytes);
       // Packets can overtake a welcome that the bus lost. The first after it then asks for a full sync.
-      else if (this.playerId !== 0) this.#packet(bytes);
+      else if (this.receiver.playerId !== 0) this.#packet(bytes);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.#hangUp(CloseCode.Malformed, `the server sent a malformed message: ${error.message}`);
@@ -125,7 +125,8 @@ export class Connection {
     this.receiver.stats.bytesReceived += bytes.length;
     if (message.type === "schema") this.#schemaDifference = schemaOf(this.#game).difference(message.declarations);
     else {
-      this.playerId = this.loop.predictor.world.playerId = message.playerId;
+      this.receiver.playerId = this.loop.predictor.world.playerId = message.playerId;
+      this.receiver.strategies.offered = message.strategies;
       this.#handshakeMs = this.#clock.now() - this.#helloMs;
     }
   }
@@ -156,7 +157,7 @@ export class Connection {
   }
 
   #sendInput(): void {
-    if (this.#state !== "open" || this.playerId === 0) return;
+    if (this.#state !== "open" || this.receiver.playerId === 0) return;
     const { receiver, loop: { input, predictedClock, predictor: { choice } } } = this;
     const [frame, frames] = input.sent.encode();
     this.#lastSentMs = this.#clock.now();
@@ -168,6 +169,7 @@ export class Connection {
       wantsResync: receiver.wantsResync,
       viewRadius: this.#viewRadius,
       messagesReceived: this.messages.received,
+      strategy: receiver.strategies.offered.indexOf(receiver.strategies.wanted.name),
       predictsOwned: choice.enabled && this.#game.systems.length > 0,
       exceptions: this.#game.systems.length > 0 ? choice.exceptions : [],
     });
@@ -185,6 +187,7 @@ export class Connection {
     for (const cancel of this.#timers.splice(0)) cancel();
     this.loop.stop();
     this.messages.close();
+    this.receiver.strategies.close();
     this.#resolveClosed({ code, reason });
   }
 }

@@ -8,6 +8,7 @@ import type { Receiver } from "./confirmed/receiver.ts";
 import type { TickRecord } from "./confirmed/tick_record.ts";
 import { FrameStamper } from "./input/input_manager.ts";
 import { Predictor } from "./prediction/predictor.ts";
+import type { Happenings, Simulation } from "./sync/simulation.ts";
 import { InterpolationClock } from "./time/interpolation_clock.ts";
 import { PredictedClock } from "./time/predicted_clock.ts";
 import { Timeline } from "./view/timeline.ts";
@@ -43,7 +44,7 @@ export class GameLoop {
   readonly input: FrameStamper;
   readonly predictor: Predictor;
   readonly predictedClock: PredictedClock;
-  readonly viewClock: InterpolationClock;
+  viewClock: InterpolationClock;
   interpolation: boolean;
   /** Where the view stands for what is not predicted, in ticks. */
   viewTime = 0;
@@ -54,6 +55,8 @@ export class GameLoop {
   readonly #tickRate: number;
   readonly #extrapolationTicks: number;
   readonly #recorders: readonly ChangeRecorder[];
+  /** Those that have arrived since the mirror last moved. */
+  readonly #envelopes: Envelope[] = [];
   #state: "waiting" | "running" | "stopped" = "waiting";
   #timer: { readonly atMs: number; readonly cancel: Cancel } | undefined;
   #lastUpdateMs = -Infinity;
@@ -84,7 +87,7 @@ export class GameLoop {
     );
     this.predictor = new Predictor(
       game,
-      receiver,
+      mirror,
       this.input,
       this.timeline,
       settings.prediction,
@@ -96,34 +99,34 @@ export class GameLoop {
   /** The player's own entity, as far as the view has got. */
   get own(): Entity | undefined {
     const { view, own } = this.timeline;
-    const latest = this.#receiver.ownEntity;
+    const latest = this.#receiver.mirror.ownEntity;
     if (latest !== undefined && this.predictor.world.tracked.has(latest) && view.world.isAlive(latest)) return latest;
     return own !== undefined && view.world.isAlive(own) ? own : undefined;
   }
 
-  /** Takes the tick that the mirror has just applied. `roundTripMs` is the guess to start the clock with. */
+  /** Takes the tick that has just arrived. `roundTripMs` is the guess to start the clock with. */
   confirmTick(envelopes: readonly Envelope[], roundTripMs: number): void {
     const { input, predictedClock } = this;
-    const { mirror, news: { arrivals, appliedFrame, snapped }, afterGap } = this.#receiver;
-    const [{ tick }, nowMs] = [mirror.world, this.#clock.now()];
+    const { mirror, tick, news: { arrivals, appliedFrame, snapped }, afterGap, simulation } = this.#receiver;
+    const nowMs = this.#clock.now();
     if (this.#state === "waiting") {
       this.#state = "running";
       predictedClock.start(nowMs, input.frame = tick, roundTripMs);
     }
-    this.viewClock.noteTick(nowMs, tick);
+    if (this.#receiver.afterSwitch) this.#switchTimes();
     for (const arrival of arrivals) {
       input.sent.noteArrival(arrival.frame);
       predictedClock.noteArrival(nowMs, tick, arrival);
     }
-    const record = this.#record({
-      isTick: true,
-      envelopes,
+    for (const envelope of envelopes) this.#envelopes.push(envelope);
+    const record = simulation ? undefined : this.#recordTick({
       snapped: snapped.flatMap((networkId) => mirror.entities.get(networkId) ?? []),
       oneShots: this.timeline.view.oneShotsIn(mirror.stores, mirror.entities.values()),
     });
     this.#exclusively(() => {
       if (tick > input.frame) this.#catchUpWith(tick, nowMs);
-      this.predictor.confirm(record, input.sent.confirm(tick, appliedFrame, afterGap));
+      const late = input.sent.confirm(tick, appliedFrame, afterGap);
+      if (record) this.predictor.confirm(record, late);
     });
     this.#keepUp();
   }
@@ -132,7 +135,10 @@ export class GameLoop {
   confirmRemovals(): void {
     if (this.#state !== "running") return;
     this.predictor.invalidate();
-    this.predictor.confirm(this.#record({ isTick: false, envelopes: [], snapped: [], oneShots: [] }), false);
+    this.predictor.confirm(
+      this.#record({ isTick: false, envelopes: this.#envelopes.splice(0), snapped: [], oneShots: [] }),
+      false,
+    );
     this.#keepUp();
   }
 
@@ -155,7 +161,7 @@ export class GameLoop {
   }
 
   #record(rest: Pick<TickRecord, "isTick" | "envelopes" | "snapped" | "oneShots">): TickRecord {
-    const { mirror: { world: { tick }, entered, left }, ownEntity: own } = this.#receiver;
+    const { world: { tick }, entered, left, ownEntity: own } = this.#receiver.mirror;
     const record = { ...rest, tick, entered, left, own, changes: this.#recorders.map((recorder) => recorder.record()) };
     this.timeline.add(record);
     return record;
@@ -188,7 +194,7 @@ export class GameLoop {
   #stampFrames(): void {
     const { input, predictor, predictedClock } = this;
     const time = predictedClock.read(this.#clock.now());
-    const farthest = this.#receiver.mirror.world.tick + this.#maxLead;
+    const farthest = this.#receiver.tick + this.#maxLead;
     const due = Math.min(Math.floor(time) + 1, farthest);
     if (input.frame < due) {
       predictor.settle(time);
@@ -197,6 +203,25 @@ export class GameLoop {
       if (input.lastIsNews) this.#host.sendInput();
     }
     if (input.frame < farthest) this.#wakeAt(predictedClock.timeOf(input.frame));
+    if (this.#receiver.simulation) this.#simulate(this.#receiver.simulation);
+  }
+
+  #simulate(simulation: Simulation): void {
+    const happenings = simulation.advance(this.input);
+    if (happenings === undefined) return;
+    this.predictor.confirm(this.#recordTick(happenings), false);
+  }
+
+  #recordTick(happenings: Happenings): TickRecord {
+    this.viewClock.noteTick(this.#clock.now(), this.#receiver.mirror.world.tick);
+    return this.#record({ isTick: true, envelopes: this.#envelopes.splice(0), ...happenings });
+  }
+
+  /** Each strategy has the view at its own distance from the sim, so its clock starts again. */
+  #switchTimes(): void {
+    this.predictor.invalidate();
+    this.#exclusively(() => this.#stepTo(Infinity));
+    this.viewClock = new InterpolationClock(1000 / this.#tickRate);
   }
 
   #wakeAt(atMs: number): void {
@@ -220,14 +245,18 @@ export class GameLoop {
 
     predictor.settle(predictedTime);
     predictor.presenter.present();
-    for (let record; (record = timeline.step(time));) {
-      this.viewTime = record.tick;
-      this.#host.reached(record);
-    }
+    this.#stepTo(time);
     if (this.interpolation) timeline.blend(this.viewTime = time);
     this.input.pollAdapters();
     predictor.anticipate();
     predictor.presenter.draw(predictedTime);
+  }
+
+  #stepTo(time: number): void {
+    for (let record; (record = this.timeline.step(time));) {
+      this.viewTime = record.tick;
+      this.#host.reached(record);
+    }
   }
 
   #exclusively(action: () => void): void {

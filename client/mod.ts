@@ -17,4 +17,5 @@ export type { NetworkAdapter } from "./network/network_adapter.ts";
 export { type ConditionerOptions, NetworkConditioner, type NetworkConditions } from "./network/network_conditioner.ts";
 export type { NetworkManager } from "./network/network_manager.ts";
 export { WebSocketAdapter } from "./network/web_socket_adapter.ts";
+export type { SyncStrategyManager } from "./sync/strategy_manager.ts";
 export type { Interpolatable } from "./view/blenders.ts";

@@ -4,6 +4,7 @@ import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/cli
 import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../proto/close_code.ts";
 import { decodeClientControl, type Hello, WrongProtocolError } from "../proto/control.ts";
 import { MalformedError } from "../proto/malformed.ts";
+import { unpack } from "../proto/msgpack.ts";
 import { type Bus, worldName } from "../shared/bus/bus.ts";
 import type { SimLinks } from "./sim_links.ts";
 
@@ -130,7 +131,8 @@ export class Connection {
 
   #input(bytes: Uint8Array): void {
     // The sim decodes it too, but what is broken is refused here, at no cost to the bus.
-    (bytes[0] === ClientKind.Batch ? decodeBatchMessage : decodeInputMessage)(bytes);
+    if (bytes[0] === ClientKind.Plain) unpack(bytes.subarray(1));
+    else (bytes[0] === ClientKind.Batch ? decodeBatchMessage : decodeInputMessage)(bytes);
     if (this.#stage.name === "playing") this.#host.sims.to(this.#stage.simId).input(this.id, bytes);
     else if (this.#stage.name !== "leaving") throw new MalformedError("input came before the welcome");
   }

@@ -24,7 +24,8 @@ export type Departure = "despawnAll" | "clear";
 
 export interface JoinRequest {
   readonly world: string;
-  readonly schemaHash: number;
+  readonly schemaHash?: number;
+  readonly strategy?: string;
   readonly name: string;
 }
 
@@ -83,11 +84,8 @@ export abstract class EntryWriter {
 }
 
 export class SimEntryWriter extends EntryWriter implements SimRecords {
-  join(connection: number, { world, schemaHash, name }: JoinRequest): void {
-    const writer = this.begin(Tag.Join, connection);
-    writer.writeString(world);
-    writer.writeVarint(schemaHash);
-    writer.writeString(name);
+  join(connection: number, request: JoinRequest): void {
+    this.begin(Tag.Join, connection).writeString(JSON.stringify(request));
   }
 
   input(connection: number, message: Uint8Array): void {
@@ -155,9 +153,8 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     const connection = reader.readVarint();
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
-    else if (tag === Tag.Join) {
-      sim.join(connection, { world: reader.readString(), schemaHash: reader.readVarint(), name: reader.readString() });
-    } else throw new MalformedError(`a sim cannot read bus record ${tag}`);
+    else if (tag === Tag.Join) sim.join(connection, parseJoin(reader.readString()));
+    else throw new MalformedError(`a sim cannot read bus record ${tag}`);
   }
 }
 
@@ -176,4 +173,14 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & 
     else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), reader.readString());
     else throw new MalformedError(`a gateway cannot read bus record ${tag}`);
   }
+}
+
+function parseJoin(text: string): JoinRequest {
+  try {
+    const request = JSON.parse(text);
+    if (typeof request.world === "string" && typeof request.name === "string") return request;
+  } catch {
+    // It is refused below.
+  }
+  throw new MalformedError("a join cannot be read");
 }

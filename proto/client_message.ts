@@ -9,6 +9,8 @@ export const ClientKind = {
   Input: 1,
   /** A batch of the game's messages: see batch.ts. */
   Batch: 2,
+  /** MessagePack follows: all that a client with no schema has to say. */
+  Plain: 3,
 } as const;
 
 export const MAX_CLIENT_MESSAGE_BYTES = 4096;
@@ -33,17 +35,22 @@ export interface InputMessage {
   readonly predictsOwned: boolean;
   /** The NetworkIds of owned entities for which that is reversed, and of others that it predicts. */
   readonly exceptions: readonly number[];
+  /** The strategy that the client wants, as an index into the welcome's list. */
+  readonly strategy: number;
   /** The game's controls, which the gateway cannot read: see input_frames.ts. */
   readonly frames: Uint8Array;
 }
 
 const WANTS_RESYNC = 1;
 const PREDICTS_OWNED = 2;
+const FLAG_BITS = 4;
+const STRATEGY_BITS = 4;
 
 export function encodeInputMessage(message: InputMessage): Uint8Array<ArrayBuffer> {
   const writer = new BitWriter(32);
   writer.writeBits(ClientKind.Input, 8);
-  writer.writeBits((message.wantsResync ? WANTS_RESYNC : 0) | (message.predictsOwned ? PREDICTS_OWNED : 0), 8);
+  writer.writeBits((message.wantsResync ? WANTS_RESYNC : 0) | (message.predictsOwned ? PREDICTS_OWNED : 0), FLAG_BITS);
+  writer.writeBits(message.strategy, STRATEGY_BITS);
   writer.writeBits(message.acknowledged, 16);
   writer.writeVarint(message.frame);
   writer.writeVarint(message.viewRadius);
@@ -58,11 +65,12 @@ export function decodeInputMessage(bytes: Uint8Array): InputMessage {
   const reader = new BitReader(bytes);
   const kind = reader.readBits(8);
   if (kind !== ClientKind.Input) throw new MalformedError(`unknown message kind ${kind}`);
-  const flags = reader.readBits(8);
+  const flags = reader.readBits(FLAG_BITS);
   if (flags > (WANTS_RESYNC | PREDICTS_OWNED)) throw new MalformedError(`unknown input flags ${flags}`);
   const message = {
     wantsResync: (flags & WANTS_RESYNC) !== 0,
     predictsOwned: (flags & PREDICTS_OWNED) !== 0,
+    strategy: reader.readBits(STRATEGY_BITS),
     acknowledged: reader.readBits(16),
     frame: reader.readVarint(),
     viewRadius: reader.readVarint(),

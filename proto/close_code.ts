@@ -12,7 +12,7 @@ export const CloseCode = {
   Lost: 1006,
   /** A message was larger than the limit. */
   TooLarge: 1009,
-  /** The game failed while letting the player in. */
+  /** The game failed while letting the player in, or its sync strategy did. */
   ServerError: 1011,
   /** The gateway or the world is full, or the bus is down. Try again later. */
   Unavailable: 1013,
@@ -28,6 +28,8 @@ export const CloseCode = {
   UnknownWorld: 4004,
   /** The world's sim stopped answering, or no longer knows the session. */
   WorldLost: 4005,
+  /** The server does not offer the sync strategy that the client asked for. */
+  UnknownStrategy: 4006,
   /** The handshake, or the client's next message, did not come in time. */
   TimedOut: 4008,
   /** The game sent more messages than may wait for one client. */

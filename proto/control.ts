@@ -1,6 +1,5 @@
 import { decodeUtf8, encodeUtf8 } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
-
 import type { Declaration } from "./schema.ts";
 
 // The handshake and other rare messages, in both directions: a zero byte, then a JSON object with a `type`.
@@ -21,7 +20,10 @@ export type Hello = {
   readonly type: "hello";
   readonly protocol: number;
   readonly game: string;
-  readonly schemaHash: number;
+  /** A client without one reads and writes only MessagePack. */
+  readonly schemaHash?: number;
+  /** Default: the server's first. */
+  readonly strategy?: string;
   readonly world: string;
   readonly name: string;
 };
@@ -29,7 +31,7 @@ export type Hello = {
 export type ClientControl = Hello | { readonly type: "goodbye" };
 
 export type ServerControl =
-  | { readonly type: "welcome"; readonly playerId: number }
+  | { readonly type: "welcome"; readonly playerId: number; readonly strategies: readonly string[] }
   /** Precedes a close for a wrong schema, so that the client can name what differs. */
   | { readonly type: "schema"; readonly declarations: readonly Declaration[] };
 
@@ -41,7 +43,7 @@ export function encodeControl(message: ClientControl | ServerControl): Uint8Arra
 }
 
 export function decodeClientControl(bytes: Uint8Array): ClientControl {
-  const { type, protocol, game, schemaHash, world, name } = parseObject(bytes);
+  const { type, protocol, game, schemaHash, strategy, world = DEFAULT_WORLD, name = "" } = parseObject(bytes);
   if (type === "goodbye") return { type };
   if (type !== "hello") throw new MalformedError("unknown control message");
   if (!isUint32(protocol)) throw new MalformedError("the hello has no protocol version");
@@ -50,16 +52,23 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
   }
   if (!isPlainName(game)) throw new MalformedError(`a game's name must be ${NAME_RULE}`);
   if (!isPlainName(world)) throw new MalformedError(`a world's name must be ${NAME_RULE}`);
-  if (!isUint32(schemaHash)) throw new MalformedError("the hello has no schema hash");
+  if (!(isUint32(schemaHash) || (schemaHash === undefined && strategy !== undefined))) {
+    throw new MalformedError("the hello has no schema hash");
+  }
+  if (!(strategy === undefined || isPlainName(strategy))) {
+    throw new MalformedError(`a strategy's name must be ${NAME_RULE}`);
+  }
   if (typeof name !== "string" || encodeUtf8(name).length > MAX_PLAYER_NAME_BYTES) {
     throw new MalformedError(`a player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
-  return { type, protocol, game, schemaHash, world, name };
+  return { type, protocol, game, schemaHash, strategy, world, name };
 }
 
 export function decodeServerControl(bytes: Uint8Array): ServerControl {
-  const { type, playerId, declarations } = parseObject(bytes);
-  if (type === "welcome" && isUint32(playerId)) return { type, playerId };
+  const { type, playerId, strategies, declarations } = parseObject(bytes);
+  if (type === "welcome" && isUint32(playerId) && Array.isArray(strategies) && strategies.every(isPlainName)) {
+    return { type, playerId, strategies };
+  }
   if (type === "schema" && Array.isArray(declarations) && declarations.every(isDeclaration)) {
     return { type, declarations };
   }

@@ -1,4 +1,4 @@
-import type { BitReader, BitWriter } from "./bit_stream.ts";
+import { BitReader, BitWriter } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 
 // A packet is what a viewer gets for one tick. Each of its three parts starts on a byte:
@@ -6,6 +6,9 @@ import { MalformedError } from "./malformed.ts";
 //   header  private: kind (8 bits), sequence number (16), and in a full sync the tick (varint)
 //   body    shared by viewers with the same view: the block of fields that go to all
 //   tail    private, often empty: items, each after a 4-bit tag
+//
+// With any strategy but the default, it is a kind and a sequence number; then, sized, the tick and the strategy's index
+// if it is a full sync, and the tail's items; and to the end, what the strategy sent.
 
 /** The first byte of every message to a client. */
 export const ServerKind = {
@@ -19,7 +22,14 @@ export const ServerKind = {
   DespawnAll: 3,
   /** A header alone: nothing more comes until you acknowledge this. A full sync follows. */
   Paused: 4,
+  /** `Delta` and `FullSync`, for any strategy but the default. */
+  State: 5,
+  FullState: 6,
 } as const;
+
+export const MAX_STRATEGIES = 16;
+/** Half of what a gateway holds for one socket. */
+export const MAX_STATE_BYTES = 2 * 1024 * 1024;
 
 export const TAIL_TAG_BITS = 4;
 
@@ -73,24 +83,49 @@ export const SEQUENCE_MASK = 0xffff;
 /** Ticks do not wrap. This is 145 years at the highest rate, and leaves a double room for fractions of one. */
 const MAX_TICK = 2 ** 40;
 
+/** What a full sync says of itself. */
+export interface SyncStart {
+  readonly tick: number;
+  /** An index into the welcome's list. */
+  readonly strategy: number;
+}
+
 export interface PacketHeader {
-  kind: number;
-  sequence: number;
-  /** Sent only in a full sync. */
-  tick: number;
+  readonly kind: number;
+  readonly sequence: number;
+  readonly start: SyncStart | undefined;
+  /** The items of a `State` or a `FullState`. */
+  readonly items: BitReader | undefined;
 }
 
 export function writePacketHeader(writer: BitWriter, kind: number, sequence: number, tick: number): void {
-  writer.writeBits(kind | sequence << 8, 24);
+  writer.writeBits(kind | (sequence & SEQUENCE_MASK) << 8, 24);
   if (kind === ServerKind.FullSync) writer.writeVarint(tick);
+}
+
+/** Without `writeItems`, as for a client with no schema, the sized part is empty. */
+export function writeStateHeader(
+  writer: BitWriter,
+  sequence: number,
+  start: SyncStart | undefined,
+  writeItems: ((items: BitWriter) => void) | undefined,
+): void {
+  writePacketHeader(writer, start ? ServerKind.FullState : ServerKind.State, sequence, 0);
+  const items = new BitWriter(32);
+  if (start && writeItems) [start.tick, start.strategy].forEach((number) => items.writeVarint(number));
+  writeItems?.(items);
+  writer.writeSizedFrom(items);
 }
 
 export function readPacketHeader(reader: BitReader): PacketHeader {
   const kind = reader.readBits(8);
-  if (kind < ServerKind.Delta || kind > ServerKind.Paused) throw new MalformedError(`unknown packet kind ${kind}`);
-  const header = { kind, sequence: reader.readBits(16), tick: kind === ServerKind.FullSync ? reader.readVarint() : 0 };
-  if (header.tick > MAX_TICK) throw new MalformedError(`tick ${header.tick} is past the last, ${MAX_TICK}`);
-  return header;
+  if (kind < ServerKind.Delta || kind > ServerKind.FullState) throw new MalformedError(`unknown packet kind ${kind}`);
+  const sequence = reader.readBits(16);
+  const items = kind >= ServerKind.State ? new BitReader(reader.readSized()) : undefined;
+  const isFull = kind === ServerKind.FullSync || kind === ServerKind.FullState;
+  const start = isFull ? { tick: (items ?? reader).readVarint(), strategy: items?.readVarint() ?? 0 } : undefined;
+  if (start && start.tick > MAX_TICK) throw new MalformedError(`tick ${start.tick} is past the last, ${MAX_TICK}`);
+  return { kind, sequence, start, items };
 }
 
 export function readTailTag(reader: BitReader): number {

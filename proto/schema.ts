@@ -23,6 +23,8 @@ export interface SchemaParts {
   readonly tickRate: number;
   /** Whether the game has shared systems. Without any, no exact values travel. */
   readonly predicts: boolean;
+  /** In a frame-sync game, their names. */
+  readonly frameSystems: readonly string[] | undefined;
   readonly components: readonly WireLayout[];
   readonly input: WireLayout;
   /** Each is a body, and a reply if it is a request. */
@@ -54,7 +56,7 @@ export class Schema {
   readonly declarations: Declaration[];
   readonly hash: number;
 
-  constructor({ tickRate, predicts, components, input, messages }: SchemaParts) {
+  constructor({ tickRate, predicts, frameSystems, components, input, messages }: SchemaParts) {
     // A chain with no sections still says that an entity is in view, is owned, or is predicted.
     const meansSomething = ({ audience, exact }: BlockKind): boolean =>
       audience === "all" || (audience === "owner" && !exact);
@@ -69,7 +71,7 @@ export class Schema {
     }));
     this.declarations = [
       ["tickRate", String(tickRate)],
-      ["systems", predicts ? "shared" : "none"],
+      ["systems", frameSystems ? `frame sync of ${frameSystems.join(", ")}` : predicts ? "shared" : "none"],
       ...components.flatMap((component) => declare(component, "a component")),
       ...declare(input, "the input"),
       ...messages.flat().flatMap((message) => declare(message, "a message")),

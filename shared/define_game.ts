@@ -7,6 +7,7 @@ import { describeValue } from "../proto/fields/values.ts";
 import { Schema, type WireLayout } from "../proto/schema.ts";
 import { component, type ComponentType, definitionOf } from "./ecs/component.ts";
 import type { System } from "./ecs/system.ts";
+import { checkFrameRules, type FrameSyncRules } from "./frames/frame_rules.ts";
 import { type Game, schemaKey } from "./game.ts";
 import { layoutsOf, type MessageType, type RequestType } from "./messages/message.ts";
 import { asVariant, type Variant } from "./variant.ts";
@@ -32,11 +33,13 @@ export interface GameOptions<Input extends Fields> {
   readonly encodings?: Encodings;
   /** The shared systems. The sim runs them before its own, and a client runs them for what it predicts. */
   readonly systems?: readonly System[];
+  /** Makes it a game that clients can simulate whole, from its inputs. All that changes its state is then shared. */
+  readonly frameSync?: FrameSyncRules;
 }
 
 /** Declares a game. Both the server and the page import it. */
 export function defineGame<Input extends Fields = Record<never, never>>(options: GameOptions<Input>): Game<Input> {
-  const { name, tickRate = DEFAULT_TICK_RATE, input, messages = [], encodings = {}, systems = [] } = options;
+  const { name, tickRate = DEFAULT_TICK_RATE, input, messages = [], encodings = {}, systems = [], frameSync } = options;
   if (!isPlainName(name)) throw new TypeError(`A game's name must be ${NAME_RULE}, not ${describeValue(name)}`);
   if (!Number.isInteger(tickRate) || tickRate < 1 || tickRate > MAX_TICK_RATE) {
     throw new RangeError(`tickRate must be a whole number from 1 to ${MAX_TICK_RATE}, not ${describeValue(tickRate)}`);
@@ -60,11 +63,21 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
   const schema = new Schema({
     tickRate,
     predicts: systems.length > 0,
+    frameSystems: frameSync && systems.map(({ name }) => name),
     components: variants.map(({ component, replacements }) => onWire(definitionOf(component).layout, replacements)),
     input: onWire(definitionOf(controls).layout),
     messages: messageLayouts.map((layouts) => layouts.map((layout) => onWire(layout))),
   });
-  const game = { name, tickRate, components, input: controls, messages: [...messages], systems: [...systems] };
+  if (frameSync !== undefined) checkFrameRules(frameSync, schema.components);
+  const game = {
+    name,
+    tickRate,
+    components,
+    input: controls,
+    messages: [...messages],
+    systems: [...systems],
+    frameSync,
+  };
   return Object.assign(game, { [schemaKey]: schema });
 }
 

@@ -3,6 +3,7 @@ import { describeValue } from "../proto/fields/values.ts";
 import type { Schema } from "../proto/schema.ts";
 import type { Component, ComponentType } from "./ecs/component.ts";
 import type { System } from "./ecs/system.ts";
+import type { FrameSyncRules } from "./frames/frame_rules.ts";
 import type { MessageType, RequestType } from "./messages/message.ts";
 
 export const schemaKey = Symbol("schema");
@@ -16,6 +17,7 @@ export interface Game<Input extends Fields = Fields> {
   readonly input: Component<Input>;
   readonly messages: readonly (MessageType | RequestType)[];
   readonly systems: readonly System[];
+  readonly frameSync: FrameSyncRules | undefined;
 }
 
 /** A game whose input is of no concern. */

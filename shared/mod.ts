@@ -53,6 +53,7 @@ export type { Query, QueryBlock, ReadonlyQuery } from "./ecs/query.ts";
 export { type Resource, resource } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
 export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
+export type { FramePlayer, FrameSyncRules } from "./frames/frame_rules.ts";
 export type { Game } from "./game.ts";
 export {
   message,

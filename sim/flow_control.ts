@@ -1,4 +1,5 @@
 import { SEQUENCE_MASK, ServerKind } from "../proto/packet.ts";
+import type { AnyGame } from "../shared/game.ts";
 import type { PacketWriter } from "./tracker/packet_writer.ts";
 import type { Viewer } from "./tracker/viewer.ts";
 
@@ -8,21 +9,25 @@ const WINDOW_SECONDS = 3;
 const MAX_PAUSE_SECONDS = 30;
 /** A full sync is dear, so a client gets one on request at most this often. */
 const RESYNC_INTERVAL_SECONDS = 0.25;
+/** In frame sync, it is the whole world. */
+const SNAPSHOT_INTERVAL_SECONDS = 1;
 
 /** Decides, from a client's acknowledgements, when its viewer is paused and when it gets a full sync. */
 export class FlowControl {
   readonly #viewer: Viewer;
   readonly #packets: PacketWriter;
   readonly #tickRate: number;
+  readonly #resyncIntervalTicks: number;
   #acknowledged = 0;
   #resyncWanted = false;
   #pausedTicks = 0;
   #sequenceAtPause = 0;
 
-  constructor(viewer: Viewer, packets: PacketWriter, tickRate: number) {
+  constructor(viewer: Viewer, packets: PacketWriter, { tickRate, frameSync }: AnyGame) {
     this.#viewer = viewer;
     this.#packets = packets;
     this.#tickRate = tickRate;
+    this.#resyncIntervalTicks = (frameSync ? SNAPSHOT_INTERVAL_SECONDS : RESYNC_INTERVAL_SECONDS) * tickRate;
   }
 
   get stalled(): boolean {
@@ -52,7 +57,7 @@ export class FlowControl {
 
     if (viewer.needsFullSync) this.#resyncWanted = false;
     if (
-      this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= RESYNC_INTERVAL_SECONDS * this.#tickRate
+      this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= this.#resyncIntervalTicks
     ) {
       this.#resyncWanted = false;
       viewer.clear();

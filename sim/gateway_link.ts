@@ -26,7 +26,8 @@ export class GatewayLink implements SimRecords {
     const session = this.#sessions.get(connection) ?? this.#admit(connection, request);
     if (session === undefined) return;
     this.#sessions.set(connection, session);
-    this.outbox.accept(connection, encodeControl({ type: "welcome", playerId: session.id }));
+    const strategies = this.#worlds.get(request.world)!.server.strategies.map(({ name }) => name);
+    this.outbox.accept(connection, encodeControl({ type: "welcome", playerId: session.id, strategies }));
   }
 
   input(connection: number, message: Uint8Array): void {
@@ -47,19 +48,29 @@ export class GatewayLink implements SimRecords {
     else this.outbox.close(connection, CloseCode.Goodbye, "goodbye");
   }
 
-  #admit(connection: number, { world, schemaHash, name }: JoinRequest): Session | undefined {
+  #admit(connection: number, { world, schemaHash, strategy, name }: JoinRequest): Session | undefined {
     const { outbox } = this;
     const host = this.#worlds.get(world);
     if (host === undefined) {
       outbox.close(connection, CloseCode.UnknownWorld, `this sim does not host world ${world}`);
       return undefined;
     }
-    const { hash, declarations } = schemaOf(host.server.game);
-    if (schemaHash !== hash) {
+    const { game, strategies } = host.server;
+    const { hash, declarations } = schemaOf(game);
+    const isPlain = schemaHash === undefined;
+    if (!isPlain && schemaHash !== hash) {
       outbox.message(connection, encodeControl({ type: "schema", declarations }));
       outbox.close(connection, CloseCode.WrongSchema, "the client and the server declare the game differently");
       return undefined;
     }
-    return host.join({ connection, outbox, vacate: () => this.#sessions.delete(connection) }, name);
+    const usable = strategies.filter(({ carries = "viewStates" }) => !isPlain || carries === "viewStates");
+    const chosen = usable.find(({ name }) => name === (strategy ?? name));
+    if (chosen === undefined) {
+      const offered = usable.map(({ name }) => name).join(", ") || "none";
+      outbox.close(connection, CloseCode.UnknownStrategy, `this client's choice of strategy is: ${offered}`);
+      return undefined;
+    }
+    const seat = { connection, outbox, vacate: () => this.#sessions.delete(connection) };
+    return host.join(seat, { name, isPlain, strategy: strategies.indexOf(chosen) });
   }
 }

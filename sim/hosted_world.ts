@@ -2,8 +2,7 @@ import { CloseCode } from "../proto/close_code.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
-
-import { resource } from "../shared/ecs/resource.ts";
+import { PlayerIds } from "../shared/input/control.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
@@ -13,15 +12,13 @@ import { type LeaveReason, Players } from "./player.ts";
 import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
 import { History, Past } from "./rewind/history.ts";
 import type { Server } from "./server.ts";
-import { type Seat, Session } from "./session.ts";
+import { type Guest, type Seat, Session } from "./session.ts";
+import { Referee } from "./sync/referee.ts";
 import { locatePosition } from "./tracker/position_field.ts";
 import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
 
 /** A fault that recurs on every tick is logged this often. */
 const REPEAT_LOG_SECONDS = 10;
-
-/** In the world, and so in its snapshots: a new player must not come to own what an earlier one left. */
-const PlayerIds = resource("sightline.playerIds", () => ({ last: 0 }));
 
 /** One world on a sim: its ECS, its tracker and its players. A game's mistake is logged here, and goes no further. */
 export class HostedWorld {
@@ -30,6 +27,8 @@ export class HostedWorld {
   readonly post: PostOffice;
   readonly inputStore: ComponentStore;
   readonly inputRules: InputRules;
+  /** In a frame-sync game. */
+  readonly referee: Referee | undefined;
   readonly sessions = new Map<number, Session>();
   recorder: Recorder | undefined;
   /** If so, a replay sets each session's turn, and says when it is lost. */
@@ -66,6 +65,7 @@ export class HostedWorld {
     this.post = new PostOffice(server, this.world, ({ name }, err) => {
       if (this.#dueForLog(name)) log.error({ ...this.#where(), type: name, err }, "a message was not handled");
     });
+    this.referee = game.frameSync && new Referee(server, this.world);
     this.inputStore = this.world.storage.storeOf(game.input);
     this.inputRules = new InputRules(this.inputStore.layout);
     this.world.provide(Past, new History(game, this.world, server.maxRewindMs / 1000 * game.tickRate));
@@ -76,6 +76,7 @@ export class HostedWorld {
     this.world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     server.onStart(this.world);
     this.world.admitsEvent = (type, payload) => {
+      this.referee?.noteEvent(type, payload);
       this.recorder?.event(type, payload);
       return !this.replaying;
     };
@@ -96,15 +97,15 @@ export class HostedWorld {
   }
 
   /** Lets a player in, or closes the seat's connection with the reason why not. */
-  join(seat: Seat, name: string): Session | undefined {
+  join(seat: Seat, guest: Guest): Session | undefined {
     if (this.sessions.size >= this.server.maxPlayers) {
       seat.outbox.close(seat.connection, CloseCode.Unavailable, `the world is full: ${this.server.maxPlayers} players`);
       return undefined;
     }
-    this.recorder?.join(name);
-    const session = new Session(this, seat, ++this.world.resource(PlayerIds).last, name);
+    this.recorder?.join(guest.name);
+    const session = new Session(this, seat, ++this.world.resource(PlayerIds).last, guest);
     try {
-      session.control(this.world.runHook(() => this.server.onJoin(this.world, session)));
+      this.world.runHook(() => this.#seat(session));
     } catch (err) {
       this.#log.error({ ...this.#where(), err }, "onJoin failed");
       session.lose(CloseCode.ServerError, "the game's onJoin failed: see the sim's log");
@@ -116,10 +117,16 @@ export class HostedWorld {
 
   /** Takes the player of a session that is ending out of the game. */
   dismiss(session: Session, reason: LeaveReason): void {
-    try {
-      if (this.sessions.delete(session.id)) this.world.runHook(() => this.server.onLeave(this.world, session, reason));
-    } catch (err) {
-      this.#log.error({ ...this.#where(), err }, "onLeave failed");
+    const runHook = (hook: () => void): void => {
+      try {
+        this.world.runHook(hook);
+      } catch (err) {
+        this.#log.error({ ...this.#where(), err }, "onLeave failed");
+      }
+    };
+    if (this.sessions.delete(session.id)) {
+      runHook(() => this.server.onLeave(this.world, session, reason));
+      runHook(() => this.referee?.take({ kind: "leave", player: session.id }));
     }
     if (session.entity !== undefined) this.world.despawn(session.entity);
   }
@@ -128,12 +135,14 @@ export class HostedWorld {
     this.#lastTickMs = this.#clock.now();
     for (const session of this.sessions.values()) session.takeTurn();
     this.step();
+    for (const session of this.sessions.values()) this.#sendState(session);
     this.recorder?.endFrame();
     this.finishTick();
   }
 
   step(): void {
     for (const session of this.sessions.values()) session.applyTurn();
+    this.referee?.confirm(this.sessions.values());
     this.world.step();
   }
 
@@ -150,6 +159,22 @@ export class HostedWorld {
     const reason = "the sim is shutting down";
     for (const session of this.sessions.values()) {
       session.end({ departure: "despawnAll", leaveReason: "shutdown", code: CloseCode.ShuttingDown, reason });
+    }
+  }
+
+  #seat(session: Session): void {
+    const { referee } = this;
+    if (referee === undefined) return session.control(this.server.onJoin(this.world, session));
+    referee.take({ kind: "join", player: session.id, name: session.name });
+    session.viewer.entity = referee.steps.entityOf(session.id);
+  }
+
+  #sendState(session: Session): void {
+    try {
+      session.sender.afterTick(session.viewer);
+    } catch (err) {
+      this.#log.error({ ...this.#where(), err }, "a sync strategy failed");
+      session.failure = "the sync strategy failed: see the sim's log";
     }
   }
 

@@ -2,7 +2,9 @@ import type { BitWriter } from "../proto/bit_stream.ts";
 import type { InputMessage } from "../proto/client_message.ts";
 import type { EntityMap } from "../proto/fields/entity.ts";
 import { MAX_PRESSES, type Press } from "../proto/fields/types/press.ts";
+import type { ValueSnapshot } from "../proto/fields/value_codec.ts";
 import { decodeInputFrames } from "../proto/input_frames.ts";
+import { MalformedError } from "../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag, writeArrival } from "../proto/packet.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
 import { InputBuffer, MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
@@ -52,6 +54,15 @@ export class PlayerInput {
     this.#latestFrame = fresh.at(-1)!.frame;
     if (this.#arrivals.length === MAX_ARRIVALS_PER_PACKET) this.#arrivals.pop();
     this.#arrivals.push({ frame: this.#latestFrame, time });
+  }
+
+  /** For a client that keeps no clock: its controls, if it sent any, are for the next tick. */
+  receiveAtOnce(snapshot: ValueSnapshot | undefined, time: number, fromNetworkId: EntityMap): void {
+    this.#lastHeardTime = time;
+    if (snapshot === undefined) return;
+    if (this.#buffer.size === MAX_WAITING) throw new MalformedError(`more than ${MAX_WAITING} inputs are waiting`);
+    const controls = schemaOf(this.#game).input.admit(snapshot, fromNetworkId);
+    this.#buffer.add({ frame: Math.floor(time), viewLag: 0, controls });
   }
 
   /** The controls for `tick`. Call it once for each. */

@@ -7,8 +7,10 @@ import type { Entity } from "../shared/ecs/entity.ts";
 import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
+import type { StateSending } from "../shared/sync/strategy.ts";
 import { indexHandlers, type MessageHandler } from "./messages/handlers.ts";
 import type { LeaveReason, Player } from "./player.ts";
+import { listStrategies } from "./sync/strategies.ts";
 import { orderTick } from "./tick_order.ts";
 import { locatePosition, type PositionField } from "./tracker/position_field.ts";
 import { checkViewRadius } from "./tracker/viewer.ts";
@@ -43,10 +45,15 @@ export interface ServerOptions<Position extends Fields = Fields> {
   readonly predictOthers?: boolean;
   /** In each world. Default 10,000. */
   readonly maxPlayers?: number;
+  /** What clients may use besides snapshot interpolation and frame sync. Default: a `StateCompressionStrategy`. */
+  readonly strategies?: readonly StateSending[];
   /** Runs once for each world, before its first tick. */
   onStart?(world: World): void;
-  /** Returns the player's entity. It gets a viewer, an `Owner` and the player's controls. Null makes a spectator. */
-  onJoin(world: World, player: Player): Entity | null;
+  /**
+   * Returns the player's entity. It gets a viewer, an `Owner` and the player's controls. Null makes a spectator.
+   * Every server needs it, but for a frame-sync game's, which has its own.
+   */
+  onJoin?(world: World, player: Player): Entity | null;
   /** Runs just before the player's entity is despawned. */
   onLeave?(world: World, player: Player, reason: LeaveReason): void;
 }
@@ -63,7 +70,12 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
   schemaOf(game);
   const { worlds = [DEFAULT_WORLD], viewRadius = DEFAULT_VIEW_RADIUS, maxPlayers = DEFAULT_MAX_PLAYERS } = options;
   const { maxViewRadius = viewRadius, onStart = () => {}, onJoin, onLeave = () => {} } = options;
-  if (typeof onJoin !== "function") throw new TypeError("defineServer needs onJoin, to return each player's entity");
+  if (game.frameSync && onJoin) {
+    throw new TypeError("A frame-sync game's onJoin is shared: give it to defineGame alone");
+  }
+  if (!game.frameSync && typeof onJoin !== "function") {
+    throw new TypeError("defineServer needs onJoin, to return each player's entity");
+  }
   if (!Array.isArray(worlds) || worlds.length === 0) throw new TypeError("worlds must list at least one name");
   for (const world of worlds) {
     if (!isPlainName(world)) throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
@@ -82,7 +94,7 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
   const components = [...options.components ?? []];
   components.forEach(definitionOf);
   const hasInput = Object.keys(game.input.fields).length > 0;
-  const { maxRewindMs = hasInput ? DEFAULT_MAX_REWIND_MS : 0, predictOthers = true } = options;
+  const { maxRewindMs = hasInput && !game.frameSync ? DEFAULT_MAX_REWIND_MS : 0, predictOthers = true } = options;
   if (!(maxRewindMs >= 0 && maxRewindMs <= LONGEST_REWIND_MS)) {
     throw new RangeError(`maxRewindMs must be from 0 to ${LONGEST_REWIND_MS}, not ${describeValue(maxRewindMs)}`);
   }
@@ -103,7 +115,8 @@ export function defineServer<Position extends Fields>(game: AnyGame, options: Se
     maxViewRadius,
     maxPlayers,
     onStart,
-    onJoin,
+    strategies: listStrategies(game, options.strategies),
+    onJoin: onJoin ?? (() => null),
     onLeave,
   };
 }

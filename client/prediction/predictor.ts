@@ -4,7 +4,6 @@ import type { AnyGame } from "../../shared/game.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
 import type { PredictionError } from "../client.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
-import type { Receiver } from "../confirmed/receiver.ts";
 import type { OneShot, TickRecord } from "../confirmed/tick_record.ts";
 import type { FrameStamper } from "../input/input_manager.ts";
 import { Listeners } from "../listeners.ts";
@@ -33,7 +32,6 @@ export class Predictor {
   readonly world: PredictedWorld;
   readonly presenter: Presenter;
 
-  readonly #receiver: Receiver;
   readonly #mirror: Mirror;
   readonly #input: FrameStamper;
   readonly #timeline: Timeline;
@@ -48,13 +46,12 @@ export class Predictor {
 
   constructor(
     game: AnyGame,
-    receiver: Receiver,
+    mirror: Mirror,
     input: FrameStamper,
     timeline: Timeline,
     enabled: boolean,
     fadeTicks: number,
   ) {
-    const { mirror } = this.#receiver = receiver;
     this.#mirror = mirror;
     this.#input = input;
     this.#timeline = timeline;
@@ -119,7 +116,7 @@ export class Predictor {
     const controls = this.#input.upcoming;
     if (controls === undefined) return;
     const latest = this.#history.get(world.ecs.tick)!;
-    this.presenter.anticipate(world.step(this.#receiver.ownEntity, controls, NO_TRACE));
+    this.presenter.anticipate(world.step(this.#mirror.ownEntity, controls, NO_TRACE));
     world.rewind(world.ecs.tick - 1, latest);
   }
 
@@ -146,14 +143,14 @@ export class Predictor {
     this.#redo = undefined;
     if (redo === undefined || redo.tick + redo.controls.length !== confirmedTick) return undefined;
     this.world.rewind(redo.tick, redo.saved);
-    const last = redo.controls.map((controls) => this.world.step(this.#receiver.ownEntity, controls, NO_TRACE)).at(-1)!;
+    const last = redo.controls.map((controls) => this.world.step(this.#mirror.ownEntity, controls, NO_TRACE)).at(-1)!;
     return { ...last, entities: new Map([...this.#history.get(confirmedTick)?.entities ?? [], ...last.entities]) };
   }
 
   #step(controls: Controls, replaying: boolean): SavedState {
     const tick = this.world.ecs.tick + 1;
     const spawned: Spawn[] = [];
-    const saved = this.world.step(this.#receiver.ownEntity, controls, {
+    const saved = this.world.step(this.#mirror.ownEntity, controls, {
       nameSpawn: (components) => {
         const same = (other: Spawn): boolean =>
           other.components.length === components.length && other.components.every((type, i) => type === components[i]);

@@ -63,18 +63,13 @@ export class EventLog {
   }
 
   emit<Payload>(type: EventType<Payload>, payload: Payload): void {
-    let queue = this.#queueOf(type);
-    if (queue === undefined) this.#queues.set(type, queue = { turns: [], payloads: [] });
-    if (queue.turns.length > 0 && queue.turns[0] < this.#turn - this.#turnsPerTick) {
-      const expired = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
-      queue.turns.splice(0, expired);
-      queue.payloads.splice(0, expired);
-    }
-    if (queue.turns.length === MAX_EVENTS_PER_TICK) {
-      throw new RangeError(`Cannot emit ${type.name}: the limit is ${MAX_EVENTS_PER_TICK} a tick`);
-    }
-    queue.turns.push(this.#turn);
-    queue.payloads.push(payload);
+    this.#push(type, this.#queueOf(type), payload);
+  }
+
+  /** For an event that was stored or sent, and so is known only by its name. */
+  emitNamed(name: string, payload: unknown): void {
+    const key = this.#queues.keys().find((key) => typeof key !== "string" && key.name === name) ?? name;
+    this.#push(key, this.#queues.get(key), payload);
   }
 
   read<Payload>(type: EventType<Payload>): Payload[] {
@@ -82,6 +77,21 @@ export class EventLog {
     if (queue === undefined) return [];
     const start = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
     return queue.payloads.slice(start, firstFrom(queue.turns, this.#turn)) as Payload[];
+  }
+
+  #push(key: QueueKey, queue: Queue | undefined, payload: unknown): void {
+    if (queue === undefined) this.#queues.set(key, queue = { turns: [], payloads: [] });
+    if (queue.turns.length > 0 && queue.turns[0] < this.#turn - this.#turnsPerTick) {
+      const expired = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
+      queue.turns.splice(0, expired);
+      queue.payloads.splice(0, expired);
+    }
+    if (queue.turns.length === MAX_EVENTS_PER_TICK) {
+      const name = typeof key === "string" ? key : key.name;
+      throw new RangeError(`Cannot emit ${name}: the limit is ${MAX_EVENTS_PER_TICK} a tick`);
+    }
+    queue.turns.push(this.#turn);
+    queue.payloads.push(payload);
   }
 
   #queueOf(type: { readonly name: string }): Queue | undefined {

@@ -1,7 +1,7 @@
 import { describeValue } from "../../proto/fields/values.ts";
 import { ExpireEffects } from "../components/entity_effects.ts";
 import { DespawnOrphans } from "../components/parent.ts";
-import { Ecs } from "../ecs/ecs.ts";
+import { Ecs, type EcsOptions } from "../ecs/ecs.ts";
 import { schedule } from "../ecs/schedule.ts";
 import type { System } from "../ecs/system.ts";
 import type { World } from "../ecs/world.ts";
@@ -31,6 +31,15 @@ export function createWorld(
   { systems = [], tickRate = 30, seed = 1, syncTest = false }: WorldOptions = {},
 ): StandaloneWorld {
   const order = schedule([ExpireEffects, ...systems, DespawnOrphans], [DespawnOrphans]);
+  return createStandalone(order, { name: "standalone", tickRate, seed }, syncTest);
+}
+
+/** `createWorld`, for systems that are in order already. */
+export function createStandalone(
+  order: readonly System[],
+  options: Pick<EcsOptions, "name" | "tickRate" | "seed">,
+  syncTest: boolean,
+): Ecs {
   const errors: unknown[] = [];
   /** In a sync test: the world after each system of the tick so far. */
   const trail: DenseSnapshot[] = [];
@@ -60,7 +69,7 @@ export function createWorld(
       if (errors.length > 0) throw errors.splice(0)[0];
     }
   }({
-    ...{ name: "standalone", tickRate, seed },
+    ...options,
     systems: syncTest ? order.map(traced) : order,
     onError: (cause, { name }) => errors.push(new Error(`System ${name} threw: ${cause}`, { cause })),
   });

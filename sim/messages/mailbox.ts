@@ -1,6 +1,7 @@
 import { type Batch, FROM_CLIENT, FROM_SIM, newIn, writeBatch } from "../../proto/batch.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
 import { decodeEnvelope, type Envelope } from "../../proto/envelope.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag } from "../../proto/packet.ts";
 import { schemaOf } from "../../shared/game.ts";
@@ -41,14 +42,22 @@ export class Mailbox {
     });
   }
 
+  get received(): number {
+    return this.#handled + this.#inbox.length;
+  }
+
+  get handled(): number {
+    return this.#handled;
+  }
+
   /** Takes a client's batch, and returns what is new in it. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
-  receive(batch: Batch): Envelope[] {
-    const fresh = newIn(batch, this.#handled + this.#inbox.length);
+  receive(batch: Batch, fromNetworkId: EntityMap): Envelope[] {
+    const fresh = newIn(batch, this.received);
     if (this.#inbox.length + fresh.length > FROM_CLIENT.unacknowledgedCount) {
       throw new MalformedError(`more than ${FROM_CLIENT.unacknowledgedCount} messages are unacknowledged`);
     }
     const { messages } = schemaOf(this.#office.server.game);
-    const envelopes = fresh.map((bytes) => decodeEnvelope(messages, bytes, this.viewer.fromNetworkId));
+    const envelopes = fresh.map((bytes) => decodeEnvelope(messages, bytes, fromNetworkId));
     for (const envelope of envelopes) this.enqueue(envelope);
     return envelopes;
   }

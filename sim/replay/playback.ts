@@ -143,9 +143,13 @@ class Playback {
   #take(step: Exclude<Step, readonly ["wait"]>): void {
     const { host } = this;
     if (step[0] === "join") {
-      return void host.join({ connection: 0, outbox: this.#outbox, vacate() {} }, String(step[1]));
+      return void host.join({ connection: 0, outbox: this.#outbox, vacate() {} }, {
+        name: String(step[1]),
+        strategy: 0,
+        isPlain: false,
+      });
     }
-    if (step[0] === "event") return this.#emit(String(step[1]), step[2]);
+    if (step[0] === "event") return host.world.eventLog.emitNamed(String(step[1]), step[2]);
     const session = host.sessions.get(step[1]);
     // The game no longer does as it did, and the next checksum will say so.
     if (session === undefined) return;
@@ -177,19 +181,6 @@ class Playback {
     expect((stored.kind === "message") === (reply === undefined), `${stored.type} is no longer of the same kind`);
     const { layout } = stored.kind === "reply" ? reply! : body;
     return { ...stored, index, values: load(layout, stored.values ?? {}, layout.defaults) } as unknown as Envelope;
-  }
-
-  /** All that is known of its type is the name, which a restored event log takes. */
-  #emit(name: string, payload: unknown): void {
-    const { eventLog } = this.host.world;
-    const { turn, queues } = eventLog.save();
-    const [key, { turns, payloads }] =
-      [...queues].find(([key]) => (typeof key === "string" ? key : key.name) === name) ??
-        [name, { turns: [], payloads: [] }];
-    eventLog.restore({
-      turn,
-      queues: new Map(queues).set(key, { turns: [...turns, turn], payloads: [...payloads, payload] }),
-    });
   }
 }
 

@@ -1,13 +1,6 @@
 import { BitWriter } from "../../proto/bit_stream.ts";
 import { writeBlock } from "../../proto/chain/block.ts";
-import {
-  type EntityUpdates,
-  SEQUENCE_MASK,
-  ServerKind,
-  TAIL_TAG_BITS,
-  TailTag,
-  writePacketHeader,
-} from "../../proto/packet.ts";
+import { type EntityUpdates, ServerKind, TAIL_TAG_BITS, TailTag, writePacketHeader } from "../../proto/packet.ts";
 import type { Feed } from "./feed.ts";
 import type { Viewer } from "./viewer.ts";
 
@@ -35,10 +28,8 @@ export class PacketWriter implements EntityUpdates {
   /** Sends the current body between the viewer's own header and tail. */
   send(viewer: Viewer, tick: number, ownId: number, snapped: readonly Snapped[]): void {
     const { tail } = this;
-    const fullSync = viewer.needsFullSync;
+    const fullSync = viewer.countPacket();
     this.#beginPacket(viewer, fullSync ? ServerKind.FullSync : ServerKind.Delta, tick);
-    if (fullSync) viewer.lastFullSyncSequence = viewer.sequence;
-    viewer.needsFullSync = false;
 
     for (let i = 1; i < viewer.feeds.length; i++) {
       const { known, channel } = viewer.feeds[i];
@@ -63,14 +54,15 @@ export class PacketWriter implements EntityUpdates {
       tail.writeGolomb(snapped[i].networkId);
     }
     viewer.link.writeTail(tail, fullSync);
-    viewer.link.sendPacket(this);
+    viewer.link.sendPacket(this, fullSync);
   }
 
   /** Sends a packet that is a header alone. */
   sendBare(viewer: Viewer, kind: number): void {
     this.#beginBody();
+    viewer.sequence++;
     this.#beginPacket(viewer, kind, 0);
-    viewer.link.sendPacket(this);
+    viewer.link.sendBare(this);
   }
 
   #beginBody(): void {
@@ -81,6 +73,6 @@ export class PacketWriter implements EntityUpdates {
   #beginPacket(viewer: Viewer, kind: number, tick: number): void {
     this.header.rewind();
     this.tail.rewind();
-    writePacketHeader(this.header, kind, ++viewer.sequence & SEQUENCE_MASK, tick);
+    writePacketHeader(this.header, kind, viewer.sequence, tick);
   }
 }

@@ -29,7 +29,9 @@ export function checkViewRadius(name: string, radius: number): number {
 export interface ViewerLink {
   /** Adds the session's own items to a packet's tail. */
   writeTail(tail: BitWriter, fullSync: boolean): void;
-  sendPacket(updates: EntityUpdates): void;
+  sendPacket(updates: EntityUpdates, fullSync: boolean): void;
+  /** For a packet that is a header alone. */
+  sendBare(updates: EntityUpdates): void;
 }
 
 /** What a server decides for all its viewers. */
@@ -51,6 +53,8 @@ export class Viewer implements EntityViewer {
 
   /** While paused, it sees nothing and costs nothing. */
   paused = false;
+  /** Likewise, for one whose client simulates the world itself. */
+  blind = false;
   /** Whether it takes part in this tick. A viewer that is cleared in the middle of one sits the rest out. */
   active = false;
   needsFullSync = true;
@@ -151,11 +155,21 @@ export class Viewer implements EntityViewer {
     this.#choiceChanged = false;
   }
 
+  /** Numbers the next tick's packet, and returns whether that is a full sync. */
+  countPacket(): boolean {
+    const fullSync = this.needsFullSync;
+    this.sequence++;
+    if (fullSync) this.lastFullSyncSequence = this.sequence;
+    this.needsFullSync = false;
+    return fullSync;
+  }
+
   get hiddenCount(): number {
     return this.sight.hiddenCount;
   }
 
   hide(entity: Entity): void {
+    this.#checkSecrecy();
     if (entity === this.entity) throw new Error("Cannot hide a viewer's own entity from it");
     const slot = this.#tracker.singleOut(entity);
     if (slot !== NO_SLOT) this.sight.setHidden(slot, true);
@@ -219,6 +233,7 @@ export class Viewer implements EntityViewer {
   }
 
   #override(entity: Entity, type: ComponentUpdateType, row: Columns | null): void {
+    this.#checkSecrecy();
     if (!this.#tracker.game.components.includes(type)) {
       throw new TypeError(`Cannot override ${type?.name}: it is not among the game's components`);
     }
@@ -230,6 +245,10 @@ export class Viewer implements EntityViewer {
     const slot = this.#tracker.singleOut(entity);
     this.overrides.set(slot, (this.overrides.get(slot) ?? new Map()).set(type, row));
     this.#reroute(slot);
+  }
+
+  #checkSecrecy(): void {
+    if (this.#tracker.game.frameSync) throw new Error("A frame-sync game can hide nothing: every client has the world");
   }
 
   #reroute(slot: number): void {

@@ -7,6 +7,8 @@ import {
   encodeSnapshot,
   updateStateFromSnapshot,
 } from "sightline/snapshots";
+import { seededRandom } from "../../shared/random.ts";
+import { randomOrder, startWar } from "../support/war.ts";
 import { median } from "./measure.ts";
 
 const ENTITIES = 10_000;
@@ -23,8 +25,24 @@ function medianMs(count: number, action: () => unknown, between = () => {}) {
   );
 }
 
+/** What the busiest of eight clients receives, once it has joined, while each gives two orders a second. */
+async function frameSyncBytesPerSecond(soldiers: number, quick: boolean) {
+  const [war, random, seconds] = [await startWar({ soldiers }), seededRandom(1), quick ? 3 : 20];
+  const clients = [];
+  for (let i = 0; i < 8; i++) clients.push((await war.enlist(`p${i}`, {}, { delayMs: 10 * i })).client);
+  const before = clients.map(({ stats }) => stats.bytesReceived);
+  for (let frame = 0; frame < 30 * seconds; frame++) {
+    clients[frame % 15]?.input.emit("orders", randomOrder(random));
+    await war.tick();
+  }
+  if (clients.some(({ stats }) => stats.checks === 0 || stats.mismatches > 0)) {
+    throw new Error("A client fell out of step");
+  }
+  return Math.max(...clients.map(({ stats }, i) => stats.bytesReceived - before[i])) / seconds;
+}
+
 /** What it costs to save and restore a world of units that have a Transform, two numbers and a name. */
-export function snapshot(quick: boolean): Record<string, number> {
+export async function snapshot(quick: boolean): Promise<Record<string, number>> {
   const world = createWorld();
   const spawn = () =>
     world.spawn(
@@ -49,8 +67,12 @@ export function snapshot(quick: boolean): Record<string, number> {
   }, play);
   if (checksumOf(world) !== expected) throw new Error("The world was not restored");
   const bytes = encodeSnapshot(saved);
+  const [few, many] = [await frameSyncBytesPerSecond(100, quick), await frameSyncBytesPerSecond(10_000, quick)];
   return {
     saveRestoreMs,
+    frameSyncBytesPerSecond: Math.max(few, many),
+    at100Units: few,
+    at10000Units: many,
     encodeMs: medianMs(quick ? 6 : 30, () => encodeSnapshot(saved)),
     decodeMs: medianMs(quick ? 6 : 30, () => decodeSnapshot(bytes, { components: [Transform, Unit, Nameplate] })),
     storedKb: bytes.length / 1000,

@@ -9,6 +9,7 @@ import {
   SnapshotError,
   updateStateFromSnapshot,
 } from "sightline/snapshots";
+import { FrameSyncStrategy, StateCompressionStrategy } from "sightline/sync";
 import { settingsFrom } from "../../client/connect.ts";
 import { Connection } from "../../client/connection.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
@@ -16,6 +17,7 @@ import { concatenate } from "../../proto/arrays.ts";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
 import { decodeClientControl, decodeServerControl, encodeControl } from "../../proto/control.ts";
+import { deflate, inflate } from "../../proto/deflate.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { ValueCodec } from "../../proto/fields/value_codec.ts";
@@ -24,6 +26,7 @@ import { MalformedError } from "../../proto/malformed.ts";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { frameRecord, readRecords } from "../../proto/record_file.ts";
 import { schemaOf } from "../../shared/game.ts";
+import { PlainClient } from "../../sim/sync/plain_client.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { game, Say } from "../support/golden_game.ts";
 import { goldenServer, playGolden } from "../support/golden_play.ts";
@@ -32,6 +35,7 @@ import { COMPONENTS, village } from "../support/village.ts";
 import { recordVillage } from "../support/village_play.ts";
 import { server as villageServer } from "../support/village_server.ts";
 import { VirtualClock } from "../support/virtual_clock.ts";
+import { Gift, randomOrder, startWar } from "../support/war.ts";
 
 /** What a target is handed for one case. */
 export interface Case {
@@ -91,7 +95,41 @@ export async function createTargets(): Promise<Record<string, Target>> {
   const replay = [...readRecords((await recordVillage(1, 25)).bytes)];
   const envelope = unpack(stored) as Record<string, Packable>;
 
+  const war = await startWar();
+  const soldiers = [
+    await war.enlist("frames", { mode: "rollback" }),
+    await war.join({ strategy: new StateCompressionStrategy() }),
+  ];
+  soldiers[0].client.input.emit("orders", randomOrder(() => 0.5));
+  soldiers[1].client.input.set({ shoot: true });
+  war.world.emit(Gift, { amount: 1 });
+  await war.tick(8);
+  const plain = { ack: 1, input: { walk: 2, shoot: true, orders: [randomOrder(() => 0.5)] }, messages: [] };
+
   return {
+    "frames and view states, into a client"({ random, corrupt }) {
+      const socket = new DeadEnd();
+      const isFrames = random() < 0.5;
+      const strategy = isFrames
+        ? new FrameSyncStrategy({ mode: "rollback", onDesync: ignore, onError: ignore })
+        : new StateCompressionStrategy();
+      new Connection(war.game, socket, settingsFrom({ clock: new VirtualClock(), strategy }));
+      const packets = soldiers[isFrames ? 0 : 1].wire.downstream;
+      const bad = Math.floor(random() * packets.length);
+      packets.forEach((bytes, i) => {
+        if (i !== bad) return socket.deliver(bytes);
+        // Damage to what is deflated would seldom get past inflating.
+        const start = isFrames || i === 0 ? 0 : 4 + bytes[3];
+        const state = start > 0 ? deflate(corrupt(inflate(bytes.subarray(start), 1e6))) : corrupt(bytes, packets);
+        socket.deliver(concatenate(bytes.subarray(0, start), state));
+      });
+      return socket.code === CloseCode.Malformed;
+    },
+
+    "MessagePack input, into a sim"({ corrupt }) {
+      return refuses(() => new PlainClient(war.game).read(concatenate(Uint8Array.of(3), corrupt(pack(plain)))));
+    },
+
     "packets, into a client"({ random, corrupt }) {
       const socket = new DeadEnd();
       const client = new Connection(

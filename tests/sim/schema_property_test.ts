@@ -13,6 +13,7 @@ import {
   ServerOnly,
 } from "sightline";
 import { defineServer } from "sightline/server";
+import { StateCompressionStrategy } from "sightline/sync";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { Layout } from "../../proto/fields/layout.ts";
@@ -52,7 +53,7 @@ function replicate(seed: number) {
   const game = defineGame({ name: "random", components: kinds.map(({ type }) => type) });
   const host = new DirectHost(defineServer(game, { onJoin: () => null }));
   const { world } = host;
-  const seats = [host.join()];
+  const seats = [host.join(), host.join(new StateCompressionStrategy())];
 
   const write = (entity: Entity) => {
     const { type, specimens } = pick(kinds);
@@ -96,7 +97,7 @@ function replicate(seed: number) {
   }
 }
 
-test("over random schemas, each client holds what the world does, of just the fields that are for it", async () => {
+test("over random schemas, each client, by either strategy, holds what the world does, of just the fields that are for it", async () => {
   await fc.assert(fc.property(seeds, replicate), { seed: 3, numRuns: RUNS });
 });
 

@@ -1,4 +1,6 @@
 import { Players, type Server } from "sightline/server";
+import type { SyncStrategy } from "sightline/sync";
+import { StrategySlot } from "../../client/sync/strategy_manager.ts";
 import { Receiver } from "../../client/confirmed/receiver.ts";
 import { concatenate } from "../../proto/arrays.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
@@ -27,11 +29,18 @@ export class DirectHost {
     return this.#host.world;
   }
 
-  join() {
+  join(strategy?: SyncStrategy) {
     const connection = this.#seats.length;
-    const seat = { receiver: new Receiver(this.server.game, "main"), packets: [] as Uint8Array[] };
+    const strategies = new StrategySlot(strategy, () => {});
+    strategies.offered = this.server.strategies.map(({ name }) => name);
+    const seat = { receiver: new Receiver(this.server.game, "main", strategies), packets: [] as Uint8Array[] };
     this.#seats.push(seat);
-    this.link.join(connection, { world: "main", schemaHash: schemaOf(this.server.game).hash, name: "" });
+    this.link.join(connection, {
+      world: "main",
+      schemaHash: schemaOf(this.server.game).hash,
+      name: "",
+      strategy: strategy?.name,
+    });
     return {
       ...seat,
       connection,
@@ -43,18 +52,15 @@ export class DirectHost {
   tick() {
     this.#host.tick();
     this.entry = this.link.outbox.finish(this.world.tick);
-    readGatewayRecords(openEntry(this.entry).records, {
-      accept() {},
-      message() {},
-      close() {},
-      packet: (connection, ...parts) => {
-        const { receiver, packets } = this.#seats[connection];
-        packets.push(concatenate(...parts));
-        receiver.receive(packets.at(-1)!);
-      },
-    });
-    this.#seats.forEach(({ receiver: { sequence, wantsResync } }, connection) => {
-      this.link.input(connection, inputMessage({ acknowledged: sequence, wantsResync }));
+    const deliver = (connection: number, ...parts: Uint8Array[]) => {
+      const { receiver, packets } = this.#seats[connection];
+      packets.push(concatenate(...parts));
+      receiver.receive(packets.at(-1)!);
+    };
+    readGatewayRecords(openEntry(this.entry).records, { accept() {}, close() {}, message: deliver, packet: deliver });
+    this.#seats.forEach(({ receiver: { sequence, wantsResync, strategies } }, connection) => {
+      const strategy = strategies.offered.indexOf(strategies.wanted.name);
+      this.link.input(connection, inputMessage({ acknowledged: sequence, wantsResync, strategy }));
     });
   }
 }

@@ -4,7 +4,7 @@ import { encodeInputMessage, type InputMessage } from "../../proto/client_messag
 export function inputMessage(changes: Partial<InputMessage> = {}) {
   return encodeInputMessage({
     ...{ frame: 0, acknowledged: 0, wantsResync: false, viewRadius: 0, messagesReceived: 0 },
-    ...{ predictsOwned: false, exceptions: [], frames: new Uint8Array() },
+    ...{ predictsOwned: false, strategy: 0, exceptions: [], frames: new Uint8Array() },
     ...changes,
   });
 }

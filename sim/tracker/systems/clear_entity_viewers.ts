@@ -7,7 +7,7 @@ export const ClearEntityViewers: System = system("ClearEntityViewers", (world) =
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
   for (const viewer of tracker.viewers) {
-    viewer.active = !viewer.paused;
+    viewer.active = !viewer.paused && !viewer.blind;
     if (viewer.active) viewer.sight.beginTick(tracker.singleOut(viewer.entity));
   }
   tracker.noticeRules();

@@ -1,11 +1,11 @@
-import { type Batch, FROM_SIM, readBatch } from "../../proto/batch.ts";
-import type { BitReader } from "../../proto/bit_stream.ts";
-import { coast, readBlock } from "../../proto/chain/block.ts";
-import { ChainDecoder } from "../../proto/chain/chain_decoder.ts";
-import { KnownSet } from "../../proto/chain/known_set.ts";
-import { MalformedError } from "../../proto/malformed.ts";
-import { type Arrival, readArrival, readTailTag, TailTag } from "../../proto/packet.ts";
-import type { BlockSchema, ComponentSection, Schema } from "../../proto/schema.ts";
+import { type Batch, FROM_SIM, readBatch } from "./batch.ts";
+import type { BitReader } from "./bit_stream.ts";
+import { coast, readBlock } from "./chain/block.ts";
+import { ChainDecoder } from "./chain/chain_decoder.ts";
+import { KnownSet } from "./chain/known_set.ts";
+import { MalformedError } from "./malformed.ts";
+import { type Arrival, readArrival, readTailTag, TailTag } from "./packet.ts";
+import type { BlockSchema, ComponentSection, Schema } from "./schema.ts";
 
 /** The chains that this client follows for one audience. */
 export class Feed {
@@ -81,8 +81,6 @@ export class PacketDecoder {
 
   /** Reads a packet's body and tail. After a `MalformedError`, only a full sync can follow. */
   read(reader: BitReader, tick: number, fullSync: boolean): void {
-    this.checksumMatched = this.appliedFrame = this.batch = undefined;
-    this.arrivals.length = this.snapped.length = 0;
     for (const feed of this.feeds) feed.beginPacket(fullSync);
     this.feeds[0].read(reader);
     reader.alignToByte();
@@ -94,6 +92,13 @@ export class PacketDecoder {
         tag = readTailTag(reader);
       } else coast(this.feeds[i].known, this.feeds[i].decoder);
     }
+    this.readItems(reader, tick, tag);
+  }
+
+  /** Reads the items of a tail that are not blocks. */
+  readItems(reader: BitReader, tick: number, tag = readTailTag(reader)): void {
+    this.checksumMatched = this.appliedFrame = this.batch = undefined;
+    this.arrivals.length = this.snapped.length = 0;
     for (; tag !== TailTag.End; tag = readTailTag(reader)) this.#readItem(reader, tag, tick);
     reader.expectEnd();
   }

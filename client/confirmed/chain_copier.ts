@@ -1,0 +1,108 @@
+import { grown } from "../../proto/arrays.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
+import type { Feed } from "../../proto/packet_decoder.ts";
+import type { ComponentType } from "../../shared/ecs/component.ts";
+import type { ComponentStore } from "../../shared/ecs/component_store.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { NetworkId } from "../../shared/ecs/network_id.ts";
+import { type Mirror, Owned } from "./mirror.ts";
+
+const NO_REFERENCES: EntityMap = () => null;
+
+/** Fills the mirror from the decoded chains. */
+export class ChainCopier {
+  readonly #mirror: Mirror;
+  readonly #feeds: readonly Feed[];
+  /** For each feed: the slot of each chain's entity. */
+  readonly #slots: Int32Array<ArrayBuffer>[];
+
+  constructor(mirror: Mirror, feeds: readonly Feed[]) {
+    this.#mirror = mirror;
+    this.#feeds = feeds;
+    this.#slots = feeds.map(() => new Int32Array(0));
+  }
+
+  /** Applies the packet that the feeds have just read. Entities that a full sync lists again keep their handles. */
+  apply(fullSync: boolean): void {
+    const mirror = this.#mirror;
+    const { known, decoder, dropped } = this.#feeds[0];
+    for (const networkId of fullSync ? mirror.entities.keys() : dropped.keys()) {
+      // An entity that was dropped and is known again has only moved to another chain.
+      if (known.positionOf(networkId) < 0) mirror.remove(networkId, dropped.get(networkId) ? "died" : "left");
+    }
+    // All that enter get their handles first, because they may refer to each other.
+    for (let i = 0; i < known.joins.length; i++) {
+      const networkId = decoder.table.networkIds[known.joins.items[i]];
+      if (!mirror.entities.has(networkId)) mirror.create(networkId, this.#predictedHandle(networkId));
+    }
+    if (mirror.undrawn) return;
+    for (const feed of this.#feeds) this.#findRestructured(feed);
+    this.#feeds.forEach((feed, index) => this.#copyChanges(feed, this.#slots[index]));
+    for (const networkId of mirror.stale) this.#rebuild(networkId);
+    if (mirror.stale.size > 0) mirror.stale.clear();
+  }
+
+  #predictedHandle(networkId: number): Entity | undefined {
+    if (!this.#feeds.some((feed) => feed.marksOwned && feed.known.positionOf(networkId) >= 0)) return undefined;
+    const { stores, matchSpawn } = this.#mirror;
+    const components = new Set<ComponentType>();
+    for (const feed of this.#feeds) {
+      feed.eachSection(feed.known.chainOf(networkId), (_, index) => components.add(stores[index].component));
+    }
+    return matchSpawn(components);
+  }
+
+  /** Lists the entities whose chains, or whose sets of components, are new. */
+  #findRestructured({ known, decoder, dropped }: Feed): void {
+    const { stale } = this.#mirror;
+    for (const { items, length } of [known.joins, decoder.reshaped]) {
+      for (let i = 0; i < length; i++) stale.add(decoder.table.networkIds[items[i]]);
+    }
+    for (const networkId of dropped.keys()) stale.add(networkId);
+  }
+
+  /** The hot path: values that changed in place. What needs more than a copy is left for `#rebuild`. */
+  #copyChanges({ decoder, sections }: Feed, slots: Int32Array): void {
+    const { stores, exact, stale } = this.#mirror;
+    const { items, length } = decoder.changed;
+    for (let i = 0; i < length; i += 2) {
+      const chain = items[i], index = items[i + 1], slot = slots[chain];
+      const { component, section } = sections[index];
+      const store = stores[component];
+      if (slot < 0 || !decoder.table.present.has(chain, index) || !store.members.has(slot)) continue;
+      if (section.refersToEntities || exact.has(slot)) stale.add(decoder.table.networkIds[chain]);
+      else {
+        decoder.copyOut(chain, index, store.columns, slot, NO_REFERENCES);
+        store.markWritten(slot);
+      }
+    }
+  }
+
+  /** Makes an entity hold just what its chains do. Exact feeds come last, and so overwrite the rounded values. */
+  #rebuild(networkId: number): void {
+    const { entities, stores, exact, world: { storage } } = this.#mirror;
+    const entity = entities.get(networkId);
+    const slot = entity === undefined ? -1 : slotOf(entity);
+    const held = new Set([storage.storeOf(NetworkId)]);
+    const hold = (store: ComponentStore): void => {
+      // Fields that this client is no longer sent go back to their defaults.
+      if (!held.has(store)) store.put(slot, store.layout.defaults);
+      held.add(store);
+    };
+    const resolve = this.#mirror.resolverFor(networkId);
+    if (slot >= 0) exact.delete(slot);
+    this.#feeds.forEach((feed, feedIndex) => {
+      const chain = feed.known.chainOf(networkId);
+      if (chain < 0) return;
+      (this.#slots[feedIndex] = grown(this.#slots[feedIndex], chain + 1))[chain] = slot;
+      if (slot < 0) return;
+      if (feed.marksOwned) hold(storage.storeOf(Owned));
+      if (feed.exact) exact.add(slot);
+      feed.eachSection(chain, (section, component) => {
+        hold(stores[component]);
+        feed.decoder.copyOut(chain, section, stores[component].columns, slot, resolve);
+      });
+    });
+    if (slot >= 0) { for (const store of stores) if (!held.has(store)) store.delete(slot); }
+  }
+}

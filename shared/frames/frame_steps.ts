@@ -1,0 +1,99 @@
+import type { Fields } from "../../proto/fields/field.ts";
+import { sameSnapshot, type ValueCodec } from "../../proto/fields/value_codec.ts";
+import type { FrameStep } from "../../proto/frame.ts";
+import { unpack } from "../../proto/msgpack.ts";
+import { fromPackable } from "../../proto/plain_data.ts";
+import { ExpireEffects } from "../components/entity_effects.ts";
+import { DespawnOrphans } from "../components/parent.ts";
+import type { Ecs } from "../ecs/ecs.ts";
+import { type Entity, slotOf } from "../ecs/entity.ts";
+import { resource } from "../ecs/resource.ts";
+import type { System } from "../ecs/system.ts";
+import { type AnyGame, schemaOf } from "../game.ts";
+import { PlayerIds, takeControl } from "../input/control.ts";
+import { type Controls, InputRules } from "../input/input_rules.ts";
+
+/** By player. In the world, so that a snapshot is all that a late joiner needs. */
+const Seats = resource("sightline.seats", () => new Map<number, { name: string; entity: Entity | null }>());
+
+/** All that changes a frame-sync world during a tick. A `FrameStart` numbers them in this order. */
+export function sharedSystemsOf({ systems }: AnyGame): System[] {
+  return [ExpireEffects, ...systems, DespawnOrphans];
+}
+
+/** Applies steps to a world. The referee and the clients all use this, so they cannot differ in how. */
+export class FrameSteps {
+  readonly #game: AnyGame;
+  readonly #world: Ecs;
+  readonly #codec: ValueCodec;
+  readonly #rules: InputRules;
+
+  constructor(game: AnyGame, world: Ecs) {
+    this.#game = game;
+    this.#world = world;
+    this.#codec = schemaOf(game).input;
+    this.#rules = new InputRules(this.#codec.layout);
+  }
+
+  entityOf(player: number): Entity | undefined {
+    const entity = this.#world.resource(Seats).get(player)?.entity ?? undefined;
+    return entity !== undefined && this.#world.isAlive(entity) ? entity : undefined;
+  }
+
+  /** The step that would give a player these controls, unless they are what `hold` has left. */
+  stepFor(player: number, values: Controls): FrameStep | undefined {
+    const entity = this.entityOf(player);
+    if (entity === undefined) return undefined;
+    const [controls, held] = [values, this.#controlsOf(entity)].map((one) => this.#codec.toSnapshot(one, () => {}));
+    return sameSnapshot(controls, held) ? undefined : { kind: "controls", player, controls };
+  }
+
+  /** Ends the last tick's presses and events. It comes after a frame's other steps, and before its controls. */
+  hold(): void {
+    for (const player of this.#world.resource(Seats).keys()) {
+      const entity = this.entityOf(player);
+      if (entity !== undefined) this.#put(entity, this.#rules.held(this.#controlsOf(entity)));
+    }
+  }
+
+  /** Throws what the game's own hook throws, which it does alike on every peer. */
+  apply(step: FrameStep): void {
+    if (step.kind === "event") this.#world.eventLog.emitNamed(step.type, fromPackable(unpack(step.payload)));
+    else if (step.kind === "join") this.#join(step.player, step.name);
+    else if (step.kind === "leave") this.#leave(step.player);
+    else {
+      const entity = this.entityOf(step.player);
+      if (entity !== undefined) this.#put(entity, this.#codec.fromSnapshot(step.controls));
+    }
+  }
+
+  #join(id: number, name: string): void {
+    const world = this.#world;
+    const seats = world.resource(Seats);
+    world.resource(PlayerIds).last = id;
+    const entity = this.#game.frameSync!.onJoin(world, { id, name });
+    takeControl(world, this.#game, id, entity, () => seats.keys().find((other) => this.entityOf(other) === entity));
+    seats.set(id, { name, entity });
+  }
+
+  #leave(id: number): void {
+    const world = this.#world;
+    const seat = world.resource(Seats).get(id);
+    if (seat === undefined) return;
+    try {
+      this.#game.frameSync!.onLeave?.(world, { id, name: seat.name, entity: this.entityOf(id) });
+    } finally {
+      world.resource(Seats).delete(id);
+      if (seat.entity !== null) world.despawn(seat.entity);
+    }
+  }
+
+  #controlsOf(entity: Entity): Controls {
+    const { input } = this.#game;
+    return this.#world.has(entity, input) ? this.#world.read<Fields>(entity, input) : this.#codec.layout.defaults;
+  }
+
+  #put(entity: Entity, controls: Controls): void {
+    this.#world.storage.storeOf(this.#game.input).put(slotOf(entity), controls);
+  }
+}

@@ -1,0 +1,26 @@
+import { Owner } from "../components/owner.ts";
+import { definitionOf } from "../ecs/component.ts";
+import type { Entity } from "../ecs/entity.ts";
+import { resource } from "../ecs/resource.ts";
+import type { World } from "../ecs/world.ts";
+import type { AnyGame } from "../game.ts";
+
+/** In the world, and so in its snapshots: a new player must not come to own what an earlier one left. */
+export const PlayerIds = resource("sightline.playerIds", () => ({ last: 0 }));
+
+/** Gives an entity a player's `Owner` and controls. `rivalOf` names any other player who controls an entity. */
+export function takeControl(
+  world: World,
+  { input }: AnyGame,
+  player: number,
+  entity: Entity | null,
+  rivalOf: (entity: Entity) => number | undefined,
+): void {
+  if (entity === null) return;
+  if (!world.isAlive(entity)) {
+    throw new Error(`Player ${player} needs a living entity, or null to spectate, not ${entity}`);
+  }
+  const rival = world.has(entity, input) ? rivalOf(entity) ?? player : player;
+  if (rival !== player) throw new Error(`Player ${player} cannot control entity ${entity}: player ${rival} does`);
+  world.add(entity, Owner({ player }), { component: input, values: definitionOf(input).layout.defaults });
+}

@@ -1,0 +1,112 @@
+import { BitWriter } from "../../proto/bit_stream.ts";
+import { type EntityUpdates, MAX_STATE_BYTES, writeStateHeader } from "../../proto/packet.ts";
+import { schemaOf } from "../../shared/game.ts";
+import type { StateSending, StateSource, ViewState } from "../../shared/sync/strategy.ts";
+import type { HostedWorld } from "../hosted_world.ts";
+import type { Viewer, ViewerLink } from "../tracker/viewer.ts";
+import { ViewChanges } from "./view_changes.ts";
+
+/** What a sender needs of its session. */
+export interface SenderLink {
+  /** Whether the client has no schema, and so reads nothing but what its strategy sends. */
+  readonly isPlain: boolean;
+  writeTail(tail: BitWriter, fullSync: boolean): void;
+  /** For a plain client: the messages that a tail would have had. */
+  plainTail(fullSync: boolean): object;
+  sendPacket(updates: EntityUpdates): void;
+  sendBytes(bytes: Uint8Array): void;
+}
+
+/** Puts one session's state through its strategy. */
+export class StateSender implements StateSource, ViewerLink {
+  /** Its place among the server's strategies. */
+  index = 0;
+  readonly #host: HostedWorld;
+  readonly #link: SenderLink;
+  #strategy: StateSending;
+  #changes: ViewChanges | undefined;
+  #updates: EntityUpdates | undefined;
+  /** Set from when this tick's packet is due until it is sent. */
+  #due: { readonly fullSync: boolean; state?: Uint8Array } | undefined;
+
+  constructor(host: HostedWorld, readonly playerId: number, link: SenderLink) {
+    this.#host = host;
+    this.#link = link;
+    this.#strategy = host.server.strategies[0];
+  }
+
+  get tick(): number {
+    return this.#host.world.tick;
+  }
+
+  get carries(): NonNullable<StateSending["carries"]> {
+    return this.#strategy.carries ?? "viewStates";
+  }
+
+  /** A full sync must come next. */
+  use(index: number): void {
+    this.#strategy = this.#host.server.strategies[this.index = index];
+    this.#changes = this.carries === "viewStates" ? new ViewChanges(schemaOf(this.#host.server.game)) : undefined;
+  }
+
+  writeTail(tail: BitWriter, fullSync: boolean): void {
+    if (this.#changes === undefined) this.#link.writeTail(tail, fullSync);
+  }
+
+  sendBare(updates: EntityUpdates): void {
+    this.#due = undefined;
+    this.#link.sendPacket(updates);
+  }
+
+  sendPacket(updates: EntityUpdates, fullSync: boolean): void {
+    if (this.#changes !== undefined) {
+      this.#changes.follow(updates, this.tick, fullSync);
+      this.#due = { fullSync };
+    } else {
+      this.#updates = updates;
+      this.#strategy.sendState(this);
+      this.#updates = undefined;
+    }
+  }
+
+  /** Sends what is not `EntityUpdates`. That waits for the tick's end, which a checksum must be of. */
+  afterTick(viewer: Viewer): void {
+    if (viewer.blind && !viewer.paused) this.#due = { fullSync: viewer.countPacket() };
+    const due = this.#due;
+    if (due === undefined) return;
+    this.#strategy.sendState(this);
+    this.#due = undefined;
+    const packet = new BitWriter(32);
+    const start = due.fullSync ? { tick: this.tick, strategy: this.index } : undefined;
+    const writeTail = (tail: BitWriter): void => this.#link.writeTail(tail, due.fullSync);
+    writeStateHeader(packet, viewer.sequence, start, this.#link.isPlain ? undefined : writeTail);
+    if (due.state) packet.writeBytes(due.state);
+    this.#link.sendBytes(packet.toBytes());
+  }
+
+  sendEntityUpdates(): void {
+    this.#link.sendPacket(this.#updates ?? this.#refuse("sendEntityUpdates"));
+  }
+
+  takeViewState(): ViewState {
+    const state = (this.#due && this.#changes || this.#refuse("takeViewState")).take(this.tick);
+    return this.#link.isPlain ? { ...state, ...this.#link.plainTail(state.full) } : state;
+  }
+
+  takeFrame(): Uint8Array {
+    const due = this.carries === "frames" && this.#due || this.#refuse("takeFrame");
+    return this.#host.referee!.frame(due.fullSync);
+  }
+
+  send(bytes: Uint8Array): void {
+    if (this.#due === undefined || this.#due.state) this.#refuse("send");
+    if (!(bytes instanceof Uint8Array && bytes.length > 0 && bytes.length <= MAX_STATE_BYTES)) {
+      throw new RangeError(`Strategy ${this.#strategy.name} must send a Uint8Array of 1 to ${MAX_STATE_BYTES} bytes`);
+    }
+    this.#due.state = bytes;
+  }
+
+  #refuse(method: string): never {
+    throw new Error(`Strategy ${this.#strategy.name} carries ${this.carries}, and cannot call ${method} now`);
+  }
+}
