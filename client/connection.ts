@@ -62,6 +62,7 @@ export class Connection {
     mirror.undrawn = settings.undrawn ?? false;
     const loop = this.loop = new GameLoop(game, this.receiver, settings, {
       sendInput: () => this.#sendInput(),
+      resolve: (envelope) => this.messages.mapEntities(envelope, mirror.fromNetworkId),
       reached: ({ tick, isTick, envelopes }) => {
         this.messages.deliver(envelopes);
         if (isTick) this.onTick.emit(tick);

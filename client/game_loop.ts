@@ -31,6 +31,8 @@ export interface LoopSettings {
 /** What the loop needs of its connection. */
 export interface LoopHost {
   sendInput(): void;
+  /** Turns the NetworkIds in a message into the handles that the mirror has for them now. */
+  resolve(envelope: Envelope): Envelope;
   /** The view has reached a tick, and told the game of its changes. */
   reached(record: TickRecord): void;
 }
@@ -59,6 +61,7 @@ export class GameLoop {
   readonly #envelopes: Envelope[] = [];
   #state: "waiting" | "running" | "stopped" = "waiting";
   #timer: { readonly atMs: number; readonly cancel: Cancel } | undefined;
+  #latestTick = 0;
   #lastUpdateMs = -Infinity;
   /** A game's callback may call `update`. */
   #busy = false;
@@ -121,7 +124,7 @@ export class GameLoop {
     for (const envelope of envelopes) this.#envelopes.push(envelope);
     const record = simulation ? undefined : this.#recordTick({
       snapped: snapped.flatMap((networkId) => mirror.entities.get(networkId) ?? []),
-      oneShots: this.timeline.view.oneShotsIn(mirror.stores, mirror.entities.values()),
+      oneShots: this.timeline.view.oneShotsIn(mirror.stores, this.#receiver.isBlank ? [] : mirror.entities.values()),
     });
     this.#exclusively(() => {
       if (tick > input.frame) this.#catchUpWith(tick, nowMs);
@@ -136,7 +139,7 @@ export class GameLoop {
     if (this.#state !== "running") return;
     this.predictor.invalidate();
     this.predictor.confirm(
-      this.#record({ isTick: false, envelopes: this.#envelopes.splice(0), snapped: [], oneShots: [] }),
+      this.#record({ isTick: false, snapped: [], oneShots: [] }),
       false,
     );
     this.#keepUp();
@@ -156,13 +159,26 @@ export class GameLoop {
     this.predictor.invalidate();
     this.#timer?.cancel();
     this.input.stopAdapters();
+    if (this.#envelopes.length > 0) {
+      this.#receiver.mirror.beginChange(this.#receiver.mirror.world.tick);
+      this.#record({ isTick: false, snapped: [], oneShots: [] });
+    }
     this.#exclusively(() => this.#draw());
     this.#state = "stopped";
   }
 
-  #record(rest: Pick<TickRecord, "isTick" | "envelopes" | "snapped" | "oneShots">): TickRecord {
+  #record(rest: Pick<TickRecord, "isTick" | "snapped" | "oneShots">): TickRecord {
     const { world: { tick }, entered, left, ownEntity: own } = this.#receiver.mirror;
-    const record = { ...rest, tick, entered, left, own, changes: this.#recorders.map((recorder) => recorder.record()) };
+    const envelopes = this.#envelopes.splice(0).map((envelope) => this.#host.resolve(envelope));
+    const record = {
+      ...rest,
+      envelopes,
+      tick,
+      entered,
+      left,
+      own,
+      changes: this.#recorders.map((recorder) => recorder.record()),
+    };
     this.timeline.add(record);
     return record;
   }
@@ -213,8 +229,12 @@ export class GameLoop {
   }
 
   #recordTick(happenings: Happenings): TickRecord {
-    this.viewClock.noteTick(this.#clock.now(), this.#receiver.mirror.world.tick);
-    return this.#record({ isTick: true, envelopes: this.#envelopes.splice(0), ...happenings });
+    const { tick } = this.#receiver.mirror.world;
+    this.viewClock.noteTick(this.#clock.now(), tick);
+    // On leaving a strategy that ran ahead, some ticks come a second time.
+    const oneShots = tick > this.#latestTick ? happenings.oneShots : [];
+    this.#latestTick = Math.max(this.#latestTick, tick);
+    return this.#record({ isTick: true, snapped: happenings.snapped, oneShots });
   }
 
   /** Each strategy has the view at its own distance from the sim, so its clock starts again. */

@@ -1,6 +1,7 @@
 import { type Batch, FROM_CLIENT, newIn } from "../proto/batch.ts";
 import { encodeBatchMessage } from "../proto/client_message.ts";
 import { decodeEnvelope, type Envelope } from "../proto/envelope.ts";
+import type { EntityMap } from "../proto/fields/entity.ts";
 import type { Values } from "../proto/fields/value_codec.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
 import type { Ecs } from "../shared/ecs/ecs.ts";
@@ -28,7 +29,6 @@ export class MessageLink {
   received = 0;
 
   readonly #game: AnyGame;
-  readonly #mirror: Mirror;
   readonly #view: Ecs;
   readonly #clock: Clock;
   readonly #transmit: (bytes: Uint8Array<ArrayBuffer>) => void;
@@ -53,7 +53,6 @@ export class MessageLink {
     transmit: (bytes: Uint8Array<ArrayBuffer>) => void,
   ) {
     this.#game = game;
-    this.#mirror = mirror;
     this.#view = view;
     this.#clock = clock;
     this.#transmit = transmit;
@@ -85,11 +84,17 @@ export class MessageLink {
     return () => this.#handlers.get(index) === handler && this.#handlers.delete(index);
   }
 
-  /** Decodes what came with the tick that has just been confirmed. */
+  /** Decodes what came with the tick that has just been confirmed. Its references are left as NetworkIds. */
   read(batch: Batch | undefined): Envelope[] {
     const fresh = batch ? newIn(batch, this.received) : [];
     this.received += fresh.length;
-    return fresh.map((bytes) => decodeEnvelope(schemaOf(this.#game).messages, bytes, this.#mirror.fromNetworkId));
+    return fresh.map((bytes) => decodeEnvelope(schemaOf(this.#game).messages, bytes, (networkId) => networkId));
+  }
+
+  mapEntities(envelope: Envelope, map: EntityMap): Envelope {
+    if (envelope.kind === "failure") return envelope;
+    const { body, reply } = schemaOf(this.#game).messages[envelope.index];
+    return { ...envelope, values: (envelope.kind === "reply" ? reply! : body).mapEntities(envelope.values, map) };
   }
 
   /** Delivers what came with the tick that the view now shows. */
@@ -151,15 +156,6 @@ export class MessageLink {
     );
   }
 
-  /** Its references were resolved when it arrived, and may name what the view no longer has. */
-  #asShown({ kind, index, values }: Exclude<Envelope, { kind: "failure" }>): Values {
-    const { body, reply } = schemaOf(this.#game).messages[index];
-    return (kind === "reply" ? reply! : body).mapEntities(
-      values,
-      (entity) => this.#view.isAlive(entity) ? entity : null,
-    );
-  }
-
   #releaseHeld(): void {
     const nowMs = this.#clock.now();
     const started = nowMs - (this.#firstTickMs ??= nowMs) > HOLD_REQUESTS_MS;
@@ -172,7 +168,8 @@ export class MessageLink {
   }
 
   #deliver(arrived: Envelope): void {
-    const envelope = arrived.kind === "failure" ? arrived : { ...arrived, values: this.#asShown(arrived) };
+    // Its references were resolved when it arrived, and may name what the view no longer has.
+    const envelope = this.mapEntities(arrived, (entity) => this.#view.isAlive(entity) ? entity : null);
     if (envelope.kind === "message") this.#listeners[envelope.index].emit(envelope.values);
     else if (envelope.kind === "request") {
       const handler = this.#handlers.get(envelope.index);

@@ -61,7 +61,7 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
   if (typeof name !== "string" || encodeUtf8(name).length > MAX_PLAYER_NAME_BYTES) {
     throw new MalformedError(`a player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
-  return { type, protocol, game, schemaHash, strategy, world, name };
+  return { type, protocol, game, schemaHash, strategy, world, name: name.toWellFormed() };
 }
 
 export function decodeServerControl(bytes: Uint8Array): ServerControl {

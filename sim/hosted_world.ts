@@ -75,8 +75,8 @@ export class HostedWorld {
     // Their clients could not follow a tick that goes back.
     this.world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     server.onStart(this.world);
+    this.world.referee = this.referee;
     this.world.admitsEvent = (type, payload) => {
-      this.referee?.noteEvent(type, payload);
       this.recorder?.event(type, payload);
       return !this.replaying;
     };
@@ -103,7 +103,12 @@ export class HostedWorld {
       return undefined;
     }
     this.recorder?.join(guest.name);
-    const session = new Session(this, seat, ++this.world.resource(PlayerIds).last, guest);
+    const session = new Session(
+      this,
+      seat,
+      this.referee ? this.world.resource(PlayerIds).last + 1 : ++this.world.resource(PlayerIds).last,
+      guest,
+    );
     try {
       this.world.runHook(() => this.#seat(session));
     } catch (err) {

@@ -25,6 +25,8 @@ export class Receiver implements StateTarget {
   afterGap = false;
   /** Whether it also came by another strategy than the one before. */
   afterSwitch = false;
+  /** Whether the strategy sent nothing with it. */
+  isBlank = false;
   /** Whatever the strategy keeps for this connection. It goes when the strategy does. */
   kept: object | undefined;
   /** Set by a strategy that moves the mirror in its own time. */
@@ -108,10 +110,11 @@ export class Receiver implements StateTarget {
     if ((items === undefined) !== (strategy.carries === "entityUpdates")) {
       throw new MalformedError(`the packet is not of strategy ${strategy.name}`);
     }
+    this.isBlank = state.length === 0;
     if (items) {
       this.#decoder.readItems(items, this.tick);
       if (strategy.carries !== "frames") this.mirror.beginChange(this.tick);
-      if (state.length === 0) return;
+      if (this.isBlank) return;
     }
     try {
       strategy.handleStateUpdate(strategy.receiveState(state), this);

@@ -15,6 +15,10 @@ interface Entry<Item> {
 export class Ledger<Item> {
   #entries: Entry<Item>[] = [];
 
+  get isEmpty(): boolean {
+    return this.#entries.length === 0;
+  }
+
   add(item: Item, tick: number): void {
     this.#entries.push({ item, tick, placed: true });
   }

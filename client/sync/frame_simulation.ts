@@ -1,10 +1,8 @@
-import type { BytesType } from "../../proto/fields/field_type.ts";
-import type { ObjectPlace } from "../../proto/fields/place.ts";
 import type { ConfirmedFrame, FrameStart } from "../../proto/frame.ts";
 import type { Receiver } from "../confirmed/receiver.ts";
 import type { FrameStamper } from "../input/input_manager.ts";
 import { ConfirmedWorld, type Desync } from "./confirmed_world.ts";
-import type { Happening } from "./frame_world.ts";
+import { FrameNews } from "./frame_news.ts";
 import { RollbackWorld } from "./rollback_world.ts";
 import type { Happenings, Simulation } from "./simulation.ts";
 import { WorldCopier } from "./world_copier.ts";
@@ -24,12 +22,8 @@ export class FrameSimulation implements Simulation {
   readonly #receiver: Receiver;
   readonly #copier: WorldCopier;
   readonly #inputDelayFrames: number;
-  /** By frame, until it is confirmed: what has been told, so that simulating it again tells only what is new. */
-  readonly #told = new Map<number, Set<string>>();
-  #untold: Happening[] = [];
+  readonly #news = new FrameNews();
   #shownFrame = -1;
-  /** The confirmed world's last NetworkId when the mirror was last filled. */
-  #lastSettledId = Infinity;
 
   constructor(receiver: Receiver, { turns }: FrameStart, settings: SimulationSettings) {
     const { syncTest, onDesync, onError } = settings;
@@ -46,8 +40,7 @@ export class FrameSimulation implements Simulation {
 
   take(frame: ConfirmedFrame): void {
     const { tick } = this.#receiver;
-    this.#note(tick, this.confirmed.take(frame));
-    for (const old of this.#told.keys()) if (old <= tick) this.#told.delete(old);
+    this.#news.confirm(tick, this.confirmed.take(frame), this.confirmed.ecs.lastNetworkId);
     if (this.#ahead && frame.start) this.#ahead.isWrong = true;
     this.#ahead?.confirm(tick, frame.steps);
   }
@@ -58,37 +51,19 @@ export class FrameSimulation implements Simulation {
     if (last <= this.#shownFrame) return undefined;
     const rollsBack = ahead !== undefined && ahead.isWrong;
     if (rollsBack && ahead.ecs.tick > ecs.tick) this.#receiver.stats.rollbacks++;
-    ahead?.runTo(last, ecs, input.sent.asBuffer(), (frame, happenings) => this.#note(frame, happenings));
-    this.#copier.copy(rollsBack ? this.#lastSettledId : Infinity);
-    [this.#shownFrame, this.#lastSettledId] = [last, ecs.lastNetworkId];
+    if (rollsBack) this.#news.rollBack();
+    ahead?.runTo(
+      last,
+      ecs,
+      input.sent.asBuffer(),
+      (frame, happenings) => this.#news.guess(frame, happenings, rollsBack),
+    );
+    this.#copier.copy(this.#news.replaced);
+    this.#news.replaced.clear();
+    this.#shownFrame = last;
     const shown = ahead ?? this.confirmed;
     const own = shown.steps.entityOf(playerId);
     mirror.ownId = (own && shown.ecs.storage.toNetworkId(own)) ?? 0;
-    return this.#tell();
-  }
-
-  #note(frame: number, happenings: readonly Happening[]): void {
-    if (happenings.length === 0) return;
-    const told = this.#told.get(frame) ?? new Set();
-    this.#told.set(frame, told);
-    for (const happening of happenings) {
-      if (!told.has(happening.key)) this.#untold.push(happening);
-      told.add(happening.key);
-    }
-  }
-
-  #tell(): Happenings {
-    const { entities, fromNetworkId } = this.#receiver.mirror;
-    const present = this.#untold.filter(({ networkId }) => entities.has(networkId));
-    this.#untold = [];
-    return {
-      snapped: present.flatMap(({ networkId, shot }) => shot ? [] : entities.get(networkId)!),
-      oneShots: present.flatMap(({ networkId, shot }) => {
-        if (shot === undefined) return [];
-        const type = (shot.place as ObjectPlace).type as BytesType<unknown[]>;
-        const [item] = type.mapEntities?.([shot.item], fromNetworkId) ?? [shot.item];
-        return { ...shot, item, entity: entities.get(networkId)! };
-      }),
-    };
+    return this.#news.tell(mirror);
   }
 }

@@ -69,10 +69,8 @@ export class FrameSyncStrategy extends ConfirmedFrames implements SyncStrategy<C
 
   /** A resource of that world, to read. */
   resource<Value>(resource: Resource<Value>): Readonly<Value> {
-    const world = this.#confirmed;
     // To create it there would be to differ from the referee.
-    const exists = world.resources.has(resource) || world.unclaimedResources.has(resource.name);
-    return exists ? world.resource(resource) : resource.create();
+    return this.#confirmed.peek(resource);
   }
 
   receiveState(bytes: Uint8Array): ConfirmedFrame {

@@ -11,6 +11,7 @@ import { resolveReferences } from "./references.ts";
 export function applyViewState(state: ViewState, target: StateTarget): void {
   const receiver = target as Receiver;
   ((receiver.kept ??= new ViewStateCopier(receiver.mirror)) as ViewStateCopier).apply(state);
+  for (const networkId of state.snapped) receiver.news.snapped.push(networkId);
 }
 
 class ViewStateCopier {

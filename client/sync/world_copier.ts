@@ -42,11 +42,11 @@ export class WorldCopier {
     this.#ownerWatcher = source.storage.storeOf(Owner).watch();
   }
 
-  /** A rollback may have given any NetworkId above `lastSettledId` to another entity. */
-  copy(lastSettledId = Infinity): void {
+  /** `replaced` are the NetworkIds that a rollback has given to other entities. */
+  copy(replaced: ReadonlySet<number>): void {
     const mirror = this.#mirror;
     mirror.beginChange(this.#source.tick);
-    this.#followSpawns(lastSettledId);
+    this.#followSpawns(replaced);
     for (const pair of this.#pairs) {
       for (const slot of this.#drain(pair.watcher)) {
         if (!(this.#networkIds[slot] > 0)) continue;
@@ -59,7 +59,7 @@ export class WorldCopier {
     mirror.stale.clear();
   }
 
-  #followSpawns(lastSettledId: number): void {
+  #followSpawns(replaced: ReadonlySet<number>): void {
     const mirror = this.#mirror;
     const { members, columns } = this.#source.storage.storeOf(NetworkId);
     const gone = new Set<number>();
@@ -67,7 +67,7 @@ export class WorldCopier {
     for (const slot of this.#drain(this.#idWatcher)) {
       const networkIds = this.#networkIds = grown(this.#networkIds, slot + 1);
       const [before, now] = [networkIds[slot], members.has(slot) ? columns.numbers[0][slot] : 0];
-      if (before === now && now <= lastSettledId) continue;
+      if (before === now && !replaced.has(now)) continue;
       if (before !== 0) gone.add(before);
       if (now !== 0) arrived.set(now, slot);
       networkIds[slot] = now;
@@ -75,8 +75,7 @@ export class WorldCopier {
     if (this.#isFirst) mirror.keep((networkId) => arrived.has(networkId));
     this.#isFirst = false;
     for (const networkId of gone) {
-      const slot = arrived.get(networkId);
-      if (slot === undefined || !this.#looksTheSame(networkId, slot)) mirror.remove(networkId, "died");
+      if (!arrived.has(networkId) || replaced.has(networkId)) mirror.remove(networkId, "died");
       this.#sourceSlots.delete(networkId);
     }
     for (const [networkId, slot] of arrived) {
@@ -85,11 +84,6 @@ export class WorldCopier {
       this.#sourceSlots.set(networkId, slot);
       mirror.stale.add(networkId);
     }
-  }
-
-  #looksTheSame(networkId: number, slot: number): boolean {
-    const mirrorSlot = slotOf(this.#mirror.entities.get(networkId)!);
-    return this.#pairs.every(({ from, to }) => from.members.has(slot) === to.members.has(mirrorSlot));
   }
 
   #copyWhole(networkId: number): void {

@@ -41,6 +41,7 @@ export class Ecs implements World {
   tick = 0;
   lastNetworkId = 0;
   running = false;
+  currentSystem: System | undefined;
   /** Says why the world cannot be restored from a snapshot now, if it cannot. */
   pinnedBecause: () => string | undefined = () => undefined;
 
@@ -69,6 +70,7 @@ export class Ecs implements World {
     this.tick++;
     this.running = true;
     for (const system of this.#systems) {
+      this.currentSystem = system;
       this.eventLog.nextTurn();
       try {
         try {
@@ -84,6 +86,7 @@ export class Ecs implements World {
     for (const store of this.storage.stores.values()) store.resetOneShots();
     if (this.snapped.size > 0) this.snapped.clear();
     this.running = false;
+    this.currentSystem = undefined;
   }
 
   isAlive(entity: Entity): boolean {
@@ -156,6 +159,16 @@ export class Ecs implements World {
   }
 
   resource<Value>(resource: Resource<Value>): Value {
+    return this.#claim(resource);
+  }
+
+  /** Like `resource`, but one that the world does not have yet is made and not kept. */
+  peek<Value>(resource: Resource<Value>): Value {
+    const exists = this.resources.has(resource) || this.unclaimedResources.has(resource.name);
+    return exists ? this.#claim(resource) : resource.create();
+  }
+
+  #claim<Value>(resource: Resource<Value>): Value {
     if (!this.resources.has(resource)) {
       const restored = resource.shouldSerialize && this.unclaimedResources.has(resource.name);
       this.provide(resource, restored ? this.unclaimedResources.get(resource.name) as Value : resource.create());

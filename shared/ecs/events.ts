@@ -46,16 +46,17 @@ export class EventLog {
     this.#turnsPerTick = systemCount + 1;
   }
 
+  /** Neither this nor `restore` copies the queues. */
   save(): SavedEvents {
     for (const [type, { turns }] of this.#queues) {
       if (turns.at(-1)! < this.#turn - this.#turnsPerTick) this.#queues.delete(type);
     }
-    return { turn: this.#turn, queues: copyOf(this.#queues) };
+    return { turn: this.#turn, queues: this.#queues };
   }
 
   restore({ turn, queues }: SavedEvents): void {
     this.#turn = turn;
-    this.#queues = copyOf(queues);
+    this.#queues = new Map(queues);
   }
 
   nextTurn(): void {
@@ -99,12 +100,6 @@ export class EventLog {
     if (unclaimed !== undefined && this.#queues.delete(type.name)) this.#queues.set(type, unclaimed);
     return this.#queues.get(type);
   }
-}
-
-function copyOf(queues: ReadonlyMap<QueueKey, Queue>): Map<QueueKey, Queue> {
-  return new Map(
-    Array.from(queues, ([type, { turns, payloads }]) => [type, { turns: [...turns], payloads: [...payloads] }]),
-  );
 }
 
 function firstFrom(turns: readonly number[], turn: number): number {

@@ -20,7 +20,7 @@ export interface FrameSyncRules {
 }
 
 /** By name, so that a game bundles none of them unless it uses them. */
-const HIDING_COMPONENTS = ["OwnerOnly", "TeamOnly"];
+const HIDING_COMPONENTS = ["OwnerOnly", "TeamOnly", "ServerOnly"];
 
 export function checkFrameRules(rules: FrameSyncRules, components: readonly WireLayout[]): void {
   if (typeof rules?.onJoin !== "function") {

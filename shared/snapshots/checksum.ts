@@ -8,7 +8,7 @@ import { MAX_ENTITIES } from "../ecs/entity.ts";
 import type { World } from "../ecs/world.ts";
 import { storeValue } from "./stored_fields.ts";
 import { serializedStores } from "./versions.ts";
-import { asEcs, saveState } from "./world_state.ts";
+import { asEcs, saveValues } from "./world_state.ts";
 
 // Replays store these hashes, so how they are made is part of that format.
 
@@ -26,7 +26,7 @@ export function checksumOf(world: World): number {
 /** A hash for each component that is in use, each resource, and the rest, by name. They say where two worlds differ. */
 export function partChecksums(world: Ecs): Map<string, number> {
   const hasher = new Hasher();
-  const { tick, lastNetworkId, random, resources } = saveState(world);
+  const { tick, lastNetworkId, random, resources } = saveValues(world);
   const { handles, alive } = world.storage.entities;
   let hash = hasher.data(0, [tick, lastNetworkId, ...random]);
   handles.forEach((handle, slot) =>

@@ -78,7 +78,6 @@ function bodyOf(snapshot: SparseSnapshot, gameVersion: number): StoredBody {
     ),
     events: [...events.queues].flatMap(([type, { turns, payloads }]) => {
       const name = typeof type === "string" ? type : type.name;
-      packData(`event ${name}`, payloads);
       return turns.map((turn, i) => [name, events.turn - turn, payloads[i]] as const);
     }).sort(([a], [b]) => byText(a, b)),
   };

@@ -2,6 +2,7 @@ import { describeValue } from "../../proto/fields/values.ts";
 import type { Packable } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { Ecs } from "../ecs/ecs.ts";
+import type { SavedEvents } from "../ecs/events.ts";
 import type { World } from "../ecs/world.ts";
 import type { WorldState } from "./snapshot.ts";
 
@@ -20,6 +21,11 @@ export function packData(owner: string, value: unknown, advice = ""): Packable {
 }
 
 export function saveState(world: Ecs): WorldState {
+  return { ...saveValues(world), events: detached(world.eventLog.save()) };
+}
+
+/** All but the events. */
+export function saveValues(world: Ecs): Omit<WorldState, "events"> {
   const resources = new Map<string, Packable>();
   const keep = (name: string, value: unknown): void => {
     if (resources.has(name)) throw new TypeError(`Cannot save two resources that are both called ${name}`);
@@ -28,7 +34,7 @@ export function saveState(world: Ecs): WorldState {
   for (const [{ name, shouldSerialize }, value] of world.resources) if (shouldSerialize) keep(name, value);
   for (const [name, value] of world.unclaimedResources) keep(name, value);
   const { tick, lastNetworkId, generator: { seed, count } } = world;
-  return { tick, lastNetworkId, random: [seed, count], resources, events: world.eventLog.save() };
+  return { tick, lastNetworkId, random: [seed, count], resources };
 }
 
 export function restoreState(world: Ecs, { tick, lastNetworkId, random, resources, events }: WorldState): void {
@@ -37,7 +43,17 @@ export function restoreState(world: Ecs, { tick, lastNetworkId, random, resource
   // A stored snapshot knows its resources only by name, so each is claimed when it is next asked for.
   for (const resource of world.resources.keys()) if (resource.shouldSerialize) world.resources.delete(resource);
   world.unclaimedResources = new Map(Array.from(resources, ([name, packed]) => [name, fromPackable(packed)]));
-  world.eventLog.restore(events);
+  world.eventLog.restore(detached(events));
   world.commands.discard();
   world.snapped.clear();
+}
+
+/** A system may change a payload that it reads, so no two worlds may share one. */
+function detached({ turn, queues }: SavedEvents): SavedEvents {
+  const copies = Array.from(queues, ([type, { turns, payloads }]) => {
+    const packed = packData(`event ${typeof type === "string" ? type : type.name}`, payloads);
+    const copy = { turns: [...turns], payloads: fromPackable(packed) as unknown[] };
+    return [type, copy] as const;
+  });
+  return { turn, queues: new Map(copies) };
 }

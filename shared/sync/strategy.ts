@@ -33,6 +33,8 @@ export type ViewState = {
   /** NetworkIds. */
   readonly left: readonly number[];
   readonly died: readonly number[];
+  /** Those that jumped, and are not to be drawn in between. */
+  readonly snapped: readonly number[];
 };
 
 /** One client's state on the sim, after a tick. Each method serves the strategies that `carries` names. */

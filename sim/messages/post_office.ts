@@ -56,6 +56,7 @@ export class PostOffice {
 
   /** An entity that died on this tick is still known to those who are about to see it go. */
   #sees({ viewer }: Mailbox, entity: Entity, networkId: number): boolean {
+    if (viewer.blind) return true;
     const replicates = this.world.storage.toNetworkId(entity) === networkId;
     return replicates ? viewer.sight.seen.has(slotOf(entity)) : viewer.feeds[0].known.positionOf(networkId) >= 0;
   }

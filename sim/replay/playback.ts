@@ -149,7 +149,11 @@ class Playback {
         isPlain: false,
       });
     }
-    if (step[0] === "event") return host.world.eventLog.emitNamed(String(step[1]), step[2]);
+    if (step[0] === "event") {
+      return host.referee
+        ? host.referee.emit(String(step[1]), step[2])
+        : host.world.eventLog.emitNamed(String(step[1]), step[2]);
+    }
     const session = host.sessions.get(step[1]);
     // The game no longer does as it did, and the next checksum will say so.
     if (session === undefined) return;

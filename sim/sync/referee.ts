@@ -5,6 +5,7 @@ import { pack } from "../../proto/msgpack.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { NetworkId, ServerOnly } from "../../shared/ecs/network_id.ts";
+import type { System } from "../../shared/ecs/system.ts";
 import { FrameSteps, sharedSystemsOf } from "../../shared/frames/frame_steps.ts";
 import { indexByNetworkId } from "../../shared/frames/network_index.ts";
 import { schemaOf } from "../../shared/game.ts";
@@ -16,6 +17,8 @@ import { serializedStores } from "../../shared/snapshots/versions.ts";
 import { packData } from "../../shared/snapshots/world_state.ts";
 import type { Server } from "../server.ts";
 
+const MAX_EVENTS_PER_FRAME = 4096;
+
 /** Puts all that reaches a frame-sync world in one order, applies it, and gives each frame to whoever follows. */
 export class Referee {
   readonly steps: FrameSteps;
@@ -23,6 +26,9 @@ export class Referee {
   readonly fromNetworkId: EntityMap;
   readonly #server: Server;
   readonly #world: Ecs;
+  readonly #shared: ReadonlySet<System>;
+  readonly #events: FrameStep[] = [];
+  #applying = false;
   #open: FrameStep[] = [];
   #confirmed: FrameStep[] = [];
   /** The last frame without and with a start, once someone has asked. */
@@ -31,23 +37,32 @@ export class Referee {
   constructor(server: Server, world: Ecs) {
     this.#server = server;
     this.#world = world;
+    this.#shared = new Set(sharedSystemsOf(server.game));
     this.steps = new FrameSteps(server.game, world);
     this.fromNetworkId = indexByNetworkId(world);
   }
 
-  take(step: FrameStep): void {
-    this.#open.push(step);
-    this.steps.apply(step);
+  get sharedCodeRuns(): boolean {
+    return this.#applying || this.#shared.has(this.#world.currentSystem!);
   }
 
-  /** For an event from outside, which the caller emits. */
-  noteEvent(type: string, payload: unknown): void {
-    this.#open.push({ kind: "event", type, payload: pack(packData(`event ${type}`, payload)) });
+  take(step: FrameStep): void {
+    this.#open.push(step);
+    this.#apply(() => this.steps.apply(step));
+  }
+
+  /** For an event from the server's own code. It comes with the next frame. */
+  emit(type: string, payload: unknown): void {
+    if (this.#events.length === MAX_EVENTS_PER_FRAME) {
+      throw new RangeError(`Cannot emit ${type}: a frame takes ${MAX_EVENTS_PER_FRAME} events from the server`);
+    }
+    this.#events.push({ kind: "event", type, payload: pack(packData(`event ${type}`, payload)) });
   }
 
   /** Call it just before each tick. */
   confirm(players: Iterable<{ readonly id: number; readonly turn: { readonly controls: Controls } }>): void {
-    this.steps.hold();
+    for (const event of this.#events.splice(0)) this.take(event);
+    this.#apply(() => this.steps.hold());
     for (const { id, turn } of players) {
       const step = this.steps.stepFor(id, turn.controls);
       if (step) this.take(step);
@@ -66,12 +81,22 @@ export class Referee {
     });
   }
 
+  #apply(action: () => void): void {
+    this.#applying = true;
+    try {
+      action();
+    } finally {
+      this.#applying = false;
+    }
+  }
+
   #start(): FrameStart {
     const { game, systems } = this.#server;
-    const known = [...game.components, game.input, NetworkId, ServerOnly, Owner];
+    const known = [...game.components, game.input, NetworkId, Owner];
     const stray = serializedStores(this.#world.storage).find(({ component, members }) =>
       !known.includes(component) && members.words.some((bits) => bits !== 0)
     );
+    if (stray?.component === ServerOnly) throw new Error("A frame-sync game can have nothing ServerOnly");
     if (stray) throw new Error(`A frame-sync game must list ${stray.component.name} in its components`);
     const shared = sharedSystemsOf(game);
     return {

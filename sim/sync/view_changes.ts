@@ -27,6 +27,7 @@ export class ViewChanges {
   readonly #told = new Map<number, Known>();
   /** The NetworkIds that packets have touched since then, and whether each died. */
   readonly #touched = new Map<number, boolean>();
+  readonly #snapped = new Set<number>();
   #full = true;
 
   constructor(schema: Schema) {
@@ -42,6 +43,7 @@ export class ViewChanges {
       this.#touched.clear();
     }
     this.#decoder.read(new BitReader(concatenate(body.toBytes(), tail.toBytes())), tick, fullSync);
+    for (const networkId of this.#decoder.snapped) this.#snapped.add(networkId);
     for (const { known, dropped, decoder: { table, changed, reshaped } } of this.#decoder.feeds.toReversed()) {
       const chains = [
         ...known.joins.toArray(),
@@ -75,7 +77,16 @@ export class ViewChanges {
         if (changes.length > 0) entities.push({ id, components: Object.fromEntries(changes) });
       }
     }
-    const state = { tick, full: this.#full, own: this.#decoder.ownId, entities, left, died };
+    const state = {
+      tick,
+      full: this.#full,
+      own: this.#decoder.ownId,
+      entities,
+      left,
+      died,
+      snapped: [...this.#snapped],
+    };
+    this.#snapped.clear();
     this.#touched.clear();
     this.#full = false;
     return state;

@@ -1,8 +1,20 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { component, defineGame, NetworkId, OwnerOnly, t, Transform, type World } from "sightline";
+import {
+  component,
+  defineGame,
+  event,
+  message,
+  NetworkId,
+  OwnerOnly,
+  resource,
+  system,
+  t,
+  Transform,
+  type World,
+} from "sightline";
 import { CloseCode } from "sightline/client";
-import { defineServer, playReplay } from "sightline/server";
+import { broadcast, defineServer, onMessage, playReplay, sendToViewers, type ServerOptions } from "sightline/server";
 import { checksumOf } from "sightline/snapshots";
 import { FrameSyncStrategy, SnapshotInterpolationStrategy } from "sightline/sync";
 import { concatenate } from "../../proto/arrays.ts";
@@ -251,4 +263,92 @@ test("what a frame-sync game cannot do is refused by name", async () => {
   war.expectsLog = true;
   await assert.rejects(war.enlist("b"), { code: CloseCode.ServerError });
   assert.match(String(war.log.lines[0].err), /must list OwnerOnly/);
+});
+
+const Board = component("Board", { said: t.oneShots(t.uint8()), total: t.float64() });
+const [Seed, Sprouted] = [component("Seed", { tick: t.tick() }), component("Sprouted")];
+const Note = message("Note", { about: t.entity() });
+const [Echo, Unused] = [event<{ left: number }>("Echo"), resource("Unused", () => 0)];
+
+/** A game for the seams between guessed frames, confirmed ones, and the server's own code. */
+async function startSeams(options: ServerOptions = {}) {
+  const game = defineGame({
+    name: "seams",
+    components: [Board, Seed, Sprouted],
+    input: { say: t.oneShots(t.uint8()), sow: t.press(), noise: t.int8() },
+    messages: [Note],
+    systems: [system("play", (world: World): void => {
+      const board = world.get(world.query(Board).first()!, Board);
+      for (const echo of world.events(Echo)) board.total += --echo.left;
+      world.emit(Echo, { left: 3 });
+      for (const seed of world.query(Seed)) {
+        if (world.tick === world.get(seed, Seed).tick + 3) world.add(seed, Sprouted());
+      }
+      for (const player of world.query(game.input)) {
+        const { say, sow } = world.get(player, game.input);
+        board.said = [...board.said, ...say];
+        if (sow.presses > 0) world.spawn(Seed({ tick: world.tick }));
+      }
+    })],
+    frameSync: { onJoin: (world) => world.spawn() },
+  });
+  const harness = await startHarness(game, { onStart: (world) => void world.spawn(Board()), ...options });
+  const seats = [];
+  for (const mode of ["lockstep", "rollback"] as const) {
+    const seat = await harness.join({ strategy: new FrameSyncStrategy({ mode }), delayMs: 100 });
+    const heard: number[] = [];
+    seat.client.onOneShot(Board, "said", (_, item) => heard.push(item));
+    seats.push({ ...seat, heard });
+  }
+  await harness.tick(60);
+  return { ...harness, seats };
+}
+
+test("one-shots fire once by their values, when two share a frame and when one is late", async () => {
+  const { seats, tick } = await startSeams();
+  seats.forEach(({ client }, i) => client.input.emit("say", i + 1));
+  await tick(30);
+  seats[1].wire.up = () => undefined;
+  seats[1].client.input.emit("say", 7);
+  await tick(6);
+  seats[1].wire.up = (bytes) => bytes;
+  await tick(30);
+  assert.deepEqual(seats.map(({ heard }) => heard.sort()), [[1, 2, 7], [1, 2, 7]]);
+});
+
+test("a rollback kills no spawn that was guessed rightly, and shares no event's payload", async () => {
+  const { seats: [other, { client }], tick } = await startSeams();
+  const deaths: unknown[] = [];
+  client.onLeave((entity) => deaths.push(entity));
+  client.input.set({ sow: true });
+  for (let noise = 0; noise < 60; noise++) await (other.client.input.set({ noise }), tick());
+  assert.deepEqual([client.view.query(Sprouted).size, deaths, client.stats.mismatches], [1, [], 0]);
+});
+
+test("the server's own code can read, emit and send with no desync, and no last message is lost", async () => {
+  const announce = system("announce", (world) => {
+    world.resource(Unused);
+    for (const seed of world.query(Seed).without(Sprouted)) {
+      if (world.get(seed, Seed).tick === world.tick) sendToViewers(world, seed, Note, { about: seed });
+    }
+  });
+  const { seats, tick, join, until, world } = await startSeams({
+    systems: [announce],
+    handlers: [onMessage(Note, (world) => world.emit(Echo, { left: 100 }))],
+    onLeave: (world) => world.emit(Echo, { left: 50 }),
+  });
+  const notes: unknown[] = [];
+  for (const { client } of seats) {
+    client.onMessage(Note, ({ about }) => notes.push(about && client.view.has(about, Seed)));
+  }
+  seats[0].client.input.set({ sow: true });
+  seats[0].client.send(Note);
+  await until((await join({ name: "half a pair: \ud800" })).client.close());
+  await tick(60);
+  assert.deepEqual([notes, seats.map(({ client }) => client.stats.mismatches)], [[true, true], [0, 0]]);
+  broadcast(world, Note);
+  await tick();
+  seats[1].wire.cut();
+  await tick(5);
+  assert.deepEqual(notes.slice(2), [null, null]);
 });

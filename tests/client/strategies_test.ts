@@ -8,6 +8,7 @@ import {
   FrameSyncStrategy,
   SnapshotInterpolationStrategy,
   StateCompressionStrategy,
+  type StateSource,
   type SyncStrategy,
   type ViewState,
 } from "sightline/sync";
@@ -243,4 +244,32 @@ test("what is wrong in such a client's message is named", async () => {
     assert.equal(plain.closures[0][0], CloseCode.Malformed);
     assert.match(plain.closures[0][1], cause);
   }
+});
+
+test("a one-shot fires once though ticks are skipped, and a jump is not drawn in between", async () => {
+  const Bell = component("Bell", { rings: t.oneShots(t.uint8()) });
+  const sometimes = new (class extends StateCompressionStrategy {
+    override sendState(source: StateSource) {
+      if (source.tick % 5 === 0) super.sendState(source);
+    }
+  })();
+  const { world, join, tick, clock } = await startHarness(
+    defineGame({ name: "bells", components: [Transform, Bell] }),
+    {
+      strategies: [sometimes],
+      onJoin: (world) => world.spawn(Transform(), Bell()),
+    },
+  );
+  const { client, player } = await join({ strategy: sometimes, interpolation: true });
+  await tick(34 - world.tick);
+  const [rings, drawn] = [[] as number[], new Set<number>()];
+  client.onOneShot(Bell, "rings", (_, ring) => rings.push(ring));
+  world.add(player.entity!, Bell({ rings: [1] }), at(3));
+  world.snap(player.entity!);
+  for (let frame = 0; frame < 60; frame++) {
+    await clock.advance(7);
+    client.update();
+    drawn.add(client.view.get(client.entity!, Transform).position.x);
+  }
+  assert.deepEqual([rings, [...drawn]], [[1], [0, 3]]);
 });
