@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import type { Page } from "../gateway/http.ts";
 import { type AnyGame, type Game, isGame } from "../shared/game.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 import type { Server } from "../sim/server.ts";
-import { userPath } from "./settings.ts";
+import { readText, userPath } from "./environment.ts";
 
 const DEFAULT_GAME = fileURLToPath(new URL("../examples/arena", import.meta.url));
 
@@ -29,18 +29,17 @@ export class GameFolder {
     throw new SetupError(`${this.#file("server.ts")} must have: export default defineServer(…).`);
   }
 
-  /** Builds the page in a new folder, which lasts as long as `resources`. The game's own holds its server's secrets. */
-  async buildPage(resources: AsyncDisposableStack): Promise<string> {
-    const [html, main] = [this.#file("index.html"), this.#file("main.ts")];
-    const built = await Deno.makeTempDir({ prefix: "sightline-page-" });
-    resources.defer(() => Deno.remove(built, { recursive: true }));
-    if (existsSync(join(this.#path, "public"))) await cp(join(this.#path, "public"), built, { recursive: true });
-    await Deno.copyFile(html, join(built, "index.html"));
-    const { success, stderr } = await new Deno.Command(Deno.execPath(), {
-      args: ["bundle", "--quiet", "--platform=browser", "--output", join(built, "main.js"), main],
+  /** Of the game's folder, only `public` is served as it is. The rest holds its server's secrets. */
+  async buildPage(): Promise<Page> {
+    const [html, main, folder] = [this.#file("index.html"), this.#file("main.ts"), join(this.#path, "public")];
+    // A permission to run "deno" is for the one on PATH, which may be a wrapper of this one.
+    const mayRunSelf = Deno.permissions.querySync({ name: "run", command: Deno.execPath() }).state === "granted";
+    const { success, stdout, stderr } = await new Deno.Command(mayRunSelf ? Deno.execPath() : "deno", {
+      args: ["bundle", "--quiet", "--platform=browser", main],
     }).output();
-    if (!success) throw new SetupError(`Cannot bundle ${main}: ${new TextDecoder().decode(stderr).trim()}`);
-    return built;
+    const [script, complaint] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
+    if (!success) throw new SetupError(`Cannot bundle ${main}: ${complaint.trim()}`);
+    return { script, html: readText(html, "the game's folder"), folder: existsSync(folder) ? folder : undefined };
   }
 
   #import(name: string): Promise<Record<string, unknown>> {

@@ -1,11 +1,15 @@
 import { Command, Option } from "commander";
 import { SetupError } from "../shared/service/setup_error.ts";
+import { build } from "./commands/build.ts";
 import { dev } from "./commands/dev.ts";
 import { gateway } from "./commands/gateway.ts";
 import { loadtest } from "./commands/loadtest.ts";
 import { replay } from "./commands/replay.ts";
 import { sim } from "./commands/sim.ts";
-import { DEFAULT_REDIS_URL, hostOption, portOption, recordOption, redisUrlOption, wholeNumber } from "./settings.ts";
+import { loadEnvironment } from "./environment.ts";
+import { optionsFor, readSettings, SETTING_NAMES, type Settings, SIM_SETTINGS, wholeNumber } from "./settings.ts";
+
+const RECORD = ["--record <folder>", "write a replay of each world to a new file in this folder"] as const;
 
 const program = new Command("sightline").description("Multiplayer netcode for TypeScript games.");
 
@@ -14,27 +18,32 @@ function gameCommand(name: string, description: string): Command {
     .argument("[game]", "a folder with game.ts, server.ts, main.ts and index.html (default: examples/arena)");
 }
 
-gameCommand("dev", "Run a game's sim, gateway and page, with whichever bus is at hand.")
-  .addOption(portOption())
-  .addOption(hostOption())
-  .addOption(redisUrlOption("a private Redis if one is installed, else the in-process bus"))
-  .addOption(recordOption())
-  .action(dev);
+function service<Flags>(
+  command: Command,
+  names: typeof SIM_SETTINGS,
+  run: (game: string | undefined, settings: Settings, flags: Flags) => Promise<void>,
+): Command {
+  for (const option of optionsFor(names)) command.addOption(option);
+  return command.action((game, flags) => {
+    loadEnvironment(SETTING_NAMES);
+    return run(game, readSettings(names, flags), flags);
+  });
+}
 
-gameCommand("sim", "Host a game's worlds.")
-  .addOption(redisUrlOption(DEFAULT_REDIS_URL))
-  .addOption(recordOption())
-  .action(sim);
+service(gameCommand("dev", "Run a game's sim, gateway and page, with whichever bus is at hand."), SETTING_NAMES, dev)
+  .option(...RECORD);
 
-gameCommand("gateway", "Hold clients' sockets, and serve a game's page.")
-  .addOption(portOption())
-  .addOption(hostOption())
-  .addOption(redisUrlOption(DEFAULT_REDIS_URL))
+service(gameCommand("sim", "Host a game's worlds."), SIM_SETTINGS, sim).option(...RECORD);
+
+service(gameCommand("gateway", "Hold clients' sockets, and serve a game's page."), SETTING_NAMES, gateway)
   .addOption(
     new Option("--static <folder>", "serve this folder as it is, in place of the game's page").conflicts("page"),
   )
-  .option("--no-page", "serve no files")
-  .action(gateway);
+  .option("--no-page", "serve no files");
+
+gameCommand("build", "Write a game's page as static files, for any web server.")
+  .option("--out <folder>", "where to put them", "dist")
+  .action(build);
 
 gameCommand("loadtest", "Play a game with many real clients, and report what they saw.")
   .option(

@@ -1,7 +1,8 @@
 import pino, { type Logger } from "pino";
 import pretty from "pino-pretty";
+import { createAuthenticator } from "../gateway/auth.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import { type HttpOptions, listen } from "../gateway/http.ts";
+import { type Page, serveGateway } from "../gateway/http.ts";
 import type { Bus } from "../shared/bus/bus.ts";
 import { RedisBus } from "../shared/bus/redis_bus.ts";
 import { systemClock } from "../shared/clock.ts";
@@ -9,29 +10,51 @@ import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { Server } from "../sim/server.ts";
 import { Sim } from "../sim/sim.ts";
+import { accessFrom, DEFAULT_HOST } from "./access.ts";
+import type { Admin } from "./admin.ts";
+import { readText, userPath } from "./environment.ts";
 import { replayFiles } from "./replay_files.ts";
+import { DEFAULT_REDIS_URL, type Settings } from "./settings.ts";
 
 // Where the services get the real clock, randomness and network. Each lasts until `resources` is disposed of.
 
+const DEFAULT_PORT = 8080;
+
+/** What every service is started with. */
+export interface Surroundings {
+  readonly resources: AsyncDisposableStack;
+  readonly settings: Settings;
+  readonly bus: Bus;
+  readonly log: Log;
+}
+
 /** Lines for people if asked or on a terminal, else JSON. */
-export function createLog(forPeople: boolean = Deno.stdout.isTerminal()): Logger {
+export function createLog(level = "info", forPeople: boolean = Deno.stdout.isTerminal()): Logger {
   const stream = forPeople
     ? pretty({ sync: true, singleLine: true, colorize: Deno.stdout.isTerminal() && !Deno.noColor })
     : pino.destination({ sync: true });
-  return pino({ base: undefined }, stream);
+  return pino({ base: undefined, level }, stream);
 }
 
-export async function connectRedis(resources: AsyncDisposableStack, url: string, log: Log): Promise<Bus> {
-  return resources.adopt(await RedisBus.connect(url, log), (bus) => bus.close());
-}
-
-export async function startSim(
+export async function connectRedis(
   resources: AsyncDisposableStack,
-  server: Server,
-  bus: Bus,
+  settings: Settings,
   log: Log,
-  recordIn: string | undefined,
+  isPrivate = false,
+): Promise<Bus> {
+  const { REDIS_URL: url = DEFAULT_REDIS_URL, REDIS_CA_FILE: caFile } = settings;
+  const ca = caFile && readText(userPath(caFile), "REDIS_CA_FILE");
+  return resources.adopt(await RedisBus.connect({ url, ca, isPrivate }, log), (bus) => bus.close());
+}
+
+/** `ending` is what becomes of its worlds when it stops. */
+export async function startSim(
+  surroundings: Surroundings,
+  server: Server,
+  ending: Parameters<Sim["stop"]>[0],
+  recordIn?: string,
 ): Promise<void> {
+  const { resources, log } = surroundings;
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {
@@ -40,26 +63,34 @@ export async function startSim(
   };
   addEventListener("unhandledrejection", logRejection);
   resources.defer(() => removeEventListener("unhandledrejection", logRejection));
-  const record = recordIn?.trim() ? replayFiles(resources, recordIn) : undefined;
-  resources.adopt(await Sim.start(server, realContext(bus, log), seed, record), (sim) => sim.stop());
+  const record = recordIn?.trim() ? replayFiles(recordIn) : undefined;
+  const context = await realContext(surroundings);
+  const sim = resources.adopt(await Sim.start(server, context, seed, record), (sim) => sim.stop(ending));
+  await serveAdmin(surroundings, context, sim);
+  log.info({ id: context.id, game: server.game.name, version: server.version }, "the sim has started");
 }
 
 /** Resolves to the address to open. */
-export async function startGateway(
-  resources: AsyncDisposableStack,
-  options: HttpOptions,
-  bus: Bus,
-  log: Log,
-): Promise<string> {
-  const gateway = resources.adopt(await Gateway.start(realContext(bus, log)), (gateway) => gateway.stop());
-  const listener = await listen(gateway, options);
-  resources.defer(() => {
-    // The listener waits for the sockets, so they must be closed first.
-    gateway.stop();
-    return listener.close();
+export async function startGateway(surroundings: Surroundings, page: Page | undefined): Promise<string> {
+  const { resources, settings, log } = surroundings;
+  const access = accessFrom(settings);
+  const context = await realContext(surroundings);
+  const started = await Gateway.start(context, {
+    makeSecret: () => crypto.getRandomValues(new Uint8Array(16)).toHex(),
+    authenticate: createAuthenticator(access, systemClock, log),
+    maxConnections: settings.MAX_CONNECTIONS,
   });
-  const host = ["0.0.0.0", "::"].includes(options.host) ? "localhost" : options.host;
-  return `http://${host.includes(":") ? `[${host}]` : host}:${listener.port}/`;
+  const gateway = resources.adopt(started, (gateway) => gateway.stop());
+  const { HOST: host = DEFAULT_HOST, PORT: port = DEFAULT_PORT } = settings;
+  const listener = await serveGateway(gateway, { ...access, host, port, page });
+  resources.defer(() => {
+    // It stops listening first, so that no client comes straight back. It then waits for the sockets to close.
+    const closed = listener.close();
+    gateway.stop();
+    return closed;
+  });
+  await serveAdmin(surroundings, context, gateway);
+  return listener.url;
 }
 
 /** Resolves when the process is asked to stop. From this call on, a signal no longer ends it outright. */
@@ -68,6 +99,17 @@ export function stopRequested(): Promise<void> {
   return new Promise((resolve) => signals.forEach((signal) => Deno.addSignalListener(signal, () => resolve())));
 }
 
-function realContext(bus: Bus, log: Log): ServiceContext {
-  return { id: crypto.randomUUID().replaceAll("-", "").slice(-14), bus, clock: systemClock, log };
+async function realContext({ bus, log, settings }: Surroundings): Promise<ServiceContext & { metrics?: Admin }> {
+  const metrics = settings.ADMIN_PORT === undefined ? undefined : new (await import("./admin.ts")).Admin();
+  return { id: crypto.randomUUID().replaceAll("-", "").slice(-14), bus, clock: systemClock, log, metrics };
+}
+
+async function serveAdmin(
+  { resources, log, settings: { HOST: host = DEFAULT_HOST, ADMIN_PORT: port } }: Surroundings,
+  { metrics }: { readonly metrics?: Admin },
+  service: Sim | Gateway,
+): Promise<void> {
+  if (metrics === undefined || port === undefined) return;
+  const listener = resources.adopt(await metrics.serve(service, { host, port }), (listener) => listener.close());
+  log.info({ port: Number(new URL(listener.url).port) }, "serving metrics");
 }

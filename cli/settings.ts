@@ -1,65 +1,145 @@
-import { resolve } from "node:path";
 import { Option } from "commander";
+import { type AddressRange, DEFAULT_MAX_PER_ADDRESS, parseAddressRange } from "../gateway/door.ts";
+import { DEFAULT_MAX_CONNECTIONS } from "../gateway/gateway.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 
-// Each setting is a flag, or else an environment variable. Spaces around a value are dropped, and a blank one is unset.
-
 export const DEFAULT_REDIS_URL = "redis://127.0.0.1:6379";
-const DEFAULT_PORT = 8080;
-const DEFAULT_HOST = "127.0.0.1";
+const MIN_SECRET_LENGTH = 32;
+const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"];
 
-export interface ListenSettings {
-  readonly host: string;
-  readonly port: number;
+/** Turns a setting's text into its value. `refuse` throws, and takes what the text should have been. */
+type Parser<Value> = (text: string, refuse: (expected: string) => never) => Value;
+
+interface Setting<Value> {
+  /** Its flag is its variable's name, in lower case and with dashes. A secret has none: others can read a command line. */
+  readonly argument: string | undefined;
+  readonly help: string;
+  readonly parse: Parser<Value>;
+  readonly isSecret?: boolean;
 }
 
-export interface RedisSettings {
-  /** Empty or missing when not set. */
-  readonly redisUrl?: string;
-}
+const text: Parser<string> = (text) => text;
 
-export function wholeNumber(name: string, min: number, max: number): (text: string) => number {
-  return (text) => {
-    if (/^\s*\d+\s*$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
-    throw new SetupError(`Set ${name} to a whole number from ${min} to ${max}, not ${JSON.stringify(text)}.`);
+function whole(min: number, max: number): Parser<number> {
+  return (text, refuse) => {
+    const number = /^\d+$|^\d{1,3}([,_]\d{3})+$/.test(text) ? Number(text.replace(/\D/g, "")) : NaN;
+    return number >= min && number <= max ? number : refuse(`a whole number from ${min} to ${max}`);
   };
 }
 
-export function portOption(): Option {
-  const parse = wholeNumber("--port or PORT", 0, 65_535);
-  return new Option("--port <number>", "the port to listen on; 0 takes any free one").env("PORT").default(DEFAULT_PORT)
-    .argParser((text) => text.trim() === "" ? DEFAULT_PORT : parse(text));
+function list<Item>(parse: Parser<Item>): Parser<Item[]> {
+  return (text, refuse) => text.split(/[\s,;]+/).filter(Boolean).map((item) => parse(item, refuse));
 }
 
-export function hostOption(): Option {
-  return new Option("--host <address>", "the address to listen on; 0.0.0.0 lets other machines in").env("HOST")
-    .default(DEFAULT_HOST).argParser((text) => text.trim().replace(/^\[(.*)\]$/, "$1") || DEFAULT_HOST);
+const yesOrNo: Parser<boolean> = (text, refuse) =>
+  /^(true|1|yes|y|on)$/i.test(text) || (/^(false|0|no|n|off)$/i.test(text) ? false : refuse("true or false"));
+
+const redisUrl: Parser<string> = (text, refuse) => {
+  const url = URL.parse(text);
+  const fits = url?.hostname && /^rediss?:$/.test(url.protocol) && /^(\/\d*)?$/.test(url.pathname);
+  return fits ? url.href : refuse(`an address such as ${DEFAULT_REDIS_URL}`);
+};
+
+const origin: Parser<string> = (text, refuse) => {
+  const url = URL.parse(text);
+  const fits = url?.host && !url.host.includes("*") && ["", "/"].includes(url.pathname);
+  return text === "*"
+    ? text
+    : fits
+    ? `${url.protocol}//${url.host}`
+    : refuse("origins such as https://game.example, or *");
+};
+
+const addressRange: Parser<AddressRange> = (text, refuse) => {
+  try {
+    return parseAddressRange(text);
+  } catch {
+    return refuse("addresses, or ranges such as 10.0.0.0/8");
+  }
+};
+
+function setting<Value>(
+  argument: string | undefined,
+  help: string,
+  parse: Parser<Value>,
+  isSecret = false,
+): Setting<Value> {
+  return { argument, help, parse, isSecret };
 }
 
-export function redisUrlOption(otherwise: string): Option {
-  return new Option("--redis-url <url>", `the Redis to use (default: ${otherwise})`).env("REDIS_URL")
-    .argParser((text) => {
-      const url = text.trim();
-      const parsed = URL.parse(url);
-      if (
-        url === "" || (parsed?.hostname && /^rediss?:$/.test(parsed.protocol) && /^(\/\d*)?$/.test(parsed.pathname))
-      ) {
-        return url;
-      }
-      // The value is not repeated, because it may hold a password.
-      throw new SetupError(`Set --redis-url or REDIS_URL to an address such as ${DEFAULT_REDIS_URL}.`);
-    });
+/** Every setting, by its variable. docs/running.md lists them. */
+const SETTINGS = {
+  REDIS_URL: setting(
+    "url",
+    `the Redis to use, or any node of a cluster (default: ${DEFAULT_REDIS_URL})`,
+    redisUrl,
+    true,
+  ),
+  REDIS_CA_FILE: setting("file", "the authority that signed Redis's TLS certificate", text),
+  HOST: setting("address", "the address to listen on (default: 127.0.0.1)", (text) => text.replace(/^\[(.*)\]$/, "$1")),
+  PORT: setting("number", "the port to listen on; 0 takes any free one (default: 8080)", whole(0, 65_535)),
+  ADMIN_PORT: setting("number", "a port for /metrics, /healthz and /readyz (default: none)", whole(0, 65_535)),
+  LOG_LEVEL: setting("level", `${LOG_LEVELS.join(", ")} (default: info)`, (text, refuse) => {
+    return LOG_LEVELS.find((level) => level === text.toLowerCase().replace("warning", "warn")) ??
+      refuse(`one of ${LOG_LEVELS.join(", ")}`);
+  }),
+  JWT_SECRET: setting(undefined, "the secret of HS256 tokens", (text, refuse) => {
+    return text.length >= MIN_SECRET_LENGTH ? text : refuse(`at least ${MIN_SECRET_LENGTH} characters`);
+  }, true),
+  JWKS_URL: setting("url", "where the public keys of tokens are", (text, refuse) => {
+    return /^https?:$/.test(URL.parse(text)?.protocol ?? "") ? text : refuse("an https address");
+  }),
+  JWT_ISSUER: setting("text", "the iss that tokens must have", text),
+  JWT_AUDIENCE: setting("text", "the aud that tokens must have", text),
+  ALLOW_ANONYMOUS: setting("", "let in clients with no token", yesOrNo),
+  ALLOWED_ORIGINS: setting("list", "the pages that may connect (default: the gateway's own)", list(origin)),
+  TRUSTED_PROXIES: setting("list", "the addresses whose X-Forwarded-For is believed", list(addressRange)),
+  MAX_CONNECTIONS: setting("count", `in all (default: ${DEFAULT_MAX_CONNECTIONS})`, whole(1, 1_000_000)),
+  MAX_CONNECTIONS_PER_ADDRESS: setting(
+    "count",
+    `default: ${DEFAULT_MAX_PER_ADDRESS}, and no limit on loopback`,
+    whole(1, 1_000_000),
+  ),
+};
+
+type Name = keyof typeof SETTINGS;
+/** Those that are set. */
+export type Settings = { readonly [Key in Name]?: ReturnType<(typeof SETTINGS)[Key]["parse"]> };
+
+export const SETTING_NAMES = Object.keys(SETTINGS) as Name[];
+export const SIM_SETTINGS: readonly Name[] = ["REDIS_URL", "REDIS_CA_FILE", "HOST", "ADMIN_PORT", "LOG_LEVEL"];
+
+function flagOf(name: Name): string {
+  return `--${name.toLowerCase().replaceAll("_", "-")}`;
 }
 
-/** Resolves a path as its user meant it: `deno task` moves to the project's root, and says where it came from. */
-export function userPath(path: string): string {
-  return resolve(Deno.env.get("INIT_CWD") ?? ".", path);
+export function optionsFor(names: readonly Name[]): Option[] {
+  return names.flatMap((name) => {
+    const { argument, help } = SETTINGS[name];
+    return argument === undefined
+      ? []
+      : new Option(`${flagOf(name)}${argument && ` <${argument}>`}`, `${help} [${name}]`);
+  });
 }
 
-export interface RecordSettings {
-  readonly record?: string;
+/** Each is a flag, or else a variable. Throws a `SetupError` at the first that is wrong. */
+export function readSettings(names: readonly Name[], flags: Readonly<Record<string, unknown>>): Settings {
+  return Object.fromEntries(names.flatMap((name) => {
+    const { argument, parse, isSecret } = SETTINGS[name];
+    const given = String(flags[new Option(flagOf(name)).attributeName()] ?? "").trim() || Deno.env.get(name);
+    if (given === undefined) return [];
+    const label = argument === undefined ? name : `${flagOf(name)} or ${name}`;
+    return [[name, parse(given, refusal(label, isSecret ? undefined : given))]];
+  }));
 }
 
-export function recordOption(): Option {
-  return new Option("--record <folder>", "write a replay of each world to a new file in this folder");
+/** For a flag that has no variable. */
+export function wholeNumber(flag: string, min: number, max: number): (text: string) => number {
+  return (text) => whole(min, max)(text.trim(), refusal(flag, text));
+}
+
+function refusal(label: string, shown: string | undefined): (expected: string) => never {
+  return (expected) => {
+    throw new SetupError(`Set ${label} to ${expected}${shown === undefined ? "" : `, not ${JSON.stringify(shown)}`}.`);
+  };
 }

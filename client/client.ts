@@ -20,6 +20,13 @@ export interface Closure {
   readonly reason: string;
 }
 
+/**
+ * How a client came back. It `resumed` just where it was. Or its world was `rewound` to a checkpoint; or the player was
+ * `moved` to another world; or the player was gone, and it `rejoined` as a new one. After those three, every entity has
+ * left the view and entered anew, and messages and requests that were on their way are lost.
+ */
+export type Resumption = "resumed" | "rewound" | "moved" | "rejoined";
+
 /** A tick on which the sim disagreed with the prediction of an entity. */
 export interface PredictionError {
   readonly entity: Entity;
@@ -43,6 +50,9 @@ export interface ClientStats {
   readonly mismatches: number;
   /** Full syncs after the first. */
   readonly resyncs: number;
+  /** Times that it came back as the same player, and as a new one. */
+  readonly resumes: number;
+  readonly rejoins: number;
   /** Changes of input that did not apply on their frame. */
   readonly lateInputs: number;
   /** Confirmed ticks that showed a prediction wrong. */
@@ -64,16 +74,21 @@ export interface Client<Input extends Fields = Fields> {
   readonly view: ReadonlyWorld;
   /** The latest tick to arrive, or to be simulated, as it is. An entity has the same handle here as in the view. */
   readonly confirmed: ReadonlyWorld;
-  /** In ticks, with a fraction. It never goes back. `view.tick` is the last whole tick that it has reached. */
+  /** In ticks, with a fraction. It goes back only with a resumption or a change of strategy. `view.tick` is the last whole tick that it has reached. */
   readonly viewTime: number;
   /** The player's own entity in the view. */
   readonly entity: Entity | undefined;
   readonly playerId: number;
+  /** The name of the world that it is in. */
+  readonly world: string;
+  /** Give it to `connect` as `resume`, as after a reload, to be this player again. Keep it secret. */
+  readonly resumeToken: string;
+  readonly status: "connected" | "reconnecting" | "closed";
   readonly input: InputManager<Input>;
   readonly network: NetworkManager;
   readonly sync: SyncStrategyManager;
   readonly stats: ClientStats;
-  /** Resolves when the connection ends, for whatever reason. */
+  /** Resolves when the client gives up, or is closed. */
   readonly closed: Promise<Closure>;
 
   /** Whether anything is predicted. Switching it on takes a round trip. */
@@ -114,6 +129,10 @@ export interface Client<Input extends Fields = Fields> {
   onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe;
   /** Calls back as the view reaches each tick, after that tick's other callbacks. */
   onTick(callback: (tick: number) => void): Unsubscribe;
+  /** Calls back when the socket is lost, and the client starts to reconnect. */
+  onDrop(callback: (closure: Closure) => void): Unsubscribe;
+  /** Calls back once the view is live again: after a drop, or when the world or the player has moved. */
+  onResume(callback: (how: Resumption) => void): Unsubscribe;
   /** Calls back for each entity that was predicted wrongly, as soon as that is known. */
   onPredictionError(callback: (error: PredictionError) => void): Unsubscribe;
 

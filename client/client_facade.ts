@@ -32,6 +32,16 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
     get playerId() {
       return receiver.playerId;
     },
+    get world() {
+      return connection.welcome!.world;
+    },
+    get resumeToken() {
+      return `${connection.welcome!.world}:${connection.welcome!.secret}`;
+    },
+    get status() {
+      const { state } = connection;
+      return state === "playing" ? "connected" : state === "leaving" || state === "closed" ? "closed" : "reconnecting";
+    },
     get entity() {
       return loop.own;
     },
@@ -40,7 +50,13 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
     },
     get stats() {
       const rollbacks = predictor.stats.rollbacks + receiver.stats.rollbacks;
-      return { ...receiver.stats, ...predictor.stats, rollbacks, lateInputs: input.sent.lateCount };
+      return {
+        ...receiver.stats,
+        ...predictor.stats,
+        ...connection.stats,
+        rollbacks,
+        lateInputs: input.sent.lateCount,
+      };
     },
     get interpolation() {
       return loop.interpolation;
@@ -71,6 +87,8 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
     onOneShot: (component, field, callback) => view.onOneShot(component, field, callback as never),
     onRemove: (component, callback) => view.shown(component).onRemove.add(callback),
     onTick: (callback) => connection.onTick.add(callback),
+    onDrop: (callback) => connection.onDrop.add(callback),
+    onResume: (callback) => connection.onResume.add(callback),
     onPredictionError: (callback) => predictor.onError.add(callback),
     onInterpolation: (component, hook) => drawWith(component, hookBlender(view.shown(component).store, hook as never)),
     makeInterpolatable: (component, create) =>

@@ -1,8 +1,9 @@
 import { encodeUtf8 } from "../proto/bit_stream.ts";
-import { DEFAULT_WORLD, isPlainName, MAX_PLAYER_NAME_BYTES, NAME_RULE } from "../proto/control.ts";
+import { DEFAULT_WORLD, MAX_PLAYER_NAME_BYTES } from "../proto/control.ts";
+import { isPlainName, isWorldPattern, NAME_RULE } from "../proto/world_name.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import { describeValue } from "../proto/fields/values.ts";
-import { type Clock, systemClock } from "../shared/clock.ts";
+import { type Clock, systemClock, systemRandom } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
 import type { Client, Closure } from "./client.ts";
@@ -13,10 +14,16 @@ import { WebSocketAdapter } from "./network/web_socket_adapter.ts";
 
 /** What `connect` takes. */
 export interface ConnectOptions {
-  /** Default `"main"`. */
+  /** A name, or a kind such as `"duel.*"` for any of those that has room. Default `"main"`. */
   readonly world?: string;
   /** The player's name: up to 64 bytes of UTF-8. Default: none. */
   readonly name?: string;
+  /** A JWT for the gateway, or what gets a fresh one for each socket. */
+  readonly auth?: string | (() => string | Promise<string>);
+  /** An earlier `client.resumeToken`. It also names the world. If that player is gone, this joins as a new one. */
+  readonly resume?: string | null;
+  /** How long to go on trying after the socket is lost. Default 60. */
+  readonly reconnectSeconds?: number;
   /** As `client.requestViewRadius`. Default: what the game chose. */
   readonly viewRadius?: number;
   /** As `client.prediction` and `client.interpolation`. Both are true by default. */
@@ -30,8 +37,9 @@ export interface ConnectOptions {
   readonly inputHistoryFrames?: number;
   /** From `sightline/sync`, or the game's own. Default: snapshot interpolation. */
   readonly strategy?: SyncStrategy;
-  /** For tests. Default: real time. */
+  /** For tests. Default: real time, and real chance. */
   readonly clock?: Clock;
+  readonly random?: () => number;
 }
 
 /** The connection ended before the first tick arrived. */
@@ -44,15 +52,17 @@ export class ConnectError extends Error implements Closure {
 }
 
 /**
- * Joins a world through a gateway: `ws://host:port`, the same with `wss`, `http` or `https`, or an adapter that has not
- * been opened. Resolves once the view holds its first tick, and rejects with a `ConnectError` that says why not.
+ * Joins a world through a gateway: `ws://host:port`, the same with `wss`, `http` or `https`, a list of those to try in turn,
+ * or an adapter that has not been opened.
+ * Resolves once the view holds its first tick, and rejects with a `ConnectError` that says why not.
  */
 export async function connect<Input extends Fields>(
-  gateway: string | URL | NetworkAdapter,
+  gateway: string | URL | readonly (string | URL)[] | NetworkAdapter,
   game: Game<Input>,
   options: ConnectOptions = {},
 ): Promise<Client<Input>> {
-  const adapter = typeof gateway === "string" || gateway instanceof URL ? new WebSocketAdapter(gateway) : gateway;
+  const isAddress = typeof gateway === "string" || gateway instanceof URL || Array.isArray(gateway);
+  const adapter = isAddress ? new WebSocketAdapter(gateway) : gateway as NetworkAdapter;
   schemaOf(game);
   return await connectWith(adapter, game, settingsFrom(options));
 }
@@ -73,14 +83,29 @@ export function connectWith<Input extends Fields>(
 }
 
 export function settingsFrom(options: ConnectOptions): ConnectionSettings {
-  const { world = DEFAULT_WORLD, name = "", viewRadius, prediction = true, interpolation = true } = options;
+  const {
+    auth,
+    random = systemRandom,
+    reconnectSeconds = 60,
+    name = "",
+    viewRadius,
+    prediction = true,
+    interpolation = true,
+  } = options;
   const { correctionMs = 100, maxExtrapolationMs = 100, inputHistoryFrames = 1000, clock = systemClock } = options;
-  if (!isPlainName(world)) throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
+  const [world = options.world ?? DEFAULT_WORLD, resume] = options.resume ? String(options.resume).split(":") : [];
+  if (options.resume && ![world, resume].every(isPlainName)) {
+    throw new TypeError("resume must be a client's resumeToken");
+  }
+  if (!(isPlainName(world) || isWorldPattern(world))) {
+    throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
+  }
   if (typeof name !== "string" || encodeUtf8(name).length > MAX_PLAYER_NAME_BYTES) {
     throw new TypeError(`A player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
   return {
-    ...{ world, name, viewRadius, prediction, interpolation, clock, strategy: options.strategy },
+    ...{ world, name, viewRadius, prediction, interpolation, clock, random, auth, resume, strategy: options.strategy },
+    reconnectSeconds: within("reconnectSeconds", reconnectSeconds, 0, Infinity),
     correctionMs: within("correctionMs", correctionMs, 0, 1000),
     maxExtrapolationMs: within("maxExtrapolationMs", maxExtrapolationMs, 0, 1000),
     inputHistoryFrames: Math.floor(within("inputHistoryFrames", inputHistoryFrames, 1, 100_000)),

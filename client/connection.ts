@@ -1,14 +1,21 @@
 import { encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import { decodeServerControl, encodeControl, type Hello, PROTOCOL_VERSION } from "../proto/control.ts";
+import {
+  decodeServerControl,
+  encodeControl,
+  MAX_AUTH_TOKEN_LENGTH,
+  PROTOCOL_VERSION,
+  type Welcome,
+} from "../proto/control.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { ServerKind } from "../proto/packet.ts";
-import { type Cancel, type Clock, every } from "../shared/clock.ts";
+import { type Cancel, every } from "../shared/clock.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
-import type { Closure } from "./client.ts";
+import type { Closure, Resumption } from "./client.ts";
 import { Receiver } from "./confirmed/receiver.ts";
+import { Dialler, type DiallerSettings } from "./dialler.ts";
 import { GameLoop, type LoopSettings } from "./game_loop.ts";
 import { Listeners } from "./listeners.ts";
 import { MessageLink } from "./message_link.ts";
@@ -16,45 +23,59 @@ import type { NetworkAdapter } from "./network/network_adapter.ts";
 import { AdapterSlot } from "./network/network_manager.ts";
 import { StrategySlot } from "./sync/strategy_manager.ts";
 
-/** Longer than the gateway's own limits, so that its reason arrives first if it is alive. */
-const SILENCE_LIMIT_MS = 15_000;
+/** A gateway says something at least once a second. Until the welcome, its own limits get time to speak first. */
+const SILENCE_LIMIT_MS = 5000;
+const HANDSHAKE_LIMIT_MS = 7000;
 const GOODBYE_TIMEOUT_MS = 1000;
 /** More than any server allows, and small enough for any encoding. */
 const MAX_RADIUS_REQUEST = 65_535;
 
 /** `ConnectOptions`, checked and with defaults. */
-export interface ConnectionSettings extends LoopSettings {
+export interface ConnectionSettings extends LoopSettings, DiallerSettings {
   readonly name: string;
   readonly viewRadius: number | undefined;
   readonly strategy: SyncStrategy | undefined;
+  readonly auth: string | (() => string | Promise<string>) | undefined;
+  /** The secret of a player in `world`. */
+  readonly resume: string | undefined;
   readonly undrawn?: boolean;
 }
 
-/** The handshake, and the traffic in both directions. */
+/** One player's handshakes, and the traffic in both directions, over as many sockets as it takes. */
 export class Connection {
+  /** The latest. */
+  welcome: Welcome | undefined;
   readonly closed: Promise<Closure>;
   readonly network: AdapterSlot;
   readonly receiver: Receiver;
   readonly loop: GameLoop;
   readonly messages: MessageLink;
   readonly onTick = new Listeners<[number]>();
+  readonly onDrop = new Listeners<[Closure]>();
+  readonly onResume = new Listeners<[Resumption]>();
+  readonly stats = { resumes: 0, rejoins: 0 };
+  /** `waiting` is between two sockets, and `greeting` from a socket's opening until its first welcome. */
+  state: "waiting" | "greeting" | "playing" | "leaving" | "closed" = "greeting";
 
   readonly #game: AnyGame;
-  readonly #clock: Clock;
+  readonly #settings: ConnectionSettings;
+  readonly #dialler: Dialler;
   readonly #timers: Cancel[] = [];
   #resolveClosed!: (closure: Closure) => void;
-  #state: "open" | "leaving" | "closed" = "open";
+  #generation = 0;
   #viewRadius = 0;
   #helloMs = 0;
   #handshakeMs = 0;
   #lastSentMs = -Infinity;
   #silentMs = 0;
   #schemaDifference: string | undefined;
+  /** To be told once the view has the first tick after a welcome. */
+  #resumption: Resumption | undefined;
 
   constructor(game: AnyGame, adapter: NetworkAdapter, settings: ConnectionSettings) {
-    const { world, name, viewRadius, clock } = settings;
+    const { world, viewRadius, clock } = this.#settings = settings;
     this.#game = game;
-    this.#clock = clock;
+    this.#dialler = new Dialler(settings);
     if (viewRadius !== undefined) this.requestViewRadius(viewRadius);
     this.closed = new Promise((resolve) => this.#resolveClosed = resolve);
     const strategies = new StrategySlot(settings.strategy, () => this.receiver.requestFullSync());
@@ -64,27 +85,23 @@ export class Connection {
       sendInput: () => this.#sendInput(),
       resolve: (envelope) => this.messages.mapEntities(envelope, mirror.fromNetworkId),
       reached: ({ tick, isTick, envelopes }) => {
+        if (isTick) this.#tellOfResumption();
         this.messages.deliver(envelopes);
         if (isTick) this.onTick.emit(tick);
       },
     });
-    this.messages = new MessageLink(
-      game,
-      mirror,
-      loop.timeline.view.world,
-      clock,
-      (bytes) => this.network.adapter.send(bytes),
-    );
-    const hello = { protocol: PROTOCOL_VERSION, game: game.name, schemaHash: schemaOf(game).hash, world, name };
+    const transmit = (bytes: Uint8Array<ArrayBuffer>): unknown =>
+      this.state === "playing" && this.network.adapter.send(bytes);
+    this.messages = new MessageLink(game, mirror, loop.timeline.view.world, clock, transmit);
     this.network = new AdapterSlot(adapter, {
-      opened: () => this.#greet({ type: "hello", ...hello, strategy: settings.strategy?.name }),
+      opened: () => this.#authenticate(),
       received: (bytes) => this.#receive(bytes),
-      closed: (code, reason) => this.#finish(code, this.#schemaDifference ?? reason),
+      closed: (code, reason) => this.#lose(code, this.#schemaDifference ?? reason),
       roundTripMs: () => loop.predictedClock.roundTripMs,
       jitterMs: () => loop.viewClock.delays.jitterMs,
     });
     adapter.open();
-    if (this.#state === "open") this.#timers.push(every(clock, INPUT_INTERVAL_MS, () => this.#keepAlive()));
+    if (this.state !== "closed") this.#timers.push(every(clock, INPUT_INTERVAL_MS, () => this.#keepAlive()));
   }
 
   requestViewRadius(blocks: number): void {
@@ -95,26 +112,51 @@ export class Connection {
   }
 
   close(): Promise<Closure> {
-    if (this.#state !== "open") return this.closed;
-    this.#state = "leaving";
+    if (this.state === "waiting" || this.state === "greeting") this.#hangUp(CloseCode.Goodbye, "goodbye");
+    if (this.state !== "playing") return this.closed;
     this.messages.flush();
+    this.state = "leaving";
     this.network.adapter.send(encodeControl({ type: "goodbye" }));
-    this.#timers.push(this.#clock.after(GOODBYE_TIMEOUT_MS, () => this.#hangUp(CloseCode.Goodbye, "goodbye")));
+    this.#timers.push(this.#settings.clock.after(GOODBYE_TIMEOUT_MS, () => this.#hangUp(CloseCode.Goodbye, "goodbye")));
     return this.closed;
   }
 
-  #greet(hello: Hello): void {
-    this.#helloMs = this.#clock.now();
-    this.network.adapter.send(encodeControl(hello));
+  #authenticate(): void {
+    const { auth } = this.#settings;
+    if (typeof auth !== "function") return this.#greet(auth);
+    const generation = this.#generation;
+    const isCurrent = (): boolean => this.state === "greeting" && generation === this.#generation;
+    new Promise<string>((resolve) => resolve(auth())).then(
+      (token) => isCurrent() && this.#greet(token),
+      (error) => isCurrent() && this.#hangUp(CloseCode.Unavailable, `there is no token: ${error}`),
+    );
+  }
+
+  #greet(auth: string | undefined): void {
+    if (auth !== undefined && !(typeof auth === "string" && auth.length <= MAX_AUTH_TOKEN_LENGTH)) {
+      return this.#hangUp(
+        CloseCode.Unauthorized,
+        `a token must be text of at most ${MAX_AUTH_TOKEN_LENGTH} characters`,
+      );
+    }
+    const [game, { name, clock, world, resume }] = [this.#game, this.#settings];
+    this.#helloMs = clock.now();
+    this.network.adapter.send(encodeControl({
+      type: "hello",
+      ...{ protocol: PROTOCOL_VERSION, game: game.name, schemaHash: schemaOf(game).hash, name, auth },
+      strategy: this.receiver.strategies.wanted.name,
+      world: this.welcome?.world ?? world,
+      resume: this.welcome?.secret ?? resume,
+      generation: this.#generation,
+    }));
   }
 
   #receive(bytes: Uint8Array): void {
-    if (this.#state === "closed") return;
+    if (this.state === "closed" || this.state === "waiting") return;
     this.#silentMs = 0;
     try {
       if (bytes[0] === ServerKind.Control) this.#control(bytes);
-      // Packets can overtake a welcome that the bus lost. The first after it then asks for a full sync.
-      else if (this.receiver.playerId !== 0) this.#packet(bytes);
+      else if (this.state !== "greeting") this.#packet(bytes);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.#hangUp(CloseCode.Malformed, `the server sent a malformed message: ${error.message}`);
@@ -124,12 +166,50 @@ export class Connection {
   #control(bytes: Uint8Array): void {
     const message = decodeServerControl(bytes);
     this.receiver.stats.bytesReceived += bytes.length;
-    if (message.type === "schema") this.#schemaDifference = schemaOf(this.#game).difference(message.declarations);
-    else {
-      this.receiver.playerId = this.loop.predictor.world.playerId = message.playerId;
-      this.receiver.strategies.offered = message.strategies;
-      this.#handshakeMs = this.#clock.now() - this.#helloMs;
+    if (message.type === "schema") {
+      this.#schemaDifference = `update required: ${schemaOf(this.#game).difference(message.declarations)}`;
+    } else if (message.type === "waiting") this.#sendInputIfQuiet(INPUT_INTERVAL_MS);
+    else if (this.state !== "leaving") this.#takeWelcome(message);
+  }
+
+  #takeWelcome(welcome: Welcome): void {
+    const { receiver, loop, messages, welcome: before } = this;
+    const isPlaying = this.state === "playing";
+    // A sim that had to start the world, or to wait for it, says nothing of the round trip.
+    this.#handshakeMs = before
+      ? loop.predictedClock.roundTripMs
+      : Math.min(this.#settings.clock.now() - this.#helloMs, 1000);
+    const goesOn = before !== undefined && welcome.tick >= receiver.tick && messages.canGoOnFrom(welcome) &&
+      (["world", "timeline", "secret"] as const).every((key) => welcome[key] === before[key]);
+    if (before) loop.restart(goesOn ? welcome.appliedFrame : undefined);
+    if (this.state === "closed" || this.state === "leaving") return;
+    if (isPlaying) this.network.adapter.send(encodeControl({ type: "ready" }));
+    [this.welcome, this.#generation, this.state] = [welcome, welcome.generation, "playing"];
+    receiver.restart(welcome);
+    loop.predictor.world.playerId = welcome.playerId;
+    loop.predictor.world.ecs.name = welcome.world;
+    messages.restart(goesOn ? undefined : welcome);
+    this.#dialler.succeeded();
+    if (before === undefined) return;
+    const how = welcome.secret !== before.secret
+      ? "rejoined"
+      : welcome.world !== before.world
+      ? "moved"
+      : goesOn
+      ? "resumed"
+      : "rewound";
+    // Two welcomes may come with no tick between them.
+    if (this.#resumption === undefined || (how !== "resumed" && this.#resumption !== "rejoined")) {
+      this.#resumption = how;
     }
+  }
+
+  #tellOfResumption(): void {
+    const how = this.#resumption;
+    if (how === undefined || this.loop.isWaiting) return;
+    this.#resumption = undefined;
+    if (how !== "moved") this.stats[how === "rejoined" ? "rejoins" : "resumes"]++;
+    this.onResume.emit(how);
   }
 
   #packet(bytes: Uint8Array): void {
@@ -146,22 +226,24 @@ export class Connection {
 
   #keepAlive(): void {
     this.messages.checkTimes();
+    if (this.state === "waiting") return;
     // Counted in calls and not by the clock, so that a throttled or suspended page does not blame the server.
     this.#silentMs += INPUT_INTERVAL_MS;
-    if (this.#silentMs <= SILENCE_LIMIT_MS) this.#sendInputIfQuiet(1.5 * INPUT_INTERVAL_MS);
-    else this.#hangUp(CloseCode.TimedOut, `nothing came from the gateway for ${SILENCE_LIMIT_MS / 1000} s`);
+    const limitMs = this.state === "greeting" ? HANDSHAKE_LIMIT_MS : SILENCE_LIMIT_MS;
+    if (this.#silentMs <= limitMs) this.#sendInputIfQuiet(1.5 * INPUT_INTERVAL_MS);
+    else this.#hangUp(CloseCode.TimedOut, `nothing came from the gateway for ${limitMs / 1000} s`);
   }
 
   /** Frames are sent every `INPUT_INTERVAL_MS` anyway, unless none are being stamped. */
   #sendInputIfQuiet(quietMs: number): void {
-    if (this.#clock.now() - this.#lastSentMs >= quietMs) this.#sendInput();
+    if (this.#settings.clock.now() - this.#lastSentMs >= quietMs) this.#sendInput();
   }
 
   #sendInput(): void {
-    if (this.#state !== "open" || this.receiver.playerId === 0) return;
+    if (this.state !== "playing") return;
     const { receiver, loop: { input, predictedClock, predictor: { choice } } } = this;
     const [frame, frames] = input.sent.encode();
-    this.#lastSentMs = this.#clock.now();
+    this.#lastSentMs = this.#settings.clock.now();
     if (frames.length > 0) predictedClock.noteSent(this.#lastSentMs, frame);
     const message = encodeInputMessage({
       frame,
@@ -170,7 +252,7 @@ export class Connection {
       wantsResync: receiver.wantsResync,
       viewRadius: this.#viewRadius,
       messagesReceived: this.messages.received,
-      strategy: receiver.strategies.offered.indexOf(receiver.strategies.wanted.name),
+      strategy: Math.max(0, receiver.strategies.offered.indexOf(receiver.strategies.wanted.name)),
       predictsOwned: choice.enabled && this.#game.systems.length > 0,
       exceptions: this.#game.systems.length > 0 ? choice.exceptions : [],
     });
@@ -178,17 +260,30 @@ export class Connection {
   }
 
   #hangUp(code: number, reason: string): void {
-    this.#finish(code, reason);
+    this.#lose(code, reason);
     this.network.adapter.close(code);
   }
 
-  #finish(code: number, reason: string): void {
-    if (this.#state === "closed") return;
-    this.#state = "closed";
-    for (const cancel of this.#timers.splice(0)) cancel();
+  /** The socket has ended. Only a client that has been in the game tries again. */
+  #lose(code: number, reason: string): void {
+    const { state } = this;
+    if (state === "closed" || (state === "waiting" && code !== CloseCode.Goodbye)) return;
+    if (state !== "leaving" && this.receiver.stats.ticks > 0 && this.#dialler.failed(code, () => this.#dial())) {
+      this.state = "waiting";
+      if (state === "playing") this.onDrop.emit({ code, reason });
+      return;
+    }
+    this.state = "closed";
+    for (const cancel of [this.#dialler.cancel, ...this.#timers.splice(0)]) cancel();
     this.loop.stop();
     this.messages.close();
     this.receiver.strategies.close();
     this.#resolveClosed({ code, reason });
+  }
+
+  #dial(): void {
+    [this.state, this.#silentMs] = ["greeting", 0];
+    this.#generation++;
+    this.network.adapter.open();
   }
 }

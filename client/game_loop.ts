@@ -18,6 +18,9 @@ const UNATTENDED_MS = 250;
 /** The view is never further behind the latest tick. That bounds the buffer. */
 const MAX_VIEW_LAG_SECONDS = 1;
 
+/** After a longer pause, a press that never reached the sim is too stale to act on. */
+const MAX_CARRIED_MS = 2000;
+
 export interface LoopSettings {
   readonly world: string;
   readonly clock: Clock;
@@ -45,7 +48,7 @@ export class GameLoop {
   readonly timeline: Timeline;
   readonly input: FrameStamper;
   readonly predictor: Predictor;
-  readonly predictedClock: PredictedClock;
+  predictedClock: PredictedClock;
   viewClock: InterpolationClock;
   interpolation: boolean;
   /** Where the view stands for what is not predicted, in ticks. */
@@ -62,6 +65,7 @@ export class GameLoop {
   #state: "waiting" | "running" | "stopped" = "waiting";
   #timer: { readonly atMs: number; readonly cancel: Cancel } | undefined;
   #latestTick = 0;
+  #lastTickMs = 0;
   #lastUpdateMs = -Infinity;
   /** A game's callback may call `update`. */
   #busy = false;
@@ -107,11 +111,36 @@ export class GameLoop {
     return own !== undefined && view.world.isAlive(own) ? own : undefined;
   }
 
+  /** Whether it has had no tick since it started, or restarted. */
+  get isWaiting(): boolean {
+    return this.#state === "waiting";
+  }
+
+  /**
+   * Waits for a first tick again, with new clocks. If the world goes on from where it was, `appliedFrame` is that of the
+   * last input to have counted. Without it, all that the view has leaves it.
+   */
+  restart(appliedFrame: number | undefined): void {
+    const { predictor, interpolation } = this;
+    const { enabled } = predictor.choice;
+    const wasRunning = this.#state === "running";
+    const pauseMs = this.#clock.now() - this.#lastTickMs;
+    this.#timer?.cancel();
+    this.#timer = undefined;
+    this.#state = "waiting";
+    if (appliedFrame === undefined) this.#latestTick = 0;
+    if (wasRunning || appliedFrame === undefined) this.#showAll(appliedFrame === undefined);
+    [this.interpolation, predictor.choice.enabled] = [interpolation, enabled];
+    this.input.restart(appliedFrame, pauseMs <= MAX_CARRIED_MS);
+    this.predictedClock = new PredictedClock(1000 / this.#tickRate);
+    this.viewClock = new InterpolationClock(1000 / this.#tickRate);
+  }
+
   /** Takes the tick that has just arrived. `roundTripMs` is the guess to start the clock with. */
   confirmTick(envelopes: readonly Envelope[], roundTripMs: number): void {
     const { input, predictedClock } = this;
     const { mirror, tick, news: { arrivals, appliedFrame, snapped }, afterGap, simulation } = this.#receiver;
-    const nowMs = this.#clock.now();
+    const nowMs = this.#lastTickMs = this.#clock.now();
     if (this.#state === "waiting") {
       this.#state = "running";
       predictedClock.start(nowMs, input.frame = tick, roundTripMs);
@@ -153,18 +182,37 @@ export class GameLoop {
     });
   }
 
-  /** Shows all that has arrived, so that no message is lost, and nothing that never will. Then it stops. */
   stop(): void {
-    this.interpolation = this.predictor.choice.enabled = false;
-    this.predictor.invalidate();
     this.#timer?.cancel();
     this.input.stopAdapters();
-    if (this.#envelopes.length > 0) {
-      this.#receiver.mirror.beginChange(this.#receiver.mirror.world.tick);
-      this.#record({ isTick: false, snapped: [], oneShots: [] });
-    }
-    this.#exclusively(() => this.#draw());
+    if (this.#state === "running" && !this.#busy) this.#showAll(false);
     this.#state = "stopped";
+  }
+
+  /** Shows all that has arrived, so that no message is lost, and nothing that was only predicted. */
+  #showAll(thenEmpties: boolean): void {
+    const { predictor, timeline } = this;
+    const { mirror } = this.#receiver;
+    this.interpolation = predictor.choice.enabled = false;
+    this.#busy = true;
+    const show = (): void => {
+      predictor.invalidate();
+      predictor.confirm(this.#record({ isTick: false, snapped: [], oneShots: [] }), false);
+      predictor.settle(0, true);
+      predictor.presenter.present();
+      this.#stepTo(Infinity);
+      // What it had kept from the timeline is let go only once that has caught up.
+      predictor.presenter.release();
+      timeline.blend(timeline.past.tick);
+    };
+    mirror.beginChange(mirror.world.tick);
+    show();
+    if (thenEmpties) {
+      mirror.beginChange(mirror.world.tick);
+      mirror.keep(() => false);
+      show();
+    }
+    this.#busy = false;
   }
 
   #record(rest: Pick<TickRecord, "isTick" | "snapped" | "oneShots">): TickRecord {

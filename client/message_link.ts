@@ -1,5 +1,6 @@
 import { type Batch, FROM_CLIENT, newIn } from "../proto/batch.ts";
 import { encodeBatchMessage } from "../proto/client_message.ts";
+import type { Welcome } from "../proto/control.ts";
 import { decodeEnvelope, type Envelope } from "../proto/envelope.ts";
 import type { EntityMap } from "../proto/fields/entity.ts";
 import type { Values } from "../proto/fields/value_codec.ts";
@@ -24,7 +25,7 @@ const HOLD_REQUESTS_MS = 2000;
 
 /** A client's end of the game's messages. */
 export class MessageLink {
-  readonly requests: Requests;
+  requests: Requests;
   /** How many of the sim's envelopes have been read. */
   received = 0;
 
@@ -56,15 +57,28 @@ export class MessageLink {
     this.#view = view;
     this.#clock = clock;
     this.#transmit = transmit;
-    const writer = this.#writer = new EnvelopeWriter(game, FROM_CLIENT.envelopeBytes, mirror.world.storage.toNetworkId);
+    this.#writer = new EnvelopeWriter(game, FROM_CLIENT.envelopeBytes, mirror.world.storage.toNetworkId);
     this.#listeners = game.messages.map(() => new Listeners());
     this.#held = new Map(game.messages.map((_, index) => [index, []]));
-    this.requests = new Requests({
-      writer,
-      nowMs: () => clock.now(),
-      post: (envelope) => this.#post(envelope),
-      report: throwLater,
-    });
+    this.requests = this.#newRequests();
+  }
+
+  /** Whether the numbers in a welcome fit what has been sent and received. */
+  canGoOnFrom({ messagesSent, messagesReceived }: Welcome): boolean {
+    const { first, envelopes } = this.#outbox.unacknowledged;
+    return messagesSent <= this.received && messagesReceived >= first && messagesReceived <= first + envelopes.length;
+  }
+
+  /** Sends again what is unacknowledged; or given a welcome, drops that and takes up the sim's numbers. */
+  restart(welcome: Welcome | undefined): void {
+    if (welcome) {
+      this.received = welcome.messagesSent;
+      this.#outbox.restart(welcome.messagesReceived);
+      this.requests.close();
+      this.requests = this.#newRequests();
+    }
+    this.#outbox.rewind();
+    this.#scheduleBatch();
   }
 
   send(type: MessageType, values: object | undefined): void {
@@ -132,6 +146,14 @@ export class MessageLink {
     this.#closed = true;
     this.#cancelBatch?.();
     this.requests.close();
+  }
+
+  #newRequests(): Requests {
+    const [nowMs, post] = [() => this.#clock.now(), (envelope: Uint8Array) => this.#post(envelope)];
+    // A reply to an earlier request may yet come.
+    return Object.assign(new Requests({ writer: this.#writer, nowMs, post, report: throwLater }), {
+      lastId: this.requests?.lastId ?? 0,
+    });
   }
 
   #post(envelope: Uint8Array): void {

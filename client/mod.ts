@@ -5,7 +5,15 @@
 
 export { CloseCode } from "../proto/close_code.ts";
 export type { Clock } from "../shared/clock.ts";
-export type { Client, ClientStats, Closure, EntityLeaveReason, PredictionError, Unsubscribe } from "./client.ts";
+export type {
+  Client,
+  ClientStats,
+  Closure,
+  EntityLeaveReason,
+  PredictionError,
+  Resumption,
+  Unsubscribe,
+} from "./client.ts";
 export { connect, ConnectError, type ConnectOptions } from "./connect.ts";
 export { gamepad, type GamepadOptions, type GamepadState } from "./input/gamepad.ts";
 export type { InputAdapter, InputChanges, InputEvent, InputSink } from "./input/input_adapter.ts";

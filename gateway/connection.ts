@@ -1,17 +1,18 @@
 import { decodeUtf8, truncateUtf8 } from "../proto/bit_stream.ts";
-import type { Departure } from "../proto/bus_entry.ts";
+import type { Identity } from "../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../proto/close_code.ts";
-import { decodeClientControl, type Hello, WrongProtocolError } from "../proto/control.ts";
+import { decodeClientControl, encodeControl, type Hello, WrongProtocolError } from "../proto/control.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { unpack } from "../proto/msgpack.ts";
-import { type Bus, worldName } from "../shared/bus/bus.ts";
-import type { SimLinks } from "./sim_links.ts";
+import { ServerKind } from "../proto/packet.ts";
+import { type Placed, Placement } from "./placement.ts";
+import type { Router } from "./router.ts";
 
-/** How long a client has to say hello, and a sim to answer a join or a leave. */
-const ANSWER_TIMEOUT_MS = 5000;
-/** A sim sends something at least once a second. After this long, it is taken to be gone. */
-const SIM_SILENCE_MS = 10_000;
+const HELLO_LIMIT_MS = 5000;
+/** A client speaks ten times a second. */
+const SILENCE_LIMIT_MS = 10_000;
+const HEARTBEAT_MS = 1000;
 /** Enough for a change of input on every tick at the highest tick rate, and the game's own messages. */
 const MAX_MESSAGES_PER_SECOND = 400;
 /** Messages held up on the way arrive all at once. */
@@ -23,35 +24,45 @@ export interface ClientSocket {
   close(code: number, reason: string): void;
 }
 
+/** Why a client may not come in. Its message is for the client, and holds nothing of its token. */
+export class AuthError extends Error {
+  constructor(message: string, readonly code: number = CloseCode.Unauthorized) {
+    super(message);
+  }
+}
+
 /** What a connection needs of its gateway. */
 export interface ConnectionHost {
-  readonly bus: Bus;
-  readonly sims: SimLinks;
+  readonly router: Router;
+  readonly stats: { sentBytes: number; receivedBytes: number; readonly closes: Map<string, number> };
+  /** Resolves to nothing for an anonymous player, and rejects with an `AuthError`. */
+  authenticate(token: string | undefined): Promise<Identity | undefined>;
   forget(connection: Connection): void;
 }
 
-type Stage =
-  | { readonly name: "greeting" | "locating" | "over" }
-  | { readonly name: "joining"; readonly simId: string; readonly hello: Hello }
-  | { readonly name: "playing"; readonly simId: string }
-  | { readonly name: "leaving"; readonly simId: string; readonly departure: Departure };
-
-/** One client, from its hello until its sim has heard that it left. Joins and leaves are repeated until answered. */
-export class Connection {
+/** One client's socket: its handshake, its limits and its heartbeats. */
+export class Connection implements Placed {
   readonly #host: ConnectionHost;
   #socket: ClientSocket | undefined;
-  #stage: Stage = { name: "greeting" };
-  /** Since this stage began or, while playing, since the sim last spoke. */
-  #waitedMs = 0;
+  #hello: Hello | undefined;
+  #placement: Placement | undefined;
+  #welcomeCount = 0;
+  /** The first needs no answer. */
+  #readyCount = 1;
+  /** Since the client was welcomed or last spoke; or until it is let in, since it opened the socket. */
+  #silentMs = 0;
+  #idleMs = 0;
   #messageBudget = MAX_MESSAGE_BURST;
 
-  constructor(readonly id: number, socket: ClientSocket, host: ConnectionHost) {
+  constructor(socket: ClientSocket, host: ConnectionHost) {
     this.#socket = socket;
     this.#host = host;
   }
 
   fromClient(bytes: Uint8Array): void {
     if (this.#socket === undefined) return;
+    this.#host.stats.receivedBytes += bytes.length;
+    if (this.#welcomeCount > 0) this.#silentMs = 0;
     if (--this.#messageBudget < 0) {
       return this.refuse(CloseCode.TooFast, `more than ${MAX_MESSAGES_PER_SECOND} messages a second`);
     }
@@ -69,95 +80,96 @@ export class Connection {
   socketClosed(code: number): void {
     if (this.#socket === undefined) return;
     this.#socket = undefined;
-    this.#leave(code === CloseCode.Goodbye ? "despawnAll" : "clear");
+    this.#leave(code === CloseCode.Goodbye);
   }
 
   /** Closes the socket, and tells the sim that it is lost. */
   refuse(code: number, reason: string): void {
     this.#closeSocket(code, reason);
-    this.#leave("clear");
+    this.#leave(false);
   }
 
-  /** Whether `simId` is the sim that this connection deals with. No other may speak to it. */
-  belongsTo(simId: string): boolean {
-    return "simId" in this.#stage && this.#stage.simId === simId;
+  welcomed(welcome: Uint8Array): void {
+    this.#welcomeCount++;
+    this.#silentMs = 0;
+    this.send(welcome);
   }
 
-  accepted(welcome: Uint8Array): void {
-    if (this.#stage.name !== "joining") return;
-    this.#enter({ name: "playing", simId: this.#stage.simId });
-    this.#socket?.send(welcome);
-  }
-
-  fromSim(bytes: Uint8Array): void {
-    if (this.#stage.name === "playing") this.#waitedMs = 0;
+  send(bytes: Uint8Array): void {
+    // Packets can overtake a welcome that the bus lost, and mean nothing without it.
+    if (bytes[0] !== ServerKind.Control && this.#placement?.isJoining) return;
+    this.#idleMs = 0;
+    this.#host.stats.sentBytes += bytes.length;
     this.#socket?.send(bytes);
   }
 
-  /** The session is over, and the sim knows. */
   end(code: number, reason: string): void {
     this.#closeSocket(code, reason);
-    this.#enter({ name: "over" });
     this.#host.forget(this);
   }
 
   /** Lets time pass: repeats what is unanswered, and gives up on what is overdue. */
-  wait(elapsedMs: number): void {
+  wait(elapsedMs: number, busWorks: boolean): void {
     this.#messageBudget = Math.min(MAX_MESSAGE_BURST, this.#messageBudget + MAX_MESSAGES_PER_SECOND * elapsedMs / 1000);
-    this.#waitedMs += elapsedMs;
-    const { name } = this.#stage;
-    if (this.#waitedMs <= (name === "playing" ? SIM_SILENCE_MS : ANSWER_TIMEOUT_MS)) this.#tellSim();
-    else if (name === "greeting") this.refuse(CloseCode.TimedOut, `no hello within ${ANSWER_TIMEOUT_MS / 1000} s`);
-    else if (name === "leaving") this.end(CloseCode.Goodbye, "goodbye");
-    else this.refuse(CloseCode.WorldLost, "the world's sim does not answer");
+    this.#silentMs += elapsedMs;
+    if (this.#placement === undefined) {
+      if (this.#silentMs <= HELLO_LIMIT_MS) return;
+      if (this.#hello) this.refuse(CloseCode.Unavailable, "the gateway could not check the token in time");
+      else this.refuse(CloseCode.TimedOut, `no hello within ${HELLO_LIMIT_MS / 1000} s`);
+      return;
+    }
+    if ((this.#idleMs += elapsedMs) > HEARTBEAT_MS) this.send(encodeControl({ type: "waiting" }));
+    if (this.#welcomeCount > 0 && this.#silentMs > SILENCE_LIMIT_MS) {
+      this.refuse(CloseCode.TimedOut, `nothing came from the client for ${SILENCE_LIMIT_MS / 1000} s`);
+    }
+    // Without the bus, no sim can answer, and none is to blame. A socket that has closed has nothing to wait for.
+    if (busWorks || this.#socket === undefined) this.#placement.wait(elapsedMs);
   }
 
   #control(bytes: Uint8Array): void {
     const message = decodeClientControl(bytes);
-    if (message.type === "goodbye") return this.#leave("despawnAll");
-    if (this.#stage.name !== "greeting") throw new MalformedError("a second hello");
-    this.#enter({ name: "locating" });
-    this.#host.bus.holderOf(worldName(message.game, message.world)).then(
-      (simId) => this.#located(message, simId),
-      () => this.refuse(CloseCode.Unavailable, "the gateway cannot reach its bus"),
-    );
+    if (message.type === "hello") {
+      if (this.#hello) throw new MalformedError("a second hello");
+      void this.#admit(this.#hello = message);
+    } else if (message.type === "goodbye") this.#leave(true);
+    else if (++this.#readyCount > this.#welcomeCount) throw new MalformedError("ready came before a welcome");
   }
 
-  #located(hello: Hello, simId: string | undefined): void {
-    if (this.#stage.name !== "locating") return;
-    if (simId !== undefined) this.#enter({ name: "joining", simId, hello });
-    else this.refuse(CloseCode.UnknownWorld, `no sim hosts world ${hello.world} of game ${hello.game}`);
+  async #admit({ game, world, schemaHash, strategy, name, auth, resume, generation = 0 }: Hello): Promise<void> {
+    const host = this.#host;
+    let identity: Identity | undefined;
+    try {
+      identity = await host.authenticate(auth);
+    } catch (error) {
+      const { code, message } = error instanceof AuthError ? error : new AuthError("the token could not be checked");
+      return this.refuse(code, message);
+    }
+    if (this.#socket === undefined) return;
+    // Made here, so that a join that is repeated at another sim is still the same player's.
+    const secret = host.router.makeSecret();
+    const request = { world, schemaHash, strategy, name, identity, secret, resume, generation };
+    this.#placement = new Placement(host.router, this, game, request);
   }
 
   #input(bytes: Uint8Array): void {
     // The sim decodes it too, but what is broken is refused here, at no cost to the bus.
     if (bytes[0] === ClientKind.Plain) unpack(bytes.subarray(1));
     else (bytes[0] === ClientKind.Batch ? decodeBatchMessage : decodeInputMessage)(bytes);
-    if (this.#stage.name === "playing") this.#host.sims.to(this.#stage.simId).input(this.id, bytes);
-    else if (this.#stage.name !== "leaving") throw new MalformedError("input came before the welcome");
+    if (this.#welcomeCount === 0) throw new MalformedError("input came before the welcome");
+    if (this.#readyCount >= this.#welcomeCount || bytes[0] === ClientKind.Plain) this.#placement!.input(bytes);
   }
 
-  #leave(departure: Departure): void {
-    const stage = this.#stage;
-    if (!("simId" in stage)) this.end(CloseCode.Goodbye, "goodbye");
-    else if (stage.name !== "leaving") this.#enter({ name: "leaving", simId: stage.simId, departure });
-  }
-
-  #enter(stage: Stage): void {
-    this.#stage = stage;
-    this.#waitedMs = 0;
-    this.#tellSim();
-  }
-
-  #tellSim(): void {
-    const stage = this.#stage;
-    if (stage.name === "joining") this.#host.sims.to(stage.simId).join(this.id, stage.hello);
-    else if (stage.name === "leaving") this.#host.sims.to(stage.simId).leave(this.id, stage.departure);
+  #leave(forGood: boolean): void {
+    if (this.#placement) this.#placement.leave(forGood ? "despawnAll" : "clear");
+    else this.end(CloseCode.Goodbye, "goodbye");
   }
 
   #closeSocket(code: number, reason: string): void {
     const socket = this.#socket;
+    if (socket === undefined) return;
     this.#socket = undefined;
-    socket?.close(code, decodeUtf8(truncateUtf8(reason, MAX_CLOSE_REASON_BYTES)));
+    const { closes } = this.#host.stats;
+    closes.set(`${code}`, (closes.get(`${code}`) ?? 0) + 1);
+    socket.close(code, decodeUtf8(truncateUtf8(reason, MAX_CLOSE_REASON_BYTES)));
   }
 }

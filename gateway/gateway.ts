@@ -5,39 +5,53 @@ import { gatewayStream } from "../shared/bus/bus.ts";
 import { Endpoint } from "../shared/bus/endpoint.ts";
 import { type Cancel, every } from "../shared/clock.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
+import type { Metrics } from "../shared/service/metrics.ts";
 import { type ClientSocket, Connection, type ConnectionHost } from "./connection.ts";
-import { SimLinks } from "./sim_links.ts";
+import type { Placement } from "./placement.ts";
+import { Router } from "./router.ts";
 
-const MAX_CONNECTIONS = 10_000;
+export const DEFAULT_MAX_CONNECTIONS = 10_000;
 /** How often unanswered joins and leaves are repeated, and time limits checked. */
 const HOUSEKEEPING_MS = 250;
+
+export interface GatewayOptions {
+  /** Up to 64 letters and digits that nobody could guess. */
+  readonly makeSecret: () => string;
+  /** Default: everyone is let in, with no identity. */
+  readonly authenticate?: ConnectionHost["authenticate"];
+  readonly maxConnections?: number;
+}
 
 /** Relays between clients and sims. It knows no game, and holds nothing that outlives a socket. */
 export class Gateway {
   readonly #context: ServiceContext;
   readonly #host: ConnectionHost;
-  readonly #connections = new Map<number, Connection>();
+  readonly maxConnections: number;
+  readonly #connections = new Set<Connection>();
   readonly #cancels: Cancel[] = [];
-  #lastConnectionId = 0;
   #stopped = false;
 
-  private constructor(context: ServiceContext, endpoint: Endpoint) {
+  private constructor(context: ServiceContext, endpoint: Endpoint, options: GatewayOptions) {
     this.#context = context;
+    this.maxConnections = options.maxConnections ?? DEFAULT_MAX_CONNECTIONS;
     this.#host = {
-      bus: context.bus,
-      sims: new SimLinks(context.id, endpoint, context.clock),
-      forget: (connection) => this.#connections.delete(connection.id),
+      router: new Router(context, endpoint, options.makeSecret),
+      stats: { sentBytes: 0, receivedBytes: 0, closes: new Map() },
+      authenticate: options.authenticate ?? (() => Promise.resolve(undefined)),
+      forget: (connection) => this.#connections.delete(connection),
     };
+    if (context.metrics) this.#show(context.metrics);
   }
 
-  static async start(context: ServiceContext): Promise<Gateway> {
-    const endpoint = new Endpoint(context.bus, context.log);
-    const gateway = new Gateway(context, endpoint);
+  static async start(context: ServiceContext, options: GatewayOptions): Promise<Gateway> {
+    const endpoint = new Endpoint(context);
+    const gateway = new Gateway(context, endpoint, options);
     gateway.#cancels.push(
       await endpoint.listen(gatewayStream(context.id), (entry) => gateway.#deliver(entry)),
       every(context.clock, HOUSEKEEPING_MS, () => {
+        const { healthy } = context.bus;
         // The nominal interval, not the measured one: a stall of our own is nobody else's silence.
-        for (const connection of gateway.#connections.values()) connection.wait(HOUSEKEEPING_MS);
+        for (const connection of gateway.#connections) connection.wait(HOUSEKEEPING_MS, healthy);
       }),
     );
     return gateway;
@@ -47,39 +61,50 @@ export class Gateway {
   get unreadyBecause(): string | undefined {
     if (this.#stopped) return "the gateway is shutting down";
     if (!this.#context.bus.healthy) return "the gateway cannot reach its bus";
-    return this.#connections.size < MAX_CONNECTIONS ? undefined : `the gateway is full: ${MAX_CONNECTIONS} connections`;
+    const isFull = this.#connections.size >= this.maxConnections;
+    return isFull ? `the gateway is full: ${this.maxConnections} connections` : undefined;
   }
 
   /** Takes a socket that has just opened. The caller passes its events on to the result. */
   accept(socket: ClientSocket): Connection {
-    const connection = new Connection(++this.#lastConnectionId, socket, this.#host);
+    const connection = new Connection(socket, this.#host);
     const problem = this.unreadyBecause;
-    if (problem === undefined) this.#connections.set(connection.id, connection);
+    if (problem === undefined) this.#connections.add(connection);
     else connection.refuse(CloseCode.Unavailable, problem);
     return connection;
   }
 
-  /** Closes every socket, and tells the sims once. */
+  /** Closes every socket, which sends its client to another gateway, and tells the sims once. */
   stop(): void {
     this.#stopped = true;
     for (const cancel of this.#cancels.splice(0)) cancel();
-    for (const connection of this.#connections.values()) {
+    for (const connection of this.#connections) {
       connection.refuse(CloseCode.ShuttingDown, "the gateway is shutting down");
     }
-    this.#host.sims.flush();
+    this.#host.router.sims.flush();
   }
 
   #deliver({ writerId, records }: Entry): void {
-    const find = (id: number): Connection | undefined => {
-      const connection = this.#connections.get(id);
-      return connection?.belongsTo(writerId) ? connection : undefined;
+    const { seats } = this.#host.router;
+    const find = (number: number): Placement | undefined => {
+      const placement = seats.get(number);
+      return placement?.belongsTo(writerId) ? placement : undefined;
     };
     readGatewayRecords(records, {
-      accept: (id, welcome) => find(id)?.accepted(welcome),
-      message: (id, bytes) => find(id)?.fromSim(bytes),
+      accept: (number, epoch, welcome) => find(number)?.accepted(epoch, welcome),
+      message: (number, bytes) => find(number)?.fromSim(bytes),
       // Sockets keep what they are given until it is sent, so each packet gets memory of its own.
-      packet: (id, header, body, tail) => find(id)?.fromSim(concatenate(header, body, tail)),
-      close: (id, code, reason) => find(id)?.end(code, reason),
+      packet: (number, header, body, tail) => find(number)?.fromSim(concatenate(header, body, tail)),
+      redirect: (number, redirection) => find(number)?.redirected(redirection),
+      close: (number, code, reason) => find(number)?.closed(code, reason),
     });
+  }
+
+  #show(metrics: Metrics): void {
+    const { stats } = this.#host;
+    metrics.gauge("connections", "Clients' sockets", () => this.#connections.size);
+    metrics.counter("socket_sent_bytes_total", "Bytes to clients", () => stats.sentBytes);
+    metrics.counter("socket_received_bytes_total", "Bytes from clients", () => stats.receivedBytes);
+    metrics.counter("closes_total", "Sockets that the gateway closed", () => ({ label: "code", values: stats.closes }));
   }
 }

@@ -3,6 +3,8 @@ import type { Server } from "node:http";
 import { WebSocket, WebSocketServer } from "ws";
 import { MAX_CLIENT_MESSAGE_BYTES } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
+import type { Connection } from "./connection.ts";
+import type { Door } from "./door.ts";
 import type { Gateway } from "./gateway.ts";
 
 // `ws`, because Deno's own server socket can neither cap a message nor drop a client that has stopped reading.
@@ -22,15 +24,27 @@ class ExplainedSocket extends WebSocket {
 }
 
 /** Hands the gateway every WebSocket that is opened at `path`. */
-export function serveWebSockets(server: Server, path: string, gateway: Gateway): void {
+export function serveWebSockets(server: Server, path: string, gateway: Gateway, door: Door): void {
   const options = { maxPayload: MAX_CLIENT_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS, clientTracking: false };
   const sockets = new WebSocketServer({ ...options, noServer: true, path, WebSocket: ExplainedSocket });
   server.on("upgrade", (request, stream, head) => {
-    sockets.handleUpgrade(request, stream, head, (socket) => relay(socket, gateway));
+    sockets.handleUpgrade(request, stream, head, (socket) => {
+      // A browser's script is told nothing of a refused upgrade, so the socket is opened, and then closed with the reason.
+      const { origin, host, "x-forwarded-for": forwardedFor } = request.headers;
+      const entry = door.enter({
+        address: request.socket.remoteAddress,
+        forwardedFor: forwardedFor?.toString(),
+        origin,
+        host,
+      });
+      const connection = relay(socket, gateway);
+      if (typeof entry === "function") socket.once("close", entry);
+      else connection.refuse(entry.code, entry.reason);
+    });
   });
 }
 
-function relay(socket: WebSocket, gateway: Gateway): void {
+function relay(socket: WebSocket, gateway: Gateway): Connection {
   const connection = gateway.accept({
     send: (bytes) => socket.bufferedAmount > MAX_UNSENT_BYTES ? socket.terminate() : socket.send(bytes),
     close: (code, reason) => socket.close(code, reason),
@@ -41,4 +55,5 @@ function relay(socket: WebSocket, gateway: Gateway): void {
   });
   socket.on("error", () => connection.socketClosed(CloseCode.Lost));
   socket.on("close", (code) => connection.socketClosed(code));
+  return connection;
 }

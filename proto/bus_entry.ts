@@ -17,31 +17,58 @@ const Tag = {
   /** A packet with the same body as the one before it. */
   TwinPacket: 7,
   Close: 8,
+  Redirect: 9,
+  /** Its connection is 0. */
+  Move: 10,
 } as const;
+
+const CAUSES = ["unknown", "full", "moved"] as const;
 
 /** What the gateway applies to a viewer whose socket has ended: `despawnAll` after a goodbye, else `clear`. */
 export type Departure = "despawnAll" | "clear";
 
+/** Who a gateway has found a client to be. */
+export interface Identity {
+  readonly user: string;
+  readonly claims: Readonly<Record<string, unknown>>;
+}
+
+/** A client's hello, as a gateway passes it on. */
 export interface JoinRequest {
   readonly world: string;
   readonly schemaHash?: number;
   readonly strategy?: string;
   readonly name: string;
+  readonly identity?: Identity;
+  /** That of the player, if this makes a new one. */
+  readonly secret: string;
+  readonly resume?: string;
+  readonly generation: number;
+  /** The highest that the gateway has heard of for the world. */
+  readonly knownEpoch?: number;
+  /** Whether the gateway chose the world. */
+  readonly anyWorld?: boolean;
 }
 
-/** The records that a gateway sends to a sim. */
+/** Why a gateway has to look for a client's sim again. */
+export type Redirection = { readonly cause: "unknown" | "full" } | { readonly cause: "moved"; readonly world: string };
+
+/** The records that a sim is sent. */
 export interface SimRecords {
   join(connection: number, request: JoinRequest): void;
   /** `message` is the client's own, frame number included. */
   input(connection: number, message: Uint8Array): void;
   leave(connection: number, departure: Departure): void;
+  /** From another sim, about a player who is moving between worlds. */
+  move(letter: Uint8Array): void;
 }
 
 /** The records that a sim sends to a gateway. */
 export interface GatewayRecords {
   /** Acknowledges a join, with the message that tells the client so. */
-  accept(connection: number, welcome: Uint8Array): void;
+  accept(connection: number, epoch: number, welcome: Uint8Array): void;
   message(connection: number, bytes: Uint8Array): void;
+  redirect(connection: number, redirection: Redirection): void;
   /** Ends a connection. It also acknowledges a leave. */
   close(connection: number, code: number, reason: string): void;
 }
@@ -95,14 +122,26 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
   leave(connection: number, departure: Departure): void {
     this.begin(Tag.Leave, connection).writeBits(departure === "despawnAll" ? 1 : 0, 8);
   }
+
+  move(letter: Uint8Array): void {
+    this.begin(Tag.Move, 0).writeSized(letter);
+  }
 }
 
 export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
   #lastBody: BitWriter | undefined;
   #lastBodyVersion = 0;
 
-  accept(connection: number, welcome: Uint8Array): void {
-    this.begin(Tag.Accept, connection).writeSized(welcome);
+  accept(connection: number, epoch: number, welcome: Uint8Array): void {
+    const writer = this.begin(Tag.Accept, connection);
+    writer.writeVarint(epoch);
+    writer.writeSized(welcome);
+  }
+
+  redirect(connection: number, redirection: Redirection): void {
+    const writer = this.begin(Tag.Redirect, connection);
+    writer.writeBits(CAUSES.indexOf(redirection.cause), 8);
+    if (redirection.cause === "moved") writer.writeString(redirection.world);
   }
 
   message(connection: number, bytes: Uint8Array): void {
@@ -153,6 +192,7 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     const connection = reader.readVarint();
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
+    else if (tag === Tag.Move) sim.move(reader.readSized());
     else if (tag === Tag.Join) sim.join(connection, parseJoin(reader.readString()));
     else throw new MalformedError(`a sim cannot read bus record ${tag}`);
   }
@@ -169,7 +209,8 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & 
       if (body === undefined) throw new MalformedError("a packet shares a body that was not sent");
       gateway.packet(connection, header, body, reader.readSized());
     } else if (tag === Tag.Message) gateway.message(connection, reader.readSized());
-    else if (tag === Tag.Accept) gateway.accept(connection, reader.readSized());
+    else if (tag === Tag.Accept) gateway.accept(connection, reader.readVarint(), reader.readSized());
+    else if (tag === Tag.Redirect) gateway.redirect(connection, readRedirection(reader));
     else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), reader.readString());
     else throw new MalformedError(`a gateway cannot read bus record ${tag}`);
   }
@@ -178,9 +219,14 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & 
 function parseJoin(text: string): JoinRequest {
   try {
     const request = JSON.parse(text);
-    if (typeof request.world === "string" && typeof request.name === "string") return request;
+    if ([request.world, request.name, request.secret].every((text) => typeof text === "string")) return request;
   } catch {
     // It is refused below.
   }
   throw new MalformedError("a join cannot be read");
+}
+
+function readRedirection(reader: BitReader): Redirection {
+  const cause = CAUSES[reader.readBits(8)] ?? "unknown";
+  return cause === "moved" ? { cause, world: reader.readString() } : { cause };
 }

@@ -20,20 +20,26 @@ export const CloseCode = {
   Malformed: 4000,
   /** The two ends speak different versions of the protocol. */
   WrongProtocol: 4001,
-  /** The two ends declare the game differently. */
+  /** The two ends declare the game differently: an update is required. */
   WrongSchema: 4002,
   /** The game removed the player. */
   Kicked: 4003,
   /** No sim hosts the world. */
   UnknownWorld: 4004,
-  /** The world's sim stopped answering, or no longer knows the session. */
+  /** The world's sim stopped answering, and no other took over in time. */
   WorldLost: 4005,
   /** The server does not offer the sync strategy that the client asked for. */
   UnknownStrategy: 4006,
+  /** The game would not let the player in. */
+  Refused: 4007,
   /** The handshake, or the client's next message, did not come in time. */
   TimedOut: 4008,
   /** The game sent more messages than may wait for one client. */
   Backlogged: 4009,
+  /** The token is missing or not valid, or the page is from an origin that is not allowed. */
+  Unauthorized: 4010,
+  /** Another connection has taken the player over. */
+  Replaced: 4011,
   /** The client sent more messages than the limit. */
   TooFast: 4029,
 } as const;

@@ -1,6 +1,7 @@
 import { decodeUtf8, encodeUtf8 } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 import type { Declaration } from "./schema.ts";
+import { isPlainName, isWorldPattern, NAME_RULE } from "./world_name.ts";
 
 // The handshake and other rare messages, in both directions: a zero byte, then a JSON object with a `type`.
 // Unknown keys are ignored, so that later versions can add some.
@@ -8,13 +9,8 @@ import type { Declaration } from "./schema.ts";
 export const PROTOCOL_VERSION = 1;
 export const DEFAULT_WORLD = "main";
 export const MAX_PLAYER_NAME_BYTES = 64;
-
-/** Names of games and worlds become parts of Redis keys, so they are kept plain. */
-export const NAME_RULE = "1 to 64 letters, digits, dots, dashes or underscores";
-
-export function isPlainName(name: unknown): name is string {
-  return typeof name === "string" && /^[\w.-]{1,64}$/.test(name);
-}
+/** What a hello has room for. */
+export const MAX_AUTH_TOKEN_LENGTH = 3400;
 
 export type Hello = {
   readonly type: "hello";
@@ -24,14 +20,42 @@ export type Hello = {
   readonly schemaHash?: number;
   /** Default: the server's first. */
   readonly strategy?: string;
+  /** A name, or a pattern for any world of that kind. */
   readonly world: string;
   readonly name: string;
+  /** A JWT. It goes no further than the gateway. */
+  readonly auth?: string;
+  /** The `secret` of an earlier welcome, and one more than the highest generation so far, or 0 if that is not known. */
+  readonly resume?: string;
+  readonly generation?: number;
 };
 
-export type ClientControl = Hello | { readonly type: "goodbye" };
+/** Starts a stay with one sim. Another may come on the same socket, when the world or the player has moved. */
+export type Welcome = {
+  readonly type: "welcome";
+  readonly world: string;
+  readonly playerId: number;
+  readonly strategies: readonly string[];
+  /** With the world's name, it resumes this player. */
+  readonly secret: string;
+  readonly generation: number;
+  /** Changes when the world goes back to a checkpoint. Ticks, NetworkIds and messages' numbers hold within one. */
+  readonly timeline: number;
+  readonly tick: number;
+  /** The frame of the last input to have applied. */
+  readonly appliedFrame: number;
+  /** The numbers of the next message to the client, and of the next from it. */
+  readonly messagesSent: number;
+  readonly messagesReceived: number;
+};
+
+/** `ready` answers each welcome but a socket's first. Whatever comes between the two was meant for another sim. */
+export type ClientControl = Hello | { readonly type: "goodbye" | "ready" };
 
 export type ServerControl =
-  | { readonly type: "welcome"; readonly playerId: number; readonly strategies: readonly string[] }
+  | Welcome
+  /** The gateway's heartbeat, while it has nothing else to send. */
+  | { readonly type: "waiting" }
   /** Precedes a close for a wrong schema, so that the client can name what differs. */
   | { readonly type: "schema"; readonly declarations: readonly Declaration[] };
 
@@ -43,15 +67,17 @@ export function encodeControl(message: ClientControl | ServerControl): Uint8Arra
 }
 
 export function decodeClientControl(bytes: Uint8Array): ClientControl {
-  const { type, protocol, game, schemaHash, strategy, world = DEFAULT_WORLD, name = "" } = parseObject(bytes);
-  if (type === "goodbye") return { type };
+  const message = parseObject(bytes);
+  const { type, protocol, game, schemaHash, strategy, world = DEFAULT_WORLD, name = "", auth, resume, generation = 0 } =
+    message;
+  if (type === "goodbye" || type === "ready") return { type };
   if (type !== "hello") throw new MalformedError("unknown control message");
   if (!isUint32(protocol)) throw new MalformedError("the hello has no protocol version");
   if (protocol !== PROTOCOL_VERSION) {
     throw new WrongProtocolError(`the client speaks protocol ${protocol} and the server ${PROTOCOL_VERSION}`);
   }
   if (!isPlainName(game)) throw new MalformedError(`a game's name must be ${NAME_RULE}`);
-  if (!isPlainName(world)) throw new MalformedError(`a world's name must be ${NAME_RULE}`);
+  if (!(isPlainName(world) || isWorldPattern(world))) throw new MalformedError(`a world's name must be ${NAME_RULE}`);
   if (!(isUint32(schemaHash) || (schemaHash === undefined && strategy !== undefined))) {
     throw new MalformedError("the hello has no schema hash");
   }
@@ -61,14 +87,18 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
   if (typeof name !== "string" || encodeUtf8(name).length > MAX_PLAYER_NAME_BYTES) {
     throw new MalformedError(`a player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
-  return { type, protocol, game, schemaHash, strategy, world, name: name.toWellFormed() };
+  if (!(auth === undefined || typeof auth === "string")) throw new MalformedError("auth must be text");
+  if (!(resume === undefined || isPlainName(resume)) || !isUint32(generation)) {
+    throw new MalformedError("resume and generation must come from a welcome");
+  }
+  return { type, protocol, game, schemaHash, strategy, world, name: name.toWellFormed(), auth, resume, generation };
 }
 
 export function decodeServerControl(bytes: Uint8Array): ServerControl {
-  const { type, playerId, strategies, declarations } = parseObject(bytes);
-  if (type === "welcome" && isUint32(playerId) && Array.isArray(strategies) && strategies.every(isPlainName)) {
-    return { type, playerId, strategies };
-  }
+  const message = parseObject(bytes);
+  const { type, declarations } = message;
+  if (type === "waiting") return { type };
+  if (type === "welcome" && isWelcome(message)) return message as Welcome;
   if (type === "schema" && Array.isArray(declarations) && declarations.every(isDeclaration)) {
     return { type, declarations };
   }
@@ -81,6 +111,12 @@ function parseObject(bytes: Uint8Array): Record<string, unknown> {
   } catch (cause) {
     throw new MalformedError("a control message must be JSON", { cause });
   }
+}
+
+function isWelcome({ world, secret, strategies, ...rest }: Record<string, unknown>): boolean {
+  const counts = ["playerId", "generation", "timeline", "tick", "appliedFrame", "messagesSent", "messagesReceived"];
+  return Array.isArray(strategies) && [world, secret, ...strategies].every(isPlainName) &&
+    counts.every((key) => Number.isSafeInteger(rest[key]));
 }
 
 function isUint32(value: unknown): value is number {

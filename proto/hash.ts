@@ -8,7 +8,10 @@ export function mix(hash: number, value: number): number {
 }
 
 export function mixBytes(hash: number, bytes: Uint8Array): number {
-  hash = mix(hash, bytes.length);
+  return mixEach(mix(hash, bytes.length), bytes);
+}
+
+export function mixEach(hash: number, bytes: Uint8Array): number {
   for (let i = 0; i < bytes.length; i++) hash = mix(hash, bytes[i]);
   return hash;
 }

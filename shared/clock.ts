@@ -16,6 +16,9 @@ export const systemClock: Clock = {
   },
 };
 
+/** For jitter. Like the time, it is handed in. */
+export const systemRandom: () => number = Math.random;
+
 /** Calls `callback` with at least `intervalMs` between calls. */
 export function every(clock: Clock, intervalMs: number, callback: () => void): Cancel {
   const fire = (): void => {
@@ -24,4 +27,8 @@ export function every(clock: Clock, intervalMs: number, callback: () => void): C
   };
   let cancel = clock.after(intervalMs, fire);
   return () => cancel();
+}
+
+export function delay(clock: Clock, delayMs: number): Promise<void> {
+  return new Promise((resolve) => clock.after(delayMs, resolve));
 }

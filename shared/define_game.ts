@@ -1,4 +1,4 @@
-import { isPlainName, NAME_RULE } from "../proto/control.ts";
+import { isPlainName, NAME_RULE } from "../proto/world_name.ts";
 import { type EncodingTable, wireFields } from "../proto/fields/encodings.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import type { Layout } from "../proto/fields/layout.ts";

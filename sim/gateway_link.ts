@@ -1,76 +1,62 @@
 import { type Departure, GatewayEntryWriter, type JoinRequest, type SimRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import { encodeControl } from "../proto/control.ts";
 import { MalformedError } from "../proto/malformed.ts";
-import { schemaOf } from "../shared/game.ts";
-import type { HostedWorld } from "./hosted_world.ts";
-import type { Session } from "./session.ts";
+import { Seat } from "./sessions/seat.ts";
+
+/** What takes the records that no session is there for. */
+export interface Doorway {
+  /** It must answer or vacate the seat in the end. */
+  enter(seat: Seat, request: JoinRequest): void;
+  move(letter: Uint8Array): void;
+}
 
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
 export class GatewayLink implements SimRecords {
   readonly outbox: GatewayEntryWriter;
-  readonly #worlds: ReadonlyMap<string, HostedWorld>;
-  /** By the gateway's number for the connection. */
-  readonly #sessions = new Map<number, Session>();
+  readonly #gatewayId: string;
+  readonly #doorway: Doorway;
+  /** By the gateway's number for each. */
+  readonly #seats = new Map<number, Seat>();
 
-  constructor(simId: string, worlds: ReadonlyMap<string, HostedWorld>) {
+  constructor(simId: string, gatewayId: string, doorway: Doorway) {
     this.outbox = new GatewayEntryWriter(simId);
-    this.#worlds = worlds;
+    this.#gatewayId = gatewayId;
+    this.#doorway = doorway;
   }
 
   get idle(): boolean {
-    return this.#sessions.size === 0;
+    return this.#seats.size === 0;
   }
 
   join(connection: number, request: JoinRequest): void {
-    const session = this.#sessions.get(connection) ?? this.#admit(connection, request);
-    if (session === undefined) return;
-    this.#sessions.set(connection, session);
-    const strategies = this.#worlds.get(request.world)!.server.strategies.map(({ name }) => name);
-    this.outbox.accept(connection, encodeControl({ type: "welcome", playerId: session.id, strategies }));
+    if (this.#seats.has(connection)) return this.#seats.get(connection)!.line?.welcome();
+    const seat = new Seat(this.#gatewayId, connection, this.outbox, () => this.#seats.delete(connection));
+    this.#seats.set(connection, seat);
+    this.#doorway.enter(seat, request);
   }
 
   input(connection: number, message: Uint8Array): void {
-    const session = this.#sessions.get(connection);
-    if (session === undefined) return this.outbox.close(connection, CloseCode.WorldLost, "the session has ended");
+    const seat = this.#seats.get(connection);
+    if (seat === undefined) return this.outbox.redirect(connection, { cause: "unknown" });
+    const { line } = seat;
     try {
-      session.receive(message);
+      line?.receive(message);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
-      session.lose(CloseCode.Malformed, `malformed input: ${error.message}`);
+      line!.host.roster.leave(line!.session, "lost", CloseCode.Malformed, `malformed input: ${error.message}`);
     }
   }
 
   leave(connection: number, departure: Departure): void {
-    const leaveReason = departure === "despawnAll" ? "goodbye" : "lost";
-    const session = this.#sessions.get(connection);
-    if (session) session.end({ departure, leaveReason, code: CloseCode.Goodbye, reason: "goodbye" });
+    const seat = this.#seats.get(connection);
+    const line = seat?.line;
+    if (line && departure === "clear") line.host.roster.drop(line.session, CloseCode.Goodbye, "goodbye");
+    else if (line) line.host.roster.leave(line.session, "goodbye", CloseCode.Goodbye, "goodbye");
+    else if (seat) seat.close(CloseCode.Goodbye, "goodbye");
     else this.outbox.close(connection, CloseCode.Goodbye, "goodbye");
   }
 
-  #admit(connection: number, { world, schemaHash, strategy, name }: JoinRequest): Session | undefined {
-    const { outbox } = this;
-    const host = this.#worlds.get(world);
-    if (host === undefined) {
-      outbox.close(connection, CloseCode.UnknownWorld, `this sim does not host world ${world}`);
-      return undefined;
-    }
-    const { game, strategies } = host.server;
-    const { hash, declarations } = schemaOf(game);
-    const isPlain = schemaHash === undefined;
-    if (!isPlain && schemaHash !== hash) {
-      outbox.message(connection, encodeControl({ type: "schema", declarations }));
-      outbox.close(connection, CloseCode.WrongSchema, "the client and the server declare the game differently");
-      return undefined;
-    }
-    const usable = strategies.filter(({ carries = "viewStates" }) => !isPlain || carries === "viewStates");
-    const chosen = usable.find(({ name }) => name === (strategy ?? name));
-    if (chosen === undefined) {
-      const offered = usable.map(({ name }) => name).join(", ") || "none";
-      outbox.close(connection, CloseCode.UnknownStrategy, `this client's choice of strategy is: ${offered}`);
-      return undefined;
-    }
-    const seat = { connection, outbox, vacate: () => this.#sessions.delete(connection) };
-    return host.join(seat, { name, isPlain, strategy: strategies.indexOf(chosen) });
+  move(letter: Uint8Array): void {
+    this.#doorway.move(letter);
   }
 }

@@ -11,13 +11,14 @@ export class HostedEcs extends Ecs {
   referee: Referee | undefined;
   #hooksRunning = 0;
 
-  /** Runs the game's own code between two ticks. */
+  /** Runs the game's own code between two ticks, and then its commands, which a checkpoint would not have. */
   runHook<Result>(hook: () => Result): Result {
     this.#hooksRunning++;
     try {
       return hook();
     } finally {
       this.#hooksRunning--;
+      if (!this.running) this.commands.flush(this);
     }
   }
 

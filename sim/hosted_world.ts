@@ -1,18 +1,20 @@
-import { CloseCode } from "../proto/close_code.ts";
 import { describeValue } from "../proto/fields/values.ts";
-import type { Clock } from "../shared/clock.ts";
+import { STANDARD_COMPONENTS } from "../shared/components/standard.ts";
+import type { ComponentType } from "../shared/ecs/component.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
-import { PlayerIds } from "../shared/input/control.ts";
+import type { System } from "../shared/ecs/system.ts";
+import type { World } from "../shared/ecs/world.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
-import type { Log } from "../shared/service/log.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
+import type { WorldRule } from "./hosting/world_rules.ts";
 import { Post, PostOffice } from "./messages/post_office.ts";
-import { type LeaveReason, Players } from "./player.ts";
+import { Players } from "./player.ts";
 import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
 import { History, Past } from "./rewind/history.ts";
-import type { Server } from "./server.ts";
-import { type Guest, type Seat, Session } from "./session.ts";
+import type { Server, ServerHooks } from "./server.ts";
+import { Roster } from "./sessions/roster.ts";
+import { SimStats } from "./sim_stats.ts";
 import { Referee } from "./sync/referee.ts";
 import { locatePosition } from "./tracker/position_field.ts";
 import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
@@ -20,171 +22,156 @@ import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
 /** A fault that recurs on every tick is logged this often. */
 const REPEAT_LOG_SECONDS = 10;
 
+type Hook = "onRestore" | "onStop" | "onArrive" | "onDrop" | "onResume" | "onLeave";
+type HookArguments<Name extends Hook> = Parameters<Required<ServerHooks>[Name]> extends [World, ...infer Rest] ? Rest
+  : never;
+
+/** What a world is handed of its sim. */
+export type WorldContext = Pick<ServiceContext, "clock" | "log" | "metrics"> & { readonly stats?: SimStats };
+
 /** One world on a sim: its ECS, its tracker and its players. A game's mistake is logged here, and goes no further. */
 export class HostedWorld {
   readonly world: HostedEcs;
+  readonly rule: WorldRule;
   readonly tracker: WorldTracker;
   readonly post: PostOffice;
+  readonly roster: Roster;
   readonly inputStore: ComponentStore;
   readonly inputRules: InputRules;
   /** In a frame-sync game. */
   readonly referee: Referee | undefined;
-  readonly sessions = new Map<number, Session>();
+  /** By name: the components that can be made again from what is stored. */
+  readonly storedTypes: ReadonlyMap<string, ComponentType>;
+  readonly stats: SimStats;
   recorder: Recorder | undefined;
   /** If so, a replay sets each session's turn, and says when it is lost. */
   replaying = false;
-  readonly #log: Log;
-  readonly #clock: Clock;
+  /** That of its lease, and that in which it last began afresh or went back. */
+  epoch = 0;
+  timeline = 0;
+  readonly #context: WorldContext;
   #lastTickMs: number;
+  #lastSystemMs = 0;
   readonly #lastLoggedTicks = new Map<string, number>();
 
+  /** `fill` gives the world its first state. By default that is the game's `onStart`, and this throws what that does. */
   constructor(
     readonly server: Server,
     name: string,
     seed: number,
-    { clock, log }: Pick<ServiceContext, "clock" | "log">,
+    context: WorldContext,
+    fill = (host: HostedWorld): void => server.hooks.onStart?.(host.world),
   ) {
     const { game, systems } = server;
-    this.#log = log;
-    this.#clock = clock;
+    const { clock, log, metrics, stats = new SimStats() } = this.#context = context;
+    this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
+    this.stats = stats;
     this.#lastTickMs = clock.now();
-    this.world = new HostedEcs({
-      name,
-      seed,
-      systems,
-      tickRate: game.tickRate,
-      onError: (err, system) => {
-        if (this.#dueForLog(system.name)) log.error({ ...this.#where(), system: system.name, err }, "a system threw");
-      },
+    const world = this.world = new HostedEcs({
+      ...{ name, seed, systems, tickRate: game.tickRate },
+      onError: (err, system) => this.report("a system threw", err, { system: system.name }),
+      afterSystem: metrics && ((system) => this.#time(system)),
     });
-    this.tracker = new WorldTracker(game, locatePosition(server.position), this.world.storage, (field, value, err) => {
+    this.tracker = new WorldTracker(game, locatePosition(server.position), world.storage, (field, value, err) => {
       if (!this.#dueForLog(field)) return;
       const fault = { field, value: describeValue(value), ...err === undefined ? {} : { err } };
-      log.warn({ ...this.#where(), ...fault }, "a field holds a value that it cannot send");
+      log.warn({ world: name, tick: world.tick, ...fault }, "a field holds a value that it cannot send");
     });
-    this.post = new PostOffice(server, this.world, ({ name }, err) => {
-      if (this.#dueForLog(name)) log.error({ ...this.#where(), type: name, err }, "a message was not handled");
-    });
-    this.referee = game.frameSync && new Referee(server, this.world);
-    this.inputStore = this.world.storage.storeOf(game.input);
+    this.post = new PostOffice(
+      server,
+      world,
+      (type, err) => this.report("a message was not handled", err, { type: type.name }),
+    );
+    this.roster = new Roster(this);
+    this.referee = game.frameSync && new Referee(server, world);
+    this.inputStore = world.storage.storeOf(game.input);
     this.inputRules = new InputRules(this.inputStore.layout);
-    this.world.provide(Past, new History(game, this.world, server.maxRewindMs / 1000 * game.tickRate));
-    this.world.provide(Tracker, this.tracker);
-    this.world.provide(Post, this.post);
-    this.world.provide(Players, this.sessions);
+    const types = [...STANDARD_COMPONENTS, ...world.storage.stores.keys(), ...game.components, ...server.components];
+    this.storedTypes = new Map(types.map((type) => [type.name, type]));
+    world.provide(Past, new History(game, world, server.maxRewindMs / 1000 * game.tickRate));
+    world.provide(Tracker, this.tracker);
+    world.provide(Post, this.post);
+    world.provide(Players, this.roster.sessions);
     // Their clients could not follow a tick that goes back.
-    this.world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
-    server.onStart(this.world);
-    this.world.referee = this.referee;
-    this.world.admitsEvent = (type, payload) => {
+    world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
+    world.runHook(() => fill(this));
+    world.referee = this.referee;
+    world.admitsEvent = (type, payload) => {
       this.recorder?.event(type, payload);
       return !this.replaying;
     };
   }
 
-  /** Call it before the first player joins. */
+  /** Call it before anything else reaches the world. */
   record(write: ReplayWriter): void {
-    this.recorder = new Recorder(
-      this,
-      write,
-      (err) => this.#log.error({ ...this.#where(), err }, "recording has stopped"),
-    );
+    this.recorder = new Recorder(this, write, (err) => this.report("recording has stopped", err));
   }
 
   /** The last tick, plus how much of the time to the next has gone. */
   get time(): number {
-    return this.world.tick + Math.min(1, (this.#clock.now() - this.#lastTickMs) / 1000 / this.world.deltaSeconds);
+    const sinceMs = this.#context.clock.now() - this.#lastTickMs;
+    return this.world.tick + Math.min(1, sinceMs / 1000 / this.world.deltaSeconds);
   }
 
-  /** Lets a player in, or closes the seat's connection with the reason why not. */
-  join(seat: Seat, guest: Guest): Session | undefined {
-    if (this.sessions.size >= this.server.maxPlayers) {
-      seat.outbox.close(seat.connection, CloseCode.Unavailable, `the world is full: ${this.server.maxPlayers} players`);
-      return undefined;
-    }
-    this.recorder?.join(guest.name);
-    const session = new Session(
-      this,
-      seat,
-      this.referee ? this.world.resource(PlayerIds).last + 1 : ++this.world.resource(PlayerIds).last,
-      guest,
-    );
-    try {
-      this.world.runHook(() => this.#seat(session));
-    } catch (err) {
-      this.#log.error({ ...this.#where(), err }, "onJoin failed");
-      session.lose(CloseCode.ServerError, "the game's onJoin failed: see the sim's log");
-      return undefined;
-    }
-    this.sessions.set(session.id, session);
-    return session;
-  }
-
-  /** Takes the player of a session that is ending out of the game. */
-  dismiss(session: Session, reason: LeaveReason): void {
-    const runHook = (hook: () => void): void => {
-      try {
-        this.world.runHook(hook);
-      } catch (err) {
-        this.#log.error({ ...this.#where(), err }, "onLeave failed");
-      }
-    };
-    if (this.sessions.delete(session.id)) {
-      runHook(() => this.server.onLeave(this.world, session, reason));
-      runHook(() => this.referee?.take({ kind: "leave", player: session.id }));
-    }
-    if (session.entity !== undefined) this.world.despawn(session.entity);
+  /** How many more players it would take, of those who name it or of those who ask for any world of its kind. */
+  roomFor(whom: "named" | "anyone"): number {
+    let isOpen = true;
+    if (whom === "anyone") this.attempt("isOpen", () => isOpen = this.server.hooks.isOpen?.(this.world) ?? true);
+    return isOpen ? Math.max(0, this.rule.maxPlayers - this.roster.sessions.size) : 0;
   }
 
   tick(): void {
-    this.#lastTickMs = this.#clock.now();
-    for (const session of this.sessions.values()) session.takeTurn();
+    const { sessions } = this.roster;
+    this.#lastTickMs = this.#context.clock.now();
+    for (const session of sessions.values()) session.takeTurn();
     this.step();
-    for (const session of this.sessions.values()) this.#sendState(session);
+    for (const { line, viewer } of sessions.values()) {
+      try {
+        line?.sender.afterTick(viewer);
+      } catch (error) {
+        this.report("a sync strategy failed", error);
+        line!.failure = "the sync strategy failed: see the sim's log";
+      }
+    }
     this.recorder?.endFrame();
-    this.finishTick();
+    // The game's own doings come first, so that a replay, which is told only of the rest, has both in the same order.
+    this.roster.obeyGame();
+    this.roster.checkTimes();
   }
 
   step(): void {
-    for (const session of this.sessions.values()) session.applyTurn();
-    this.referee?.confirm(this.sessions.values());
+    const { sessions } = this.roster;
+    for (const session of sessions.values()) session.applyTurn();
+    this.referee?.confirm(sessions.values());
+    this.#lastSystemMs = this.#context.clock.now();
     this.world.step();
   }
 
-  /** Kicks come first, so that a replay, which is told only of the losses, has both in the same order. */
-  finishTick(): void {
-    for (const session of this.sessions.values()) session.endIfKicked();
-    for (const session of this.sessions.values()) {
-      if (!this.replaying) session.endIfLost();
-      else session.turn = { ...session.turn, controls: this.inputRules.held(session.turn.controls) };
-    }
+  runHook<Name extends Hook>(name: Name, ...args: HookArguments<Name>): void {
+    const hook = this.server.hooks[name] as ((world: World, ...args: unknown[]) => void) | undefined;
+    if (hook) this.attempt(name, () => this.world.runHook(() => hook(this.world, ...args)));
   }
 
-  shutDown(): void {
-    const reason = "the sim is shutting down";
-    for (const session of this.sessions.values()) {
-      session.end({ departure: "despawnAll", leaveReason: "shutdown", code: CloseCode.ShuttingDown, reason });
-    }
-  }
-
-  #seat(session: Session): void {
-    const { referee } = this;
-    if (referee === undefined) return session.control(this.server.onJoin(this.world, session));
-    referee.take({ kind: "join", player: session.id, name: session.name });
-    session.viewer.entity = referee.steps.entityOf(session.id);
-  }
-
-  #sendState(session: Session): void {
+  /** Returns whether it went well, and logs it if not. */
+  attempt(what: string, action: () => void): boolean {
     try {
-      session.sender.afterTick(session.viewer);
-    } catch (err) {
-      this.#log.error({ ...this.#where(), err }, "a sync strategy failed");
-      session.failure = "the sync strategy failed: see the sim's log";
+      action();
+      return true;
+    } catch (error) {
+      this.report(`${what} failed`, error);
+      return false;
     }
   }
 
-  #where(): object {
-    return { world: this.world.name, tick: this.world.tick };
+  report(message: string, err: unknown, details: Readonly<Record<string, string>> = {}): void {
+    if (!this.#dueForLog(`${message} ${Object.values(details)}`)) return;
+    this.#context.log.error({ world: this.world.name, tick: this.world.tick, ...details, err }, message);
+  }
+
+  #time({ name }: System): void {
+    const [nowMs, { systemSeconds }] = [this.#context.clock.now(), this.stats];
+    systemSeconds.set(name, (systemSeconds.get(name) ?? 0) + (nowMs - this.#lastSystemMs) / 1000);
+    this.#lastSystemMs = nowMs;
   }
 
   #dueForLog(subject: string): boolean {

@@ -3,12 +3,13 @@
  * @module
  */
 
+export type { HostingOptions } from "./hosting/world_rules.ts";
 export { type MessageHandler, onMessage, onRequest } from "./messages/handlers.ts";
 export { broadcast, sendToViewers } from "./messages/send.ts";
-export { type LeaveReason, type Player, Players } from "./player.ts";
+export { type Guest, JoinRefused, type LeaveReason, type Player, Players } from "./player.ts";
 export { playReplay, ReplayError, type ReplayOptions, type ReplayResult } from "./replay/playback.ts";
 export { asSeenBy } from "./rewind/seen_world.ts";
-export { defineServer, type Server, type ServerOptions } from "./server.ts";
+export { defineServer, type Server, type ServerHooks, type ServerOptions } from "./server.ts";
 export type {
   ComponentUpdate,
   ComponentUpdateType,

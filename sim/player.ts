@@ -4,12 +4,21 @@ import { type Resource, simResource } from "../shared/ecs/resource.ts";
 import type { MessageType, Payload, RequestOptions, RequestType } from "../shared/messages/message.ts";
 import type { EntityViewer } from "./tracker/entity_viewer.ts";
 
-/** A client that is in a world. */
-export interface Player {
-  /** Unique in this world, from 1 up. `Owner` holds it. */
-  readonly id: number;
+/** Who a client is, or says that it is. */
+export interface Guest {
   /** What the client asked to be called: up to 64 bytes of its own text, perhaps none. */
   readonly name: string;
+  /** The `sub` of the token that the gateway checked. An anonymous player has none, and no claims. */
+  readonly user: string | undefined;
+  readonly claims: Readonly<Record<string, unknown>>;
+}
+
+/** A client that is in a world. Keep its `id` and not the object, which is made anew when another sim takes the world. */
+export interface Player extends Guest {
+  /** Unique in this world, from 1 up. `Owner` holds it. */
+  readonly id: number;
+  /** False from `onDrop` until `onResume`. */
+  readonly connected: boolean;
   /** The entity that the player controls, as `onJoin` returned it or `control` set it. */
   readonly entity: Entity | undefined;
   readonly viewer: EntityViewer;
@@ -23,12 +32,19 @@ export interface Player {
     values?: Payload<NoInfer<F>>,
     options?: RequestOptions,
   ): Promise<ValuesOf<Reply>>;
-  /** Disconnects the player once this tick is over. The client is told `reason`. */
+  /** Disconnects the player once this tick is over. The client is told `reason`, and does not reconnect. */
   kick(reason?: string): void;
+  /** Takes the player, with its entity's components, to another of the server's worlds once this tick is over. */
+  moveTo(world: string): void;
 }
 
-/** Why a player is leaving. */
-export type LeaveReason = "goodbye" | "lost" | "kicked" | "shutdown";
+/** Why a player is leaving. One who is `lost` did not come back within the grace period. */
+export type LeaveReason = "goodbye" | "lost" | "kicked" | "moved" | "shutdown";
 
 /** A hosted world's players, by id: `world.resource(Players)`. */
 export const Players: Resource<ReadonlyMap<number, Player>> = simResource("Players");
+
+/** Throw it from `beforeJoin` or `onJoin` to turn a client away. Its text reaches the client. */
+export class JoinRefused extends Error {
+  override readonly name = "JoinRefused";
+}

@@ -1,4 +1,3 @@
-import { DEFAULT_WORLD, isPlainName, NAME_RULE } from "../proto/control.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { Transform } from "../shared/components/transform.ts";
@@ -7,27 +6,57 @@ import type { Entity } from "../shared/ecs/entity.ts";
 import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
+import type { StoredWorld } from "../shared/snapshots/decode.ts";
 import type { StateSending } from "../shared/sync/strategy.ts";
+import { type HostingOptions, WorldRules } from "./hosting/world_rules.ts";
 import { indexHandlers, type MessageHandler } from "./messages/handlers.ts";
-import type { LeaveReason, Player } from "./player.ts";
+import { numberWithin, wholeNumberFrom } from "./option_checks.ts";
+import type { Guest, LeaveReason, Player } from "./player.ts";
 import { listStrategies } from "./sync/strategies.ts";
 import { orderTick } from "./tick_order.ts";
 import { locatePosition, type PositionField } from "./tracker/position_field.ts";
 import { checkViewRadius } from "./tracker/viewer.ts";
 
-const DEFAULT_VIEW_RADIUS = 96;
-const DEFAULT_MAX_REWIND_MS = 400;
-const LONGEST_REWIND_MS = 2000;
-const DEFAULT_MAX_PLAYERS = 10_000;
-const DEFAULT_MAX_MESSAGES_PER_SECOND = 120;
+/** What a server does as worlds and players come and go. All but `beforeJoin` are synchronous, and run between ticks. */
+export interface ServerHooks<Loaded = unknown> {
+  /** Runs once in a world's life, before its first tick. */
+  onStart?(world: World): void;
+  /** Runs in its place when a sim takes the world up from a checkpoint. Start again whatever lives outside the world. */
+  onRestore?(world: World): void;
+  /** Runs when this sim stops running the world, for any reason. Changes to the world are not kept. */
+  onStop?(world: World): void;
+  /** Whether those who ask for any world of its kind may be put in this one. Default: while it has room. */
+  isOpen?(world: World): boolean;
+  /** Has 5 s to look a new player up, or to throw `JoinRefused`. It may run more than once for one join. */
+  beforeJoin?(guest: Guest, world: string): Loaded | Promise<Loaded>;
+  /**
+   * Returns the player's entity, which gets a viewer, an `Owner` and the player's controls. Null makes a spectator.
+   * `loaded` is what `beforeJoin` gave. Every server needs it, but for a frame-sync game's, which has its own.
+   */
+  onJoin?(world: World, player: Player, loaded: NoInfer<Loaded>): Entity | null;
+  /** Runs in its place for a player who was moved here, and whose entity is in the world already. */
+  onArrive?(world: World, player: Player, from: string): void;
+  /** The connection is lost. The player stays for the grace period, with neutral controls. */
+  onDrop?(world: World, player: Player): void;
+  onResume?(world: World, player: Player): void;
+  /** Runs just before the player's entity is despawned. */
+  onLeave?(world: World, player: Player, reason: LeaveReason): void;
+  /** Converts a checkpoint, as in `decodeSnapshot`. Its `gameVersion` is the `version` that wrote it. */
+  migrate?(stored: StoredWorld): void;
+}
 
 /** What `defineServer` takes. */
-export interface ServerOptions<Position extends Fields = Fields> {
-  /** The names of the worlds to host. Default `["main"]`. */
-  readonly worlds?: readonly string[];
+export interface ServerOptions<Position extends Fields = Fields, Loaded = unknown> extends ServerHooks<Loaded> {
+  /**
+   * The worlds to host, as a list or each with options. One with a name always runs. One of a kind, such as `"duel.*"`,
+   * starts when it is asked for and stops when it is empty. Default `["main"]`.
+   */
+  readonly worlds?: readonly string[] | Readonly<Record<string, HostingOptions>>;
+  /** Raise it with each release. A world never moves to a sim with a lower one. Default 0. */
+  readonly version?: number;
   /** Systems that only the sim runs. */
   readonly systems?: readonly System[];
-  /** The components that do not replicate. A replay needs those that `onStart` may have used to be listed here. */
+  /** The components that do not replicate. Checkpoints, moves and replays need them listed. */
   readonly components?: readonly ComponentType[];
   /** What to do with each message and request that players may send. */
   readonly handlers?: readonly MessageHandler[];
@@ -43,80 +72,69 @@ export interface ServerOptions<Position extends Fields = Fields> {
   readonly maxRewindMs?: number;
   /** Whether a client may predict what it sees and does not own. It is then sent those values unrounded. Default true. */
   readonly predictOthers?: boolean;
-  /** In each world. Default 10,000. */
+  /** In each world that does not say. Default 10,000. */
   readonly maxPlayers?: number;
+  /** How long a player whose connection is lost may resume, up to 3,600. Default 30. */
+  readonly graceSeconds?: number;
+  /** How often each world is saved, and so how far back a crash takes it, from 0.1 to 60. Default 1. */
+  readonly checkpointSeconds?: number;
   /** What clients may use besides snapshot interpolation and frame sync. Default: a `StateCompressionStrategy`. */
   readonly strategies?: readonly StateSending[];
-  /** Runs once for each world, before its first tick. */
-  onStart?(world: World): void;
-  /**
-   * Returns the player's entity. It gets a viewer, an `Owner` and the player's controls. Null makes a spectator.
-   * Every server needs it, but for a frame-sync game's, which has its own.
-   */
-  onJoin?(world: World, player: Player): Entity | null;
-  /** Runs just before the player's entity is despawned. */
-  onLeave?(world: World, player: Player, reason: LeaveReason): void;
 }
 
 /** A game's server side, checked and ready for a sim to host. */
-export interface Server extends Required<ServerOptions> {
+export interface Server extends Required<Omit<ServerOptions, keyof ServerHooks | "worlds">> {
   readonly game: AnyGame;
+  readonly worlds: WorldRules;
+  readonly hooks: ServerHooks;
   /** Every system of a tick, the tracker's included, in the order in which they run. */
   readonly systems: readonly System[];
 }
 
 /** Declares a game's server side: the default export of its `server.ts`. */
-export function defineServer<Position extends Fields>(game: AnyGame, options: ServerOptions<Position>): Server {
+export function defineServer<Position extends Fields, Loaded = undefined>(
+  game: AnyGame,
+  options: ServerOptions<Position, Loaded>,
+): Server {
   schemaOf(game);
-  const { worlds = [DEFAULT_WORLD], viewRadius = DEFAULT_VIEW_RADIUS, maxPlayers = DEFAULT_MAX_PLAYERS } = options;
-  const { maxViewRadius = viewRadius, onStart = () => {}, onJoin, onLeave = () => {} } = options;
-  if (game.frameSync && onJoin) {
-    throw new TypeError("A frame-sync game's onJoin is shared: give it to defineGame alone");
-  }
-  if (!game.frameSync && typeof onJoin !== "function") {
-    throw new TypeError("defineServer needs onJoin, to return each player's entity");
-  }
-  if (!Array.isArray(worlds) || worlds.length === 0) throw new TypeError("worlds must list at least one name");
-  for (const world of worlds) {
-    if (!isPlainName(world)) throw new TypeError(`A world's name must be ${NAME_RULE}, not ${describeValue(world)}`);
-  }
+  checkHooks(game, options);
+  const { viewRadius = 96, maxViewRadius = viewRadius, handlers = [], maxMessagesPerSecond = 120 } = options;
   if (checkViewRadius("viewRadius", viewRadius) > checkViewRadius("maxViewRadius", maxViewRadius)) {
     throw new RangeError(`maxViewRadius, ${maxViewRadius}, must be at least viewRadius, ${viewRadius}`);
   }
-  if (!Number.isInteger(maxPlayers) || maxPlayers < 1) {
-    throw new RangeError(`maxPlayers must be a whole number from 1 up, not ${describeValue(maxPlayers)}`);
-  }
-  const { handlers = [], maxMessagesPerSecond = DEFAULT_MAX_MESSAGES_PER_SECOND } = options;
   indexHandlers(game, handlers);
   if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
     throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
   }
   const components = [...options.components ?? []];
   components.forEach(definitionOf);
-  const hasInput = Object.keys(game.input.fields).length > 0;
-  const { maxRewindMs = hasInput && !game.frameSync ? DEFAULT_MAX_REWIND_MS : 0, predictOthers = true } = options;
-  if (!(maxRewindMs >= 0 && maxRewindMs <= LONGEST_REWIND_MS)) {
-    throw new RangeError(`maxRewindMs must be from 0 to ${LONGEST_REWIND_MS}, not ${describeValue(maxRewindMs)}`);
-  }
   const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
   locatePosition(position);
-  const systems = orderTick([...game.systems, ...options.systems ?? []]);
+  const rewinds = Object.keys(game.input.fields).length > 0 && !game.frameSync;
+  const maxPlayers = wholeNumberFrom(1, "maxPlayers", options.maxPlayers ?? 10_000);
   return {
-    game,
-    worlds: [...new Set(worlds)],
-    systems,
-    components,
+    ...{ game, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
+    worlds: new WorldRules(options.worlds, maxPlayers),
+    version: wholeNumberFrom(0, "version", options.version ?? 0),
+    systems: orderTick([...game.systems, ...options.systems ?? []]),
     handlers: [...handlers],
-    maxMessagesPerSecond,
-    maxRewindMs,
-    predictOthers,
-    position,
-    viewRadius,
-    maxViewRadius,
-    maxPlayers,
-    onStart,
+    maxRewindMs: numberWithin(0, 2000, "maxRewindMs", options.maxRewindMs ?? (rewinds ? 400 : 0)),
+    graceSeconds: numberWithin(0, 3600, "graceSeconds", options.graceSeconds ?? 30),
+    checkpointSeconds: numberWithin(0.1, 60, "checkpointSeconds", options.checkpointSeconds ?? 1),
+    predictOthers: options.predictOthers ?? true,
     strategies: listStrategies(game, options.strategies),
-    onJoin: onJoin ?? (() => null),
-    onLeave,
+    hooks: { ...options },
   };
+}
+
+function checkHooks(game: AnyGame, hooks: ServerHooks): void {
+  if (game.frameSync && hooks.onJoin) {
+    throw new TypeError("A frame-sync game's onJoin is shared: give it to defineGame alone");
+  }
+  if (!game.frameSync && typeof hooks.onJoin !== "function") {
+    throw new TypeError("defineServer needs onJoin, to return each player's entity");
+  }
+  if (hooks.onJoin?.constructor.name === "AsyncFunction") {
+    throw new TypeError("onJoin cannot be async: do slow work in beforeJoin, whose result it is given");
+  }
 }

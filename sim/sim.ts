@@ -1,81 +1,120 @@
-import { encodeUtf8 } from "../proto/bit_stream.ts";
-import { readSimRecords } from "../proto/bus_entry.ts";
-import { mixBytes } from "../proto/hash.ts";
-import { gatewayStream, simStream, worldName } from "../shared/bus/bus.ts";
+import { type Entry, readSimRecords } from "../proto/bus_entry.ts";
+import { gatewayStream, simStream } from "../shared/bus/bus.ts";
 import { Endpoint } from "../shared/bus/endpoint.ts";
+import { Locator } from "../shared/bus/locator.ts";
+import { LEASE_MS } from "../shared/bus/registry.ts";
+import { SimLinks } from "../shared/bus/sim_links.ts";
 import { type Cancel, every } from "../shared/clock.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
+import type { Metrics } from "../shared/service/metrics.ts";
 import { startTicker } from "../shared/ticker.ts";
-import { GatewayLink } from "./gateway_link.ts";
-import { HostedWorld } from "./hosted_world.ts";
-import type { ReplayWriter } from "./replay/recorder.ts";
+import { type Doorway, GatewayLink } from "./gateway_link.ts";
+import type { HostedWorld } from "./hosted_world.ts";
+import { Courier } from "./hosting/courier.ts";
+import { Reception } from "./hosting/reception.ts";
+import { type Opening, Tenancies } from "./hosting/tenancies.ts";
+import type { HostingContext } from "./hosting/tenancy.ts";
 import type { Server } from "./server.ts";
+import { SimStats } from "./sim_stats.ts";
 
-/** A dead sim's worlds can be claimed by another after this long. */
-const CLAIM_TTL_MS = 3000;
-const CLAIM_INTERVAL_MS = 1000;
+const KEEP_UP_MS = LEASE_MS / 4;
 
 /** The simulation service: it ticks a game's worlds, and writes one entry per tick to each gateway with players there. */
 export class Sim {
-  readonly worlds = new Map<string, HostedWorld>();
-  readonly #server: Server;
-  readonly #context: ServiceContext;
+  readonly #context: HostingContext;
   readonly #endpoint: Endpoint;
+  readonly #locator: Locator;
+  readonly #peers: SimLinks;
+  readonly #tenancies: Tenancies;
+  readonly #doorway: Doorway;
   readonly #gateways = new Map<string, GatewayLink>();
-  /** By world: the sim to which gateways send its players, when last asked. */
-  readonly #holders = new Map<string, string>();
   readonly #cancels: Cancel[] = [];
+  #noteTick: ((ms: number) => void) | undefined;
+  #stopping: Promise<void> | undefined;
 
-  private constructor(server: Server, context: ServiceContext, seed: number) {
-    this.#server = server;
-    this.#context = context;
-    this.#endpoint = new Endpoint(context.bus, context.log);
-    for (const name of server.worlds) {
-      this.worlds.set(name, new HostedWorld(server, name, mixBytes(seed, encodeUtf8(name)), context));
-    }
+  private constructor(server: Server, service: ServiceContext, seed: number, record: HostingContext["record"]) {
+    const { id, bus, clock, metrics } = service;
+    const context = this.#context = {
+      ...service,
+      server,
+      seed,
+      record,
+      stats: new SimStats(),
+      post: (letter) => courier.send(letter),
+    } as HostingContext;
+    this.#endpoint = new Endpoint(service);
+    this.#locator = new Locator(bus.registry, clock);
+    this.#peers = new SimLinks(id, this.#endpoint, clock);
+    this.#tenancies = new Tenancies(context, () => this.#flush());
+    const courier = new Courier(server, this.#tenancies, this.#locator, this.#peers);
+    const reception = new Reception(context, this.#tenancies);
+    this.#doorway = {
+      enter: (seat, request) => void reception.enter(seat, request).then(() => this.#flush()),
+      move: (letter) => courier.receive(letter),
+    };
+    if (metrics) this.#show(metrics);
   }
 
-  /** Resolves once gateways can find the worlds. `record` gives each world somewhere to write its replay. */
+  /** Resolves once gateways can find it. Throws what the game's `onStart` does, for a world that starts at once. */
   static async start(
     server: Server,
     context: ServiceContext,
     seed: number,
-    record?: (world: string) => ReplayWriter,
+    record?: HostingContext["record"],
   ): Promise<Sim> {
-    const sim = new Sim(server, context, seed);
-    if (record) { for (const [name, world] of sim.worlds) world.record(record(name)); }
-    await sim.#start();
+    const sim = new Sim(server, context, seed, record);
+    const { id, clock } = context;
+    sim.#cancels.push(await sim.#endpoint.listen(simStream(id), (entry) => sim.#read(entry)));
+    for (const opening of await sim.#takeFixedWorlds()) {
+      if (typeof opening !== "object" || !("error" in opening)) continue;
+      await sim.stop("close");
+      throw opening.error;
+    }
+    sim.#cancels.push(
+      every(clock, KEEP_UP_MS, () => sim.#keepUp()),
+      startTicker(clock, server.game.tickRate, () => sim.#tick()),
+    );
     return sim;
   }
 
-  /** Tells every player, and gives the worlds up. */
-  async stop(): Promise<void> {
-    const { id, bus } = this.#context;
-    for (const cancel of this.#cancels.splice(0)) cancel();
-    for (const world of this.worlds.values()) world.shutDown();
-    this.#flush();
-    // If the bus is down, the claims expire by themselves.
-    await Promise.allSettled(this.#server.worlds.map((world) => bus.release(this.#nameOf(world), id)));
+  get worlds(): ReadonlyMap<string, HostedWorld> {
+    return new Map(Array.from(this.#tenancies.held, ([name, { host }]) => [name, host]));
   }
 
-  async #start(): Promise<void> {
-    const { id, clock } = this.#context;
-    const stopListening = await this.#endpoint.listen(simStream(id), ({ writerId, records }) => {
-      let link = this.#gateways.get(writerId);
-      if (link === undefined) this.#gateways.set(writerId, link = new GatewayLink(id, this.worlds));
-      readSimRecords(records, link);
+  /** Why it cannot take a world now, or `undefined` if it can. */
+  get unreadyBecause(): string | undefined {
+    if (this.#tenancies.isDraining) return "the sim is shutting down";
+    return this.#context.bus.healthy ? undefined : "the sim cannot reach its bus";
+  }
+
+  /** Hands each world over to the next sim that is asked for it, or closes it and sends its players away. */
+  stop(how: "handOver" | "close" = "handOver"): Promise<void> {
+    return this.#stopping ??= this.#tenancies.drain((tenancy) => tenancy[how]()).then(() => {
+      for (const cancel of this.#cancels.splice(0)) cancel();
+      this.#peers.flush();
+      this.#flush();
     });
-    await this.#claimWorlds();
-    this.#cancels.push(
-      stopListening,
-      every(clock, CLAIM_INTERVAL_MS, () => void this.#claimWorlds()),
-      startTicker(clock, this.#server.game.tickRate, () => this.#tick()),
-    );
+  }
+
+  #read({ writerId, records }: Entry): void {
+    let link = this.#gateways.get(writerId);
+    if (link === undefined) {
+      this.#gateways.set(writerId, link = new GatewayLink(this.#context.id, writerId, this.#doorway));
+    }
+    readSimRecords(records, link);
   }
 
   #tick(): void {
-    for (const world of this.worlds.values()) world.tick();
+    const { clock } = this.#context;
+    const startMs = clock.now();
+    const running = [...this.#tenancies.held.values()].filter(({ isRunning }) => isRunning);
+    for (const tenancy of running) tenancy.tick();
+    // If this process was frozen in the middle of that, another sim may speak for a world by now.
+    if (!running.every(({ holdsLease }) => holdsLease)) {
+      for (const { outbox } of this.#gateways.values()) outbox.finish(0);
+    }
     this.#flush();
+    this.#noteTick?.(clock.now() - startMs);
   }
 
   #flush(): void {
@@ -85,19 +124,41 @@ export class Sim {
     }
   }
 
-  /** A claim that fails is tried again next time. The bus reports its own outages. */
-  async #claimWorlds(): Promise<void> {
-    const { id, bus, log } = this.#context;
-    await Promise.allSettled(this.#server.worlds.map(async (world) => {
-      const holder = await bus.claim(this.#nameOf(world), id, CLAIM_TTL_MS);
-      if (holder === this.#holders.get(world)) return;
-      this.#holders.set(world, holder);
-      if (holder === id) log.info({ game: this.#server.game.name, world }, "hosting a world");
-      else log.warn({ world, holder }, "another sim hosts this world; new players go there until it stops");
-    }));
+  #keepUp(): void {
+    for (const tenancy of this.#tenancies.held.values()) void tenancy.keepUp();
+    // What fails is tried again next time, and the bus reports its own outages.
+    this.#takeFixedWorlds().catch(() => {});
   }
 
-  #nameOf(world: string): string {
-    return worldName(this.#server.game.name, world);
+  /** Advertises, and then starts each world that should always run, has no sim, and falls to this one. */
+  async #takeFixedWorlds(): Promise<Opening[]> {
+    const { id, server: { game, worlds } } = this.#context;
+    const tenancies = this.#tenancies;
+    await tenancies.advertise();
+    return await Promise.all(
+      worlds.fixed.filter((world) => !tenancies.held.has(world)).map(async (world) => {
+        const { simId } = await this.#locator.locate({ game: game.name, world }, undefined);
+        return simId === id ? await tenancies.open(world, { create: "always" }) : "busy";
+      }),
+    );
+  }
+
+  #show(metrics: Metrics): void {
+    const { stats } = this.#context;
+    const { held } = this.#tenancies;
+    const total = (count: (host: HostedWorld) => number) => (): number =>
+      held.values().reduce((sum, { host }) => sum + count(host), 0);
+    this.#noteTick = metrics.histogram("tick_seconds", "One tick of all the sim's worlds");
+    metrics.counter(
+      "system_seconds_total",
+      "Time in each system",
+      () => ({ label: "system", values: stats.systemSeconds }),
+    );
+    metrics.gauge("worlds", "Worlds that the sim holds", () => held.size);
+    metrics.gauge("entities", "Entities in them", total(({ world }) => world.storage.entities.size));
+    metrics.gauge("viewers", "Players in them, connected or not", total(({ roster }) => roster.sessions.size));
+    metrics.counter("late_inputs_total", "Inputs that came after their frames", () => stats.lateInputs);
+    metrics.counter("resyncs_total", "Full syncs that clients asked for, or were paused for", () => stats.resyncs);
+    metrics.counter("checkpoint_bytes_total", "Bytes of the checkpoints that were saved", () => stats.checkpointBytes);
   }
 }

@@ -34,19 +34,20 @@ export async function startLocalServer(
   const complain = (fields: object, message: string): void => console.error(message, fields);
   const shared = { clock, bus: new InProcessBus(clock), log: { info() {}, warn: complain, error: complain } };
   const sim = await Sim.start(server, { ...shared, id: "sim" }, seed, record);
-  const gateway = await Gateway.start({ ...shared, id: "gateway" });
+  let secretCount = 0;
+  const gateway = await Gateway.start({ ...shared, id: "gateway" }, { makeSecret: () => `secret${++secretCount}` });
   return {
     adapter: () => new InMemoryAdapter(gateway, clock),
-    world(name = server.worlds[0]) {
+    world(name = server.worlds.fixed[0]) {
       const hosted = sim.worlds.get(name);
       if (hosted === undefined) {
-        throw new RangeError(`There is no world ${name}; there are: ${server.worlds.join(", ")}`);
+        throw new RangeError(`No world ${name} is running; these are: ${[...sim.worlds.keys()].join(", ")}`);
       }
       return hosted.world;
     },
     stop() {
       gateway.stop();
-      return sim.stop();
+      return sim.stop("close");
     },
   };
 }

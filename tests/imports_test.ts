@@ -20,9 +20,10 @@ function importsOf(file: string) {
 
 const ALLOWED: Record<string, RegExp> = {
   proto: /^(proto\/|@msgpack\/msgpack$|fflate$)/,
-  shared: /^(proto\/|shared\/|ioredis$|node:buffer$)/,
+  shared: /^(proto\/|shared\/|ioredis$|hono$|@hono\/|node:(buffer|http|net)$)/,
   sim: /^(proto|shared|sim)\//,
-  gateway: /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono$|@hono\/|ws$|node:)/,
+  gateway:
+    /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono(\/jwt)?$|@hono\/|ws$|ipaddr.js$|node:)/,
   client: /^(proto\/|shared\/(?!bus\/|service\/)|client\/)/,
   testing: /^(proto|shared|sim|gateway|client|testing)\//,
   examples: /^(sightline(\/client|\/server|\/sync)?$|@msgpack\/msgpack$|examples\/)/,

@@ -51,9 +51,8 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
     checks: total("checks"),
     mismatches: total("mismatches"),
     resyncs: total("resyncs"),
-    // A client does not reconnect, so it can do neither.
-    resumes: 0,
-    rejoins: 0,
+    resumes: total("resumes"),
+    rejoins: total("rejoins"),
   };
   for (const [name, value] of Object.entries({ ...figures, inputToEchoMs: `p50 ${p50}, p99 ${p99}` })) {
     console.log(`${name.padEnd(22)}${value}`);

@@ -5,7 +5,7 @@ import { SetupError } from "../../shared/service/setup_error.ts";
 import { checksumOf } from "../../shared/snapshots/checksum.ts";
 import { playReplay, ReplayError } from "../../sim/replay/playback.ts";
 import { GameFolder } from "../game_folder.ts";
-import { userPath } from "../settings.ts";
+import { userPath } from "../environment.ts";
 
 export async function replay(
   file: string,

@@ -1,15 +1,17 @@
 import { GameFolder } from "../game_folder.ts";
 import { connectRedis, createLog, startSim, stopRequested } from "../services.ts";
-import { DEFAULT_REDIS_URL, type RecordSettings, type RedisSettings } from "../settings.ts";
+import type { Settings } from "../settings.ts";
 
 export async function sim(
   game: string | undefined,
-  { redisUrl, record }: RedisSettings & RecordSettings,
+  settings: Settings,
+  { record }: { readonly record?: string },
 ): Promise<void> {
   const server = await new GameFolder(game).loadServer();
   const stopped = stopRequested();
-  const log = createLog();
+  const log = createLog(settings.LOG_LEVEL);
   await using resources = new AsyncDisposableStack();
-  await startSim(resources, server, await connectRedis(resources, redisUrl || DEFAULT_REDIS_URL, log), log, record);
+  const bus = await connectRedis(resources, settings, log);
+  await startSim({ resources, settings, bus, log }, server, "handOver", record);
   await stopped;
 }

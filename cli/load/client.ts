@@ -12,7 +12,7 @@ const MAX_AWAITED_INPUTS = 256;
 
 /** Plays any game without knowing it: about five times a second, it sets each control to a random value. */
 export class LoadClient {
-  connected = true;
+  lostBecause = "";
   longestGapMs = 0;
   /** The fewest entities in view on any tick. */
   fewestInView = Infinity;
@@ -50,8 +50,11 @@ export class LoadClient {
         echoesMs.push(clock.now() - this.#awaited.shift()!.setAtMs);
       }
     });
-    client.closed.then(() => {
-      this.connected = false;
+    client.onDrop(({ reason }) => this.lostBecause = reason);
+    // Frames start afresh.
+    client.onResume(() => this.#awaited.length = 0);
+    client.closed.then(({ reason }) => {
+      this.lostBecause = reason;
       this.#cancelTurn();
     });
   }

@@ -31,6 +31,8 @@ export interface ShareResult {
   readonly checks: number;
   readonly mismatches: number;
   readonly resyncs: number;
+  readonly resumes: number;
+  readonly rejoins: number;
 }
 
 export type Report =
@@ -45,16 +47,10 @@ function nextMessage<Data>(): Promise<Data> {
   return new Promise((resolve) => onmessage = ({ data }) => resolve(data));
 }
 
-/** Clients are dealt out over the gateways. One that cannot get in through its own tries the next. */
-async function join(game: Game, { urls, world }: Share, number: number): Promise<Client> {
-  for (let attempt = 0;; attempt++) {
-    try {
-      const settings = { ...settingsFrom({ world, name: `load ${number + 1}` }), ...UNDRAWN };
-      return await connectWith(new WebSocketAdapter(urls[(number + attempt) % urls.length]), game, settings);
-    } catch (error) {
-      if (attempt + 1 === urls.length || error instanceof TypeError) throw error;
-    }
-  }
+/** Clients are dealt out over the gateways. One that loses its own, or finds it gone, tries the next. */
+function join(game: Game, { urls, world }: Share, number: number): Promise<Client> {
+  const adapter = new WebSocketAdapter(urls.map((_, i) => urls[(number + i) % urls.length]));
+  return connectWith(adapter, game, { ...settingsFrom({ world, name: `load ${number + 1}` }), ...UNDRAWN });
 }
 
 async function play(game: Game, { numbers, seconds }: Share, clients: readonly Client[]): Promise<ShareResult> {
@@ -80,9 +76,13 @@ async function play(game: Game, { numbers, seconds }: Share, clients: readonly C
     checks: total("checks"),
     mismatches: total("mismatches"),
     resyncs: total("resyncs"),
+    resumes: total("resumes"),
+    rejoins: total("rejoins"),
   };
-  const lost = await Promise.all(players.filter(({ connected }) => !connected).map(({ client }) => client.closed));
-  return { ...figures, lostBecause: lost.map(({ reason }) => reason) };
+  const lostBecause = players.filter(({ client }) => client.status !== "connected").map(({ lostBecause }) =>
+    lostBecause
+  );
+  return { ...figures, lostBecause };
 }
 
 const share = await nextMessage<Share>();

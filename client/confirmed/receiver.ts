@@ -1,4 +1,5 @@
 import { BitReader } from "../../proto/bit_stream.ts";
+import type { Welcome } from "../../proto/control.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { readPacketHeader, SEQUENCE_MASK, ServerKind } from "../../proto/packet.ts";
 import { PacketDecoder } from "../../proto/packet_decoder.ts";
@@ -35,6 +36,7 @@ export class Receiver implements StateTarget {
   readonly #decoder: PacketDecoder;
   readonly #copier: ChainCopier;
   #inStep = false;
+  #isRestarted = true;
   #askedForFullSync = false;
 
   constructor(readonly game: AnyGame, worldName: string, strategies?: StrategySlot) {
@@ -47,6 +49,16 @@ export class Receiver implements StateTarget {
   /** What the last tick said besides its state. */
   get news(): Readonly<Pick<PacketDecoder, "batch" | "messagesHandled" | "appliedFrame" | "arrivals" | "snapped">> {
     return this.#decoder;
+  }
+
+  /** For each welcome. What follows builds on nothing that came before. */
+  restart({ playerId, strategies }: Welcome): void {
+    this.playerId = playerId;
+    this.strategies.offered = strategies;
+    this.#decoder.messagesHandled = 0;
+    this.#inStep = this.wantsResync = false;
+    this.#isRestarted = true;
+    this.kept = this.simulation = undefined;
   }
 
   /** Returns whether the packet brought a tick. Throws a `MalformedError` if it cannot be read. */
@@ -63,11 +75,12 @@ export class Receiver implements StateTarget {
       this.mirror.beginChange(this.mirror.world.tick);
       this.mirror.keep((networkId) => networkId === this.mirror.ownId);
     }
+    const isResync = start !== undefined && !this.#isRestarted;
     if (this.#inStep) {
       this.#begin(start?.tick ?? this.tick + 1, start?.strategy);
       this.#handle(reader.readBytes(reader.remainingBits / 8), items);
     }
-    if (this.#inStep && start && this.stats.ticks > 0) this.stats.resyncs++;
+    if (this.#inStep && isResync) this.stats.resyncs++;
     if (this.#inStep) this.stats.ticks++;
     // After the other two kinds, a full sync is already on its way.
     this.wantsResync = isTick && (!this.#inStep || this.#askedForFullSync);
@@ -95,8 +108,9 @@ export class Receiver implements StateTarget {
 
   /** `strategy` is given in a full sync. */
   #begin(tick: number, strategy: number | undefined): void {
-    if (this.stats.ticks > 0 && tick <= this.tick) throw new MalformedError(`tick ${tick} has passed`);
+    if (!this.#isRestarted && tick <= this.tick) throw new MalformedError(`tick ${tick} has passed`);
     this.tick = tick;
+    this.#isRestarted = false;
     this.afterGap = strategy !== undefined;
     this.afterSwitch = strategy !== undefined && this.strategies.confirm(strategy);
     if (this.afterGap) this.#askedForFullSync = false;

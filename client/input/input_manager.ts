@@ -49,7 +49,7 @@ export class FrameStamper implements InputManager<Fields> {
   /** What a frame with no input of its own gets. */
   #held: Controls;
   #lastSentFrame = -Infinity;
-  #viewTimeAtChange = 0;
+  #viewTimeAtChange: number | undefined;
 
   constructor(game: AnyGame, mirror: Mirror, historyFrames: number, viewTime: () => number) {
     this.#codec = schemaOf(game).input;
@@ -115,6 +115,16 @@ export class FrameStamper implements InputManager<Fields> {
     };
   }
 
+  /** For a sim whose frames start afresh. It is sent the controls, and with `carries`, the events that never applied. */
+  restart(appliedFrame: number | undefined, carries: boolean): void {
+    const missed = this.sent.restart(appliedFrame);
+    this.#pending.restart(appliedFrame !== undefined && carries ? missed : undefined);
+    this.#lastSentFrame = -Infinity;
+    this.#history.length = 0;
+    this.#viewTimeAtChange = undefined;
+    this.version++;
+  }
+
   pollAdapters(): void {
     for (const adapter of this.#adapters) {
       try {
@@ -147,7 +157,7 @@ export class FrameStamper implements InputManager<Fields> {
     }
     const controls = upcoming ?? this.#held;
     if (upcoming || repeats) {
-      const viewLag = frame - (upcoming ? this.#viewTimeAtChange : this.#viewTime());
+      const viewLag = frame - (upcoming ? this.#viewTimeAtChange ?? this.#viewTime() : this.#viewTime());
       this.sent.add({ frame, viewLag, controls, snapshot: this.#pending.snapshot, isChange: upcoming !== undefined });
       this.#lastSentFrame = frame;
     }

@@ -12,7 +12,7 @@ export class PendingControls {
   controls: Controls;
   snapshot: ValueSnapshot;
   /** What the next frame would be, had nothing been set. */
-  #unchanged: ValueSnapshot;
+  #unchanged: ValueSnapshot | undefined;
   readonly #codec: ValueCodec;
   readonly #rules: InputRules;
   readonly #toNetworkId: EntityMap;
@@ -28,7 +28,7 @@ export class PendingControls {
 
   /** Whether there is anything new on the wire. */
   get changed(): boolean {
-    return !sameSnapshot(this.snapshot, this.#unchanged);
+    return this.#unchanged === undefined || !sameSnapshot(this.snapshot, this.#unchanged);
   }
 
   /** Returns whether it changed anything on the wire, as does `emit`. */
@@ -53,6 +53,20 @@ export class PendingControls {
     const held = this.#rules.held(this.controls);
     this.snapshot = this.#unchanged = held === this.controls ? this.snapshot : this.#snapshotOf(held);
     this.controls = held;
+  }
+
+  /** Makes the next frame news. It takes in the events of `missed`, as far as they fit; without, it drops its own. */
+  restart(missed: readonly Controls[] | undefined): void {
+    const rules = this.#rules;
+    const merged = missed?.reduceRight((later, earlier) => rules.merged(earlier, later) ?? later, this.controls);
+    this.controls = rules.held(this.controls);
+    this.snapshot = this.#snapshotOf(this.controls);
+    this.#unchanged = undefined;
+    try {
+      if (merged) this.#change(merged);
+    } catch {
+      // Together they are more than a frame can carry.
+    }
   }
 
   #pressed(key: string, down: unknown): Press {

@@ -45,6 +45,13 @@ export class SentInputs {
     return due.length > 0 ? encodeInputFrames(this.#codec, due) : [this.#arrivedFrame, new Uint8Array()];
   }
 
+  /** Forgets every input, and returns the controls of those after `appliedFrame`. */
+  restart(appliedFrame = 0): Controls[] {
+    const missed = this.#unapplied.splice(0).filter(({ frame }) => frame > appliedFrame);
+    this.appliedFrame = this.#arrivedFrame = this.#lastLateFrame = appliedFrame;
+    return missed.map(({ controls }) => controls);
+  }
+
   noteArrival(frame: number): void {
     this.#arrivedFrame = Math.max(this.#arrivedFrame, frame);
   }

@@ -14,7 +14,6 @@ export class InMemoryAdapter extends BaseAdapter {
   readonly #gateway: LocalGateway;
   readonly #clock: Clock;
   #connection: ReturnType<LocalGateway["accept"]> | undefined;
-  #ended = false;
 
   constructor(gateway: LocalGateway, clock: Clock = systemClock) {
     super();
@@ -23,30 +22,27 @@ export class InMemoryAdapter extends BaseAdapter {
   }
 
   open(): void {
-    this.#later(() => this.opened());
-    this.#connection = this.#gateway.accept({
-      send: (bytes) => this.#later(() => this.received(bytes)),
-      close: (code, reason) => this.#end(code, reason),
+    const later = (action: () => void): unknown =>
+      this.#clock.after(0, () => this.#connection === connection && action());
+    later(() => this.opened());
+    const connection = this.#connection = this.#gateway.accept({
+      send: (bytes) => later(() => this.received(bytes)),
+      close: (code, reason) =>
+        later(() => {
+          this.#connection = undefined;
+          this.closed(code, reason);
+        }),
     });
   }
 
   send(bytes: Uint8Array<ArrayBuffer>): void {
-    this.#later(() => this.#connection?.fromClient(bytes));
+    const connection = this.#connection;
+    if (connection) this.#clock.after(0, () => connection.fromClient(bytes));
   }
 
   close(code: number): void {
-    this.#end(code, "");
-  }
-
-  #end(code: number, reason: string): void {
-    this.#later(() => {
-      this.#connection?.socketClosed(code);
-      this.closed(code, reason);
-    });
-    this.#ended = true;
-  }
-
-  #later(action: () => void): void {
-    if (!this.#ended) this.#clock.after(0, action);
+    const connection = this.#connection;
+    this.#connection = undefined;
+    if (connection) this.#clock.after(0, () => connection.socketClosed(code));
   }
 }

@@ -1,6 +1,9 @@
-/** A reliable, ordered way to a gateway. Each `on…` replaces the callback before it. After a close, none is called. */
+/**
+ * A reliable, ordered way to a gateway. Each `on…` replaces the callback before it. After a close, none is called
+ * until it is opened again.
+ */
 export interface NetworkAdapter {
-  /** Starts to connect. Nothing is sent until `onOpen`'s callback. */
+  /** Starts to connect, or to connect again. Nothing is sent until `onOpen`'s callback. */
   open(): void;
   /** Sends an input message, whose newest controls are for `frame`. */
   sendInput(frame: number, bytes: Uint8Array<ArrayBuffer>): void;

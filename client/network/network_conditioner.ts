@@ -64,11 +64,7 @@ export class NetworkConditioner extends BaseAdapter {
       }
     }
     this.#conditions = { ...this.#conditions, ...changes };
-    if (changes.disconnectsPerMinute === undefined) return;
-    this.#cancelDisconnect?.();
-    const afterMs = -Math.log(1 - this.#random()) * 60_000 / changes.disconnectsPerMinute;
-    // A timer cannot be set for longer.
-    if (afterMs < 2 ** 31 && !this.#ended) this.#cancelDisconnect = this.#clock.after(afterMs, () => this.disconnect());
+    if (changes.disconnectsPerMinute !== undefined && !this.#ended) this.#planDisconnect();
   }
 
   /** Breaks the connection now. Whatever is on its way is lost. */
@@ -79,6 +75,10 @@ export class NetworkConditioner extends BaseAdapter {
   }
 
   open(): void {
+    // A close that is still on its way must not reach the next connection.
+    this.#up.flush();
+    this.#ended = false;
+    this.#planDisconnect();
     this.#inner.open();
   }
 
@@ -92,6 +92,17 @@ export class NetworkConditioner extends BaseAdapter {
 
   close(code: number): void {
     this.#delay(this.#up, () => this.#inner.close(code));
+    this.#ended = true;
+    this.#cancelDisconnect?.();
+    this.#down.clear();
+  }
+
+  #planDisconnect(): void {
+    const { disconnectsPerMinute } = this.#conditions;
+    this.#cancelDisconnect?.();
+    const afterMs = disconnectsPerMinute > 0 ? -Math.log(1 - this.#random()) * 60_000 / disconnectsPerMinute : Infinity;
+    // A timer cannot be set for longer.
+    if (afterMs < 2 ** 31) this.#cancelDisconnect = this.#clock.after(afterMs, () => this.disconnect());
   }
 
   #delay(line: DelayLine, deliver: () => void): void {
@@ -132,7 +143,14 @@ class DelayLine {
 
   clear(): void {
     this.#cancel?.();
+    this.#cancel = undefined;
     this.#waiting.length = 0;
+  }
+
+  flush(): void {
+    const waiting = [...this.#waiting];
+    this.clear();
+    for (const { deliver } of waiting) deliver();
   }
 
   #drain(): void {

@@ -13,36 +13,23 @@ export function socketUrl(address: string | URL): URL {
   return url;
 }
 
-/** The usual adapter: `connect` makes one when it is given an address. */
+/** The usual adapter: `connect` makes one when it is given an address. Given several, it takes each in turn. */
 export class WebSocketAdapter extends BaseAdapter {
-  readonly #url: URL;
+  readonly #urls: readonly URL[];
+  #openCount = 0;
   #socket: WebSocket | undefined;
 
-  constructor(address: string | URL) {
+  constructor(address: string | URL | readonly (string | URL)[]) {
     super();
-    this.#url = socketUrl(address);
+    this.#urls = [address].flat().map(socketUrl);
+    if (this.#urls.length === 0) throw new TypeError("Expected at least one gateway's address");
   }
 
   open(): void {
     if (typeof WebSocket === "undefined") {
       throw new Error("This runtime has no WebSocket: use Node 22 or later, or Node 20 with --experimental-websocket");
     }
-    const socket = this.#socket = new WebSocket(this.#url);
-    let lost = `no gateway answers at ${this.#url.host}`;
-    const end = (code: number, reason: string): void => {
-      socket.onerror = socket.onclose = socket.onmessage = null;
-      this.closed(code, reason);
-    };
-    socket.binaryType = "arraybuffer";
-    socket.onopen = () => {
-      lost = "the connection was lost";
-      this.opened();
-    };
-    socket.onmessage = ({ data }) =>
-      this.received(new Uint8Array(typeof data === "string" ? new ArrayBuffer(0) : data));
-    // Runtimes differ in whether a close follows an error, and in the code that it has.
-    socket.onerror = () => end(CloseCode.Lost, lost);
-    socket.onclose = ({ code, reason }) => end(reason ? code : CloseCode.Lost, reason || lost);
+    this.#openNext(this.#urls.length);
   }
 
   send(bytes: Uint8Array<ArrayBuffer>): void {
@@ -51,6 +38,40 @@ export class WebSocketAdapter extends BaseAdapter {
 
   close(code: number): void {
     // A WebSocket may be closed only with these.
-    this.#socket?.close(code === CloseCode.Goodbye || code >= 4000 ? code : undefined);
+    this.#letGo()?.close(code === CloseCode.Goodbye || code >= 4000 ? code : undefined);
+  }
+
+  #openNext(triesLeft: number): void {
+    const url = this.#urls[this.#openCount++ % this.#urls.length];
+    const socket = this.#socket = new WebSocket(url);
+    let hasOpened = false;
+    const end = (code: number, reason: string): void => {
+      this.#letGo();
+      if (!hasOpened && triesLeft > 1) this.#openNext(triesLeft - 1);
+      else this.closed(code, reason || (hasOpened ? "the connection was lost" : `no gateway answers at ${url.host}`));
+    };
+    socket.binaryType = "arraybuffer";
+    socket.onopen = () => {
+      hasOpened = true;
+      this.opened();
+    };
+    socket.onmessage = ({ data }) =>
+      this.received(new Uint8Array(typeof data === "string" ? new ArrayBuffer(0) : data));
+    // Runtimes differ in whether a close follows an error, and in the code that it has.
+    socket.onerror = () => end(CloseCode.Lost, "");
+    socket.onclose = ({ code, reason }) => end(reason ? code : CloseCode.Lost, reason);
+  }
+
+  #letGo(): WebSocket | undefined {
+    const socket = this.#socket;
+    if (socket) {
+      socket.onopen =
+        socket.onerror =
+        socket.onclose =
+        socket.onmessage =
+          null;
+    }
+    this.#socket = undefined;
+    return socket;
   }
 }

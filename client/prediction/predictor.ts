@@ -96,13 +96,13 @@ export class Predictor {
     if (saved === undefined || !this.#compare(saved, predicted, record, late) || late) this.#needsReplay = true;
   }
 
-  /** Replays if that is needed. `time` is the predicted clock's. */
-  settle(time: number): void {
+  /** Replays if that is needed. `time` is the predicted clock's. With `forGood`, nothing more will be confirmed. */
+  settle(time: number, forGood = false): void {
     const { tick } = this.#mirror.world;
     if (this.#needsReplay) this.#replay(time);
     for (const old of this.#history.keys()) if (old < tick) this.#history.delete(old);
-    this.#effects.expire(tick);
-    for (const { entity } of this.#spawns.expire(tick)) {
+    this.#effects.expire(forGood ? Infinity : tick);
+    for (const { entity } of this.#spawns.expire(forGood ? Infinity : tick)) {
       if (!this.world.ecs.isAlive(entity) && this.world.tracked.size > 1) this.world.untrack(entity);
       this.#mirror.handles.retire(entity);
     }

@@ -99,6 +99,11 @@ export class Presenter {
     view.announce(this.oneShots.splice(0));
   }
 
+  release(): void {
+    this.#stale = true;
+    this.present();
+  }
+
   /** Writes the smoothed fields as of `clockTime`. */
   draw(clockTime: number): void {
     const time = this.#time = this.#timeOf(clockTime, this.#tick);

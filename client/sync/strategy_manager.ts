@@ -1,4 +1,4 @@
-import { isPlainName } from "../../proto/control.ts";
+import { isPlainName } from "../../proto/world_name.ts";
 import { describeValue } from "../../proto/fields/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { SnapshotInterpolationStrategy } from "../../shared/sync/snapshot_interpolation.ts";

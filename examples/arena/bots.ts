@@ -6,7 +6,7 @@ import { clearance, distance } from "./level.ts";
 const NAMES = ["Ampere", "Bolt", "Cog", "Diode", "Ember", "Flux", "Gizmo"];
 const SIGHT = 20;
 
-const Bot = component("Bot", { heading: t.angle() });
+export const Bot = component("Bot", { heading: t.angle() });
 
 export function spawnBots(world: World): void {
   NAMES.forEach((name, index) =>

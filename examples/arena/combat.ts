@@ -32,7 +32,7 @@ const RESPAWN_TICKS = 60;
 const SCORE_ROWS = 12;
 
 // The game does not list this among its components, so it stays in the sim.
-const Tally = component("Tally", { kills: t.uint32(), deaths: t.uint32() });
+export const Tally = component("Tally", { kills: t.uint32(), deaths: t.uint32() });
 
 function somewhere(world: World): ComponentValue {
   return Transform({ position: { ...freeSpot(world.random), y: 0 } });

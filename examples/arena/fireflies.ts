@@ -6,7 +6,7 @@ const COUNT = 800;
 /** Past the walls, so that a view from a corner has its share: about 140. */
 const REACH = ARENA_REACH + 32;
 
-const Flight = component("Flight", { turn: t.angle() });
+export const Flight = component("Flight", { turn: t.angle() });
 
 export function spawnFireflies(world: World): void {
   const anywhere = (): number => (world.random() * 2 - 1) * REACH;

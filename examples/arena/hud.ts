@@ -76,7 +76,8 @@ export function showStatus(client: ArenaClient): void {
     element("#notice").textContent = view.has(own, Down) ? "You are down. Respawning…" : "";
   });
   const showScores = (): void => {
-    const { rows } = view.get(view.query(Scoreboard).first()!, Scoreboard);
+    const board = view.query(Scoreboard).first();
+    const rows = board === undefined ? [] : view.get(board, Scoreboard).rows;
     element("#scores").replaceChildren(...rows.map(({ name, hue, kills, deaths }) => {
       const row = create("tr", ...[name, kills, deaths].map((cell) => create("td", String(cell))));
       row.style.setProperty("--hue", String(hue));
@@ -84,5 +85,6 @@ export function showStatus(client: ArenaClient): void {
     }));
   };
   client.onChange(Scoreboard, showScores);
+  client.onResume(showScores);
   showScores();
 }

@@ -6,7 +6,12 @@ import { Scene } from "./scene.ts";
 try {
   // A real game would pass location.origin itself. This one lets you make the network worse.
   const network = new NetworkConditioner(new WebSocketAdapter(location.origin));
-  const client = await connect(network, game, { name: new URLSearchParams(location.search).get("name") ?? "" });
+  const name = new URLSearchParams(location.search).get("name") ?? "";
+  const client = await connect(network, game, { name, resume: sessionStorage.getItem("arena") });
+  // A reload comes back as the same fighter.
+  addEventListener("pagehide", () => sessionStorage.setItem("arena", client.resumeToken));
+  client.onDrop(() => element("#notice").textContent = "Reconnecting…");
+  client.onResume(() => element("#notice").textContent = "");
   const canvas = element<HTMLCanvasElement>("canvas");
   const scene = new Scene(canvas, client);
 

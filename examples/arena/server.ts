@@ -1,8 +1,8 @@
 import { AlwaysVisible } from "sightline";
 import { broadcast, defineServer, onMessage, type Player } from "sightline/server";
-import { spawnBots, think } from "./bots.ts";
-import { combat, spawnFighter, spawnPickup } from "./combat.ts";
-import { flutter, spawnFireflies } from "./fireflies.ts";
+import { Bot, spawnBots, think } from "./bots.ts";
+import { combat, spawnFighter, spawnPickup, Tally } from "./combat.ts";
+import { Flight, flutter, spawnFireflies } from "./fireflies.ts";
 import { Chat, game, Say, Scoreboard } from "./game.ts";
 
 function nameOf({ name, id }: Player): string {
@@ -11,6 +11,8 @@ function nameOf({ name, id }: Player): string {
 
 export default defineServer(game, {
   systems: [think, flutter, ...combat],
+  components: [Bot, Flight, Tally],
+  graceSeconds: 10,
   viewRadius: 32,
   maxViewRadius: 96,
   handlers: [onMessage(Say, (world, player, { text }) => broadcast(world, Chat, { name: nameOf(player), text }))],

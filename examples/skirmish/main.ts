@@ -54,7 +54,14 @@ try {
 
   // To look around from the browser's console.
   Object.assign(globalThis, { client, game });
-  show("notice", client.entity ? "Drag to select, click to move. Hold the beacons to score." : "Both teams are taken.");
+  const showHelp = (): string =>
+    show(
+      "notice",
+      client.entity ? "Drag to select, click to move. Hold the beacons to score." : "Both teams are taken.",
+    );
+  showHelp();
+  client.onResume(showHelp);
+  client.onDrop(() => show("notice", "Reconnecting…"));
   show("notice", `Disconnected: ${(await client.closed).reason}. Reload to join again.`);
 } catch (error) {
   show("notice", (error as Error).message);

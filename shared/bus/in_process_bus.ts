@@ -1,5 +1,6 @@
 import type { Cancel, Clock } from "../clock.ts";
 import { type Bus, MAX_STREAM_ENTRIES } from "./bus.ts";
+import { InProcessRegistry } from "./in_process_registry.ts";
 
 interface Subscription {
   readonly onEntry: (entry: Uint8Array) => void;
@@ -10,12 +11,15 @@ interface Subscription {
 /** A bus for sims and gateways that share a process. */
 export class InProcessBus implements Bus {
   healthy = true;
+  isClosed = false;
+  readonly steadyMs = Infinity;
+  readonly registry: InProcessRegistry;
   readonly #clock: Clock;
   readonly #subscriptions = new Map<string, Subscription>();
-  readonly #claims = new Map<string, { holder: string; expiresAtMs: number }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.registry = new InProcessRegistry(clock);
   }
 
   publish(stream: string, entry: Uint8Array): void {
@@ -38,30 +42,10 @@ export class InProcessBus implements Bus {
     });
   }
 
-  claim(name: string, holder: string, ttlMs: number): Promise<string> {
-    const current = this.#holderOf(name) ?? holder;
-    if (current === holder) this.#claims.set(name, { holder, expiresAtMs: this.#clock.now() + ttlMs });
-    return Promise.resolve(current);
-  }
-
-  holderOf(name: string): Promise<string | undefined> {
-    return Promise.resolve(this.#holderOf(name));
-  }
-
-  release(name: string, holder: string): Promise<void> {
-    if (this.#holderOf(name) === holder) this.#claims.delete(name);
-    return Promise.resolve();
-  }
-
   close(): Promise<void> {
-    this.healthy = false;
+    [this.healthy, this.isClosed] = [false, true];
     for (const subscription of this.#subscriptions.values()) subscription.cancelDelivery?.();
     this.#subscriptions.clear();
     return Promise.resolve();
-  }
-
-  #holderOf(name: string): string | undefined {
-    const claim = this.#claims.get(name);
-    return claim && claim.expiresAtMs > this.#clock.now() ? claim.holder : undefined;
   }
 }

@@ -20,13 +20,14 @@ export interface EcsOptions {
   readonly systems: readonly System[];
   /** Told when a system throws. The tick goes on with the next. */
   readonly onError: (error: unknown, system: System) => void;
+  readonly afterSystem?: (system: System) => void;
   /** For a world that predicts another: it names what is spawned here, and no NetworkIds are assigned. */
   readonly nameSpawn?: (values: readonly ComponentValue[]) => Entity;
 }
 
 /** A `World`, with the controls that only the engine holds. */
 export class Ecs implements World {
-  readonly name: string;
+  name: string;
   readonly deltaSeconds: number;
   readonly storage = new Storage();
   readonly commands = new CommandBuffer();
@@ -47,19 +48,21 @@ export class Ecs implements World {
 
   readonly #systems: readonly System[];
   readonly #onError: EcsOptions["onError"];
+  readonly #afterSystem: EcsOptions["afterSystem"];
   readonly #everything = new CachedQuery(this.storage);
   readonly #networkIds = this.storage.storeOf(NetworkId);
   readonly #serverOnly = this.storage.storeOf(ServerOnly);
 
   readonly #nameSpawn: EcsOptions["nameSpawn"];
 
-  constructor({ name, tickRate, seed, systems, onError, nameSpawn }: EcsOptions) {
+  constructor({ name, tickRate, seed, systems, onError, afterSystem, nameSpawn }: EcsOptions) {
     this.name = name;
     this.deltaSeconds = 1 / tickRate;
     this.generator = new Generator(seed);
     this.random = this.generator.next;
     this.#systems = systems;
     this.#onError = onError;
+    this.#afterSystem = afterSystem;
     this.#nameSpawn = nameSpawn;
     this.eventLog = new EventLog(systems.length);
   }
@@ -81,6 +84,7 @@ export class Ecs implements World {
       } catch (error) {
         this.#onError(error, system);
       }
+      this.#afterSystem?.(system);
     }
     this.eventLog.nextTurn();
     for (const store of this.storage.stores.values()) store.resetOneShots();

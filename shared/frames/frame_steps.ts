@@ -59,11 +59,16 @@ export class FrameSteps {
   /** Throws what the game's own hook throws, which it does alike on every peer. */
   apply(step: FrameStep): void {
     if (step.kind === "event") this.#world.eventLog.emitNamed(step.type, fromPackable(unpack(step.payload)));
-    else if (step.kind === "join") this.#join(step.player, step.name);
-    else if (step.kind === "leave") this.#leave(step.player);
-    else {
+    else if (step.kind === "controls") {
       const entity = this.entityOf(step.player);
       if (entity !== undefined) this.#put(entity, this.#codec.fromSnapshot(step.controls));
+    } else {
+      try {
+        if (step.kind === "join") this.#join(step.player, step.name);
+        else this.#leave(step.player);
+      } finally {
+        this.#world.commands.flush(this.#world);
+      }
     }
   }
 

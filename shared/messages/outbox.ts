@@ -22,6 +22,16 @@ export class Outbox {
     return this.#sentCount > 0;
   }
 
+  get unacknowledged(): Batch {
+    return { first: this.acknowledged, envelopes: this.#kept };
+  }
+
+  /** Drops all that it holds. The next envelope has the number `first`. */
+  restart(first: number): void {
+    this.acknowledge(Infinity);
+    this.acknowledged = first;
+  }
+
   /** Returns false, and takes nothing, if it is full. */
   add(envelope: Uint8Array): boolean {
     const { unacknowledgedCount, unacknowledgedBytes } = this.#limits;

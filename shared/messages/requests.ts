@@ -31,9 +31,9 @@ interface Awaited {
 
 /** One connection's requests in both directions. */
 export class Requests {
+  lastId = 0;
   readonly #host: RequestHost;
   readonly #awaited = new Map<number, Awaited>();
-  #lastId = 0;
   #answering = 0;
   #closed = false;
 
@@ -58,8 +58,8 @@ export class Requests {
       if (this.#awaited.size === MAX_OPEN_REQUESTS) {
         throw new RangeError(`Cannot request ${type.name}: ${MAX_OPEN_REQUESTS} requests await their replies`);
       }
-      host.post(host.writer.withValues("request", index, ++this.#lastId, values));
-      this.#awaited.set(this.#lastId, { index, deadlineMs: host.nowMs() + timeoutMs, resolve, reject });
+      host.post(host.writer.withValues("request", index, ++this.lastId, values));
+      this.#awaited.set(this.lastId, { index, deadlineMs: host.nowMs() + timeoutMs, resolve, reject });
     });
   }
 

@@ -1,6 +1,7 @@
 import type { Bus } from "../bus/bus.ts";
 import type { Clock } from "../clock.ts";
 import type { Log } from "./log.ts";
+import type { Metrics } from "./metrics.ts";
 
 /** All that a service is handed of the outside world. */
 export interface ServiceContext {
@@ -9,4 +10,6 @@ export interface ServiceContext {
   readonly bus: Bus;
   readonly clock: Clock;
   readonly log: Log;
+  /** Without it, nothing is timed. */
+  readonly metrics?: Metrics;
 }

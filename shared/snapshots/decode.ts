@@ -9,7 +9,7 @@ import { StoreChanges } from "../history/store_changes.ts";
 import type { StoredBody } from "./encode.ts";
 import type { IncrementalStateSnapshot, SparseSnapshot, StateSnapshot } from "./snapshot.ts";
 import { expect, readBody } from "./stored_body.ts";
-import { conform, unpackDoubles } from "./stored_fields.ts";
+import { conformFields, unpackDoubles } from "./stored_fields.ts";
 import { packData } from "./world_state.ts";
 
 /** A snapshot's content as it was stored, for `migrate` to change in place. */
@@ -145,10 +145,7 @@ function storesOf(
       if (values === null) continue;
       for (const key of Object.keys(values)) if (!layout.root.keys.includes(key)) dropped.add(`${name}.${key}`);
       try {
-        const now = layout.root.keys.map((
-          key,
-        ) => [key, conform(layout.declared[key], Object.hasOwn(values, key) ? values[key] : undefined)]);
-        layout.root.store(changes.columns, changes.slots.length - 1, layout.root.accept(Object.fromEntries(now)));
+        layout.root.store(changes.columns, changes.slots.length - 1, conformFields(layout, values));
       } catch (cause) {
         throw new MalformedError(`in entity ${entity}, ${(cause as Error).message}. Convert it in migrate`, { cause });
       }

@@ -1,13 +1,16 @@
+import { BitSet, IntList } from "../../proto/arrays.ts";
+import type { Columns } from "../../proto/fields/columns.ts";
 import { describeValue } from "../../proto/fields/values.ts";
-import { mixBytes } from "../../proto/hash.ts";
+import { mix, mixEach } from "../../proto/hash.ts";
 import { pack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";
-import type { StoreChanges } from "../history/store_changes.ts";
+import { MAX_ENTITIES } from "../ecs/entity.ts";
 import type { DenseSnapshot, IncrementalStateSnapshot, SparseSnapshot, StateSnapshot } from "./snapshot.ts";
-import { toSparse } from "./sparse.ts";
 import { packDoubles, storeColumns, type StoredColumn } from "./stored_fields.ts";
 import { packData } from "./world_state.ts";
+
+const HASH_STEP_BYTES = 1 << 17;
 
 export const SNAPSHOT_FORMAT = "sightline-snapshot";
 /** Each later version must go on reading every earlier one. */
@@ -54,25 +57,85 @@ export function encodeSnapshot(
     throw new TypeError(`gameVersion must be a whole number, not ${describeValue(gameVersion)}`);
   }
   if (snapshot?.version === undefined) throw new TypeError(`Expected a snapshot, not ${describeValue(snapshot)}`);
-  const sparse = "handles" in snapshot ? toSparse(snapshot as DenseSnapshot) : snapshot as SparseSnapshot;
-  const body = pack(packData("a snapshot", bodyOf(sparse, gameVersion)));
-  return pack({ format: SNAPSHOT_FORMAT, formatVersion: FORMAT_VERSION, checksum: mixBytes(0, body), body }).slice();
+  const steps = encodeInSteps(snapshot as DenseSnapshot | SparseSnapshot, gameVersion);
+  for (let step = steps.next();; step = steps.next()) if (step.done) return step.value;
 }
 
-/** Equal worlds give equal bodies, in whatever order they first used their components, resources and events. */
-function bodyOf(snapshot: SparseSnapshot, gameVersion: number): StoredBody {
-  const { version, slots, stores, state: { tick, lastNetworkId, random, resources, events } } = snapshot;
-  const handles = (alive: boolean): Uint8Array =>
-    packDoubles(slots.filter((slot) => slot.alive === alive).map(({ handle }) => handle));
-  const components = [...stores].filter(([, { slots }]) => slots.length > 0).map(([type, changes]) =>
-    storeComponent(type, changes)
-  )
-    .sort((a, b) => byText(a.name, b.name));
-  const twice = components.find(({ name }, i) => name === components[i + 1]?.name);
-  if (twice) throw new TypeError(`Cannot save two components that are both called ${twice.name}`);
+/** `encodeSnapshot`, about a column at a time, so that a sim can go on ticking meanwhile. */
+export function* encodeInSteps(
+  snapshot: DenseSnapshot | SparseSnapshot,
+  gameVersion: number,
+): Generator<void, Uint8Array> {
+  const components: StoredComponent[] = [];
+  for (const { type, slots, removed, rows, columns } of contentsOf(snapshot)) {
+    if (components.at(-1)?.name === type.name) {
+      throw new TypeError(`Cannot save two components that are both called ${type.name}`);
+    }
+    const stored: StoredColumn[] = [];
+    for (const column of storeColumns(definitionOf(type).layout.root, [], columns, rows)) {
+      yield void stored.push(column);
+    }
+    components.push({ name: type.name, slots: packDoubles(slots), removed: packDoubles(removed), columns: stored });
+  }
+  const packable = packData("a snapshot", bodyOf(snapshot, gameVersion, components));
+  yield;
+  const body = pack(packable);
+  // This is `mixBytes`.
+  let checksum = mix(0, body.length);
+  for (let start = 0; start < body.length; start += HASH_STEP_BYTES) {
+    yield;
+    checksum = mixEach(checksum, body.subarray(start, start + HASH_STEP_BYTES));
+  }
+  return pack({ format: SNAPSHOT_FORMAT, formatVersion: FORMAT_VERSION, checksum, body }).slice();
+}
+
+/** One component's part of a snapshot, in either form: the slots that have it, and their rows in `columns`. */
+interface Content {
+  readonly type: ComponentType;
+  readonly slots: Int32Array;
+  readonly removed: Int32Array;
+  readonly rows: Int32Array;
+  readonly columns: Columns;
+}
+
+/** Sorted, as is all that follows, so that equal worlds give equal bytes in whatever order they first used things. */
+function contentsOf(snapshot: DenseSnapshot | SparseSnapshot): Content[] {
+  const contents = "handles" in snapshot
+    ? Array.from(snapshot.stores, ([type, { members, columns }]) => {
+      const list = new IntList();
+      Object.assign(new BitSet(), { words: members }).appendTo(list);
+      const slots = list.items.subarray(0, list.length);
+      return { type, slots, rows: slots, removed: new Int32Array(), columns };
+    })
+    : Array.from(snapshot.stores, ([type, { slots: { items, length }, present, columns }]) => {
+      const [rows, gone] = [1, 0].map((has) =>
+        Int32Array.from({ length }, (_, row) => row).filter((row) => present.items[row] === has)
+      );
+      return { type, slots: rows.map((row) => items[row]), rows, removed: gone.map((row) => items[row]), columns };
+    });
+  return contents.filter(({ slots, removed }) => slots.length + removed.length > 0).sort((a, b) =>
+    byText(a.type.name, b.type.name)
+  );
+}
+
+function handlesOf(snapshot: DenseSnapshot | SparseSnapshot, areAlive: boolean): ArrayLike<number> {
+  if (!("handles" in snapshot)) {
+    return snapshot.slots.filter(({ alive }) => alive === areAlive).map(({ handle }) => handle);
+  }
+  const alive = Object.assign(new BitSet(), { words: snapshot.alive });
+  return snapshot.handles.filter((handle, slot) => handle >= MAX_ENTITIES && alive.has(slot) === areAlive);
+}
+
+function bodyOf(
+  snapshot: DenseSnapshot | SparseSnapshot,
+  gameVersion: number,
+  components: StoredComponent[],
+): StoredBody {
+  const { version, state: { tick, lastNetworkId, random, resources, events } } = snapshot;
+  const [alive, dead] = [true, false].map((areAlive) => packDoubles(handlesOf(snapshot, areAlive)));
   return {
     ...{ gameVersion, version, sinceVersion: snapshot.kind === "whole" ? null : snapshot.sinceVersion },
-    ...{ tick, lastNetworkId, random, alive: handles(true), dead: handles(false), components },
+    ...{ tick, lastNetworkId, random, alive, dead, components },
     resources: new Map(
       [...resources].sort(([a], [b]) => byText(a, b)).map(([name, packed]) => [name, fromPackable(packed)]),
     ),
@@ -85,15 +148,4 @@ function bodyOf(snapshot: SparseSnapshot, gameVersion: number): StoredBody {
 
 function byText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
-}
-
-function storeComponent(type: ComponentType, { slots, present, columns }: StoreChanges): StoredComponent {
-  const rows = (having: number): number[] => present.toArray().flatMap((has, row) => has === having ? [row] : []);
-  const [kept, removed] = [rows(1), rows(0)].map((list) => packDoubles(list.map((row) => slots.items[row])));
-  return {
-    name: type.name,
-    slots: kept,
-    removed,
-    columns: storeColumns(definitionOf(type).layout.root, [], columns, rows(1)),
-  };
 }

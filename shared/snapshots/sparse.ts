@@ -1,11 +1,11 @@
-import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import { type BitSet, grown } from "../../proto/arrays.ts";
 import type { Columns } from "../../proto/fields/columns.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";
 import type { Ecs } from "../ecs/ecs.ts";
-import { type Entity, MAX_ENTITIES, slotOf } from "../ecs/entity.ts";
+import { type Entity, slotOf } from "../ecs/entity.ts";
 import { StoreChanges } from "../history/store_changes.ts";
 import { detachMutable } from "./dense.ts";
-import type { DenseSnapshot, SparseContent, SparseSnapshot } from "./snapshot.ts";
+import type { SparseContent, SparseSnapshot } from "./snapshot.ts";
 import { serializedStores, type VersionLog } from "./versions.ts";
 import { restoreState, saveState } from "./world_state.ts";
 
@@ -20,10 +20,6 @@ function rowsOf(component: ComponentType, slots: readonly number[], members: Bit
   });
   detachMutable(layout, changes.columns, slots.length);
   return changes;
-}
-
-function bitsOf(words: Int32Array<ArrayBuffer>): BitSet {
-  return Object.assign(new BitSet(), { words });
 }
 
 /** What was written after a version. Every entity has a NetworkId or is ServerOnly, so no spawn or despawn is missed. */
@@ -41,20 +37,6 @@ export function saveSince(world: Ecs, versions: VersionLog, version: number): Sp
     alive: entities.alive.has(slot),
   }));
   return { state: saveState(world), slots, stores };
-}
-
-export function toSparse(snapshot: DenseSnapshot): SparseSnapshot {
-  const { kind, tick, version, state, handles } = snapshot;
-  const alive = bitsOf(snapshot.alive);
-  const slots = Array.from(handles, (handle, slot) => ({ handle, alive: alive.has(slot) })).filter(({ handle }) =>
-    handle >= MAX_ENTITIES
-  );
-  const stores = new Map(Array.from(snapshot.stores, ([component, { members, columns }]) => {
-    const listed = new IntList();
-    bitsOf(members).appendTo(listed);
-    return [component, rowsOf(component, listed.toArray(), bitsOf(members), columns)];
-  }));
-  return { kind, tick, version, state, slots, stores };
 }
 
 export function applySparse(world: Ecs, snapshot: SparseSnapshot): void {

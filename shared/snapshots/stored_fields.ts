@@ -1,6 +1,7 @@
 import type { Columns } from "../../proto/fields/columns.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { BytesType } from "../../proto/fields/field_type.ts";
+import type { Layout } from "../../proto/fields/layout.ts";
 import { LanesPlace, NumberPlace, type ObjectPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
 import { isNumberRecord, isObject } from "../../proto/fields/values.ts";
 import { toPackable } from "../../proto/plain_data.ts";
@@ -16,27 +17,21 @@ export interface StoredColumn {
   readonly values: Uint8Array | readonly unknown[];
 }
 
-export function storeColumns(
+/** Each column is worked out as it is asked for. */
+export function* storeColumns(
   place: Place,
   path: readonly string[],
   columns: Columns,
-  rows: readonly number[],
-): StoredColumn[] {
+  rows: Int32Array,
+): Generator<StoredColumn> {
   if (place instanceof RecordPlace) {
-    return place.parts.flatMap((part, i) => storeColumns(part, [...path, place.keys[i]], columns, rows));
-  }
-  if (place instanceof NumberPlace) {
-    return [{
-      path,
-      values: packDoubles(rows.map((row) => columns.numbers[place.column][row])),
-    }];
-  }
-  if (place instanceof LanesPlace && typeof place.type.default === "object") {
-    return Object.keys(place.type.lanes).flatMap((name, i) => {
-      return storeColumns(new NumberPlace(name, place.firstColumn + i), [...path, LANES, name], columns, rows);
-    });
-  }
-  return [{ path, values: rows.map((row) => storeValue(place, place.load(columns, row))) }];
+    for (const [i, part] of place.parts.entries()) yield* storeColumns(part, [...path, place.keys[i]], columns, rows);
+  } else if (place instanceof NumberPlace) yield { path, values: packDoubles(columns.numbers[place.column], rows) };
+  else if (place instanceof LanesPlace && typeof place.type.default === "object") {
+    for (const [i, name] of Object.keys(place.type.lanes).entries()) {
+      yield { path: [...path, LANES, name], values: packDoubles(columns.numbers[place.firstColumn + i], rows) };
+    }
+  } else yield { path, values: Array.from(rows, (row) => storeValue(place, place.load(columns, row))) };
 }
 
 /** One value as plain data, which `conform` takes. Of a record, just the keys that it has. */
@@ -59,18 +54,28 @@ export function storeValue(place: Place, value: unknown): unknown {
   }
 }
 
-export function packDoubles(numbers: readonly number[]): Uint8Array {
-  const view = new DataView(new ArrayBuffer(8 * numbers.length));
-  // Engines differ in the bits of a NaN.
-  numbers.forEach((number, i) =>
-    Number.isNaN(number) ? view.setUint32(8 * i + 4, 0x7ff80000, true) : view.setFloat64(8 * i, number, true)
-  );
+/** With `rows`, just the numbers at those. */
+export function packDoubles(numbers: ArrayLike<number>, rows?: Int32Array): Uint8Array {
+  const { length } = rows ?? numbers;
+  const view = new DataView(new ArrayBuffer(8 * length));
+  for (let i = 0; i < length; i++) {
+    const number = numbers[rows ? rows[i] : i];
+    // Engines differ in the bits of a NaN.
+    if (Number.isNaN(number)) view.setUint32(8 * i + 4, 0x7ff80000, true);
+    else view.setFloat64(8 * i, number, true);
+  }
   return new Uint8Array(view.buffer);
 }
 
 export function unpackDoubles(bytes: Uint8Array): number[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   return Array.from({ length: bytes.length >> 3 }, (_, i) => view.getFloat64(8 * i, true));
+}
+
+/** `conform`, for a whole component. Throws if a value does not fit. */
+export function conformFields({ root, declared }: Layout, stored: object): Record<string, unknown> {
+  const values = root.keys.map((key) => [key, conform(declared[key], own(stored as Record<string, unknown>, key))]);
+  return root.accept(Object.fromEntries(values));
 }
 
 /** A stored value in the shape that its field has now: parts that are new take their defaults, and old ones go. */

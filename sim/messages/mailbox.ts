@@ -11,6 +11,13 @@ import type { Player } from "../player.ts";
 import type { Viewer } from "../tracker/viewer.ts";
 import type { PostOffice } from "./post_office.ts";
 
+/** A mailbox as plain data. What has not been handled is left out, and the client sends it again. */
+export interface SavedMail {
+  readonly unacknowledged: Batch;
+  readonly handled: number;
+  readonly lastRequestId: number;
+}
+
 /** The sim's end of one player's messages. */
 export class Mailbox {
   readonly requests: Requests;
@@ -60,6 +67,16 @@ export class Mailbox {
     const envelopes = fresh.map((bytes) => decodeEnvelope(messages, bytes, fromNetworkId));
     for (const envelope of envelopes) this.enqueue(envelope);
     return envelopes;
+  }
+
+  save(): SavedMail {
+    return { unacknowledged: this.outbox.unacknowledged, handled: this.#handled, lastRequestId: this.requests.lastId };
+  }
+
+  restore({ unacknowledged, handled, lastRequestId }: SavedMail): void {
+    this.outbox.restart(unacknowledged.first);
+    for (const envelope of unacknowledged.envelopes) this.deliver(envelope);
+    [this.#handled, this.requests.lastId] = [handled, lastRequestId];
   }
 
   enqueue(envelope: Envelope): void {

@@ -1,8 +1,10 @@
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { frameRecord } from "../../proto/record_file.ts";
-import type { LeaveReason } from "../player.ts";
-import type { Turn } from "../turn.ts";
+import type { Traveller } from "../hosting/luggage.ts";
+import type { Guest, LeaveReason } from "../player.ts";
+import type { SavedPlayer } from "../sessions/saved_player.ts";
+import type { Turn } from "../sessions/turn.ts";
 
 // A replay is a record file of plain data: its start, then a frame for each tick. It holds what the game was given, by
 // declared name, and not what was on the wire. So it outlives changes to the protocol.
@@ -17,8 +19,10 @@ export interface ReplayStart {
   readonly game: string;
   readonly tickRate: number;
   readonly world: string;
-  /** The world as `onStart` left it. */
+  /** The world as `onStart` or `onRestore` left it. */
   readonly snapshot: Uint8Array;
+  /** Those that came with a checkpoint. Nothing in a replay has a player's true secret. */
+  readonly players?: readonly SavedPlayer[];
 }
 
 /** A message, as an `Envelope` has it, but with the name of its type for its index. */
@@ -26,7 +30,9 @@ export type StoredEnvelope = { readonly type: string } & Record<string, unknown>
 
 /** Something that came from outside the world. A turn has only what differs from the player's last. */
 export type Step =
-  | readonly [kind: "join", name: string]
+  | readonly [kind: "join", name: string, more?: Omit<Guest, "name"> & { readonly loaded: unknown }]
+  | readonly [kind: "arrive", traveller: Traveller]
+  | readonly [kind: "drop" | "resume", player: number]
   | readonly [kind: "leave", player: number, reason: LeaveReason]
   | readonly [kind: "turn", player: number, changes: Partial<Turn>]
   | readonly [kind: "message", player: number, envelope: StoredEnvelope]

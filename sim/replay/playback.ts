@@ -1,4 +1,3 @@
-import { GatewayEntryWriter } from "../../proto/bus_entry.ts";
 import { CloseCode } from "../../proto/close_code.ts";
 import type { Envelope } from "../../proto/envelope.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
@@ -15,8 +14,10 @@ import { updateStateFromSnapshot } from "../../shared/snapshots/snapshots.ts";
 import { expect } from "../../shared/snapshots/stored_body.ts";
 import { conform } from "../../shared/snapshots/stored_fields.ts";
 import { HostedWorld } from "../hosted_world.ts";
+import { JoinRefused } from "../player.ts";
 import type { Server } from "../server.ts";
-import type { Session } from "../session.ts";
+import { restorePlayer } from "../sessions/saved_player.ts";
+import type { Session } from "../sessions/session.ts";
 import {
   decodeRecord,
   FORMAT_VERSION,
@@ -104,22 +105,24 @@ function checkStart({ game }: Server, record: unknown): ReplayStart {
 /** A hosted world whose players are a recording. It has a real tracker, since a game can ask who sees what. */
 class Playback {
   readonly host: HostedWorld;
-  readonly #outbox = new GatewayEntryWriter("replay");
 
   constructor(server: Server, start: ReplayStart, log: Log) {
-    const { world } = this.host = new HostedWorld(server, start.world, 0, {
-      clock: { now: () => 0, after: () => () => {} },
-      log,
+    const clock = { now: () => 0, after: () => () => {} };
+    this.host = new HostedWorld(server, start.world, 0, { clock, log }, (host) => {
+      const { world } = host;
+      // `onStart` may have read what has changed since, so the recorded result replaces its own.
+      server.hooks.onStart?.(world);
+      const snapshot = decodeSnapshot(start.snapshot, {
+        components: [...host.storedTypes.values(), ...world.storage.stores.keys()],
+      });
+      expect(
+        snapshot.dropped.length === 0,
+        `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
+      );
+      updateStateFromSnapshot(world, snapshot);
+      trusting(() => start.players?.forEach((player) => restorePlayer(host, player, false)));
     });
     this.host.replaying = true;
-    // `onStart` may have read what has changed since, so the recorded result replaces its own.
-    const components = [...world.storage.stores.keys(), ...server.components];
-    const snapshot = decodeSnapshot(start.snapshot, { components });
-    expect(
-      snapshot.dropped.length === 0,
-      `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
-    );
-    updateStateFromSnapshot(world, snapshot);
   }
 
   /** Runs a tick. If the frame has checksums, returns the parts of the world that do not match them. */
@@ -134,34 +137,41 @@ class Playback {
     }
     host.step();
     const actual = recorded && partChecksums(host.world);
-    host.finishTick();
-    this.#outbox.finish(0);
+    host.roster.obeyGame();
+    host.roster.departures.length = 0;
+    for (const session of host.roster.sessions.values()) {
+      session.turn = { ...session.turn, controls: host.inputRules.held(session.turn.controls) };
+    }
     return actual &&
       [...new Set([...recorded.keys(), ...actual.keys()])].filter((name) => recorded.get(name) !== actual.get(name));
   }
 
   #take(step: Exclude<Step, readonly ["wait"]>): void {
     const { host } = this;
-    if (step[0] === "join") {
-      return void host.join({ connection: 0, outbox: this.#outbox, vacate() {} }, {
-        name: String(step[1]),
-        strategy: 0,
-        isPlain: false,
-      });
-    }
+    if (step[0] === "join") return this.#join(step);
+    if (step[0] === "arrive") return trusting(() => host.roster.arrive(step[1]));
     if (step[0] === "event") {
       return host.referee
         ? host.referee.emit(String(step[1]), step[2])
         : host.world.eventLog.emitNamed(String(step[1]), step[2]);
     }
-    const session = host.sessions.get(step[1]);
+    const session = host.roster.sessions.get(step[1]);
     // The game no longer does as it did, and the next checksum will say so.
     if (session === undefined) return;
-    if (step[0] === "leave") {
-      session.end({ departure: "clear", leaveReason: step[2], code: CloseCode.Goodbye, reason: "" });
-    } else if (step[0] === "message") session.mailbox.enqueue(this.#envelopeOf(step[2]));
+    if (step[0] === "leave") host.roster.leave(session, step[2], CloseCode.Goodbye, "");
+    else if (step[0] === "drop") host.roster.drop(session, CloseCode.Lost, "");
+    else if (step[0] === "resume") host.roster.resume(session);
+    else if (step[0] === "message") session.mailbox.enqueue(this.#envelopeOf(step[2]));
     else if (step[0] === "turn" && isObject(step[2])) this.#changeTurn(session, step[2]);
     else throw new MalformedError("a frame is corrupt");
+  }
+
+  #join([, name, more]: Extract<Step, readonly ["join", ...unknown[]]>): void {
+    try {
+      this.host.roster.join({ name: String(name), user: more?.user, claims: more?.claims ?? {} }, "", more?.loaded);
+    } catch (error) {
+      if (!(error instanceof JoinRefused)) this.host.report("onJoin failed", error);
+    }
   }
 
   #changeTurn(session: Session, { controls = {}, ...changes }: Record<string, unknown>): void {
@@ -185,6 +195,15 @@ class Playback {
     expect((stored.kind === "message") === (reply === undefined), `${stored.type} is no longer of the same kind`);
     const { layout } = stored.kind === "reply" ? reply! : body;
     return { ...stored, index, values: load(layout, stored.values ?? {}, layout.defaults) } as unknown as Envelope;
+  }
+}
+
+/** For parts that are too deep to check first. */
+function trusting(action: () => void): void {
+  try {
+    action();
+  } catch (cause) {
+    throw new MalformedError(`a player in it cannot be read: ${(cause as Error).message}`, { cause });
   }
 }
 

@@ -7,12 +7,14 @@ import { encodeSnapshot } from "../../shared/snapshots/encode.ts";
 import { createStateSnapshot } from "../../shared/snapshots/snapshots.ts";
 import { storeValue } from "../../shared/snapshots/stored_fields.ts";
 import type { HostedWorld } from "../hosted_world.ts";
-import type { LeaveReason } from "../player.ts";
-import type { Turn } from "../turn.ts";
+import type { Traveller } from "../hosting/luggage.ts";
+import type { Guest, LeaveReason } from "../player.ts";
+import { savePlayer } from "../sessions/saved_player.ts";
+import type { Turn } from "../sessions/turn.ts";
 import { encodeRecord, FORMAT_VERSION, type Frame, REPLAY_FORMAT, type ReplayStart, type Step } from "./format.ts";
 
 /** Takes a replay's bytes, a whole frame at a time. */
-export type ReplayWriter = (bytes: Uint8Array) => void;
+export type ReplayWriter = ((bytes: Uint8Array) => void) & { close?(): void };
 
 const MAX_REPLAY_BYTES = 1 << 30;
 
@@ -38,12 +40,29 @@ export class Recorder {
         tickRate,
         world: world.name,
         snapshot,
+        players: Array.from(
+          host.roster.sessions.values(),
+          (session) => ({ ...savePlayer(session, false), secret: "" }),
+        ),
       });
     });
   }
 
-  join(name: string): void {
-    this.#note(["join", name]);
+  join({ name, user, claims }: Guest, loaded: unknown): void {
+    this.#note(user === undefined && loaded === undefined ? ["join", name] : ["join", name, { user, claims, loaded }]);
+  }
+
+  arrive(traveller: Traveller): void {
+    this.#note(["arrive", { ...traveller, secret: "" }]);
+    this.#noteWait();
+  }
+
+  presence(kind: "drop" | "resume", player: number): void {
+    this.#note([kind, player]);
+  }
+
+  stop(): void {
+    this.#write = undefined;
   }
 
   leave(player: number, reason: LeaveReason): void {

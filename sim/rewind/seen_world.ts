@@ -9,7 +9,7 @@ import type { ReadonlyQuery } from "../../shared/ecs/query.ts";
 import type { ReadonlyValues, ReadonlyWorld, World } from "../../shared/ecs/world.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { Player } from "../player.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../sessions/session.ts";
 import type { Viewer } from "../tracker/viewer.ts";
 import { type History, Past, type PastRow } from "./history.ts";
 

@@ -1,4 +1,4 @@
-import { isPlainName, NAME_RULE } from "../../proto/control.ts";
+import { isPlainName, NAME_RULE } from "../../proto/world_name.ts";
 import { describeValue } from "../../proto/fields/values.ts";
 import { MAX_STRATEGIES } from "../../proto/packet.ts";
 import type { AnyGame } from "../../shared/game.ts";

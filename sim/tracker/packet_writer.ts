@@ -53,8 +53,8 @@ export class PacketWriter implements EntityUpdates {
       tail.writeBits(TailTag.Snapped, TAIL_TAG_BITS);
       tail.writeGolomb(snapped[i].networkId);
     }
-    viewer.link.writeTail(tail, fullSync);
-    viewer.link.sendPacket(this, fullSync);
+    viewer.link?.writeTail(tail, fullSync);
+    viewer.link?.sendPacket(this, fullSync);
   }
 
   /** Sends a packet that is a header alone. */
@@ -62,7 +62,7 @@ export class PacketWriter implements EntityUpdates {
     this.#beginBody();
     viewer.sequence++;
     this.#beginPacket(viewer, kind, 0);
-    viewer.link.sendBare(this);
+    viewer.link?.sendBare(this);
   }
 
   #beginBody(): void {

@@ -38,7 +38,7 @@ export class Sight {
   readonly left = new IntList();
   ownSlot = NO_SLOT;
 
-  readonly #hidden = new BitSet();
+  readonly hidden = new BitSet();
   readonly #added = new TickSet();
   readonly #withheld = new TickSet();
   /** Whether either of those has anything. */
@@ -89,9 +89,9 @@ export class Sight {
   }
 
   setHidden(slot: number, hidden: boolean): void {
-    if (this.#hidden.has(slot) === hidden) return;
-    if (hidden) this.#hidden.add(slot);
-    else this.#hidden.delete(slot);
+    if (this.hidden.has(slot) === hidden) return;
+    if (hidden) this.hidden.add(slot);
+    else this.hidden.delete(slot);
     this.unsettled.push(slot);
   }
 
@@ -141,7 +141,7 @@ export class Sight {
   /** For a slot whose entity is gone: nothing said of it holds for the next. Returns whether it was seen. */
   forget(slot: number): boolean {
     this.range.forget(slot);
-    this.#hidden.delete(slot);
+    this.hidden.delete(slot);
     this.#added.slots.delete(slot);
     this.#withheld.slots.delete(slot);
     if (slot === this.ownSlot) this.ownSlot = NO_SLOT;
@@ -169,6 +169,6 @@ export class Sight {
   }
 
   #barredWord(word: number): number {
-    return this.#hidden.word(word) | this.#withheld.slots.word(word);
+    return this.hidden.word(word) | this.#withheld.slots.word(word);
   }
 }

@@ -3,6 +3,7 @@ import type { BitWriter } from "../../proto/bit_stream.ts";
 import { describeValue, sameValue, wrongType } from "../../proto/fields/values.ts";
 import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
+import type { Values } from "../../proto/fields/value_codec.ts";
 import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
 import { checkComponentValue, definitionOf } from "../../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
@@ -40,10 +41,22 @@ export interface ViewerSettings {
   readonly predictOthers: boolean;
 }
 
+/** All that a game has said of one viewer. */
+export interface ViewerChoices {
+  readonly entity: Entity | undefined;
+  readonly focus: Entity | undefined;
+  readonly team: number | undefined;
+  readonly viewRadius: number | undefined;
+  readonly hidden: readonly Entity[];
+  readonly overrides: readonly (readonly [Entity, ComponentUpdateType, Values | null])[];
+}
+
 /** An `EntityViewer`, with the state that the tracker's systems keep for it. */
 export class Viewer implements EntityViewer {
   entity: Entity | undefined;
   focus: Entity | undefined;
+  /** While its player has a connection. */
+  link: ViewerLink | undefined;
   readonly sight: Sight;
   /** One for each of the tracker's channels. The first is the packet's body. */
   readonly feeds: readonly Feed[];
@@ -73,7 +86,7 @@ export class Viewer implements EntityViewer {
   #exceptions: readonly number[] = [];
   #choiceChanged = false;
 
-  constructor(tracker: WorldTracker, readonly playerId: number, readonly link: ViewerLink, settings: ViewerSettings) {
+  constructor(tracker: WorldTracker, readonly playerId: number, settings: ViewerSettings) {
     this.#settings = settings;
     this.#tracker = tracker;
     this.sight = new Sight(playerId, tracker.rules);
@@ -184,8 +197,7 @@ export class Viewer implements EntityViewer {
   queueUpdate(entity: Entity, update: ComponentUpdate): void {
     checkComponentValue(update);
     const { layout } = definitionOf(update.component);
-    const row = new Columns(layout);
-    layout.root.store(row, 0, update.values);
+    const row = rowOf(update.component, update.values);
     this.#override(entity, update.component, row);
     if (layout.oneShots.length === 0) return;
     this.#tracker.afterSending.push(() => layout.resetOneShots(row, 0) && this.#reroute(slotOf(entity)));
@@ -220,6 +232,29 @@ export class Viewer implements EntityViewer {
     this.clear();
   }
 
+  saveChoices(): ViewerChoices {
+    const tracker = this.#tracker;
+    tracker.noticeSpawnsAndDeaths();
+    const hidden = new IntList();
+    this.sight.hidden.appendTo(hidden);
+    const overrides = [...this.overrides].flatMap(([slot, rows]) =>
+      Array.from(
+        rows,
+        ([type, row]) => [tracker.entityAt(slot), type, row && definitionOf(type).layout.root.load(row, 0)] as const,
+      )
+    );
+    return {
+      ...{ entity: this.entity, focus: this.focus, team: this.#team, viewRadius: this.#assignedRadius, overrides },
+      hidden: hidden.toArray().map((slot) => tracker.entityAt(slot)),
+    };
+  }
+
+  restoreChoices({ entity, focus, team, viewRadius, hidden, overrides }: ViewerChoices): void {
+    [this.entity, this.focus, this.#team, this.#assignedRadius] = [entity, focus, team, viewRadius];
+    for (const one of hidden) this.sight.setHidden(this.#tracker.singleOut(one), true);
+    for (const [one, type, values] of overrides) this.#keepOverride(one, type, values && rowOf(type, values));
+  }
+
   /** For a slot whose entity has died. Returns whether the viewer saw it. */
   forget(slot: number, networkId: number): boolean {
     if (this.overrides.size > 0) this.overrides.delete(slot);
@@ -242,6 +277,10 @@ export class Viewer implements EntityViewer {
         `it is not visible to player ${this.playerId}. For one that is entering, use a system in QueueUpdate`;
       throw new Error(`Cannot override ${type.name} of entity ${entity}: ${cause}`);
     }
+    this.#keepOverride(entity, type, row);
+  }
+
+  #keepOverride(entity: Entity, type: ComponentUpdateType, row: Columns | null): void {
     const slot = this.#tracker.singleOut(entity);
     this.overrides.set(slot, (this.overrides.get(slot) ?? new Map()).set(type, row));
     this.#reroute(slot);
@@ -279,4 +318,11 @@ export class Viewer implements EntityViewer {
     const slot = this.#tracker.singleOut(entity);
     if (slot !== NO_SLOT && this.active) change(slot);
   }
+}
+
+function rowOf(type: ComponentUpdateType, values: Values): Columns {
+  const { layout } = definitionOf(type);
+  const row = new Columns(layout);
+  layout.root.store(row, 0, values);
+  return row;
 }

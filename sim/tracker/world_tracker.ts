@@ -15,7 +15,7 @@ import type { PositionColumns } from "./position_field.ts";
 import { Positions } from "./positions.ts";
 import { NO_SLOT } from "./sight.ts";
 import { Twins } from "./twins.ts";
-import { Viewer, type ViewerLink, type ViewerSettings } from "./viewer.ts";
+import { Viewer, type ViewerSettings } from "./viewer.ts";
 import { VisibilityRules } from "./visibility_rules.ts";
 import { VisibleTable } from "./visible_table.ts";
 
@@ -82,8 +82,8 @@ export class WorldTracker implements Tracker {
     return slot === NO_SLOT ? undefined : this.visible.describe(slot, this.viewers);
   }
 
-  addViewer(playerId: number, link: ViewerLink, settings: ViewerSettings): Viewer {
-    const viewer = new Viewer(this, playerId, link, settings);
+  addViewer(playerId: number, settings: ViewerSettings): Viewer {
+    const viewer = new Viewer(this, playerId, settings);
     this.viewers = [...this.viewers, viewer];
     return viewer;
   }

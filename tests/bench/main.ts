@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { Argument, Command, Option } from "commander";
-import { userPath } from "../../cli/settings.ts";
+import { userPath } from "../../cli/environment.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import type { CreateContender } from "./contender.ts";
 import { measure, median, type Result } from "./measure.ts";

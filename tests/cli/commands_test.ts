@@ -59,7 +59,7 @@ test("a Redis that is frozen, or wants another password, gives one line too", { 
 
 test("dev runs on the in-process bus where there is no Redis, and says so", async () => {
   await using dev = new Cli(["dev"], { PATH: "" });
-  const client = await connect(await dev.url(), game);
+  const client = await connect(await dev.url(), game, { reconnectSeconds: 0 });
   assert.match(dev.stdout, /on the in-process bus/);
   assert.ok(client.view.query().size > 100);
   assert.equal(await dev.stop("SIGINT"), 0);

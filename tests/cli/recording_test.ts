@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { Nameplate, Transform } from "sightline";
 import { connect } from "sightline/client";
 import { startPrivateRedis } from "../../cli/private_redis.ts";
-import { userPath } from "../../cli/settings.ts";
+import { userPath } from "../../cli/environment.ts";
 import { readRecording } from "../bench/recording.ts";
 import { angleBetween } from "../bench/verify.ts";
 import { generateRecording } from "../support/generated_recording.ts";

@@ -12,7 +12,7 @@ test("a recording of the arena survives kill -9, replays, and prints the state a
   const folder = await temporaryFolder(resources);
   // Its page is built in a temporary folder, which a killed process cannot remove.
   const dev = resources.use(new Cli(["dev", "--record", join(folder, "replays")], { PATH: "", TMPDIR: folder }));
-  const client = await connect(await dev.url(), game, { name: "Ada" });
+  const client = await connect(await dev.url(), game, { name: "Ada", reconnectSeconds: 0 });
   const tick = client.confirmed.tick;
   client.input.set({ move: { x: 1, y: 0.5 }, rail: true, rocket: true });
   client.send(Say, { text: "hello" });

@@ -103,7 +103,7 @@ test("a malformed packet, or a gateway that falls silent, ends the connection wi
   silenced.wire.down = () => undefined;
   assert.deepEqual(await until(silenced.client.closed), {
     code: CloseCode.TimedOut,
-    reason: "nothing came from the gateway for 15 s",
+    reason: "nothing came from the gateway for 5 s",
   });
 });
 

@@ -198,7 +198,8 @@ test("a tab that is hidden for minutes keeps its queues bounded, and is back in 
 test("a page that freezes for seconds is back in step within one of waking", async () => {
   const { client, clock, wire, world, shown } = await start({ network: {} });
   const resumes = [stall(wire, "down"), stall(wire, "up")];
-  await clock.advance(8000);
+  // Long enough to be paused. Any longer, and the client would take a new socket.
+  await clock.advance(4800);
   assert.ok(client.input.frame - client.confirmed.tick <= 31);
   resumes.forEach((resume) => resume());
   drawFrames(clock, client);

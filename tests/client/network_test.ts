@@ -45,12 +45,12 @@ test("the conditioner adds latency and jitter from a seed, and a loss stalls all
 
 test("the conditioner breaks a connection when told to, or by chance", async () => {
   for (const byChance of [false, true]) {
-    const { client, until, world } = await startShooter();
+    const { client, until, player } = await startShooter();
     const conditioner = client.network.adapter as NetworkConditioner;
     if (byChance) conditioner.set({ disconnectsPerMinute: 30 });
     else conditioner.disconnect();
     assert.equal((await until(client.closed)).code, CloseCode.Lost);
-    assert.equal(world.query().size, 0);
+    assert.equal(player.connected, false);
   }
 });
 
@@ -59,7 +59,7 @@ test("a game runs through the in-memory adapter, and a game's own adapter can ta
   const local = await startLocalServer(defineServer(game, { onJoin: (world) => world.spawn(Transform(), Gun()) }), {
     clock,
   });
-  const connecting = connect(local.adapter(), game, { clock });
+  const connecting = connect(local.adapter(), game, { clock, reconnectSeconds: 0 });
   await clock.advance(500);
   const client = await connecting;
   const inner = client.network.adapter;

@@ -86,7 +86,7 @@ export async function createTargets(): Promise<Record<string, Target>> {
   const recorder = startHost();
   const toGateway = [1, 2, 3].map(() => (recorder.join(), recorder.join(), recorder.tick(), recorder.entry));
   const toSim = new SimEntryWriter("gateway");
-  toSim.join(1, { world: "main", schemaHash: 7, name: "Ada" });
+  toSim.join(1, { world: "main", schemaHash: 7, name: "Ada", secret: "s", generation: 0 });
   toSim.input(1, commands[0]);
   toSim.leave(1, "clear");
   const entries = [...toGateway, toSim.finish(1)];
@@ -198,6 +198,8 @@ export async function createTargets(): Promise<Record<string, Target>> {
         join: ignore,
         input: ignore,
         leave: ignore,
+        move: ignore,
+        redirect: ignore,
       };
       return [readSimRecords, readGatewayRecords].map((read) => refuses(() => read(openEntry(bytes).records, records)))
         .every(Boolean);

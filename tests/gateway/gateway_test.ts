@@ -3,26 +3,15 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
-import { Transform } from "sightline";
 import { CloseCode, connect } from "sightline/client";
-import { defineServer } from "sightline/server";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
 import { freePort } from "../../cli/private_redis.ts";
-import { startGateway, startSim } from "../../cli/services.ts";
 import { encodeControl, type Hello, PROTOCOL_VERSION } from "../../proto/control.ts";
-import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
-import { systemClock } from "../../shared/clock.ts";
 import { schemaOf } from "../../shared/game.ts";
-import { throwingLog } from "../support/log.ts";
 import { inputMessage } from "../support/input_message.ts";
+import { startServices } from "../support/services.ts";
 import { game, startSmallGame } from "../support/small_game.ts";
-
-async function startServices(resources: AsyncDisposableStack, staticDir?: string) {
-  const bus = new InProcessBus(systemClock);
-  await startSim(resources, defineServer(game, { onJoin: (world) => world.spawn(Transform()) }), bus, throwingLog);
-  return { bus, url: await startGateway(resources, { host: "127.0.0.1", port: 0, staticDir }, bus, throwingLog) };
-}
 
 function hello(changes: Partial<Hello> = {}) {
   const schemaHash = schemaOf(game).hash;
@@ -127,7 +116,7 @@ test("it serves health, readiness and the page's folder, and nothing above that"
   await Deno.mkdir(join(folder, "page"));
   await Deno.writeTextFile(join(folder, "page", "index.html"), "the page");
   await Deno.writeTextFile(join(folder, "server.ts"), "a secret");
-  const { url, bus } = await startServices(resources, join(folder, "page"));
+  const { url, bus } = await startServices(resources, {}, { folder: join(folder, "page") });
   // node:http, because fetch would tidy the path.
   const request = async (path: string) => {
     const [response] = await once(get({ host: "127.0.0.1", port: new URL(url).port, path, agent: false }), "response");

@@ -15,12 +15,27 @@ const { path: redisProgram, skip } = needRedis();
 async function openRedisBus(resources: AsyncDisposableStack) {
   const redis = resources.use(await startPrivateRedis(redisProgram));
   const log = new RecordingLog();
-  return { redis, log, bus: resources.adopt(await RedisBus.connect(redis.url, log), (bus) => bus.close()) };
+  return { redis, log, bus: resources.adopt(await RedisBus.connect({ url: redis.url }, log), (bus) => bus.close()) };
 }
 
 async function collect(bus: Bus, stream: string) {
   const entries: number[][] = [];
   return { entries, cancel: await bus.subscribe(stream, (entry) => entries.push([...entry])) };
+}
+
+const WORLD = { game: "game", world: "main" };
+const ADVERT = { id: "one", version: 0, schemaHash: 1, load: 0, offers: [["duel.*", 2]], worlds: [] } as const;
+
+function write(serial: number) {
+  return { bytes: Uint8Array.of(serial, 0, 255), serial, version: 5, persistent: false };
+}
+
+/** A writer's entries keep their order, so once this one is read, all before it are written. */
+async function drain(bus: Bus) {
+  const { entries, cancel } = await collect(bus, "drain");
+  bus.publish("drain", Uint8Array.of(1));
+  await eventually("the writes are done", () => entries.length > 0);
+  cancel();
 }
 
 /** What both buses promise. */
@@ -38,7 +53,7 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
 
   async "a reader gets nothing from before it subscribed, or after it cancelled"(bus) {
     bus.publish("a", Uint8Array.of(1));
-    await bus.holderOf("a round trip, so that the write is done");
+    await drain(bus);
     const first = await collect(bus, "a");
     bus.publish("a", Uint8Array.of(2));
     await eventually("it arrived", () => first.entries.length > 0);
@@ -59,14 +74,51 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     assert.deepEqual(numbers(), [...new Set(numbers())].sort((a, b) => a - b));
   },
 
-  async "a name has one holder, until it is released or expires"(bus) {
-    assert.deepEqual(await Promise.all([bus.claim("w", "one", 60_000), bus.claim("w", "two", 60_000)]), ["one", "one"]);
-    await bus.release("w", "two");
-    assert.equal(await bus.holderOf("w"), "one");
-    await bus.release("w", "one");
-    assert.equal(await bus.claim("w", "two", 60_000), "two");
-    assert.equal(await bus.claim("w", "two", 1), "two");
-    await eventually("it expired", async () => await bus.holderOf("w") === undefined);
+  async "a world has one holder, whose epoch alone can save, until it is released"({ registry }) {
+    const grants = await Promise.all(["one", "two"].map((holder) => registry.claim(WORLD, holder, 0, 0)));
+    assert.deepEqual([grants[0]!.previousEpoch, grants[0]!.checkpoint, grants[1]], [0, undefined, undefined]);
+    const one = { ...WORLD, holder: "one", epoch: grants[0]!.epoch };
+    const saves = [[one, 2], [one, 1], [{ ...one, holder: "two" }, 3], [{ ...one, epoch: one.epoch - 1 }, 3]] as const;
+    assert.deepEqual(await Promise.all(saves.map(([tenure, serial]) => registry.save(tenure, write(serial)))), [
+      true,
+      false,
+      false,
+      false,
+    ]);
+    await registry.release({ ...one, holder: "two" }, "discarded");
+    assert.deepEqual([await registry.leaseOf(WORLD), await registry.renew(one)], [{
+      holder: "one",
+      epoch: one.epoch,
+      version: 5,
+    }, one.epoch]);
+
+    await registry.release(one, "kept");
+    assert.deepEqual([await registry.renew(one), await registry.save(one, write(9))], [undefined, false]);
+    assert.equal(await registry.claim(WORLD, "older", 4, 0), undefined);
+    const { epoch, ...grant } = (await registry.claim(WORLD, "two", 5, 0))!;
+    assert.deepEqual([epoch > one.epoch, grant], [true, { previousEpoch: one.epoch, checkpoint: write(2).bytes }]);
+    await registry.release({ ...WORLD, holder: "two", epoch }, "discarded");
+    assert.equal((await registry.claim(WORLD, "older", 0, 0))!.checkpoint, undefined);
+  },
+
+  async "a lease that was forgotten is taken again with a higher epoch; one that ran out goes to another"(
+    { registry },
+  ) {
+    const forgotten = { ...WORLD, holder: "one", epoch: 2 ** 45 };
+    assert.equal(await registry.renew(forgotten), 2 ** 45 + 1);
+    await registry.adverts("game", "one", ADVERT);
+    const grant = await eventually("it has run out", () => registry.claim(WORLD, "two", 0, 0));
+    assert.deepEqual([grant.epoch, await registry.renew(forgotten), await registry.adverts("game")], [
+      2 ** 45 + 2,
+      undefined,
+      [],
+    ]);
+  },
+
+  async "adverts are listed by game until they are withdrawn"({ registry }) {
+    assert.deepEqual(await registry.adverts("game", "one", ADVERT), [ADVERT]);
+    assert.deepEqual([await registry.adverts("game"), await registry.adverts("other")], [[ADVERT], []]);
+    assert.deepEqual(await registry.adverts("game", "one"), []);
   },
 
   async "it is healthy until closed"(bus) {
@@ -93,7 +145,7 @@ test("Redis bus: a stream with no reader is trimmed, and will expire", { skip },
   const { bus, redis } = await openRedisBus(resources);
   const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
   for (let i = 0; i < 1000; i++) bus.publish("orphan", Uint8Array.of(i));
-  await bus.holderOf("a round trip");
+  await drain(bus);
   assert.equal(await admin.xlen("sightline:orphan"), MAX_STREAM_ENTRIES);
   assert.ok(await admin.pttl("sightline:orphan") > 0);
 });
@@ -104,7 +156,11 @@ for (const outage of ["freezes", "restarts empty"]) {
     const { bus, redis } = await openRedisBus(resources);
     const { entries } = await collect(bus, "a");
     redis.process.kill(outage === "freezes" ? "SIGSTOP" : "SIGKILL");
-    await eventually("both connections have noticed", () => bus.holderOf("w").then(() => false, () => !bus.healthy));
+    await eventually(
+      "both connections have noticed",
+      () => bus.registry.leaseOf(WORLD).then(() => false, () => !bus.healthy),
+    );
+    assert.equal(bus.steadyMs, 0);
     bus.publish("a", Uint8Array.of(1));
     if (outage === "freezes") redis.process.kill("SIGCONT");
     else resources.use(await startPrivateRedis(redisProgram, redis));
@@ -123,6 +179,6 @@ test("Redis bus: a server that refuses writes is reported once, and counts as un
   await admin.config("SET", "maxmemory", "1");
   await eventually("it is unhealthy", () => (bus.publish("a", Uint8Array.of(1)), !bus.healthy));
   await admin.config("SET", "maxmemory", "0");
-  await eventually("it is healthy", () => (bus.publish("a", Uint8Array.of(1)), bus.healthy));
+  await eventually("it is healthy", () => bus.healthy);
   assert.deepEqual(log.lines.map(({ message }) => message), ["Redis refuses writes"]);
 });

@@ -241,7 +241,7 @@ test("a request gets its reply, its refusal, a failure that tells no secret, or 
 });
 
 test("the sim can ask a client, and either end's requests fail when nothing handles them or the connection ends", async () => {
-  const { join, until } = await start();
+  const { join, until } = await start({ graceSeconds: 1 });
   const { client, player, wire } = await join();
   await assert.rejects(until(client.request(Buy)), { code: "unhandled", message: "Nothing handles Buy" });
   const stop = client.onRequest(Buy, ({ item }) => Promise.resolve({ price: item.length }));

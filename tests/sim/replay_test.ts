@@ -41,7 +41,7 @@ test("a planted Math.random is caught within a second, and what it spoiled is na
     ...options.systems!,
     system("cheat", (world) => world.tick === 40 && world.spawn(Dice({ roll: Math.random() }))),
   ];
-  const { bytes } = await recordVillage(1, 100, { systems });
+  const { bytes } = await recordVillage(1, 100, { systems, components: [Dice] });
   const { world, checks, desync } = await playReplay(defineServer(game, { ...options, systems }), bytes);
   assert.deepEqual([world.tick, checks, desync], [60, 1, ["Dice"]]);
 });
@@ -50,6 +50,7 @@ test("a replay starts from what onStart made then, not from what it makes now", 
   const Saved = component("Saved");
   const { bytes } = await recordVillage(1, 30, {
     onStart: (world: World) => world.spawn(Transform({ yaw: Math.random() }), Saved()),
+    components: [Saved],
   });
   await assert.rejects(playReplay(server, bytes), /it has Saved, which the server's components do not list/);
   assert.equal((await playReplay(defineServer(game, { ...options, components: [Saved] }), bytes)).checks, 1);
@@ -92,7 +93,7 @@ test("when a write fails, or an event cannot be stored, recording stops, that is
     harness.world.emit(Weather, { rain: (() => {}) as never });
     await harness.tick(5);
     assert.deepEqual([harness.log.lines.map(({ message }) => message), harness.world.tick, writes], [
-      ["recording has stopped"],
+      ["recording has stopped", "the world cannot be saved"],
       10,
       6,
     ]);

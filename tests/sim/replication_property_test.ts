@@ -73,6 +73,7 @@ async function play(seed: number) {
   const harness = await startSmallGame({
     systems: [bruteForce],
     maxViewRadius: 64,
+    graceSeconds: 0.5,
     onLeave: (world) => changedAfterTick = world.tick,
     onJoin(world, player) {
       expectations.set(player, new Expectation());
@@ -85,7 +86,7 @@ async function play(seed: number) {
   let faulty = true;
 
   const dial = () => {
-    const { wire, connecting } = harness.dial({ gateway: below(2) });
+    const { wire, connecting } = harness.dial({ gateway: below(2), reconnectSeconds: below(2) * 60, random });
     wire.down = (bytes) => faulty && bytes[0] !== 0 && random() < 0.01 ? undefined : bytes;
     connecting.then((client) => seats.set(client, wire));
   };
@@ -195,7 +196,7 @@ async function play(seed: number) {
     for (const client of seats.keys()) {
       const player = world.resource(Players).get(client.playerId);
       assert.equal(client.stats.mismatches, 0);
-      if (!player) continue;
+      if (!player || client.status === "closed") continue;
       if (tick === TICKS - 1) assert.equal(client.view.tick, world.tick, "every client has caught up");
       if (client.view.tick !== world.tick || changedAfterTick === world.tick) continue;
       check(client, player);

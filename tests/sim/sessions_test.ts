@@ -5,12 +5,14 @@ import { CloseCode } from "sightline/client";
 import { Tracker } from "sightline/server";
 
 import { ServerKind } from "../../proto/packet.ts";
+import { encodeControl } from "../../proto/control.ts";
 import { inputMessage } from "../support/input_message.ts";
 import { at, names, spawnNamed, startSmallGame, watch } from "../support/small_game.ts";
 
 async function startWithLeaves() {
   const leaves: string[] = [];
   const harness = await startSmallGame({
+    graceSeconds: 0,
     onLeave: (_world, player, reason) => leaves.push(`${player.name} ${reason}`),
   });
   return Object.assign(harness, { leaves });
@@ -26,7 +28,7 @@ test("a goodbye applies despawnAll: the client keeps only its own entity, and ot
   assert.deepEqual([leaves, witness.client.view.query().size], [["ada goodbye"], 2]);
 });
 
-test("a lost socket applies clear, and the player's entity goes at once", async () => {
+test("a lost socket applies clear, and with no grace period the player's entity goes at once", async () => {
   const { world, join, tick, leaves } = await startWithLeaves();
   const tree = spawnNamed(world, "tree", 1);
   const { wire, player, client } = await join({ name: "ada" });
@@ -106,7 +108,8 @@ test("a resync works on either side of the sequence number's wrap", async () => 
 test("a client that stops reading is paused, then resynced when it reads again, or else closed", async () => {
   const { world, join, tick } = await startSmallGame();
   const [recovers, stuck] = [await join(), await join()];
-  for (const { wire } of [recovers, stuck]) wire.down = () => undefined;
+  // They hear enough to keep their sockets, and acknowledge nothing.
+  for (const { wire } of [recovers, stuck]) wire.down = () => encodeControl({ type: "waiting" });
   await tick(100);
   recovers.wire.downstream.length = 0;
   spawnNamed(world, "meanwhile", 1);
@@ -140,7 +143,7 @@ test("stopping the sim or the gateway tells each client, and leaves no timer", a
   const { join, tick, sim, gateways, clock } = await startSmallGame({}, 2);
   const [first, second] = [await join(), await join({ gateway: 1 })];
   gateways[0].stop();
-  await sim.stop();
+  await sim.stop("close");
   await tick();
   gateways[1].stop();
   assert.deepEqual(await first.client.closed, { code: CloseCode.ShuttingDown, reason: "the gateway is shutting down" });

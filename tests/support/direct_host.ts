@@ -5,10 +5,10 @@ import { Receiver } from "../../client/confirmed/receiver.ts";
 import { concatenate } from "../../proto/arrays.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
 import { systemClock } from "../../shared/clock.ts";
-import { schemaOf } from "../../shared/game.ts";
 import type { Log } from "../../shared/service/log.ts";
-import { GatewayLink } from "../../sim/gateway_link.ts";
+import type { GatewayLink } from "../../sim/gateway_link.ts";
 import { HostedWorld } from "../../sim/hosted_world.ts";
+import { directLink } from "./direct_link.ts";
 import { inputMessage } from "./input_message.ts";
 import { throwingLog } from "./log.ts";
 
@@ -18,11 +18,12 @@ export class DirectHost {
   /** What the last tick put on the bus. */
   entry: Uint8Array = new Uint8Array();
   readonly #host: HostedWorld;
+  readonly #join: ReturnType<typeof directLink>["join"];
   readonly #seats: { receiver: Receiver; packets: Uint8Array[] }[] = [];
 
   constructor(readonly server: Server, log: Log = throwingLog) {
     this.#host = new HostedWorld(server, "main", 1, { clock: systemClock, log });
-    this.link = new GatewayLink("sim", new Map([["main", this.#host]]));
+    ({ link: this.link, join: this.#join } = directLink(this.#host));
   }
 
   get world() {
@@ -35,12 +36,7 @@ export class DirectHost {
     strategies.offered = this.server.strategies.map(({ name }) => name);
     const seat = { receiver: new Receiver(this.server.game, "main", strategies), packets: [] as Uint8Array[] };
     this.#seats.push(seat);
-    this.link.join(connection, {
-      world: "main",
-      schemaHash: schemaOf(this.server.game).hash,
-      name: "",
-      strategy: strategy?.name,
-    });
+    this.#join(connection, strategy?.name);
     return {
       ...seat,
       connection,
@@ -57,7 +53,13 @@ export class DirectHost {
       packets.push(concatenate(...parts));
       receiver.receive(packets.at(-1)!);
     };
-    readGatewayRecords(openEntry(this.entry).records, { accept() {}, close() {}, message: deliver, packet: deliver });
+    readGatewayRecords(openEntry(this.entry).records, {
+      accept() {},
+      close() {},
+      redirect() {},
+      message: deliver,
+      packet: deliver,
+    });
     this.#seats.forEach(({ receiver: { sequence, wantsResync, strategies } }, connection) => {
       const strategy = strategies.offered.indexOf(strategies.wanted.name);
       this.link.input(connection, inputMessage({ acknowledged: sequence, wantsResync, strategy }));

@@ -8,6 +8,7 @@ import {
   type NetworkConditions,
 } from "sightline/client";
 import { defineServer, type Player, Players, type ServerOptions } from "sightline/server";
+import type { LocalGateway } from "../../client/network/in_memory_adapter.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
@@ -35,6 +36,8 @@ export class Wire extends BaseAdapter {
   up = (bytes: Uint8Array): Uint8Array | undefined => bytes;
   /** Breaks the socket, with no goodbye. */
   cut = () => {};
+  /** Breaks it for the client alone, and returns what lets the gateway find out. */
+  abandon = () => () => {};
   /** Sends the gateway bytes as if from the client. */
   inject = (_bytes: Uint8Array) => {};
   /** Hands the client bytes at once, as if from the gateway. */
@@ -42,28 +45,36 @@ export class Wire extends BaseAdapter {
 
   #close = (_code: number) => {};
 
-  constructor(readonly clock: VirtualClock, readonly gateway: Gateway, public delayMs: number) {
+  /** Where the next socket goes. */
+  constructor(readonly clock: VirtualClock, public gateway: LocalGateway, public delayMs: number) {
     super();
   }
 
   open() {
+    let isOpen = true;
     const later = (callback: () => void) => this.clock.after(this.delayMs, callback);
-    const close = this.#close = (code: number, reason = "") => {
+    const close = (code: number, reason = "") => {
       later(() => connection.socketClosed(code));
-      later(() => this.closed(code, reason));
+      later(() => isOpen && (isOpen = false, this.closed(code, reason)));
     };
     const connection = this.gateway.accept({
       send: (bytes) => {
         this.downstream.push(bytes);
         const passed = this.down(bytes);
-        if (passed) later(() => this.received(passed));
+        if (passed) later(() => isOpen && this.received(passed));
       },
       close,
     });
+    this.#close = (code) => (isOpen = false, close(code));
     this.cut = () => close(1006, "the connection was lost");
+    this.abandon = () => {
+      isOpen = false;
+      this.closed(1006, "the connection was lost");
+      return () => connection.socketClosed(1006);
+    };
     this.inject = (bytes) => later(() => connection.fromClient(bytes));
     this.deliver = (bytes) => this.received(bytes);
-    later(() => this.opened());
+    later(() => isOpen && this.opened());
   }
 
   send(bytes: Uint8Array) {
@@ -85,7 +96,7 @@ export class Wire extends BaseAdapter {
   }
 }
 
-/** Unless asked, the view does not interpolate, so it shows each tick as soon as that has run. */
+/** Unless asked, a client does not reconnect, and does not interpolate, so it shows each tick as soon as that has run. */
 export type DialOptions = ConnectOptions & { gateway?: number; delayMs?: number; network?: NetworkConditions };
 
 export interface Seat<Input extends Fields = Fields> {
@@ -107,9 +118,14 @@ export async function startHarness<Input extends Fields>(
   const bus = new FaultyBus(clock);
   const log = new RecordingLog();
   const server = defineServer(game, options);
+  let secretCount = 0;
+  const makeSecret = () => `secret${++secretCount}`;
   const sim = await Sim.start(server, { id: "sim", bus, clock, log }, 1, record && (() => record));
   const gateways = await Promise.all(
-    Array.from({ length: gatewayCount }, (_, i) => Gateway.start({ id: `gateway${i}`, bus, clock, log })),
+    Array.from(
+      { length: gatewayCount },
+      (_, i) => Gateway.start({ id: `gateway${i}`, bus, clock, log }, { makeSecret }),
+    ),
   );
   let dialled = 0;
   const periodMs = 1000 / game.tickRate;
@@ -123,7 +139,7 @@ export async function startHarness<Input extends Fields>(
     log,
     sim,
     gateways,
-    world: sim.worlds.get(server.worlds[0])!.world,
+    world: sim.worlds.get(server.worlds.fixed[0])!.world,
     expectsLog: false,
 
     async tick(count = 1) {
@@ -140,7 +156,7 @@ export async function startHarness<Input extends Fields>(
       const adapter = options.network
         ? new NetworkConditioner(wire, { clock, seed: ++dialled, ...options.network })
         : wire;
-      const connecting = connect(adapter, clientGame, { clock, interpolation: false, ...options });
+      const connecting = connect(adapter, clientGame, { clock, interpolation: false, reconnectSeconds: 0, ...options });
       connecting.catch(() => {});
       return { wire, connecting };
     },
@@ -159,7 +175,7 @@ export async function startHarness<Input extends Fields>(
     async join(options: DialOptions = {}): Promise<Seat<Input>> {
       const { wire, connecting } = harness.dial(options);
       const client = await harness.until(connecting);
-      const { world } = sim.worlds.get(options.world ?? "main")!;
+      const { world } = sim.worlds.get(client.world)!;
       const replica = (entity: Entity) => {
         const { id } = world.get(entity, NetworkId);
         return [...client.view.query()].find((other) => client.view.get(other, NetworkId).id === id);

@@ -11,7 +11,7 @@ export async function recordVillage(seed: number, ticks: number, changes: Partia
   const pick = <T>(items: readonly T[]) => items[Math.floor(random() * items.length)];
   const [records, checksums] = [[] as Uint8Array[], [] as number[]];
   let started = false;
-  const harness = await startHarness(game, { ...options, ...changes }, 1, (bytes) => {
+  const harness = await startHarness(game, { ...options, graceSeconds: 1, ...changes }, 1, (bytes) => {
     records.push(bytes);
     if (started) checksums[harness.world.tick] = checksumOf(harness.world);
   });
@@ -21,6 +21,8 @@ export async function recordVillage(seed: number, ticks: number, changes: Partia
     const { wire, connecting } = harness.dial({
       name: `p${harness.world.tick}`,
       interpolation: true,
+      reconnectSeconds: harness.world.tick % 2 * 60,
+      random,
       network: { roundTripMs: 90, jitterMs: 25, loss: 0.01 },
     });
     connecting.then((client) => {

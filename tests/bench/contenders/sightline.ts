@@ -4,9 +4,8 @@ import { Receiver } from "../../../client/confirmed/receiver.ts";
 import { openEntry, readGatewayRecords } from "../../../proto/bus_entry.ts";
 import { systemClock } from "../../../shared/clock.ts";
 import { SEQUENCE_MASK } from "../../../proto/packet.ts";
-import { schemaOf } from "../../../shared/game.ts";
-import { GatewayLink } from "../../../sim/gateway_link.ts";
 import { HostedWorld } from "../../../sim/hosted_world.ts";
+import { directLink } from "../../support/direct_link.ts";
 import { inputMessage } from "../../support/input_message.ts";
 import { throwingLog } from "../../support/log.ts";
 import type { Contender } from "../contender.ts";
@@ -53,15 +52,14 @@ export function sightline(workload: Workload): Contender {
   });
 
   const host = new HostedWorld(server, "main", 1, { clock: systemClock, log: throwingLog });
-  const link = new GatewayLink("sim", new Map([["main", host]]));
-  const join = { world: "main", schemaHash: schemaOf(game).hash, name: "" };
+  const { link, join } = directLink(host);
   let entry: Uint8Array;
 
   return {
     tick() {
       if (host.world.tick === 0) {
         for (let viewer = 0; viewer < workload.viewerCount; viewer++) {
-          link.join(viewer, join);
+          join(viewer);
         }
       }
       host.tick();
@@ -69,7 +67,8 @@ export function sightline(workload: Workload): Contender {
     },
     collect(deliver) {
       readGatewayRecords(openEntry(entry).records, {
-        accept: deliver,
+        accept: (viewer, _epoch, welcome) => deliver(viewer, welcome),
+        redirect: () => throwingLog.error({}, "redirected"),
         message: deliver,
         packet: deliver,
         close: (_viewer, _code, reason) => throwingLog.error({}, reason),

@@ -1,14 +1,14 @@
-import type { BitWriter } from "../proto/bit_stream.ts";
-import type { InputMessage } from "../proto/client_message.ts";
-import type { EntityMap } from "../proto/fields/entity.ts";
-import { MAX_PRESSES, type Press } from "../proto/fields/types/press.ts";
-import type { ValueSnapshot } from "../proto/fields/value_codec.ts";
-import { decodeInputFrames } from "../proto/input_frames.ts";
-import { MalformedError } from "../proto/malformed.ts";
-import { TAIL_TAG_BITS, TailTag, writeArrival } from "../proto/packet.ts";
-import { type AnyGame, schemaOf } from "../shared/game.ts";
-import { InputBuffer, MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
-import type { Controls, InputRules } from "../shared/input/input_rules.ts";
+import type { BitWriter } from "../../proto/bit_stream.ts";
+import type { InputMessage } from "../../proto/client_message.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
+import { MAX_PRESSES, type Press } from "../../proto/fields/types/press.ts";
+import type { ValueSnapshot } from "../../proto/fields/value_codec.ts";
+import { decodeInputFrames } from "../../proto/input_frames.ts";
+import { MalformedError } from "../../proto/malformed.ts";
+import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../proto/packet.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import { InputBuffer, MAX_LEAD_SECONDS } from "../../shared/input/input_buffer.ts";
+import type { Controls, InputRules } from "../../shared/input/input_rules.ts";
 
 /** After this long without a message the controls go neutral, so that a player who is cut off stops running. */
 const SILENCE_SECONDS = 0.5;
@@ -19,7 +19,9 @@ const MAX_ARRIVALS_PER_PACKET = 4;
 export class PlayerInput {
   readonly #game: AnyGame;
   readonly #rules: InputRules;
-  readonly #buffer: InputBuffer;
+  #buffer: InputBuffer;
+  /** That of the buffers before this one. */
+  #earlierAppliedFrame = 0;
   /** Frames that came since the last packet, and when, in ticks. */
   readonly #arrivals: { frame: number; time: number }[] = [];
   #last: Controls;
@@ -33,14 +35,34 @@ export class PlayerInput {
     this.#buffer = new InputBuffer(rules, rules.layout.defaults);
   }
 
+  get appliedFrame(): number {
+    return this.#buffer.applied?.frame ?? this.#earlierAppliedFrame;
+  }
+
+  /** For a new connection, whose frames start afresh. The controls hold until it speaks. */
+  restart(time: number): void {
+    this.restore(this.#last, this.appliedFrame, time);
+  }
+
+  /** For a connection that is lost: the controls go neutral at once. */
+  release(): void {
+    this.restart(-Infinity);
+  }
+
+  restore(controls: Controls, appliedFrame: number, time: number): void {
+    this.#buffer = new InputBuffer(this.#rules, this.#last = controls);
+    [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
+    this.#arrivals.length = 0;
+  }
+
   /** How far before `tick` the player says that the view stood when it made those controls. */
   viewLag(tick: number): number {
     const { applied, appliedTick } = this.#buffer;
     return applied === undefined ? 0 : applied.viewLag + (appliedTick === tick ? tick - applied.frame : 0);
   }
 
-  /** `time` is in ticks, with a fraction. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
-  receive({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): void {
+  /** `time` is in ticks, with a fraction. Returns how many frames were late. Throws a `MalformedError`. */
+  receive({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): number {
     const { input: codec } = schemaOf(this.#game);
     const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
     // What is left out here is not acknowledged, and so comes again.
@@ -49,11 +71,12 @@ export class PlayerInput {
       .slice(0, MAX_WAITING - this.#buffer.size)
       .map(({ frame, viewLag, snapshot }) => ({ frame, viewLag, controls: codec.admit(snapshot, fromNetworkId) }));
     this.#lastHeardTime = time;
-    if (fresh.length === 0) return;
+    if (fresh.length === 0) return 0;
     for (const input of fresh) this.#buffer.add(input);
     this.#latestFrame = fresh.at(-1)!.frame;
     if (this.#arrivals.length === MAX_ARRIVALS_PER_PACKET) this.#arrivals.pop();
     this.#arrivals.push({ frame: this.#latestFrame, time });
+    return fresh.filter(({ frame }) => frame < time).length;
   }
 
   /** For a client that keeps no clock: its controls, if it sent any, are for the next tick. */

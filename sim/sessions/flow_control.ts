@@ -1,7 +1,8 @@
-import { SEQUENCE_MASK, ServerKind } from "../proto/packet.ts";
-import type { AnyGame } from "../shared/game.ts";
-import type { PacketWriter } from "./tracker/packet_writer.ts";
-import type { Viewer } from "./tracker/viewer.ts";
+import { SEQUENCE_MASK, ServerKind } from "../../proto/packet.ts";
+import type { HostedWorld } from "../hosted_world.ts";
+import type { SimStats } from "../sim_stats.ts";
+import type { PacketWriter } from "../tracker/packet_writer.ts";
+import type { Viewer } from "../tracker/viewer.ts";
 
 /** A viewer is paused once this much of its packets is unacknowledged, so nothing piles up on the way to it. */
 const WINDOW_SECONDS = 3;
@@ -18,14 +19,17 @@ export class FlowControl {
   readonly #packets: PacketWriter;
   readonly #tickRate: number;
   readonly #resyncIntervalTicks: number;
-  #acknowledged = 0;
+  readonly #stats: SimStats;
+  #acknowledged: number;
   #resyncWanted = false;
   #pausedTicks = 0;
   #sequenceAtPause = 0;
 
-  constructor(viewer: Viewer, packets: PacketWriter, { tickRate, frameSync }: AnyGame) {
+  constructor(viewer: Viewer, { tracker, stats, server: { game: { tickRate, frameSync } } }: HostedWorld) {
     this.#viewer = viewer;
-    this.#packets = packets;
+    this.#packets = tracker.packets;
+    this.#stats = stats;
+    this.#acknowledged = viewer.sequence;
     this.#tickRate = tickRate;
     this.#resyncIntervalTicks = (frameSync ? SNAPSHOT_INTERVAL_SECONDS : RESYNC_INTERVAL_SECONDS) * tickRate;
   }
@@ -47,6 +51,7 @@ export class FlowControl {
     if (viewer.paused && this.#acknowledged > this.#sequenceAtPause) {
       viewer.paused = false;
       this.#pausedTicks = 0;
+      this.#stats.resyncs++;
     } else if (!viewer.paused && viewer.sequence - this.#acknowledged > WINDOW_SECONDS * this.#tickRate) {
       viewer.paused = true;
       viewer.clear();
@@ -60,6 +65,7 @@ export class FlowControl {
       this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= this.#resyncIntervalTicks
     ) {
       this.#resyncWanted = false;
+      this.#stats.resyncs++;
       viewer.clear();
     }
   }

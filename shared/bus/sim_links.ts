@@ -1,21 +1,21 @@
-import { SimEntryWriter, type SimRecords } from "../proto/bus_entry.ts";
-import { simStream } from "../shared/bus/bus.ts";
-import type { Endpoint } from "../shared/bus/endpoint.ts";
-import type { Cancel, Clock } from "../shared/clock.ts";
+import { SimEntryWriter, type SimRecords } from "../../proto/bus_entry.ts";
+import { simStream } from "./bus.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { Cancel, Clock } from "../clock.ts";
 
 /** Redis is paid per entry, so records wait this long for others to the same sim. */
 const BATCH_MS = 3;
 
-/** Gathers what a gateway has to tell each sim, and writes it as one entry. */
+/** Gathers what a service has to tell each sim, and writes it as one entry. */
 export class SimLinks {
-  readonly #gatewayId: string;
+  readonly #writerId: string;
   readonly #endpoint: Endpoint;
   readonly #clock: Clock;
   readonly #writers = new Map<string, SimEntryWriter>();
   #cancelFlush: Cancel | undefined;
 
-  constructor(gatewayId: string, endpoint: Endpoint, clock: Clock) {
-    this.#gatewayId = gatewayId;
+  constructor(writerId: string, endpoint: Endpoint, clock: Clock) {
+    this.#writerId = writerId;
     this.#endpoint = endpoint;
     this.#clock = clock;
   }
@@ -23,7 +23,7 @@ export class SimLinks {
   /** Where to put a record for a sim, now. */
   to(simId: string): SimRecords {
     let writer = this.#writers.get(simId);
-    if (writer === undefined) this.#writers.set(simId, writer = new SimEntryWriter(this.#gatewayId));
+    if (writer === undefined) this.#writers.set(simId, writer = new SimEntryWriter(this.#writerId));
     this.#cancelFlush ??= this.#clock.after(BATCH_MS, () => this.flush());
     return writer;
   }

@@ -1,4 +1,4 @@
-import type { Controls } from "../shared/input/input_rules.ts";
+import type { Controls } from "../../shared/input/input_rules.ts";
 
 /** All that a player's connection decides of one tick. A replay supplies it in the connection's place. */
 export interface Turn {

@@ -1,0 +1,29 @@
+# Two images from one file: `service` runs a sim, a gateway or a load test, and `web` is nginx with the game's page.
+ARG GAME=examples/arena
+
+FROM denoland/deno:2.9.6 AS service
+WORKDIR /app
+COPY deno.json deno.lock ./
+COPY proto proto
+COPY shared shared
+COPY sim sim
+COPY gateway gateway
+COPY client client
+COPY testing testing
+COPY cli cli
+COPY examples examples
+ARG GAME
+USER deno
+RUN deno cache --frozen cli/main.ts cli/load/worker.ts $GAME/server.ts
+ENTRYPOINT ["deno", "run", "--no-prompt", "--cached-only", "-P=service", "cli/main.ts"]
+
+FROM service AS page
+ARG GAME
+RUN deno task build $GAME --out /tmp/page
+
+FROM nginx:1.28-alpine AS web
+COPY deploy/nginx.conf /etc/nginx/nginx.conf
+COPY --from=page /tmp/page /srv/page
+USER nginx
+ENTRYPOINT ["nginx", "-e", "stderr", "-g", "daemon off;"]
+CMD []

@@ -1,0 +1,35 @@
+import type { AuthOptions } from "../gateway/auth.ts";
+import { type DoorPolicy, isLoopback } from "../gateway/door.ts";
+import { SetupError } from "../shared/service/setup_error.ts";
+import type { Settings } from "./settings.ts";
+
+export const DEFAULT_HOST = "127.0.0.1";
+
+/** Who may play through a gateway. Throws a `SetupError` if the settings leave that open by accident, or disagree. */
+export function accessFrom(settings: Settings): AuthOptions & DoorPolicy {
+  const { HOST = DEFAULT_HOST, JWT_SECRET: secret, JWKS_URL: jwksUrl, JWT_ISSUER: issuer, JWT_AUDIENCE: audience } =
+    settings;
+  const checksTokens = secret !== undefined || jwksUrl !== undefined;
+  // Behind a proxy, loopback is as open as any other address.
+  const isLocal = isLoopback(HOST) && settings.TRUSTED_PROXIES === undefined;
+  const allowAnonymous = settings.ALLOW_ANONYMOUS ?? (isLocal && !checksTokens);
+  if (secret !== undefined && jwksUrl !== undefined) throw new SetupError("Set JWT_SECRET or JWKS_URL, not both.");
+  if (!checksTokens && (issuer ?? audience) !== undefined) {
+    throw new SetupError("JWT_ISSUER and JWT_AUDIENCE check nothing by themselves: set JWT_SECRET or JWKS_URL.");
+  }
+  if (jwksUrl?.toLowerCase().startsWith("http:") && !isLoopback(new URL(jwksUrl).hostname)) {
+    throw new SetupError("Set JWKS_URL to an https address: anyone on the way could change keys that come over http.");
+  }
+  if (!checksTokens && !allowAnonymous) {
+    const remedy = "set JWT_SECRET or JWKS_URL; or to let anyone in, --allow-anonymous or ALLOW_ANONYMOUS=true";
+    throw new SetupError(
+      `Anonymous play is on by default only on loopback, not with this --host or HOST, or proxy: ${remedy}.`,
+    );
+  }
+  return {
+    ...{ secret, jwksUrl, issuer, audience, allowAnonymous, isLocal },
+    allowedOrigins: settings.ALLOWED_ORIGINS,
+    trustedProxies: settings.TRUSTED_PROXIES,
+    maxPerAddress: settings.MAX_CONNECTIONS_PER_ADDRESS,
+  };
+}

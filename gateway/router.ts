@@ -1,0 +1,72 @@
+import { numberedWorld } from "../proto/world_name.ts";
+import type { Bus } from "../shared/bus/bus.ts";
+import type { Endpoint } from "../shared/bus/endpoint.ts";
+import { Locator } from "../shared/bus/locator.ts";
+import type { Advert, WorldId } from "../shared/bus/registry.ts";
+import { SimLinks } from "../shared/bus/sim_links.ts";
+import type { ServiceContext } from "../shared/service/context.ts";
+import type { Placement } from "./placement.ts";
+
+/** What a gateway knows of a world, for as long as it has a client for it. */
+export interface Route extends WorldId {
+  /** The highest that it has heard of. Nothing from a lower one reaches a client. */
+  epoch: number;
+  clientCount: number;
+  /** Those whose joins are not answered yet. */
+  readonly joining: Set<Placement>;
+}
+
+/** What all of a gateway's placements share. */
+export class Router {
+  readonly bus: Bus;
+  readonly locator: Locator;
+  readonly sims: SimLinks;
+  /** By the number that each goes by on the bus. */
+  readonly seats = new Map<number, Placement>();
+  readonly #routes = new Map<string, Route>();
+  #lastNumber = 0;
+
+  constructor({ id, bus, clock }: ServiceContext, endpoint: Endpoint, readonly makeSecret: () => string) {
+    this.bus = bus;
+    this.locator = new Locator(bus.registry, clock);
+    this.sims = new SimLinks(id, endpoint, clock);
+  }
+
+  seat(placement: Placement): number {
+    this.seats.set(++this.#lastNumber, placement);
+    return this.#lastNumber;
+  }
+
+  unseat(number: number): void {
+    this.seats.delete(number);
+  }
+
+  enterRoute(game: string, world: string): Route {
+    const route = this.#routes.get(`${game}:${world}`) ?? { game, world, epoch: 0, clientCount: 0, joining: new Set() };
+    this.#routes.set(`${game}:${world}`, route);
+    route.clientCount++;
+    return route;
+  }
+
+  leaveRoute(route: Route, placement: Placement): void {
+    route.joining.delete(placement);
+    if (--route.clientCount === 0) this.#routes.delete(`${route.game}:${route.world}`);
+  }
+
+  /**
+   * The lowest of a kind's running worlds that seems to have room, or else the lowest that is not running. All gateways
+   * count alike, so two players who ask at once meet. The world's sim has the last word.
+   */
+  worldWithRoom(game: string, pattern: string, adverts: readonly Advert[], full: ReadonlySet<string>): string {
+    const rooms = new Map(adverts.flatMap(({ worlds }) => worlds));
+    const maxPlayers = new Map(adverts.flatMap(({ offers }) => offers)).get(pattern) ?? Infinity;
+    const hasRoom = (world: string): boolean =>
+      !full.has(world) && (rooms.get(world) ?? maxPlayers) > (this.#routes.get(`${game}:${world}`)?.joining.size ?? 0);
+    const numberOf = (world: string): number => Number(world.slice(pattern.length - 1));
+    const running = [...rooms.keys()].filter((world) =>
+      world === numberedWorld(pattern, numberOf(world)) && hasRoom(world)
+    );
+    if (running.length > 0) return running.sort((a, b) => numberOf(a) - numberOf(b))[0];
+    for (let number = 1;; number++) if (hasRoom(numberedWorld(pattern, number))) return numberedWorld(pattern, number);
+  }
+}

@@ -1,0 +1,76 @@
+/** How long a lease lasts from when it was last asked for. A dead sim's worlds wait this long for another. */
+export const LEASE_MS = 2000;
+/** Less than a lease, so that a dead sim is no longer chosen by the time that its worlds are free. */
+export const ADVERT_MS = 1500;
+/** How long the checkpoint of a world that is not persistent waits for a sim. */
+export const UNCLAIMED_MS = 300_000;
+/** How long a stopped world's epoch is remembered. */
+export const STOPPED_MS = 10_000;
+
+export interface WorldId {
+  readonly game: string;
+  readonly world: string;
+}
+
+/** One sim's right to run a world. */
+export interface Tenure extends WorldId {
+  readonly holder: string;
+  /** The larger of the registry's time in ms and the last epoch plus one, so it rises even if the registry is emptied. */
+  readonly epoch: number;
+}
+
+export interface Grant {
+  readonly epoch: number;
+  /** That of the claim before, or 0. */
+  readonly previousEpoch: number;
+  readonly checkpoint: Uint8Array | undefined;
+}
+
+export interface LeaseState {
+  /** Unless the lease is free, or has run out. */
+  readonly holder: string | undefined;
+  readonly epoch: number;
+  /** The game's version that wrote the checkpoint, or 0. */
+  readonly version: number;
+}
+
+export interface CheckpointWrite {
+  readonly bytes: Uint8Array;
+  /** Rises within an epoch, so that a write that was held up cannot replace a later one. */
+  readonly serial: number;
+  readonly version: number;
+  readonly persistent: boolean;
+}
+
+/** What becomes of the checkpoint when a lease is given up. One that is `pinned` never expires. */
+export type Parting = "kept" | "pinned" | "discarded";
+
+/** What a sim says of itself. */
+export interface Advert {
+  readonly id: string;
+  readonly version: number;
+  readonly schemaHash: number;
+  /** Its players and worlds together. */
+  readonly load: number;
+  /** The worlds that it may host, as the server names them, and the most players in each. */
+  readonly offers: readonly (readonly [pattern: string, maxPlayers: number])[];
+  /** The worlds that it hosts, and how many more players each would take. */
+  readonly worlds: readonly (readonly [name: string, room: number])[];
+}
+
+/** Leases, checkpoints and adverts. Each call is atomic. One that rejects may still have been applied. */
+export interface Registry {
+  /** Takes a free lease, unless the checkpoint is of a higher version. The epoch will be above `knownEpoch`. */
+  claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined>;
+  /**
+   * Resolves to the epoch that is now held, or to `undefined` if another has had the world since. If the registry has
+   * forgotten the lease, it is taken again with a new epoch.
+   */
+  renew(tenure: Tenure): Promise<number | undefined>;
+  /** Resolves to whether it was written, which it is only under the current lease. */
+  save(tenure: Tenure, write: CheckpointWrite): Promise<boolean>;
+  release(tenure: Tenure, parting: Parting): Promise<void>;
+  leaseOf(world: WorldId): Promise<LeaseState>;
+  /** Sets or withdraws one sim's advert, if an id is given, and resolves to all of the game's that are current. */
+  adverts(game: string, id?: string, advert?: Advert): Promise<Advert[]>;
+}

@@ -1,0 +1,77 @@
+import { delay } from "../../shared/clock.ts";
+import type { ServiceContext } from "../../shared/service/context.ts";
+import type { HostedWorld } from "../hosted_world.ts";
+import { takeCheckpoint } from "./checkpoint.ts";
+import type { Lease } from "./lease.ts";
+import type { SavedMoves } from "./moves.ts";
+
+/** Encoding gives way to ticks and sockets after about this long. */
+const SLICE_MS = 2;
+/** However many are wanted at once. */
+const MIN_INTERVAL_SECONDS = 0.1;
+
+/** Saves one world now and then, one checkpoint at a time. They are numbered from 1. */
+export class Checkpointer {
+  /** The latest that is known to be in the registry. */
+  savedSerial = 0;
+  readonly #context: ServiceContext;
+  readonly #host: HostedWorld;
+  readonly #lease: Lease;
+  readonly #moves: () => SavedMoves;
+  #serial = 0;
+  #wantedSerial = 1;
+  #lastTick = -Infinity;
+  /** So that worlds that start together do not all save on one tick. */
+  readonly #phase: number;
+  #isBusy = false;
+
+  constructor(context: ServiceContext, host: HostedWorld, lease: Lease, phase: number, moves: () => SavedMoves) {
+    this.#context = context;
+    this.#host = host;
+    this.#lease = lease;
+    this.#phase = phase;
+    this.#moves = moves;
+  }
+
+  /** Asks for one as soon as may be, and returns the number of the first that will have the world as it is now. */
+  hurry(): number {
+    return this.#wantedSerial = this.#serial + 1;
+  }
+
+  /** Call it after each tick. If it begins one, it returns whether that comes to be saved. */
+  saveIfDue(): Promise<boolean> | undefined {
+    const { world: { tick }, server: { checkpointSeconds, game: { tickRate } } } = this.#host;
+    if ((tick + this.#phase) % Math.ceil(checkpointSeconds * tickRate) === 0) this.hurry();
+    const isDue = this.#wantedSerial > this.savedSerial && tick - this.#lastTick >= MIN_INTERVAL_SECONDS * tickRate;
+    if (!isDue || this.#isBusy) return undefined;
+    [this.#isBusy, this.#lastTick] = [true, tick];
+    return this.save(false).finally(() => this.#isBusy = false);
+  }
+
+  /** It never rejects. */
+  async save(isFinal: boolean): Promise<boolean> {
+    const [{ bus, clock }, host, serial] = [this.#context, this.#host, ++this.#serial];
+    let bytes: Uint8Array;
+    try {
+      const steps = takeCheckpoint(host, this.#moves(), isFinal);
+      // The tick that has just run is sent first.
+      for (let sliceEndMs = isFinal ? Infinity : -Infinity;;) {
+        if (clock.now() > sliceEndMs) sliceEndMs = await delay(clock, 0).then(() => clock.now() + SLICE_MS);
+        const step = steps.next();
+        if (!step.done) continue;
+        bytes = step.value;
+        break;
+      }
+    } catch (error) {
+      host.report("the world cannot be saved", error);
+      // Until its next turn, since it would only fail again.
+      this.#wantedSerial = this.savedSerial;
+      return false;
+    }
+    const write = { bytes, serial, version: host.server.version, persistent: host.rule.persistent };
+    if (!await bus.registry.save(this.#lease.tenure, write).catch(() => false)) return false;
+    host.stats.checkpointBytes += bytes.length;
+    this.savedSerial = Math.max(this.savedSerial, serial);
+    return true;
+  }
+}

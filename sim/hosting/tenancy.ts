@@ -1,0 +1,147 @@
+import { encodeUtf8 } from "../../proto/bit_stream.ts";
+import { CloseCode } from "../../proto/close_code.ts";
+import { mixBytes } from "../../proto/hash.ts";
+import type { Grant } from "../../shared/bus/registry.ts";
+import { delay } from "../../shared/clock.ts";
+import type { ServiceContext } from "../../shared/service/context.ts";
+import { HostedWorld } from "../hosted_world.ts";
+import type { ReplayWriter } from "../replay/recorder.ts";
+import type { Server } from "../server.ts";
+import type { SimStats } from "../sim_stats.ts";
+import { restoreCheckpoint } from "./checkpoint.ts";
+import { Checkpointer } from "./checkpointer.ts";
+import type { Lease } from "./lease.ts";
+import { type Letter, Moves, type SavedMoves } from "./moves.ts";
+
+/** A last checkpoint is tried for this long, if the bus is down. */
+const SAVE_LIMIT_MS = 8000;
+const SAVE_RETRY_MS = 200;
+
+/** What all of a sim's worlds share. */
+export interface HostingContext extends ServiceContext {
+  readonly server: Server;
+  readonly seed: number;
+  readonly stats: SimStats;
+  /** Gives a world somewhere to write its replay, each time that it starts here. */
+  readonly record: ((world: string) => ReplayWriter) | undefined;
+  post(letter: Letter): void;
+}
+
+/** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
+export class Tenancy {
+  readonly host: HostedWorld;
+  readonly moves: Moves;
+  readonly #context: HostingContext;
+  readonly #lease: Lease;
+  readonly #checkpointer: Checkpointer;
+  readonly #onEnd: () => void;
+  #replay: ReplayWriter | undefined;
+  #ending: Promise<void> | undefined;
+  #idleTicks = 0;
+
+  /** Throws if the checkpoint does not load, or the game's `onStart` throws. */
+  constructor(context: HostingContext, lease: Lease, { checkpoint, previousEpoch }: Grant, onEnd: () => void) {
+    const { server, seed, record } = this.#context = context;
+    const { world: name, epoch } = lease.tenure;
+    this.#lease = lease;
+    this.#onEnd = onEnd;
+    let savedMoves: SavedMoves | undefined;
+    const ownSeed = mixBytes(server.worlds.fixed.includes(name) ? seed : seed + epoch, encodeUtf8(name));
+    const host = this.host = new HostedWorld(server, name, ownSeed, context, (host) => {
+      host.epoch = host.timeline = epoch;
+      if (checkpoint === undefined) return server.hooks.onStart?.(host.world);
+      savedMoves = restoreCheckpoint(host, checkpoint, previousEpoch).moves;
+      host.runHook("onRestore");
+    });
+    if (record) host.attempt("recording", () => host.record(this.#replay = record(name)));
+    this.#checkpointer = new Checkpointer(context, host, lease, ownSeed >>> 16, () => this.moves.saved);
+    this.moves = new Moves(host, this.#checkpointer, savedMoves, context.post);
+  }
+
+  get holdsLease(): boolean {
+    return this.#lease.isValid;
+  }
+
+  get isRunning(): boolean {
+    return this.#ending === undefined && this.#lease.isValid && this.#context.bus.healthy;
+  }
+
+  tick(): void {
+    const { host, moves } = this;
+    const { rule, roster, server: { game } } = host;
+    host.attempt("a tick", () => host.tick());
+    moves.afterTick();
+    this.#checkpointer.saveIfDue()?.then((saved) => saved && this.isRunning && moves.keepUp());
+    this.#idleTicks = rule.onDemand && roster.sessions.size === 0 ? this.#idleTicks + 1 : 0;
+    const isIdle = this.#idleTicks > rule.idleSeconds * game.tickRate;
+    if (isIdle && moves.isQuiet && !roster.fates.forwardsAnyone) void this.close();
+  }
+
+  /** Call it several times in each lease's length. */
+  async keepUp(): Promise<void> {
+    if (this.#ending) return;
+    await this.#renew();
+    if (this.isRunning) this.moves.keepUp();
+    if (!this.#lease.isLost || this.#ending) return;
+    this.#context.log.warn({ world: this.host.world.name }, "another sim has taken this world over");
+    this.#ending = Promise.resolve(this.#vacate());
+  }
+
+  /** Saves the world as it is, players and all, for another sim. */
+  handOver(): Promise<void> {
+    return this.#ending ??= this.#end(true, "handed a world over");
+  }
+
+  /** Sends any players away, and keeps the world only if it is persistent. */
+  close(): Promise<void> {
+    const { roster, rule } = this.host;
+    for (const session of this.#ending ? [] : roster.sessions.values()) {
+      roster.leave(session, "shutdown", CloseCode.ShuttingDown, "the sim is shutting down");
+    }
+    return this.#ending ??= this.#end(rule.persistent, "stopped a world");
+  }
+
+  async #renew(): Promise<void> {
+    await this.#lease.renew();
+    const { epoch } = this.#lease.tenure;
+    if (epoch === this.host.epoch) return;
+    // The registry had lost it, and its checkpoint too.
+    this.host.epoch = epoch;
+    this.#checkpointer.hurry();
+  }
+
+  async #end(saves: boolean, news: string): Promise<void> {
+    const { bus, clock, log } = this.#context;
+    const { roster, world: { name: world, tick } } = this.host;
+    // From here on nothing reaches the world, so the checkpoint is of all that was ever done in it.
+    const seats = Array.from(roster.sessions.values(), (session) => roster.unplug(session));
+    let isSafe = !saves || await this.#checkpointer.save(true);
+    for (
+      const limitMs = clock.now() + SAVE_LIMIT_MS;
+      !isSafe && !this.#lease.isLost && !bus.isClosed && clock.now() < limitMs;
+    ) {
+      await delay(clock, SAVE_RETRY_MS);
+      await this.#renew();
+      isSafe = await this.#checkpointer.save(true);
+    }
+    // If this fails, the lease runs out by itself.
+    await bus.registry.release(this.#lease.tenure, saves ? "kept" : "discarded").catch(() => {});
+    if (isSafe) log.info({ world, tick }, news);
+    else log.error({ world, tick }, "gave a world up without saving it: it goes back to its last checkpoint");
+    for (const seat of seats) seat?.redirect({ cause: "unknown" });
+    this.#vacate();
+  }
+
+  #vacate(): void {
+    const { host, host: { roster } } = this;
+    for (const session of roster.sessions.values()) {
+      roster.unplug(session)?.redirect({ cause: "unknown" });
+      session.mailbox.requests.close();
+    }
+    this.moves.releaseSeats();
+    host.runHook("onStop");
+    host.recorder?.stop();
+    this.#replay?.close?.();
+    this.#onEnd();
+  }
+}

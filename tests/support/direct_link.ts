@@ -1,0 +1,26 @@
+import type { JoinRequest } from "../../proto/bus_entry.ts";
+import { schemaOf } from "../../shared/game.ts";
+import { GatewayLink } from "../../sim/gateway_link.ts";
+import type { HostedWorld } from "../../sim/hosted_world.ts";
+import { admit } from "../../sim/sessions/admission.ts";
+
+/** A gateway's link to one world, with no lease or bus between them. */
+export function directLink(host: HostedWorld) {
+  const link = new GatewayLink("sim", "gateway", {
+    enter: (seat, request) => admit(host, seat, request, undefined),
+    move() {},
+  });
+  const join = (connection: number, strategy?: JoinRequest["strategy"]) => {
+    const schemaHash = schemaOf(host.server.game).hash;
+    // As long as a real one, since the welcome counts toward a benchmark's bytes.
+    link.join(connection, {
+      world: "main",
+      schemaHash,
+      strategy,
+      name: "",
+      secret: `${connection}`.padStart(32, "s"),
+      generation: 0,
+    });
+  };
+  return { link, join };
+}

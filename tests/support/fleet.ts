@@ -1,0 +1,161 @@
+import assert from "node:assert/strict";
+import type { Fields, Game } from "sightline";
+import { connect, type ConnectOptions } from "sightline/client";
+import type { Server } from "sightline/server";
+import type { LocalGateway } from "../../client/network/in_memory_adapter.ts";
+import { Gateway, type GatewayOptions } from "../../gateway/gateway.ts";
+import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
+import { seededRandom } from "../../shared/random.ts";
+import { Sim } from "../../sim/sim.ts";
+import { Wire } from "./harness.ts";
+import { RecordingLog } from "./log.ts";
+import { VirtualClock } from "./virtual_clock.ts";
+import { type Network, VirtualProcess } from "./virtual_process.ts";
+
+const STEP_MS = 10;
+
+export type SimProcess = VirtualProcess & { sim: Sim };
+export type GatewayProcess = VirtualProcess & LocalGateway & { gateway: Gateway };
+
+/** Any number of real sims, gateways and clients on one virtual clock, each service a process that can fail. */
+export class Fleet<Input extends Fields = Fields> implements Network {
+  readonly clock = new VirtualClock();
+  readonly hub = new InProcessBus(this.clock);
+  readonly log = new RecordingLog();
+  readonly sims: SimProcess[] = [];
+  readonly gateways: GatewayProcess[] = [];
+  readonly random: () => number;
+  delaysOf = (_stream: string, _entry: Uint8Array) => [1];
+  registryDelayMs = () => 1;
+  /** By default a token is its user's id. */
+  authenticate: GatewayOptions["authenticate"] = (user) => Promise.resolve(user ? { user, claims: {} } : undefined);
+  #count = 0;
+  #upSinceMs = -Infinity;
+  readonly #processes: VirtualProcess[] = [];
+
+  constructor(readonly game: Game<Input>, readonly server: Server, seed = 1) {
+    this.random = seededRandom(seed);
+  }
+
+  static async start<Input extends Fields>(game: Game<Input>, server: Server, sims = 2, gateways = 2, seed = 1) {
+    const fleet = new Fleet(game, server, seed);
+    for (let i = 0; i < sims; i++) await fleet.until(fleet.addSim());
+    for (let i = 0; i < gateways; i++) await fleet.addGateway();
+    return fleet;
+  }
+
+  async addSim(server = this.server) {
+    const process = this.#spawn("sim");
+    const sim = await Sim.start(server, this.#contextOf(process), this.#count);
+    return this.#list(this.sims, Object.assign(process, { sim }));
+  }
+
+  async addGateway() {
+    const process = this.#spawn("gateway");
+    const gateway = await Gateway.start(this.#contextOf(process), {
+      makeSecret: () => `secret${++this.#count}`,
+      authenticate: (token) => this.authenticate!(token),
+    });
+    const accept: LocalGateway["accept"] = (socket) => {
+      let connection: ReturnType<Gateway["accept"]>;
+      if (process.state === "dead") socket.close(1006, "no gateway answers");
+      process.run(() => connection = gateway.accept(socket));
+      let isOpen = true;
+      process.onDeath(() => isOpen && socket.close(1006, "the connection was lost"));
+      return {
+        fromClient: (bytes) => process.run(() => connection.fromClient(bytes)),
+        socketClosed: (code) => (isOpen = false, process.run(() => connection.socketClosed(code))),
+      };
+    };
+    return this.#list(this.gateways, Object.assign(process, { gateway, accept }));
+  }
+
+  /** As SIGTERM. */
+  async drain(process: SimProcess | GatewayProcess) {
+    await new Promise((resolve) =>
+      process.run(() => resolve("sim" in process ? process.sim.stop() : process.gateway.stop()))
+    );
+    process.kill();
+  }
+
+  /** Takes the bus from everyone, and returns what gives it back. */
+  outage({ empties = false } = {}) {
+    const ends = this.#processes.map((process) => process.cutOff());
+    return () => {
+      if (empties) this.hub.registry.forgetAll();
+      if (empties) this.#upSinceMs = this.clock.now();
+      for (const end of ends) end();
+    };
+  }
+
+  /** The sims that have a world, whether or not they still may. */
+  holdersOf(world: string) {
+    return this.sims.filter(({ sim }) => sim.worlds.has(world));
+  }
+
+  hostOf(world = "main") {
+    const holders = this.holdersOf(world);
+    assert.equal(holders.length, 1, `how many sims have ${world}`);
+    return holders[0].sim.worlds.get(world)!;
+  }
+
+  /** Its first socket goes to `gateway`, and any other to a gateway by chance, as behind a load balancer. */
+  dial({ gateway, delayMs = 5, ...options }: ConnectOptions & { gateway?: LocalGateway; delayMs?: number } = {}) {
+    const { clock, random, gateways } = this;
+    const wire = new Wire(clock, {
+      accept(socket) {
+        const chosen = gateway ?? gateways[Math.floor(random() * gateways.length)];
+        gateway = undefined;
+        return chosen?.accept(socket) ??
+          (socket.close(1006, "no gateway answers"), { fromClient() {}, socketClosed() {} });
+      },
+    }, delayMs);
+    const connecting = connect(wire, this.game, { clock, random, interpolation: false, ...options });
+    connecting.catch(() => {});
+    return { wire, connecting };
+  }
+
+  async join(options: Parameters<Fleet["dial"]>[0] = {}) {
+    const { wire, connecting } = this.dial(options);
+    const client = await this.until(connecting);
+    const news: string[] = [];
+    client.onDrop(() => news.push("dropped"));
+    client.onResume((how) => news.push(how));
+    return { client, wire, news };
+  }
+
+  wait(seconds: number) {
+    return this.clock.advance(seconds * 1000);
+  }
+
+  /** Lets time pass until a condition holds, and returns how many seconds that took. */
+  async waitFor(condition: () => unknown, mostSeconds = 120) {
+    const startMs = this.clock.now();
+    while (!condition()) {
+      assert.ok(this.clock.now() - startMs < mostSeconds * 1000, `after ${mostSeconds} s, still not ${condition}`);
+      await this.clock.advance(STEP_MS);
+    }
+    return (this.clock.now() - startMs) / 1000;
+  }
+
+  async until<T>(promise: Promise<T>): Promise<T> {
+    let isSettled = false;
+    promise.then(() => isSettled = true, () => isSettled = true);
+    await this.waitFor(() => isSettled);
+    return promise;
+  }
+
+  #spawn(kind: string) {
+    return this.#list(this.#processes, new VirtualProcess(`${kind}${++this.#count}`, this, this.#upSinceMs));
+  }
+
+  #list<Process extends VirtualProcess>(list: Process[], process: Process) {
+    list.push(process);
+    process.onDeath(() => list.splice(list.indexOf(process), 1));
+    return process;
+  }
+
+  #contextOf(process: VirtualProcess) {
+    return { id: process.id, bus: process, clock: process.clock, log: this.log };
+  }
+}
