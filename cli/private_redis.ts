@@ -31,6 +31,7 @@ export interface PrivateRedis extends AsyncDisposable {
 export async function startPrivateRedis(
   program: string,
   { port = freePort(), password = crypto.randomUUID() }: { port?: number; password?: string } = {},
+  moreSettings: readonly string[] = [],
 ): Promise<PrivateRedis> {
   // The settings go through standard input, where other users cannot read the password. It starts in a folder of its
   // own, because it would load any dump.rdb that it found.
@@ -54,7 +55,9 @@ export async function startPrivateRedis(
     await Deno.remove(folder, { recursive: true }).catch(() => {});
   };
 
-  const settings = `bind 127.0.0.1\nport ${port}\nrequirepass ${password}\nsave ""\n`;
+  const settings = ["bind 127.0.0.1", `port ${port}`, `requirepass ${password}`, 'save ""', ...moreSettings, ""].join(
+    "\n",
+  );
   // If it has ended already, its output says why.
   await new Blob([settings]).stream().pipeTo(process.stdin).catch(() => {});
   const timer = setTimeout(kill, START_TIMEOUT_MS);

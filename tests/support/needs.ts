@@ -29,3 +29,15 @@ export function needFirefox() {
 export function needBun() {
   return need(findProgram("bun"), "it needs bun on PATH (npm install --global bun).");
 }
+
+export function needNginx() {
+  return need(findProgram("nginx"), "it needs nginx on PATH (apt install nginx-light).");
+}
+
+export function needCompose() {
+  return need(findProgram("docker-compose"), "it needs docker-compose on PATH (micromamba install docker-compose).");
+}
+
+export function needOpenssl() {
+  return need(findProgram("openssl"), "it needs openssl on PATH (apt install openssl).");
+}

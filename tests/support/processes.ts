@@ -1,4 +1,5 @@
 import { fileURLToPath } from "node:url";
+import { SETTING_NAMES } from "../../cli/settings.ts";
 
 export const ROOT = fileURLToPath(new URL("../../", import.meta.url));
 /** Only a failing test waits this long. */
@@ -15,19 +16,23 @@ export async function eventually<T>(what: string, probe: () => T | Promise<T>): 
   }
 }
 
-/** One of our commands as a real process. It gets none of this machine's settings. */
-export class Cli implements AsyncDisposable {
+const { tasks } = JSON.parse(Deno.readTextFileSync(`${ROOT}deno.json`));
+
+/** Every setting, as unset. */
+export const NO_SETTINGS = Object.fromEntries(["ENV_FILE", ...SETTING_NAMES].map((name) => [name, ""]));
+
+/** A real process, whose output is kept. */
+export class Program implements AsyncDisposable {
   stdout = "";
   stderr = "";
   readonly process: Deno.ChildProcess;
   readonly ended: Promise<number>;
   #running = true;
 
-  constructor(args: string[], env: Record<string, string> = {}, script = "cli/main.ts") {
-    this.process = new Deno.Command(Deno.execPath(), {
-      args: ["run", "-A", "--quiet", script, ...args],
-      cwd: ROOT,
-      env: { REDIS_URL: "", PORT: "0", HOST: "", NO_COLOR: "1", INIT_CWD: ROOT, ...env },
+  constructor(path: string, args: string[], env: Record<string, string> = {}, cwd = ROOT) {
+    this.process = new Deno.Command(path, {
+      ...{ args, cwd },
+      env: { ...NO_SETTINGS, NO_COLOR: "1", INIT_CWD: cwd, ...env },
       stdin: "null",
       stdout: "piped",
       stderr: "piped",
@@ -66,5 +71,21 @@ export class Cli implements AsyncDisposable {
 
   async [Symbol.asyncDispose]() {
     await this.stop();
+  }
+}
+
+/** One of our commands, with the permissions that its task gives it, and none of this machine's settings. */
+export class Cli extends Program {
+  constructor(args: string[], env: Record<string, string> = {}, script = "cli/main.ts") {
+    const permissions = (script === "cli/main.ts" && tasks[args[0]]?.match(/ (-\S+)/g)) || ["-A"];
+    const flags = permissions.map((flag: string) => flag.trim());
+    super(Deno.execPath(), ["run", ...flags, "--quiet", script, ...args], { PORT: "0", ...env });
+  }
+
+  /** The figures on its ADMIN_PORT, by name and labels. */
+  async metrics() {
+    const [, port] = await this.printed(/"port":(\d+),"msg":"serving metrics"/);
+    const lines = (await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).matchAll(/^(\w.*) (\S+)$/gm);
+    return Object.fromEntries(Array.from(lines, ([, name, value]) => [name, Number(value)]));
   }
 }
