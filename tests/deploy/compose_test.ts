@@ -92,7 +92,7 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
   const programs = await startAll();
   const configuration = Deno.readTextFileSync(`${ROOT}deploy/nginx.conf`).replace("listen 8080", "listen nginx:8080");
   Deno.writeTextFileSync(`${app}/nginx.conf`, localize("nginx")(configuration));
-  run("nginx", [nginx.path, ...entrypoint("web").slice(1), "-p", app, "-c", "nginx.conf"]);
+  run("nginx", [nginx.path, ...entrypoint("web").slice(1), "-p", ".", "-c", "nginx.conf"]);
   const url = `http://127.0.0.1:${portOf("nginx:8080")}/`;
   assert.match(await eventually("nginx serves", () => fetch(url).then((page) => page.text(), () => "")), /main\.js/);
   assert.match((await fetch(`${url}main.js`, { method: "HEAD" })).headers.get("content-type")!, /javascript/);
