@@ -84,6 +84,8 @@ export interface Client<Input extends Fields = Fields> {
   /** Give it to `connect` as `resume`, as after a reload, to be this player again. Keep it secret. */
   readonly resumeToken: string;
   readonly status: "connected" | "reconnecting" | "closed";
+  /** False while a full sync is still coming in, nearest first. That takes more than a tick only if it is large. */
+  readonly synced: boolean;
   readonly input: InputManager<Input>;
   readonly network: NetworkManager;
   readonly sync: SyncStrategyManager;
@@ -129,6 +131,8 @@ export interface Client<Input extends Fields = Fields> {
   onRemove(component: ComponentType, callback: (entity: Entity) => void): Unsubscribe;
   /** Calls back as the view reaches each tick, after that tick's other callbacks. */
   onTick(callback: (tick: number) => void): Unsubscribe;
+  /** Calls back each time that `synced` becomes true, and at once if it is. */
+  onSynced(callback: () => void): Unsubscribe;
   /** Calls back when the socket is lost, and the client starts to reconnect. */
   onDrop(callback: (closure: Closure) => void): Unsubscribe;
   /** Calls back once the view is live again: after a drop, or when the world or the player has moved. */

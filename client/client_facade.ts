@@ -42,6 +42,9 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
       const { state } = connection;
       return state === "playing" ? "connected" : state === "leaving" || state === "closed" ? "closed" : "reconnecting";
     },
+    get synced() {
+      return connection.isSynced;
+    },
     get entity() {
       return loop.own;
     },
@@ -87,6 +90,11 @@ export function createClient<Input extends Fields>(connection: Connection): Clie
     onOneShot: (component, field, callback) => view.onOneShot(component, field, callback as never),
     onRemove: (component, callback) => view.shown(component).onRemove.add(callback),
     onTick: (callback) => connection.onTick.add(callback),
+    onSynced(callback) {
+      const unsubscribe = connection.onSynced.add(callback);
+      if (connection.isSynced) callback();
+      return unsubscribe;
+    },
     onDrop: (callback) => connection.onDrop.add(callback),
     onResume: (callback) => connection.onResume.add(callback),
     onPredictionError: (callback) => predictor.onError.add(callback),

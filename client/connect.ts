@@ -1,8 +1,8 @@
 import { encodeUtf8 } from "../proto/bit_stream.ts";
 import { DEFAULT_WORLD, MAX_PLAYER_NAME_BYTES } from "../proto/control.ts";
-import { isPlainName, isWorldPattern, NAME_RULE } from "../proto/world_name.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import { describeValue } from "../proto/fields/values.ts";
+import { isPlainName, isWorldPattern, NAME_RULE } from "../proto/world_name.ts";
 import { type Clock, systemClock, systemRandom } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
@@ -105,6 +105,7 @@ export function settingsFrom(options: ConnectOptions): ConnectionSettings {
   }
   return {
     ...{ world, name, viewRadius, prediction, interpolation, clock, random, auth, resume, strategy: options.strategy },
+    kind: isWorldPattern(options.world) ? options.world : undefined,
     reconnectSeconds: within("reconnectSeconds", reconnectSeconds, 0, Infinity),
     correctionMs: within("correctionMs", correctionMs, 0, 1000),
     maxExtrapolationMs: within("maxExtrapolationMs", maxExtrapolationMs, 0, 1000),

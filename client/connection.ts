@@ -38,6 +38,8 @@ export interface ConnectionSettings extends LoopSettings, DiallerSettings {
   readonly auth: string | (() => string | Promise<string>) | undefined;
   /** The secret of a player in `world`. */
   readonly resume: string | undefined;
+  /** What it asked for, if that was any world of a kind. */
+  readonly kind: string | undefined;
   readonly undrawn?: boolean;
 }
 
@@ -51,12 +53,15 @@ export class Connection {
   readonly loop: GameLoop;
   readonly messages: MessageLink;
   readonly onTick = new Listeners<[number]>();
+  readonly onSynced = new Listeners<[]>();
   readonly onDrop = new Listeners<[Closure]>();
   readonly onResume = new Listeners<[Resumption]>();
   readonly stats = { resumes: 0, rejoins: 0 };
   /** `waiting` is between two sockets, and `greeting` from a socket's opening until its first welcome. */
   state: "waiting" | "greeting" | "playing" | "leaving" | "closed" = "greeting";
 
+  /** As of the view. */
+  isSynced = false;
   readonly #game: AnyGame;
   readonly #settings: ConnectionSettings;
   readonly #dialler: Dialler;
@@ -84,8 +89,9 @@ export class Connection {
     const loop = this.loop = new GameLoop(game, this.receiver, settings, {
       sendInput: () => this.#sendInput(),
       resolve: (envelope) => this.messages.mapEntities(envelope, mirror.fromNetworkId),
-      reached: ({ tick, isTick, envelopes }) => {
+      reached: ({ tick, isTick, isSyncing, envelopes }) => {
         if (isTick) this.#tellOfResumption();
+        if (isTick && this.isSynced === isSyncing && (this.isSynced = !isSyncing)) this.onSynced.emit();
         this.messages.deliver(envelopes);
         if (isTick) this.onTick.emit(tick);
       },
@@ -139,7 +145,7 @@ export class Connection {
         `a token must be text of at most ${MAX_AUTH_TOKEN_LENGTH} characters`,
       );
     }
-    const [game, { name, clock, world, resume }] = [this.#game, this.#settings];
+    const [game, { name, clock, world, resume, kind }] = [this.#game, this.#settings];
     this.#helloMs = clock.now();
     this.network.adapter.send(encodeControl({
       type: "hello",
@@ -147,6 +153,7 @@ export class Connection {
       strategy: this.receiver.strategies.wanted.name,
       world: this.welcome?.world ?? world,
       resume: this.welcome?.secret ?? resume,
+      kind,
       generation: this.#generation,
     }));
   }
@@ -180,7 +187,7 @@ export class Connection {
       ? loop.predictedClock.roundTripMs
       : Math.min(this.#settings.clock.now() - this.#helloMs, 1000);
     const goesOn = before !== undefined && welcome.tick >= receiver.tick && messages.canGoOnFrom(welcome) &&
-      (["world", "timeline", "secret"] as const).every((key) => welcome[key] === before[key]);
+      (["world", "timeline", "secret", "playerId"] as const).every((key) => welcome[key] === before[key]);
     if (before) loop.restart(goesOn ? welcome.appliedFrame : undefined);
     if (this.state === "closed" || this.state === "leaving") return;
     if (isPlaying) this.network.adapter.send(encodeControl({ type: "ready" }));
@@ -193,7 +200,7 @@ export class Connection {
     if (before === undefined) return;
     const how = welcome.secret !== before.secret
       ? "rejoined"
-      : welcome.world !== before.world
+      : welcome.world !== before.world || welcome.playerId !== before.playerId
       ? "moved"
       : goesOn
       ? "resumed"

@@ -1,7 +1,7 @@
 import type { Envelope } from "../proto/envelope.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
-import type { AnyGame } from "../shared/game.ts";
+import { type AnyGame, schemaOf } from "../shared/game.ts";
 import { ChangeRecorder } from "../shared/history/store_changes.ts";
 import { MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
 import type { Receiver } from "./confirmed/receiver.ts";
@@ -11,6 +11,7 @@ import { Predictor } from "./prediction/predictor.ts";
 import type { Happenings, Simulation } from "./sync/simulation.ts";
 import { InterpolationClock } from "./time/interpolation_clock.ts";
 import { PredictedClock } from "./time/predicted_clock.ts";
+import { Glider } from "./view/glider.ts";
 import { Timeline } from "./view/timeline.ts";
 
 /** If the game has not called `update` for this long, as in a bot or a hidden tab, the view moves by itself. */
@@ -60,6 +61,7 @@ export class GameLoop {
   readonly #tickRate: number;
   readonly #extrapolationTicks: number;
   readonly #recorders: readonly ChangeRecorder[];
+  readonly #glider: Glider;
   /** Those that have arrived since the mirror last moved. */
   readonly #envelopes: Envelope[] = [];
   #state: "waiting" | "running" | "stopped" = "waiting";
@@ -78,6 +80,7 @@ export class GameLoop {
     this.#tickRate = game.tickRate;
     this.#extrapolationTicks = settings.maxExtrapolationMs / periodMs;
     this.#recorders = mirror.stores.map((store) => new ChangeRecorder(store));
+    this.#glider = new Glider(mirror, schemaOf(game).components.map(({ smoother }) => smoother));
     this.interpolation = settings.interpolation;
     this.predictedClock = new PredictedClock(periodMs);
     this.viewClock = new InterpolationClock(periodMs);
@@ -165,7 +168,7 @@ export class GameLoop {
 
   /** Takes a despawnAll that the mirror has just applied. */
   confirmRemovals(): void {
-    if (this.#state !== "running") return;
+    if (this.#state === "stopped") return;
     this.predictor.invalidate();
     this.predictor.confirm(
       this.#record({ isTick: false, snapped: [], oneShots: [] }),
@@ -225,7 +228,11 @@ export class GameLoop {
       entered,
       left,
       own,
-      changes: this.#recorders.map((recorder) => recorder.record()),
+      isSyncing: this.#receiver.news.isSyncing,
+      changes: this.#glider.record(
+        () => this.#recorders.map((recorder) => recorder.record()),
+        (entity) => !this.interpolation || this.#receiver.afterSwitch || rest.snapped.includes(entity),
+      ),
     };
     this.timeline.add(record);
     return record;

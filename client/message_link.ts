@@ -76,6 +76,8 @@ export class MessageLink {
       this.#outbox.restart(welcome.messagesReceived);
       this.requests.close();
       this.requests = this.#newRequests();
+      // Above any that an earlier page of this player made, whose replies may yet come.
+      this.requests.lastId = welcome.messagesReceived;
     }
     this.#outbox.rewind();
     this.#scheduleBatch();

@@ -135,7 +135,7 @@ export class Connection implements Placed {
     else if (++this.#readyCount > this.#welcomeCount) throw new MalformedError("ready came before a welcome");
   }
 
-  async #admit({ game, world, schemaHash, strategy, name, auth, resume, generation = 0 }: Hello): Promise<void> {
+  async #admit({ game, world, schemaHash, strategy, name, auth, resume, kind, generation = 0 }: Hello): Promise<void> {
     const host = this.#host;
     let identity: Identity | undefined;
     try {
@@ -148,7 +148,7 @@ export class Connection implements Placed {
     // Made here, so that a join that is repeated at another sim is still the same player's.
     const secret = host.router.makeSecret();
     const request = { world, schemaHash, strategy, name, identity, secret, resume, generation };
-    this.#placement = new Placement(host.router, this, game, request);
+    this.#placement = new Placement(host.router, this, game, request, kind);
   }
 
   #input(bytes: Uint8Array): void {

@@ -41,13 +41,13 @@ export class Placement {
   /** Since this stage began or, while playing, since the sim last spoke. */
   #waitedMs = 0;
 
-  constructor(router: Router, client: Placed, game: string, request: JoinRequest) {
+  constructor(router: Router, client: Placed, game: string, request: JoinRequest, kind?: string) {
     this.#router = router;
     this.#client = client;
     this.#game = game;
     this.#request = request;
-    if (isWorldPattern(request.world)) this.#pattern = request.world;
-    else this.#head(request.world);
+    this.#pattern = isWorldPattern(request.world) ? request.world : kind;
+    if (this.#pattern !== request.world) this.#head(request.world);
     this.#locate();
   }
 

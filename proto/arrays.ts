@@ -57,16 +57,28 @@ export class IntList {
     return true;
   }
 
-  sort(compare?: (a: number, b: number) => number): void {
+  sort(): void {
     const { items, length } = this;
-    if (length > SHORT_LIST) return void items.subarray(0, length).sort(compare);
+    if (length > SHORT_LIST) return void items.subarray(0, length).sort();
     for (let i = 1; i < length; i++) {
       const item = items[i];
       let at = i;
-      for (; at > 0 && (compare ? compare(items[at - 1], item) : items[at - 1] - item) > 0; at--) {
-        items[at] = items[at - 1];
-      }
+      for (; at > 0 && items[at - 1] > item; at--) items[at] = items[at - 1];
       items[at] = item;
+    }
+  }
+
+  /** Each item is an index into `keys`. This is a Shell sort: the built-in one is slow to call back. */
+  sortBy(keys: Float64Array): void {
+    const { items, length } = this;
+    for (let gap = length > SHORT_LIST ? length >> 2 : 1; length > 1; gap = Math.max(1, gap * 3 >> 3)) {
+      for (let i = gap; i < length; i++) {
+        const item = items[i], key = keys[item];
+        let at = i;
+        for (; at >= gap && keys[items[at - gap]] > key; at -= gap) items[at] = items[at - gap];
+        items[at] = item;
+      }
+      if (gap === 1) return;
     }
   }
 

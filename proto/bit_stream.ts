@@ -85,7 +85,7 @@ export class BitWriter {
   }
 
   /**
-   * Writes `codes[keys[i]]` for `i` from `from` up to `to`, and stops early at a code of zero. Returns where it
+   * Writes `codes[keys[i]]` for `i` from `from` up to `to`, and stops early at a negative code. Returns where it
    * stopped. It is `writeBits` in a loop, with the state in locals, which is more than twice as fast.
    */
   writeCodes(codes: Int32Array, keys: Int32Array, from: number, to: number): number {
@@ -96,7 +96,7 @@ export class BitWriter {
     let pending = this.#pending | 0;
     for (; from < to; from++) {
       const code = codes[keys[from]];
-      if (code === 0) break;
+      if (code < 0) break;
       const count = code & CODE_LENGTH_MASK;
       const used = bitLength & 7;
       const word = pending | (code >> CODE_LENGTH_BITS) << used;
@@ -195,11 +195,11 @@ export class BitWriter {
 
   /**
    * If what was written from `startBit` on fits in a code after a set flag, takes it back and returns that code.
-   * Otherwise returns zero.
+   * Otherwise returns -1.
    */
   takeFlaggedCode(startBit: number): number {
     const count = this.#bitLength - startBit;
-    if (count >= MAX_CHUNK_BITS) return 0;
+    if (count >= MAX_CHUNK_BITS) return -1;
     const code = (this.#bitsAt(startBit, count) << 1 | 1) << CODE_LENGTH_BITS | (count + 1);
     this.rewind(startBit);
     return code;

@@ -28,6 +28,8 @@ export type Hello = {
   /** The `secret` of an earlier welcome, and one more than the highest generation so far, or 0 if that is not known. */
   readonly resume?: string;
   readonly generation?: number;
+  /** With `resume`: the kind of world to find room in, if that player is gone and its world has none. */
+  readonly kind?: string;
 };
 
 /** Starts a stay with one sim. Another may come on the same socket, when the world or the player has moved. */
@@ -91,7 +93,20 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
   if (!(resume === undefined || isPlainName(resume)) || !isUint32(generation)) {
     throw new MalformedError("resume and generation must come from a welcome");
   }
-  return { type, protocol, game, schemaHash, strategy, world, name: name.toWellFormed(), auth, resume, generation };
+  const kind = isWorldPattern(message.kind) ? message.kind as string : undefined;
+  return {
+    type,
+    protocol,
+    kind,
+    game,
+    schemaHash,
+    strategy,
+    world,
+    name: name.toWellFormed(),
+    auth,
+    resume,
+    generation,
+  };
 }
 
 export function decodeServerControl(bytes: Uint8Array): ServerControl {

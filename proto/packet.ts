@@ -58,6 +58,8 @@ export const TailTag = {
   InputArrived: 11,
   /** The NetworkId of an entity that jumped on this tick, and is not to be smoothed. */
   Snapped: 12,
+  /** Nothing follows. The last full sync is still being sent. */
+  Syncing: 13,
 } as const;
 
 export type Audience = "all" | "owner" | "others";

@@ -28,9 +28,10 @@ export class Feed {
     this.known = new KnownSet(this.decoder.table);
   }
 
-  beginPacket(fullSync: boolean): void {
+  beginPacket(tick: number, fullSync: boolean): void {
+    this.decoder.tick = tick;
     if (this.dropped.size > 0) this.dropped.clear();
-    this.decoder.changed.length = this.decoder.reshaped.length = 0;
+    this.decoder.changed.length = this.decoder.reshaped.length = this.decoder.switched.length = 0;
     this.known.settle();
     if (!fullSync) return;
     this.known.clear();
@@ -72,6 +73,8 @@ export class PacketDecoder {
   snapped: number[] = [];
   /** From the last packet: the game's messages, if it had any. */
   batch: Batch | undefined;
+  /** From the last packet: whether more of a full sync is to come. */
+  isSyncing = false;
   /** How many of this client's messages the sim has handled. */
   messagesHandled = 0;
 
@@ -81,7 +84,7 @@ export class PacketDecoder {
 
   /** Reads a packet's body and tail. After a `MalformedError`, only a full sync can follow. */
   read(reader: BitReader, tick: number, fullSync: boolean): void {
-    for (const feed of this.feeds) feed.beginPacket(fullSync);
+    for (const feed of this.feeds) feed.beginPacket(tick, fullSync);
     this.feeds[0].read(reader);
     reader.alignToByte();
 
@@ -99,6 +102,7 @@ export class PacketDecoder {
   readItems(reader: BitReader, tick: number, tag = readTailTag(reader)): void {
     this.checksumMatched = this.appliedFrame = this.batch = undefined;
     this.arrivals.length = this.snapped.length = 0;
+    this.isSyncing = false;
     for (; tag !== TailTag.End; tag = readTailTag(reader)) this.#readItem(reader, tag, tick);
     reader.expectEnd();
   }
@@ -108,6 +112,7 @@ export class PacketDecoder {
     else if (tag === TailTag.InputApplied) this.appliedFrame = tick - reader.readGolomb();
     else if (tag === TailTag.InputArrived) this.arrivals.push(readArrival(reader, tick));
     else if (tag === TailTag.Snapped) this.snapped.push(reader.readGolomb());
+    else if (tag === TailTag.Syncing) this.isSyncing = true;
     else if (tag === TailTag.MessagesHandled) this.messagesHandled = reader.readGolomb();
     else if (tag === TailTag.Messages && this.batch === undefined) this.batch = readBatch(reader, FROM_SIM);
     else if (tag === TailTag.Checksum && this.checksumMatched === undefined) {

@@ -27,6 +27,7 @@ export type { Quaternion } from "../proto/fields/types/rotations.ts";
 export { type Encodings, t } from "../proto/fields/types/t.ts";
 export { ActiveAnimations } from "./components/active_animations.ts";
 export { Block, DynamicLight, Model, PlayerSkin, UIComponents } from "./components/appearance.ts";
+export { Detail } from "./components/detail.ts";
 export { type Effect, EntityEffects } from "./components/entity_effects.ts";
 export { EntityStats, type Stat } from "./components/entity_stats.ts";
 export { Equipment, Item } from "./components/items.ts";

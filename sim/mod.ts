@@ -18,6 +18,7 @@ export type {
   Visible,
   VisibleSet,
 } from "./tracker/entity_viewer.ts";
+export type { LevelOfDetail } from "./tracker/pacing/level_of_detail.ts";
 export type { PositionField } from "./tracker/position_field.ts";
 export { FindVisibleEntities, QueueUpdate } from "./tracker/systems/groups.ts";
 export { Tracker } from "./tracker/world_tracker.ts";

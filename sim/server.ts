@@ -14,6 +14,7 @@ import { numberWithin, wholeNumberFrom } from "./option_checks.ts";
 import type { Guest, LeaveReason, Player } from "./player.ts";
 import { listStrategies } from "./sync/strategies.ts";
 import { orderTick } from "./tick_order.ts";
+import { checkBytesPerSecond, checkLevelOfDetail, type LevelOfDetail } from "./tracker/pacing/level_of_detail.ts";
 import { locatePosition, type PositionField } from "./tracker/position_field.ts";
 import { checkViewRadius } from "./tracker/viewer.ts";
 
@@ -68,6 +69,10 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
   readonly viewRadius?: number;
   /** The most that a client may ask for. Default: `viewRadius`. */
   readonly maxViewRadius?: number;
+  /** Sends far entities less often, and leaves small ones out sooner. Default: neither. */
+  readonly levelOfDetail?: LevelOfDetail;
+  /** Each viewer's budget, from 500 up. Default: none. */
+  readonly bytesPerSecond?: number;
   /** How far back `asSeenBy` may go, up to 2,000. Default 400, or 0 in a game that has no input. */
   readonly maxRewindMs?: number;
   /** Whether a client may predict what it sees and does not own. It is then sent those values unrounded. Default true. */
@@ -87,6 +92,7 @@ export interface Server extends Required<Omit<ServerOptions, keyof ServerHooks |
   readonly game: AnyGame;
   readonly worlds: WorldRules;
   readonly hooks: ServerHooks;
+  readonly levelOfDetail: Required<LevelOfDetail>;
   /** Every system of a tick, the tracker's included, in the order in which they run. */
   readonly systems: readonly System[];
 }
@@ -121,6 +127,8 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
     maxRewindMs: numberWithin(0, 2000, "maxRewindMs", options.maxRewindMs ?? (rewinds ? 400 : 0)),
     graceSeconds: numberWithin(0, 3600, "graceSeconds", options.graceSeconds ?? 30),
     checkpointSeconds: numberWithin(0.1, 60, "checkpointSeconds", options.checkpointSeconds ?? 1),
+    levelOfDetail: checkLevelOfDetail(options.levelOfDetail),
+    bytesPerSecond: checkBytesPerSecond(options.bytesPerSecond ?? Infinity),
     predictOthers: options.predictOthers ?? true,
     strategies: listStrategies(game, options.strategies),
     hooks: { ...options },

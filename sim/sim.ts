@@ -14,6 +14,7 @@ import { Courier } from "./hosting/courier.ts";
 import { Reception } from "./hosting/reception.ts";
 import { type Opening, Tenancies } from "./hosting/tenancies.ts";
 import type { HostingContext } from "./hosting/tenancy.ts";
+import { Overload } from "./overload.ts";
 import type { Server } from "./server.ts";
 import { SimStats } from "./sim_stats.ts";
 
@@ -70,9 +71,13 @@ export class Sim {
       await sim.stop("close");
       throw opening.error;
     }
+    const overload = new Overload(context);
     sim.#cancels.push(
       every(clock, KEEP_UP_MS, () => sim.#keepUp()),
-      startTicker(clock, server.game.tickRate, () => sim.#tick()),
+      startTicker(clock, server.game.tickRate, (lostMs) => {
+        overload.note(lostMs);
+        sim.#tick();
+      }),
     );
     return sim;
   }

@@ -1,6 +1,6 @@
 import { BitReader, BitWriter } from "../proto/bit_stream.ts";
 import { ChainDecoder } from "../proto/chain/chain_decoder.ts";
-import { ChainEncoder, NO_RECORD } from "../proto/chain/chain_encoder.ts";
+import { ChainEncoder, isRecord } from "../proto/chain/chain_encoder.ts";
 import { Columns } from "../proto/fields/columns.ts";
 import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import { Layout } from "../proto/fields/layout.ts";
@@ -36,8 +36,8 @@ export class ChainPair<F extends Fields> {
     const [source, target, writer] = [new Columns(this.#layout), new Columns(this.#layout), new BitWriter()];
     root.store(source, 0, root.accept(values));
     this.#encoder.sample(this.#chain, 0, source, 0);
-    this.#encoder.encodeTick();
-    const hasRecord = this.#encoder.codes[this.#chain] !== NO_RECORD;
+    this.#encoder.encodeTick(0);
+    const hasRecord = isRecord(this.#encoder.codes[this.#chain]);
     if (this.#followed === undefined) this.#encoder.writeCatchUp(writer, this.#chain);
     else if (hasRecord) this.#encoder.writeRecord(writer, this.#chain);
     this.recordBits = writer.bitLength;

@@ -16,6 +16,9 @@ export class ChainCopier {
   /** For each feed: the slot of each chain's entity. */
   readonly #slots: Int32Array<ArrayBuffer>[];
 
+  /** Whether the mirror has entities from before a full sync that is still coming in. */
+  #hasLeftovers = false;
+
   constructor(mirror: Mirror, feeds: readonly Feed[]) {
     this.#mirror = mirror;
     this.#feeds = feeds;
@@ -23,10 +26,12 @@ export class ChainCopier {
   }
 
   /** Applies the packet that the feeds have just read. Entities that a full sync lists again keep their handles. */
-  apply(fullSync: boolean): void {
+  apply(fullSync: boolean, isSyncing: boolean): void {
     const mirror = this.#mirror;
     const { known, decoder, dropped } = this.#feeds[0];
-    for (const networkId of fullSync ? mirror.entities.keys() : dropped.keys()) {
+    this.#hasLeftovers ||= fullSync;
+    if (this.#hasLeftovers) this.#sweep(isSyncing);
+    for (const networkId of dropped.keys()) {
       // An entity that was dropped and is known again has only moved to another chain.
       if (known.positionOf(networkId) < 0) mirror.remove(networkId, dropped.get(networkId) ? "died" : "left");
     }
@@ -36,10 +41,32 @@ export class ChainCopier {
       if (!mirror.entities.has(networkId)) mirror.create(networkId, this.#predictedHandle(networkId));
     }
     if (mirror.undrawn) return;
+    for (const { items, length } of [known.joins, decoder.switched]) {
+      for (let i = 0; i < length; i++) {
+        mirror.onCadence(mirror.entities.get(decoder.table.networkIds[items[i]])!, decoder.table.cadences[items[i]]);
+      }
+    }
     for (const feed of this.#feeds) this.#findRestructured(feed);
     this.#feeds.forEach((feed, index) => this.#copyChanges(feed, this.#slots[index]));
     for (const networkId of mirror.stale) this.#rebuild(networkId);
     if (mirror.stale.size > 0) mirror.stale.clear();
+  }
+
+  /** What the sync has not listed stands still until it ends, so that nothing flickers, and then leaves. */
+  #sweep(isSyncing: boolean): void {
+    const [mirror, { known, dropped }] = [this.#mirror, this.#feeds[0]];
+    this.#hasLeftovers = isSyncing;
+    for (const [networkId, entity] of mirror.entities) {
+      if (known.positionOf(networkId) >= 0 || dropped.has(networkId)) continue;
+      if (!isSyncing || mirror.exact.has(slotOf(entity))) mirror.remove(networkId, "left");
+      else {
+        for (const store of mirror.stores) {
+          if (store.members.has(slotOf(entity)) && store.layout.resetOneShots(store.columns, slotOf(entity))) {
+            store.markWritten(slotOf(entity));
+          }
+        }
+      }
+    }
   }
 
   #predictedHandle(networkId: number): Entity | undefined {
@@ -83,6 +110,7 @@ export class ChainCopier {
     const { entities, stores, exact, world: { storage } } = this.#mirror;
     const entity = entities.get(networkId);
     const slot = entity === undefined ? -1 : slotOf(entity);
+    if (slot >= 0 && this.#feeds[0].known.positionOf(networkId) < 0) return;
     const held = new Set([storage.storeOf(NetworkId)]);
     const hold = (store: ComponentStore): void => {
       // Fields that this client is no longer sent go back to their defaults.

@@ -39,6 +39,8 @@ export class Mirror {
   readonly stale = new Set<number>();
   /** Gives an owned entity that enters the handle of the prediction that it confirms, if there is one. */
   matchSpawn: (components: ReadonlySet<ComponentType>) => Entity | undefined = () => undefined;
+  /** Told how often an entity is to be sent, before it is given this tick's values. */
+  onCadence: (entity: Entity, cadence: number) => void = () => {};
   /** For the load test: it follows who is in view, and leaves their values in the chains. */
   undrawn = false;
 

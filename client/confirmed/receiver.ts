@@ -47,7 +47,9 @@ export class Receiver implements StateTarget {
   }
 
   /** What the last tick said besides its state. */
-  get news(): Readonly<Pick<PacketDecoder, "batch" | "messagesHandled" | "appliedFrame" | "arrivals" | "snapped">> {
+  get news(): Readonly<
+    Pick<PacketDecoder, "batch" | "messagesHandled" | "appliedFrame" | "arrivals" | "snapped" | "isSyncing">
+  > {
     return this.#decoder;
   }
 
@@ -93,7 +95,7 @@ export class Receiver implements StateTarget {
     if (decoder.checksumMatched !== undefined) this.noteCheck(decoder.checksumMatched);
     if (decoder.checksumMatched === false) return void (this.#inStep = false);
     this.mirror.beginChange(this.tick);
-    this.#copier.apply(this.afterGap);
+    this.#copier.apply(this.afterGap, decoder.isSyncing);
     this.mirror.ownId = decoder.ownId;
   }
 

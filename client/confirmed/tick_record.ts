@@ -18,6 +18,8 @@ export interface TickRecord {
   readonly tick: number;
   /** Whether it is a new tick. A despawnAll is not. */
   readonly isTick: boolean;
+  /** Whether more of a full sync is to come. */
+  readonly isSyncing: boolean;
   readonly entered: readonly Entity[];
   readonly left: ReadonlyMap<Entity, EntityLeaveReason>;
   /** By store. */

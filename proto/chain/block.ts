@@ -2,14 +2,15 @@ import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MAX_ENTITIES } from "../fields/entity.ts";
 import { MalformedError } from "../malformed.ts";
 import type { ChainDecoder } from "./chain_decoder.ts";
-import { type ChainEncoder, NO_RECORD } from "./chain_encoder.ts";
+import { type ChainEncoder, isRecord } from "./chain_encoder.ts";
 import type { KnownSet } from "./known_set.ts";
 
 // A block takes one viewer's known set from one tick to the next:
 //
 //   the number of drops; for each, the gap to its position, and 1 bit: did it die?
-//   1 bit: dense? If so, for each remaining chain, 1 bit and perhaps a record.
+//   1 bit: dense? If so, for each remaining chain that is due, 1 bit and perhaps a record.
 //                 If not, for each record, the gap to its position; then a zero.
+//   the number of switches; for each, the gap to its position, and what makes that chain another of the same entity.
 //   the number of joins; for each, the gap to its NetworkId, and a catch-up.
 
 /** Below one record in this many chains, gaps are shorter than a bit per chain. */
@@ -21,7 +22,7 @@ const ID_GAP_ORDER = 6;
 
 /** Call it between `applyDrops` and `applyJoins`. Returns whether the block says anything. */
 export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEncoder): boolean {
-  const { chains, drops, joins } = known;
+  const { drops, switches, joins } = known;
   writer.writeGolomb(drops.length);
   for (let i = 0, next = 0; i < drops.length; i++) {
     const position = drops.items[i] >> 1;
@@ -33,7 +34,16 @@ export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEnc
   const { dense } = known;
   writer.writeFlag(dense);
   const records = dense ? writeDense(writer, known, encoder) : writeSparse(writer, known, encoder);
-  known.dense = records * SPARSE_RATIO > chains.length;
+  known.dense = records * SPARSE_RATIO > known.dueCount;
+
+  const arrivalsStart = writer.bitLength;
+  writer.writeGolomb(switches.length);
+  for (let i = 0, next = 0; i < switches.length; i++) {
+    const position = known.positionOf(encoder.table.networkIds[switches.items[i]]);
+    writer.writeGolomb(position - next, DROP_GAP_ORDER);
+    encoder.writeSwitch(writer, known.chains.items[position], switches.items[i]);
+    next = position + 1;
+  }
 
   writer.writeGolomb(joins.length);
   for (let i = 0, previous = 0; i < joins.length; i++) {
@@ -42,24 +52,29 @@ export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEnc
     encoder.writeCatchUp(writer, joins.items[i]);
     previous = networkId;
   }
-  return drops.length + records + joins.length > 0;
+  known.arrivalBits = writer.bitLength - arrivalsStart;
+  return drops.length + records + joins.length > 0 || known.hasSlow || switches.length > 0;
 }
 
-/** Returns about how many records it wrote, and zero only for none: counting them would slow the hottest loop. */
-function writeDense(writer: BitWriter, { chains: { items, length } }: KnownSet, encoder: ChainEncoder): number {
+/** Returns about how many records it wrote, and with no slow chain, zero only for none: counting them would slow the hottest loop. */
+function writeDense(
+  writer: BitWriter,
+  { chains: { items, length }, dueCount }: KnownSet,
+  encoder: ChainEncoder,
+): number {
   const start = writer.bitLength;
   for (let i = 0; (i = writer.writeCodes(encoder.codes, items, i, length)) < length; i++) {
     writer.writeFlag(true);
     encoder.writeRecord(writer, items[i]);
   }
-  return Math.ceil((writer.bitLength - start - length) / TYPICAL_RECORD_BITS);
+  return Math.ceil((writer.bitLength - start - dueCount) / TYPICAL_RECORD_BITS);
 }
 
 function writeSparse(writer: BitWriter, { chains: { items, length } }: KnownSet, encoder: ChainEncoder): number {
   const { codes } = encoder;
   let records = 0;
   for (let i = 0, previous = -1; i < length; i++) {
-    if (codes[items[i]] === NO_RECORD) continue;
+    if (!isRecord(codes[items[i]])) continue;
     writer.writeGolomb(i - previous, RECORD_GAP_ORDER);
     encoder.writeRecord(writer, items[i]);
     previous = i;
@@ -89,9 +104,17 @@ export function readBlock(
   known.applyDrops();
 
   if (reader.readFlag()) {
-    for (let i = 0; i < chains.length; i++) decoder.advance(chains.items[i], reader.readFlag() ? reader : undefined);
+    for (let i = 0; i < chains.length; i++) {
+      if (decoder.isDue(chains.items[i])) decoder.advance(chains.items[i], reader.readFlag() ? reader : undefined);
+    }
   } else {
     readSparse(reader, known, decoder);
+  }
+
+  for (let count = reader.readGolomb(), position = -1; count > 0; count--) {
+    position += reader.readGolomb(DROP_GAP_ORDER) + 1;
+    if (position >= chains.length) throw new MalformedError("a switch names an entity that is not known");
+    decoder.readSwitch(reader, chains.items[position]);
   }
 
   const joinCount = reader.readGolomb();
@@ -112,13 +135,14 @@ function readSparse(reader: BitReader, known: KnownSet, decoder: ChainDecoder): 
   for (let gap = reader.readGolomb(RECORD_GAP_ORDER); gap > 0; gap = reader.readGolomb(RECORD_GAP_ORDER)) {
     const position = next + gap - 1;
     if (position >= chains.length) throw new MalformedError("an update names an entity that is not known");
-    while (next < position) decoder.advance(chains.items[next++], undefined);
-    decoder.advance(chains.items[next++], reader);
+    coast(known, decoder, next, position);
+    decoder.advance(chains.items[position], reader);
+    next = position + 1;
   }
   coast(known, decoder, next);
 }
 
 /** Advances chains that have no record on this tick, as those of a block that was left out. */
-export function coast({ chains }: KnownSet, decoder: ChainDecoder, from = 0): void {
-  for (let i = from; i < chains.length; i++) decoder.advance(chains.items[i], undefined);
+export function coast({ chains }: KnownSet, decoder: ChainDecoder, from = 0, to = chains.length): void {
+  for (let i = from; i < to; i++) if (decoder.isDue(chains.items[i])) decoder.advance(chains.items[i], undefined);
 }

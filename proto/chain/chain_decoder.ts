@@ -4,6 +4,7 @@ import type { Columns } from "../fields/columns.ts";
 import type { EntityMap } from "../fields/entity.ts";
 import type { Section } from "../fields/section.ts";
 import { MalformedError } from "../malformed.ts";
+import { EVERY_TICK, isDue, MAX_CADENCE } from "./cadence.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
 import { LaneState, Outcome, readPredictor, readResiduals } from "./predictor.ts";
 
@@ -17,6 +18,10 @@ export class ChainDecoder {
   readonly changed = new IntList();
   /** Chains that gained or lost a section. The reader of this list empties it. */
   readonly reshaped = new IntList();
+  /** Chains that changed their cadence. The reader of this list empties it. */
+  readonly switched = new IntList();
+  /** That of the packet being read. */
+  tick = 0;
   /** The sections with a live lane. */
   readonly #live: SectionMasks;
 
@@ -27,13 +32,31 @@ export class ChainDecoder {
 
   /** Starts following a chain from its whole state. */
   readCatchUp(reader: BitReader, networkId: number): number {
-    const chain = this.table.open(networkId);
+    const chain = this.table.open(networkId, readCadence(reader));
     this.#live.open(chain);
     this.#readSections(reader, chain);
     return chain;
   }
 
-  /** Advances a chain by one tick: by its record, or without a reader, exactly as predicted. */
+  readSwitch(reader: BitReader, chain: number): void {
+    const { present, sections, cadences } = this.table;
+    cadences[chain] = readCadence(reader);
+    this.switched.push(chain);
+    for (let index = present.next(chain, 0); index >= 0; index = present.next(chain, index + 1)) {
+      const { section, state, stride } = sections[index];
+      const [start, end] = [chain * stride, (chain + 1) * stride];
+      section.changeMask.read(reader, state, start + TARGET, state, start + VALUE, STRIDE);
+      for (let at = start; at < end; at += STRIDE) state[at + VALUE] = state[at + TARGET];
+      this.#readPredictors(reader, chain, index);
+      this.#noteChange(chain, index);
+    }
+  }
+
+  isDue(chain: number): boolean {
+    return isDue(this.table.cadences[chain], this.tick);
+  }
+
+  /** Advances a chain that is due: by its record, or without a reader, exactly as predicted. */
   advance(chain: number, reader: BitReader | undefined): void {
     const { words: live, wordsPerChain } = this.#live;
     for (let word = 0, at = chain * wordsPerChain; word < wordsPerChain; word++, at++) {
@@ -102,13 +125,18 @@ export class ChainDecoder {
     const section = this.table.sections[index];
     section.open(chain);
     this.table.present.set(chain, index, true);
-    const { lanes, state, stride, bytesFields } = section;
+    const { state, stride, bytesFields } = section;
     section.section.readLanes(reader, state, chain * stride + VALUE, STRIDE);
+    this.#readPredictors(reader, chain, index);
+    bytesFields.forEach((field, i) => keepBytes(section, chain, i, field.read(reader)));
+  }
+
+  #readPredictors(reader: BitReader, chain: number, index: number): void {
+    const { lanes, state, stride } = this.table.sections[index];
     for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
       if (lanes[i].predicts) readPredictor(reader, state, at);
       if (state[at + HISTORY] !== 0) this.#live.set(chain, index, true);
     }
-    bytesFields.forEach((field, i) => keepBytes(section, chain, i, field.read(reader)));
   }
 
   #noteChange(chain: number, index: number): void {
@@ -121,4 +149,10 @@ function keepBytes(section: SectionState, chain: number, field: number, bytes: U
   const at = chain * section.bytesFields.length + field;
   section.bytes[at] = bytes;
   section.values[at] = section.bytesFields[field].fromBytes(bytes);
+}
+
+function readCadence(reader: BitReader): number {
+  const cadence = reader.readGolomb() + EVERY_TICK;
+  if (cadence > MAX_CADENCE) throw new MalformedError(`there is no cadence ${cadence}`);
+  return cadence;
 }

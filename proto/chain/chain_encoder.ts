@@ -4,6 +4,7 @@ import type { Columns } from "../fields/columns.ts";
 import type { EntityMap } from "../fields/entity.ts";
 import type { FaultReporter } from "../fields/fault.ts";
 import type { Section } from "../fields/section.ts";
+import { EVERY_TICK, isDue } from "./cadence.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
 import { LaneState, Outcome, writePredictor, writeResiduals } from "./predictor.ts";
 
@@ -19,11 +20,17 @@ const { NEWS, STILL_LIVE, WAKING } = Outcome;
 //
 // A chain that did exactly as predicted has no record. `ChainDecoder` reads all of this.
 
-// A chain's code, as `writeCodes` takes it, is a flag and then its record, or one of these two.
+// A chain's code, as `writeCodes` takes it, is a flag and then its record, or one of these three.
+/** No bits: the chain does not advance on this tick. */
+const NOT_DUE = 0;
 /** One zero bit: no record. */
-export const NO_RECORD = 1;
+const NO_RECORD = 1;
 /** The record is too long for a code, and is in the arena. */
-const LONG_RECORD = 0;
+const LONG_RECORD = -1;
+
+export function isRecord(code: number): boolean {
+  return code !== NO_RECORD && code !== NOT_DUE;
+}
 
 /** Equal to no value. */
 const UNKNOWN = Symbol("unknown");
@@ -53,6 +60,7 @@ export class ChainEncoder {
   /** Chains with such a section, or with a code to withdraw. The rest cost nothing. */
   readonly #busy = new BitSet();
   readonly #reshaped = new BitSet();
+  readonly #slow = new BitSet();
   readonly #busyList = new IntList();
   /** For the chain being encoded: sections with a change that no live lane covered. */
   readonly #masked = new IntList();
@@ -69,8 +77,9 @@ export class ChainEncoder {
   }
 
   /** Starts a chain with no sections. Sample them before the next `encodeTick`. */
-  open(networkId: number): number {
-    const chain = this.table.open(networkId);
+  open(networkId: number, cadence = EVERY_TICK): number {
+    const chain = this.table.open(networkId, cadence);
+    if (cadence !== EVERY_TICK) this.#slow.add(chain);
     this.#wanted.open(chain);
     this.#due.open(chain);
     this.codes = grown(this.codes, chain + 1);
@@ -84,6 +93,7 @@ export class ChainEncoder {
   /** Call it only between `encodeTick` and the next `sample`. */
   close(chain: number): void {
     this.#busy.delete(chain);
+    this.#slow.delete(chain);
     this.table.close(chain);
   }
 
@@ -127,16 +137,26 @@ export class ChainEncoder {
     this.#busy.add(chain);
   }
 
-  /** Advances every chain by one tick, to the values sampled since the last. */
-  encodeTick(): void {
+  /** Advances each chain that is due, to the values just sampled. One that is not may be sampled only as it opens. */
+  encodeTick(tick: number): void {
     this.#arena.rewind();
     this.#hasCatchUp.clear();
     this.anyRecord = false;
     const busy = this.#busyList;
+    const { cadences } = this.table;
+    busy.length = 0;
+    this.#slow.appendTo(busy);
+    for (let i = 0; i < busy.length; i++) {
+      this.codes[busy.items[i]] = isDue(cadences[busy.items[i]], tick) ? NO_RECORD : NOT_DUE;
+    }
+    const anySlow = busy.length > 0;
     busy.length = 0;
     this.#busy.appendTo(busy);
     this.#hasHash.deleteAll(this.#busy);
-    for (let i = 0; i < busy.length; i++) this.#encode(busy.items[i]);
+    for (let i = 0; i < busy.length; i++) {
+      const chain = busy.items[i];
+      if (!anySlow || isDue(cadences[chain], tick) || this.#reshaped.has(chain)) this.#encode(chain);
+    }
     for (const newBytes of this.#newBytes) if (newBytes.size > 0) newBytes.clear();
   }
 
@@ -152,10 +172,22 @@ export class ChainEncoder {
     if (!this.#hasCatchUp.has(chain)) {
       this.#hasCatchUp.add(chain);
       const start = this.#catchUpSpans[2 * chain] = this.#arena.bitLength;
+      this.#arena.writeGolomb(this.table.cadences[chain] - EVERY_TICK);
       this.#writeSections(chain, this.table.present, (index) => this.#writeWhole(chain, index));
       this.#catchUpSpans[2 * chain + 1] = this.#arena.bitLength - start;
     }
     writer.copyBits(this.#arena, this.#catchUpSpans[2 * chain], this.#catchUpSpans[2 * chain + 1]);
+  }
+
+  /** Writes what turns one chain into another that is alike, as of this tick. It is a third of a catch-up or less. */
+  writeSwitch(writer: BitWriter, from: number, to: number): void {
+    const { present, sections, cadences } = this.table;
+    writer.writeGolomb(cadences[to] - EVERY_TICK);
+    for (let index = present.next(to, 0); index >= 0; index = present.next(to, index + 1)) {
+      const { section, state, stride } = sections[index];
+      section.changeMask.write(writer, state, to * stride + VALUE, state, from * stride + VALUE, STRIDE);
+      writePredictors(writer, sections[index], to);
+    }
   }
 
   /** A hash of the sampled values, not of the encoder's own sums, so that a fault in the codec shows. */
@@ -165,6 +197,12 @@ export class ChainEncoder {
       this.#hashes[chain] = this.table.hash(chain, TARGET);
     }
     return this.#hashes[chain];
+  }
+
+  sumOfHashes({ items, length }: IntList): number {
+    let sum = 0;
+    for (let i = 0; i < length; i++) sum = (sum + this.hash(items[i])) | 0;
+    return sum;
   }
 
   #vet(chain: number, index: number): void {
@@ -289,15 +327,19 @@ export class ChainEncoder {
   }
 
   #writeWhole(chain: number, index: number): void {
-    const { section, lanes, state, stride, bytesFields, bytes } = this.table.sections[index];
+    const { section, state, stride, bytesFields, bytes } = this.table.sections[index];
     section.writeLanes(this.#arena, state, chain * stride + VALUE, STRIDE);
-    for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
-      if (lanes[i].predicts) writePredictor(this.#arena, state, at);
-    }
+    writePredictors(this.#arena, this.table.sections[index], chain);
     bytesFields.forEach((field, i) => field.write(this.#arena, bytes[chain * bytesFields.length + i]!));
   }
 }
 
 function adoptTargets({ state, stride }: SectionState, chain: number): void {
   for (let at = chain * stride; at < (chain + 1) * stride; at += STRIDE) state[at + VALUE] = state[at + TARGET];
+}
+
+function writePredictors(writer: BitWriter, { lanes, state, stride }: SectionState, chain: number): void {
+  for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
+    if (lanes[i].predicts) writePredictor(writer, state, at);
+  }
 }

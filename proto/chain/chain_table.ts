@@ -1,6 +1,6 @@
-import { grown, IntList, lowestBit } from "../arrays.ts";
-import type { Quantizer } from "../fields/lane.ts";
+import { grown, IntList, lowestBit, sameBytes } from "../arrays.ts";
 import type { BytesField } from "../fields/bytes_field.ts";
+import type { Quantizer } from "../fields/lane.ts";
 import type { Section } from "../fields/section.ts";
 import { mix, mixBytes } from "../hash.ts";
 import { OwnPredictors, wakeOwn } from "./own_predictor.ts";
@@ -97,6 +97,7 @@ export class SectionMasks {
 export class ChainTable {
   readonly sections: readonly SectionState[];
   networkIds: Float64Array<ArrayBuffer> = new Float64Array(0);
+  cadences: Int32Array<ArrayBuffer> = new Int32Array(0);
   /** The sections that each chain has. */
   readonly present: SectionMasks;
   readonly #closed = new IntList();
@@ -111,10 +112,11 @@ export class ChainTable {
     return new SectionMasks(Math.ceil(this.sections.length / 32));
   }
 
-  open(networkId: number): number {
+  open(networkId: number, cadence: number): number {
     const chain = this.#closed.length > 0 ? this.#closed.items[--this.#closed.length] : this.#count++;
     this.networkIds = grown(this.networkIds, chain + 1);
     this.networkIds[chain] = networkId;
+    (this.cadences = grown(this.cadences, chain + 1))[chain] = cadence;
     this.present.open(chain);
     return chain;
   }
@@ -125,6 +127,19 @@ export class ChainTable {
 
   closeAll(): void {
     this.#closed.length = this.#count = 0;
+  }
+
+  /** Whether two chains have the same sections and the same bytes, and so differ in their lanes at most. */
+  areAlike(a: number, b: number): boolean {
+    return this.sections.every(({ bytes, bytesFields: { length } }, index) => {
+      if (!this.present.has(a, index) || !this.present.has(b, index)) {
+        return this.present.has(a, index) === this.present.has(b, index);
+      }
+      for (let field = 0; field < length; field++) {
+        if (!sameBytes(bytes[a * length + field]!, bytes[b * length + field]!)) return false;
+      }
+      return true;
+    });
   }
 
   /** A hash of the chain's entity, sections and values, with each lane's taken from `laneOffset`. */

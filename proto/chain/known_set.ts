@@ -1,5 +1,6 @@
 import { grown, IntList } from "../arrays.ts";
 import { mix } from "../hash.ts";
+import { levelOf, SLOWEST_LEVEL } from "./cadence.ts";
 import type { ChainTable } from "./chain_table.ts";
 
 /**
@@ -11,10 +12,16 @@ export class KnownSet {
   /** Each is twice a position, plus one if the entity died. */
   readonly drops = new IntList();
   readonly joins = new IntList();
+  /** In the encoder: chains that are to take the place of their entities' others. */
+  readonly switches = new IntList();
   /** Equal for equal sets, and rarely otherwise. */
   fingerprint = 0;
   /** The form that the encoder gives the next block: whichever would have suited the last. */
   dense = false;
+  /** In the encoder: how much of the last block was joins and switches. */
+  arrivalBits = 0;
+  /** In the encoder: of how many chains a tick leaves out on average, in parts of the longest period. */
+  #idleParts = 0;
   readonly #table: ChainTable;
   /** Most ticks have neither, and this spares them a look at either list. */
   #changing = false;
@@ -23,9 +30,18 @@ export class KnownSet {
     this.#table = table;
   }
 
-  /** Whether it has drops or joins. */
+  /** Whether it has drops, joins or switches. */
   get changing(): boolean {
     return this.#changing;
+  }
+
+  get hasSlow(): boolean {
+    return this.#idleParts > 0;
+  }
+
+  /** How many of its chains are due on an average tick. */
+  get dueCount(): number {
+    return this.chains.length - (this.#idleParts >> SLOWEST_LEVEL);
   }
 
   /** The position of the entity's chain, or -1. */
@@ -51,15 +67,30 @@ export class KnownSet {
     this.#changing = true;
   }
 
-  /** Takes the dropped chains out, and puts `drops` and `joins` in the order of the wire. */
+  switchTo(chain: number): void {
+    this.switches.push(chain);
+    this.#changing = true;
+  }
+
+  /** Makes one of the switches, and returns the chain that it leaves. */
+  applySwitch(chain: number): number {
+    const position = this.positionOf(this.#table.networkIds[chain]);
+    const former = this.chains.items[position];
+    this.#count(former, -1);
+    this.#count(this.chains.items[position] = chain, 1);
+    return former;
+  }
+
+  /** Takes the dropped chains out, and puts the three lists in the order of the wire. */
   applyDrops(): void {
     const { chains, drops } = this;
     drops.sort();
-    if (this.joins.length > 1) this.#sortJoins();
+    this.joins.sortBy(this.#table.networkIds);
+    this.switches.sortBy(this.#table.networkIds);
     for (let i = 0; i < drops.length; i++) {
       const position = drops.items[i] >> 1;
       const end = i + 1 < drops.length ? drops.items[i + 1] >> 1 : chains.length;
-      this.fingerprint ^= mix(0, chains.items[position]);
+      this.#count(chains.items[position], -1);
       chains.items.copyWithin(position - i, position + 1, end);
     }
     chains.length -= drops.length;
@@ -75,7 +106,7 @@ export class KnownSet {
       const position = this.#firstFrom(this.#table.networkIds[chain], end);
       chains.items.copyWithin(position + i + 1, position, end);
       chains.items[position + i] = chain;
-      this.fingerprint ^= mix(0, chain);
+      this.#count(chain, 1);
       end = position;
     }
     chains.length += joins.length;
@@ -83,18 +114,18 @@ export class KnownSet {
 
   /** Forgets the drops and joins, once they are applied and written. */
   settle(): void {
-    this.drops.length = this.joins.length = 0;
+    this.drops.length = this.joins.length = this.switches.length = 0;
     this.#changing = false;
   }
 
   clear(): void {
     this.settle();
-    this.chains.length = this.fingerprint = 0;
+    this.chains.length = this.fingerprint = this.#idleParts = 0;
   }
 
-  #sortJoins(): void {
-    const { networkIds } = this.#table;
-    this.joins.sort((a, b) => networkIds[a] - networkIds[b]);
+  #count(chain: number, sign: number): void {
+    this.fingerprint ^= mix(0, chain);
+    this.#idleParts += sign * ((1 << SLOWEST_LEVEL) - (1 << (SLOWEST_LEVEL - levelOf(this.#table.cadences[chain]))));
   }
 
   /** The first position before `end` whose id is at least `networkId`, else `end`. */

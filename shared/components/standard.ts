@@ -1,6 +1,7 @@
 import type { ComponentType } from "../ecs/component.ts";
 import { ActiveAnimations } from "./active_animations.ts";
 import { Block, DynamicLight, Model, PlayerSkin, UIComponents } from "./appearance.ts";
+import { Detail } from "./detail.ts";
 import { EntityEffects } from "./entity_effects.ts";
 import { EntityStats } from "./entity_stats.ts";
 import { Equipment, Item } from "./items.ts";
@@ -15,5 +16,5 @@ import { AlwaysVisible, OwnerOnly, Team, TeamOnly, VisibleToTeam } from "./visib
 export const STANDARD_COMPONENTS: readonly ComponentType[] = [
   ...[ActiveAnimations, Block, DynamicLight, Model, PlayerSkin, UIComponents, EntityEffects, EntityStats, Equipment],
   ...[Item, MovementStates, Nameplate, Audio, CombatText, Parent, Transform],
-  ...[AlwaysVisible, OwnerOnly, Team, TeamOnly, VisibleToTeam],
+  ...[AlwaysVisible, Detail, OwnerOnly, Team, TeamOnly, VisibleToTeam],
 ];

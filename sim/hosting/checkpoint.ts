@@ -1,5 +1,6 @@
 import { concatenate } from "../../proto/arrays.ts";
 import { describeValue, isObject } from "../../proto/fields/values.ts";
+import type { FrameStep } from "../../proto/frame.ts";
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";
 import { frameRecord, readRecords, RECORD_HEADER_BYTES } from "../../proto/record_file.ts";
@@ -35,6 +36,8 @@ export interface CheckpointHeader {
   readonly players: readonly SavedPlayer[];
   readonly fates: SavedFates;
   readonly moves: SavedMoves;
+  /** In a frame-sync world: the server's events for the next frame. */
+  readonly frameEvents: readonly FrameStep[];
 }
 
 /** Copies a world between two ticks, which is quick. The result does the slow part, a little at each `next`. */
@@ -51,6 +54,7 @@ export function takeCheckpoint(host: HostedWorld, moves: SavedMoves, isFinal: bo
   const header: CheckpointHeader = {
     ...{ format: CHECKPOINT_FORMAT, formatVersion: FORMAT_VERSION, gameVersion: server.version },
     ...{ schemaHash: schemaOf(server.game).hash, epoch, timeline, isFinal, moves, fates: roster.fates.noted },
+    frameEvents: host.referee?.pendingEvents ?? [],
     players: Array.from(roster.sessions.values(), (session) => savePlayer(session, isFinal)),
   };
   const [packed, snapshot] = [packData("a world's players", header), saveDense(world, 0, undefined)];
@@ -88,6 +92,7 @@ export function restoreCheckpoint(host: HostedWorld, bytes: Uint8Array, previous
   const goesOn = header.isFinal && header.epoch === previousEpoch && header.schemaHash === schemaOf(game).hash;
   if (goesOn) host.timeline = header.timeline;
   host.roster.fates.noted = new Map(header.fates);
+  for (const event of header.frameEvents) host.referee?.pendingEvents.push(event);
   for (const player of header.players) restorePlayer(host, player, goesOn);
   return header;
 }

@@ -1,3 +1,4 @@
+import { Columns } from "../../proto/fields/columns.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
@@ -5,9 +6,8 @@ import { isObject } from "../../proto/fields/values.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { Parent } from "../../shared/components/parent.ts";
 import { type ComponentType, type ComponentValue, definitionOf } from "../../shared/ecs/component.ts";
-import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { type Entity, MAX_ENTITIES, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
-import { Columns } from "../../proto/fields/columns.ts";
 import { conformFields, storeValue } from "../../shared/snapshots/stored_fields.ts";
 import { serializedStores } from "../../shared/snapshots/versions.ts";
 import type { HostedWorld } from "../hosted_world.ts";
@@ -25,6 +25,9 @@ export interface Traveller {
   readonly secret: string;
   readonly generation: number;
   readonly from: string;
+  readonly connected: boolean;
+  /** Of the game that it left. */
+  readonly version: number;
   /** A spectator has none. */
   readonly luggage: Luggage | undefined;
 }
@@ -49,9 +52,25 @@ export function packLuggage(
   return { tick: world.tick, components };
 }
 
-export function unpackLuggage({ world, storedTypes }: HostedWorld, { tick, components }: Luggage): ComponentValue[] {
-  return Array.from(components, ([name, stored]) => {
+/** What an earlier version of the game packed is migrated as its checkpoint would be. */
+export function unpackLuggage(
+  { world, storedTypes, server }: HostedWorld,
+  luggage: Luggage,
+  gameVersion: number,
+): ComponentValue[] {
+  const { tick } = luggage;
+  const components = structuredClone(luggage.components) as Map<string, Record<string, unknown> | null>;
+  const isOlder = gameVersion < server.version;
+  if (isOlder) {
+    server.hooks.migrate?.({
+      gameVersion,
+      entities: new Map([[MAX_ENTITIES as Entity, components]]),
+      resources: new Map(),
+    });
+  }
+  return [...components].flatMap(([name, stored]) => {
     const component = storedTypes.get(name);
+    if (stored === null || (component === undefined && isOlder)) return [];
     if (component === undefined) throw new TypeError(`This version of the game has no component ${name}`);
     const { layout } = definitionOf(component);
     const shifted = Object.entries(conformFields(layout, stored))

@@ -90,6 +90,8 @@ export class Moves {
     const { id, from } = letter;
     const host = this.#host;
     if (letter.kind === "transfer") {
+      // What a later version has added would be lost here, so it waits until that version has this world.
+      if (letter.traveller.version > host.server.version) return;
       if (this.#arrivals.has(id) || !host.attempt("an arrival", () => host.roster.arrive(letter.traveller))) return;
       this.#arrivals.set(id, { from });
       this.#awaited.set(id, this.#checkpointer.hurry());

@@ -103,7 +103,7 @@ export class Tenancies {
     if (grant.checkpoint === undefined && create === "never") return await giveUp("absent");
     // A world that was cut off, or handed over, is running already as far as its players know.
     const isStarting = grant.checkpoint === undefined || rule.persistent;
-    if (create === "withinLimit" && isStarting && rule.onDemand && await this.#exceedsLimit(name, rule)) {
+    if (create !== "always" && isStarting && rule.onDemand && await this.#exceedsLimit(name, rule)) {
       const reason = `all ${rule.maxWorlds} worlds of the kind ${rule.pattern} are running`;
       return await giveUp({ code: CloseCode.Unavailable, reason });
     }

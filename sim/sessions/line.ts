@@ -83,6 +83,7 @@ export class Line implements SenderLink {
     this.flow.beforeTick();
     if (viewer.needsFullSync) sender.use(this.#wantedStrategy);
     viewer.blind = sender.carries === "frames";
+    viewer.pacer.isOn = sender.carries === "entityUpdates";
     return sender.carries === "entityUpdates"
       ? this.#wishes
       : { ...this.#wishes, predictsOwned: false, exceptions: [] };

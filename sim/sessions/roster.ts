@@ -76,13 +76,13 @@ export class Roster {
   /** Throws, having changed nothing, if the traveller's components do not fit this version of the game. */
   arrive(traveller: Traveller): void {
     const host = this.#host;
-    const { guest, secret, generation, from, luggage } = traveller;
-    const values = luggage && unpackLuggage(host, luggage);
+    const { guest, secret, generation, connected, from, luggage, version } = traveller;
+    const values = luggage && unpackLuggage(host, luggage, version);
     host.recorder?.arrive(traveller);
     const rival = this.ofUser(guest.user);
     if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
     const session = new Session(host, ++host.world.resource(PlayerIds).last, guest);
-    session.generation = generation;
+    [session.generation, session.connected] = [generation, connected];
     session.control(values ? host.world.spawn(...values) : null);
     this.enrol(session, secret);
     host.runHook("onArrive", session, from);
@@ -173,9 +173,17 @@ export class Roster {
     this.#strikeOff(session, "moved");
     // Again, since `onLeave` may take off what should not go.
     pack();
-    const { guest, secret, generation } = session;
+    const { guest, secret, generation, connected } = session;
     this.fates.note(secret, { world: to });
-    const traveller = { guest, secret, generation, from: host.world.name, luggage };
+    const traveller = {
+      guest,
+      secret,
+      generation,
+      connected,
+      from: host.world.name,
+      luggage,
+      version: host.server.version,
+    };
     this.departures.push({ to, traveller, seat: this.#discard(session, true) });
   }
 

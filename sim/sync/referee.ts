@@ -27,7 +27,8 @@ export class Referee {
   readonly #server: Server;
   readonly #world: Ecs;
   readonly #shared: ReadonlySet<System>;
-  readonly #events: FrameStep[] = [];
+  /** What the server has emitted for the next frame. */
+  readonly pendingEvents: FrameStep[] = [];
   #applying = false;
   #open: FrameStep[] = [];
   #confirmed: FrameStep[] = [];
@@ -53,15 +54,15 @@ export class Referee {
 
   /** For an event from the server's own code. It comes with the next frame. */
   emit(type: string, payload: unknown): void {
-    if (this.#events.length === MAX_EVENTS_PER_FRAME) {
+    if (this.pendingEvents.length === MAX_EVENTS_PER_FRAME) {
       throw new RangeError(`Cannot emit ${type}: a frame takes ${MAX_EVENTS_PER_FRAME} events from the server`);
     }
-    this.#events.push({ kind: "event", type, payload: pack(packData(`event ${type}`, payload)) });
+    this.pendingEvents.push({ kind: "event", type, payload: pack(packData(`event ${type}`, payload)) });
   }
 
   /** Call it just before each tick. */
   confirm(players: Iterable<{ readonly id: number; readonly turn: { readonly controls: Controls } }>): void {
-    for (const event of this.#events.splice(0)) this.take(event);
+    for (const event of this.pendingEvents.splice(0)) this.take(event);
     this.#apply(() => this.steps.hold());
     for (const { id, turn } of players) {
       const step = this.steps.stepFor(id, turn.controls);

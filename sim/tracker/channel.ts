@@ -1,4 +1,5 @@
 import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import { EVERY_TICK, isDue } from "../../proto/chain/cadence.ts";
 import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
 import type { Columns } from "../../proto/fields/columns.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
@@ -15,7 +16,7 @@ export type Overrides = Map<ComponentType, Columns | null>;
 const NONE = -1;
 
 /**
- * The chains of one audience. An entity has a chain only while someone follows it: one that all share, and a private
+ * The chains of one audience. An entity has a chain only while someone follows it: one that all share at each rate, and a private
  * one for each viewer with overrides, which is how the true values stay off that viewer's socket.
  */
 export class Channel {
@@ -27,8 +28,8 @@ export class Channel {
   readonly holders = new BitSet();
   /** Slots that joined or left `holders` in the last `sampleChanges`. */
   readonly changedHolders = new IntList();
-  /** By section. */
-  readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher }[];
+  /** By section. `unsampled` is the slow chains whose entities were written since they were last due. */
+  readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher; readonly unsampled: BitSet }[];
   readonly #written = new IntList();
   /** Chains whose values alone have changed, and their slots. */
   readonly #plainChains = new IntList();
@@ -50,7 +51,7 @@ export class Channel {
     this.encoder = new ChainEncoder(sections.map(({ section }) => section), report, storage.toNetworkId);
     this.#sources = sections.map(({ component }) => {
       const store = storage.storeOf(game.components[component]);
-      return { store, watcher: store.watch() };
+      return { store, watcher: store.watch(), unsampled: new BitSet() };
     });
   }
 
@@ -63,12 +64,15 @@ export class Channel {
     return this.#slots[chain];
   }
 
-  /** Adds a follower to the slot's chain with these overrides, opening it if need be. */
-  follow(slot: number, networkId: number, overrides: Overrides | undefined): number {
+  /** Adds a follower to the slot's chain with these overrides and that cadence, opening it if need be. */
+  follow(slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): number {
+    const { cadences } = this.encoder.table;
     this.#firstChain = grown(this.#firstChain, slot + 1, NONE);
     let chain = this.#firstChain[slot];
-    while (chain !== NONE && this.#overrides[chain] !== overrides) chain = this.#nextChain[chain];
-    if (chain === NONE) chain = this.#open(slot, networkId, overrides);
+    while (chain !== NONE && (this.#overrides[chain] !== overrides || cadences[chain] !== cadence)) {
+      chain = this.#nextChain[chain];
+    }
+    if (chain === NONE) chain = this.#open(slot, networkId, overrides, cadence);
     else if (overrides) this.sampleAll(chain);
     this.#followers[chain]++;
     return chain;
@@ -86,24 +90,30 @@ export class Channel {
   }
 
   /** Gives the encoder whatever was written, added or removed since the last tick. */
-  sampleChanges(): void {
+  sampleChanges(tick: number): void {
     const written = this.#written, chains = this.#plainChains, rows = this.#plainRows;
     const firstChain = this.#firstChain, nextChain = this.#nextChain;
-    const { present } = this.encoder.table;
+    const { cadences } = this.encoder.table;
     this.changedHolders.length = 0;
     for (let section = 0; section < this.#sources.length; section++) {
-      const { store, watcher } = this.#sources[section];
+      const { store, watcher, unsampled } = this.#sources[section];
       written.length = chains.length = rows.length = 0;
       watcher.drainInto(written);
       if (this.audience === "others") this.#updateHolders(written);
       for (let i = 0; i < written.length && written.items[i] < firstChain.length; i++) {
         const slot = written.items[i];
         for (let chain = firstChain[slot]; chain !== NONE; chain = nextChain[chain]) {
-          if (this.#overrides[chain] === undefined && present.has(chain, section) && store.members.has(slot)) {
-            chains.push(chain);
-            rows.push(slot);
-          } else this.#sample(chain, section, slot);
+          if (cadences[chain] === EVERY_TICK) this.#queueSample(chain, section, store, slot);
+          else unsampled.add(chain);
         }
+      }
+      written.length = 0;
+      unsampled.appendTo(written);
+      for (let i = 0; i < written.length; i++) {
+        const chain = written.items[i];
+        if (!isDue(cadences[chain], tick) || this.#slots[chain] === NONE) continue;
+        unsampled.delete(chain);
+        this.#queueSample(chain, section, store, this.#slots[chain]);
       }
       if (chains.length > 0) this.encoder.resample(chains, section, store.columns, rows);
     }
@@ -113,13 +123,16 @@ export class Channel {
     for (let section = 0; section < this.#sources.length; section++) this.#sample(chain, section, this.#slots[chain]);
   }
 
-  /** Samples every reference anew, written or not. */
+  /** Has every reference sampled anew, written or not. Call it before `sampleChanges`. */
   sampleReferences(): void {
     this.encoder.table.sections.forEach(({ section: { refersToEntities } }, section) => {
       if (!refersToEntities) return;
       this.encoder.forgetValues(section);
       this.#firstChain.forEach((first, slot) => {
-        for (let chain = first; chain !== NONE; chain = this.#nextChain[chain]) this.#sample(chain, section, slot);
+        for (let chain = first; chain !== NONE; chain = this.#nextChain[chain]) {
+          if (this.encoder.table.cadences[chain] === EVERY_TICK) this.#sample(chain, section, slot);
+          else this.#sources[section].unsampled.add(chain);
+        }
       });
     });
   }
@@ -132,6 +145,7 @@ export class Channel {
       this.#followers[chain] = NONE;
       this.#overrides[chain] = undefined;
       if (this.#slots[chain] !== NONE) this.#unlink(chain);
+      for (const { unsampled } of this.#sources) unsampled.delete(chain);
       this.encoder.close(chain);
     }
     this.#unfollowed.length = 0;
@@ -148,6 +162,15 @@ export class Channel {
     }
   }
 
+  #queueSample(chain: number, section: number, store: ComponentStore, slot: number): void {
+    if (
+      this.#overrides[chain] === undefined && this.encoder.table.present.has(chain, section) && store.members.has(slot)
+    ) {
+      this.#plainChains.push(chain);
+      this.#plainRows.push(slot);
+    } else this.#sample(chain, section, slot);
+  }
+
   #sample(chain: number, section: number, slot: number): void {
     const { store } = this.#sources[section];
     const override = this.#overrides[chain]?.get(store.component);
@@ -157,8 +180,8 @@ export class Channel {
     } else this.encoder.remove(chain, section);
   }
 
-  #open(slot: number, networkId: number, overrides: Overrides | undefined): number {
-    const chain = this.encoder.open(networkId);
+  #open(slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): number {
+    const chain = this.encoder.open(networkId, cadence);
     this.#nextChain = grown(this.#nextChain, chain + 1);
     this.#slots = grown(this.#slots, chain + 1);
     this.#followers = grown(this.#followers, chain + 1);

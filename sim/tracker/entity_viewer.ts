@@ -41,6 +41,10 @@ export interface EntityViewer {
   readonly sent: ReadonlyEntitySet;
   /** How many entities are within the radius, but hidden or withheld. */
   readonly hiddenCount: number;
+  /** How many are within the radius, but too small to see from there. */
+  readonly lodExcludedCount: number;
+  /** Its budget, which may be `Infinity`. Default: the server's. */
+  bytesPerSecond: number;
 
   /** Hides an entity from this viewer until `show`. After `FindVisibleEntities`, it takes effect on the next tick. */
   hide(entity: Entity): void;

@@ -29,6 +29,12 @@ export class Families {
     if (parent !== NONE && !this.#children.get(parent)?.add(child)) this.#children.set(parent, new Set([child]));
   }
 
+  /** Its first ancestor, or itself. */
+  rootOf(slot: number): number {
+    for (let depth = 0; depth < MAX_DEPTH && this.parentOf(slot) !== NONE; depth++) slot = this.parentOf(slot);
+    return slot;
+  }
+
   isTooDeep(slot: number): boolean {
     for (let depth = 0; depth <= MAX_DEPTH; depth++) if ((slot = this.parentOf(slot)) === NONE) return false;
     return true;

@@ -18,10 +18,15 @@ export class PacketWriter implements EntityUpdates {
   bodyVersion = 0;
   /** Defined on the ticks that carry a checksum. */
   #bodyChecksum: number | undefined;
+  /** Of the body's joins and switches. */
+  #arrivalBytes = 0;
+  #arrivalCount = 0;
 
   writeBody(feed: Feed, withChecksum: boolean): void {
     this.#beginBody();
     writeBlock(this.body, feed.known, feed.channel.encoder);
+    this.#arrivalBytes = feed.known.arrivalBits >> 3;
+    this.#arrivalCount = feed.known.joins.length + feed.known.switches.length;
     this.#bodyChecksum = withChecksum ? feed.checksum() : undefined;
   }
 
@@ -53,7 +58,14 @@ export class PacketWriter implements EntityUpdates {
       tail.writeBits(TailTag.Snapped, TAIL_TAG_BITS);
       tail.writeGolomb(snapped[i].networkId);
     }
+    const { backlog, budget } = viewer.pacer;
+    if (backlog?.isSyncing) tail.writeBits(TailTag.Syncing, TAIL_TAG_BITS);
     viewer.link?.writeTail(tail, fullSync);
+    budget?.spend(
+      this.header.byteLength + this.body.byteLength + tail.byteLength,
+      this.#arrivalBytes,
+      this.#arrivalCount,
+    );
     viewer.link?.sendPacket(this, fullSync);
   }
 

@@ -39,6 +39,8 @@ export class Sight {
   ownSlot = NO_SLOT;
 
   readonly hidden = new BitSet();
+  /** Of those in range. */
+  readonly tooSmall = new BitSet();
   readonly #added = new TickSet();
   readonly #withheld = new TickSet();
   /** Whether either of those has anything. */
@@ -95,6 +97,13 @@ export class Sight {
     this.unsettled.push(slot);
   }
 
+  setTooSmall(slot: number, tooSmall: boolean): void {
+    if (this.tooSmall.has(slot) === tooSmall) return;
+    if (tooSmall) this.tooSmall.add(slot);
+    else this.tooSmall.delete(slot);
+    this.unsettled.push(slot);
+  }
+
   /** The answer as it stands now, for 32 slots. */
   wantedWord(word: number): number {
     const ruled = this.#rules.ruled.word(word);
@@ -118,9 +127,13 @@ export class Sight {
 
   get hiddenCount(): number {
     return this.range.slots.words.reduce(
-      (count, inRange, word) => count + countBits(inRange & ~this.wantedWord(word)),
+      (count, inRange, word) => count + countBits(inRange & ~this.tooSmall.word(word) & ~this.wantedWord(word)),
       0,
     );
+  }
+
+  get lodExcludedCount(): number {
+    return this.tooSmall.words.reduce((count, bits, word) => count + countBits(bits & ~this.wantedWord(word)), 0);
   }
 
   /** Brings `seen` up to date, and lists the difference in `entered` and `left`. */
@@ -142,6 +155,7 @@ export class Sight {
   forget(slot: number): boolean {
     this.range.forget(slot);
     this.hidden.delete(slot);
+    this.tooSmall.delete(slot);
     this.#added.slots.delete(slot);
     this.#withheld.slots.delete(slot);
     if (slot === this.ownSlot) this.ownSlot = NO_SLOT;
@@ -154,6 +168,7 @@ export class Sight {
   clear(): void {
     this.beginTick(NO_SLOT);
     this.range.clear();
+    this.tooSmall.clear();
     this.seen.clear();
     this.#team = null;
     this.unsettled.length = 0;
@@ -165,7 +180,8 @@ export class Sight {
 
   #unruledWord(word: number): number {
     const own = this.ownSlot >> 5 === word ? 1 << this.ownSlot : 0;
-    return own | ((this.range.slots.word(word) | this.#added.slots.word(word)) & ~this.#barredWord(word));
+    const near = this.range.slots.word(word) & ~this.tooSmall.word(word);
+    return own | ((near | this.#added.slots.word(word)) & ~this.#barredWord(word));
   }
 
   #barredWord(word: number): number {

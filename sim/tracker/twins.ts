@@ -48,5 +48,6 @@ function keyOf({ fingerprint, drops, joins }: KnownSet): number {
 /** A hash only suggests it. Last tick's twins need no comparing of their whole lists, which a crowd could not afford. */
 function sameBlock(a: Feed, b: Feed): boolean {
   return a.known.drops.equals(b.known.drops) && a.known.joins.equals(b.known.joins) &&
+    a.known.switches.equals(b.known.switches) &&
     (a.twinGroup === b.twinGroup || a.known.chains.equals(b.known.chains));
 }

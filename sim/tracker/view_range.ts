@@ -2,7 +2,7 @@ import { BitSet, IntList } from "../../proto/arrays.ts";
 import type { SpatialIndex } from "./spatial_index.ts";
 
 /** An entity enters view at the radius, and leaves this far beyond it, so one on the edge does not flicker. */
-const HYSTERESIS = 2;
+export const HYSTERESIS = 2;
 
 /** How far to each side of the edge entities are watched. It differs by viewer, which spreads scans over ticks. */
 const MIN_MARGIN = 8;
@@ -70,6 +70,11 @@ export class ViewRange {
     for (let i = 0; i < jumped.length; i++) {
       this.#settleAndWatch(jumped.items[i], Math.sqrt(this.#distanceSquared(jumped.items[i], positions)), crossed);
     }
+  }
+
+  /** NaN if either has no position. */
+  distanceTo(index: SpatialIndex, slot: number): number {
+    return index.has(slot) ? Math.sqrt(this.#distanceSquared(slot, index.positions)) : NaN;
   }
 
   /** A quick test that is true of every slot in the range. */

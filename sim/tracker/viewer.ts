@@ -1,9 +1,9 @@
 import { IntList, lowestBit } from "../../proto/arrays.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
-import { describeValue, sameValue, wrongType } from "../../proto/fields/values.ts";
 import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
+import { describeValue, sameValue, wrongType } from "../../proto/fields/values.ts";
 import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
 import { checkComponentValue, definitionOf } from "../../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
@@ -16,6 +16,8 @@ import type {
   VisibleSet,
 } from "./entity_viewer.ts";
 import { Feed } from "./feed.ts";
+import { checkBytesPerSecond, type LevelOfDetail } from "./pacing/level_of_detail.ts";
+import { Pacer } from "./pacing/pacer.ts";
 import { NO_SLOT, Sight } from "./sight.ts";
 import type { WorldTracker } from "./world_tracker.ts";
 
@@ -39,6 +41,8 @@ export interface ViewerLink {
 export interface ViewerSettings {
   readonly viewRadius: number;
   readonly predictOthers: boolean;
+  readonly levelOfDetail: Required<LevelOfDetail>;
+  readonly bytesPerSecond: number;
 }
 
 /** All that a game has said of one viewer. */
@@ -47,6 +51,7 @@ export interface ViewerChoices {
   readonly focus: Entity | undefined;
   readonly team: number | undefined;
   readonly viewRadius: number | undefined;
+  readonly bytesPerSecond?: number;
   readonly hidden: readonly Entity[];
   readonly overrides: readonly (readonly [Entity, ComponentUpdateType, Values | null])[];
 }
@@ -58,6 +63,7 @@ export class Viewer implements EntityViewer {
   /** While its player has a connection. */
   link: ViewerLink | undefined;
   readonly sight: Sight;
+  readonly pacer: Pacer;
   /** One for each of the tracker's channels. The first is the packet's body. */
   readonly feeds: readonly Feed[];
   readonly overrides = new Map<number, Overrides>();
@@ -80,26 +86,35 @@ export class Viewer implements EntityViewer {
   /** What the server allows of the client's request, or 0 if it made none. */
   requestedRadius = 0;
   #assignedRadius: number | undefined;
-  readonly #settings: ViewerSettings;
+  #assignedBytesPerSecond: number | undefined;
   #team: number | undefined;
   #predictsOwned = false;
   #exceptions: readonly number[] = [];
   #choiceChanged = false;
 
-  constructor(tracker: WorldTracker, readonly playerId: number, settings: ViewerSettings) {
-    this.#settings = settings;
+  constructor(tracker: WorldTracker, readonly playerId: number, readonly settings: ViewerSettings) {
     this.#tracker = tracker;
     this.sight = new Sight(playerId, tracker.rules);
     this.feeds = tracker.channels.map((channel) => new Feed(channel));
+    this.pacer = new Pacer(tracker, this, settings.levelOfDetail.slowerBeyond);
+    this.pacer.setBudget(settings.bytesPerSecond);
   }
 
   get viewRadius(): number {
-    if (this.#assignedRadius === undefined) return this.requestedRadius || this.#settings.viewRadius;
+    if (this.#assignedRadius === undefined) return this.requestedRadius || this.settings.viewRadius;
     return Math.min(this.#assignedRadius, this.requestedRadius || Infinity);
   }
 
   set viewRadius(radius: number) {
     this.#assignedRadius = checkViewRadius("viewRadius", radius);
+  }
+
+  get bytesPerSecond(): number {
+    return this.#assignedBytesPerSecond ?? this.settings.bytesPerSecond;
+  }
+
+  set bytesPerSecond(bytes: number) {
+    this.pacer.setBudget(this.#assignedBytesPerSecond = checkBytesPerSecond(bytes));
   }
 
   get team(): number | undefined {
@@ -151,7 +166,7 @@ export class Viewer implements EntityViewer {
   predicts(slot: number): boolean {
     const excepted = this.#exceptions.includes(this.#tracker.networkIds[slot]);
     const owned = this.#tracker.ownerAt(slot) === this.playerId;
-    return owned ? this.#predictsOwned !== excepted : excepted && this.#settings.predictOthers;
+    return owned ? this.#predictsOwned !== excepted : excepted && this.settings.predictOthers;
   }
 
   choosePredicted(predictsOwned: boolean, exceptions: readonly number[]): void {
@@ -179,6 +194,10 @@ export class Viewer implements EntityViewer {
 
   get hiddenCount(): number {
     return this.sight.hiddenCount;
+  }
+
+  get lodExcludedCount(): number {
+    return this.sight.lodExcludedCount;
   }
 
   hide(entity: Entity): void {
@@ -223,6 +242,7 @@ export class Viewer implements EntityViewer {
     this.sight.clear();
     for (const feed of this.feeds) feed.clear();
     this.rerouted.length = 0;
+    this.pacer.backlog = undefined;
     this.active = false;
     this.needsFullSync = true;
   }
@@ -245,11 +265,13 @@ export class Viewer implements EntityViewer {
     );
     return {
       ...{ entity: this.entity, focus: this.focus, team: this.#team, viewRadius: this.#assignedRadius, overrides },
+      bytesPerSecond: this.#assignedBytesPerSecond,
       hidden: hidden.toArray().map((slot) => tracker.entityAt(slot)),
     };
   }
 
-  restoreChoices({ entity, focus, team, viewRadius, hidden, overrides }: ViewerChoices): void {
+  restoreChoices({ entity, focus, team, viewRadius, bytesPerSecond, hidden, overrides }: ViewerChoices): void {
+    if (bytesPerSecond !== undefined) this.bytesPerSecond = bytesPerSecond;
     [this.entity, this.focus, this.#team, this.#assignedRadius] = [entity, focus, team, viewRadius];
     for (const one of hidden) this.sight.setHidden(this.#tracker.singleOut(one), true);
     for (const [one, type, values] of overrides) this.#keepOverride(one, type, values && rowOf(type, values));

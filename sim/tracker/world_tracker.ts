@@ -10,6 +10,7 @@ import type { World } from "../../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { Channel } from "./channel.ts";
 import type { EntityViewer, Visible } from "./entity_viewer.ts";
+import { Details } from "./pacing/details.ts";
 import { PacketWriter } from "./packet_writer.ts";
 import type { PositionColumns } from "./position_field.ts";
 import { Positions } from "./positions.ts";
@@ -42,6 +43,7 @@ export class WorldTracker implements Tracker {
   readonly channels: readonly Channel[];
   readonly positions: Positions;
   readonly rules: VisibilityRules;
+  readonly details: Details;
   readonly visible = new VisibleTable();
   readonly packets = new PacketWriter();
   readonly twins = new Twins();
@@ -71,6 +73,7 @@ export class WorldTracker implements Tracker {
     this.channels = schemaOf(game).blocks.map((block) => new Channel(block, game, storage, report));
     this.positions = new Positions(storage.storeOf(position.component), position, report);
     this.rules = new VisibilityRules(storage, report);
+    this.details = new Details(game, storage);
   }
 
   viewerOf(entity: Entity): EntityViewer | undefined {
@@ -144,20 +147,20 @@ export class WorldTracker implements Tracker {
   }
 
   /** Gives each channel what changed in the world, and notes who may now belong on other chains. */
-  sampleChanges(): void {
+  sampleChanges(tick: number): void {
     const newlyNamed = this.#storage.lateNetworkIds !== this.#lateNetworkIds;
     this.#lateNetworkIds = this.#storage.lateNetworkIds;
     for (const channel of this.channels) {
       if (newlyNamed) channel.sampleReferences();
-      channel.sampleChanges();
-      this.#reroute(channel.changedHolders);
+      channel.sampleChanges(tick);
+      this.reroute(channel.changedHolders);
     }
     this.#changed.length = 0;
     this.#ownerWatcher.drainInto(this.#changed);
-    this.#reroute(this.#changed);
+    this.reroute(this.#changed);
   }
 
-  #reroute({ items, length }: IntList): void {
+  reroute({ items, length }: IntList): void {
     for (let i = 0; i < length; i++) {
       if (!this.visible.has(items[i])) continue;
       for (const viewer of this.viewers) if (viewer.sight.seen.has(items[i])) viewer.rerouted.push(items[i]);

@@ -5,15 +5,17 @@ import { Cli } from "../support/processes.ts";
 import { client } from "./client.ts";
 import type { CreateContender } from "./contender.ts";
 import { bitecs } from "./contenders/bitecs.ts";
-import { colyseusViews } from "./contenders/colyseus.ts";
+import { colyseusBroadcast, colyseusViews } from "./contenders/colyseus.ts";
 import { sightline } from "./contenders/sightline.ts";
+import { detail } from "./detail.ts";
 import { Field } from "./field.ts";
 import { latency } from "./latency.ts";
 import { measure } from "./measure.ts";
 import { parseRecording } from "./recording.ts";
 
-const smallField = () => new Field({ size: 200, entities: 600, viewers: 8, radius: 40, steer: true });
-const run = (create: CreateContender) => measure(create, smallField, { ticks: 40, settleMs: 0 });
+const smallField = () =>
+  [1, 2].map((seed) => new Field({ size: 200, entities: 600, viewers: 8, radius: 40, steer: true, idle: 50 }, seed));
+const run = (create: CreateContender) => measure(create, smallField, { warmTicks: 40, ticks: 40, settleMs: 0 });
 
 test("every contender matches brute force, and Sightline takes under a quarter of the bytes", () => {
   const [ours, ...peers] = [sightline, colyseusViews, bitecs].map(run);
@@ -86,4 +88,17 @@ test("a recording reads the same however a spreadsheet saved it, and a bad line 
   assert.throws(() => parse("a,b\n1,2"), /needs a header line/);
   assert.throws(() => parse("tick,id,x,y,z,yaw\n0,1,,0,0,0"), /line 2 has "" for x/);
   assert.throws(() => parse("tick,id,x,y,z,yaw\n0,1,0,0,0,0\n0,1,0,0,0,0"), /line 3 lists id 1 a second time/);
+});
+
+test("in a crowd whose first sync is spread over ticks, Sightline and a broadcast match brute force", () => {
+  const crowd =
+    () => [new Field({ size: 128, entities: 150, viewers: 150, radius: 192, steer: false, neverRest: true })];
+  for (const create of [sightline, colyseusBroadcast]) {
+    assert.equal(measure(create, crowd, { warmTicks: 5, ticks: 10, settleMs: 0 }).mismatches, 0);
+  }
+});
+
+test("level of detail cuts the bytes of field by a third, and a budget holds, with every checksum right", () => {
+  const { detailToFull, budgetBytesPerSecond, checks, mismatches } = detail(true);
+  assert.deepEqual([detailToFull < 2 / 3, budgetBytesPerSecond <= 1500, checks > 0, mismatches], [true, true, true, 0]);
 });

@@ -8,6 +8,9 @@ export interface FieldShape {
   readonly radius: number;
   /** Whether each walking step turns by up to ±0.1 rad. */
   readonly steer: boolean;
+  readonly neverRest?: boolean;
+  /** How many more entities there are, that never change and lie outside every view. */
+  readonly idle?: number;
 }
 
 const LONGEST_WALK = 64;
@@ -22,13 +25,16 @@ export class Field extends Workload {
   readonly span: number;
   readonly length = Infinity;
   readonly #steer: boolean;
+  readonly #neverRest: boolean;
   readonly #stride: Float64Array;
   readonly #walkTicks: Int32Array;
   readonly #restTicks: Int32Array;
   #started = false;
 
-  constructor({ size, entities, viewers, radius, steer }: FieldShape, seed = 1) {
-    super(entities, seededRandom(seed));
+  constructor({ size, entities, viewers, radius, steer, neverRest = false, idle = 0 }: FieldShape, seed = 1) {
+    super(entities + idle, seededRandom(seed));
+    this.activeCount = entities;
+    this.#neverRest = neverRest;
     this.viewerCount = viewers;
     this.radius = radius;
     this.span = size;
@@ -40,12 +46,12 @@ export class Field extends Workload {
 
   protected advance(): void {
     if (!this.#started) return this.#populate();
-    const replaced = this.#pick(this.capacity / 1000, this.viewerCount);
+    const replaced = this.#pick(this.activeCount / 1000, this.viewerCount);
     for (const index of replaced) this.despawn(index);
-    for (let index = 0; index < this.capacity; index++) {
+    for (let index = 0; index < this.activeCount; index++) {
       if (this.alive[index] && this.#walk(index)) this.moved.push(index);
     }
-    for (const index of this.#pick(this.capacity / 100, 0)) {
+    for (const index of this.#pick(this.activeCount / 100, 0)) {
       if (!this.alive[index]) continue;
       this.hp[index] += 1 + Math.floor(this.random() * 255);
       this.hurt.push(index);
@@ -58,9 +64,13 @@ export class Field extends Workload {
 
   #populate(): void {
     this.#started = true;
-    for (let index = 0; index < this.capacity; index++) {
+    for (let index = 0; index < this.activeCount; index++) {
       this.#place(index);
       for (let step = 0; step < MIXING_STEPS; step++) this.#walk(index);
+      this.spawn(index);
+    }
+    for (let index = this.activeCount; index < this.capacity; index++) {
+      [this.x[index], this.z[index]] = [(2 + 3 * this.random()) * this.span, 3 * this.random() * this.span];
       this.spawn(index);
     }
   }
@@ -68,8 +78,8 @@ export class Field extends Workload {
   /** On average `count` different indexes, none below `from`. */
   #pick(count: number, from: number): Set<number> {
     const picked = new Set<number>();
-    const wanted = Math.min(Math.floor(count + this.random()), this.capacity - from);
-    while (picked.size < wanted) picked.add(from + Math.floor(this.random() * (this.capacity - from)));
+    const wanted = Math.min(Math.floor(count + this.random()), this.activeCount - from);
+    while (picked.size < wanted) picked.add(from + Math.floor(this.random() * (this.activeCount - from)));
     return picked;
   }
 
@@ -89,7 +99,8 @@ export class Field extends Workload {
     const dz = this.#inside(this.z[index] + distance * Math.cos(heading)) - this.z[index];
     this.yaw[index] = Math.atan2(dx, dz);
     this.#stride[index] = (2 + 4 * this.random()) / TICK_RATE;
-    this.#walkTicks[index] = this.#restTicks[index] = Math.max(1, Math.floor(Math.hypot(dx, dz) / this.#stride[index]));
+    this.#walkTicks[index] = Math.max(1, Math.floor(Math.hypot(dx, dz) / this.#stride[index]));
+    this.#restTicks[index] = this.#neverRest ? 0 : this.#walkTicks[index];
   }
 
   #walk(index: number): boolean {

@@ -47,7 +47,7 @@ function start(at: Field<Vec3, { readonly [Axis in keyof Vec3]: Float64Array }>)
       return (performance.now() - startMs) / BATCH_TICKS;
     },
     verify() {
-      const cells = (world: typeof host.world) =>
+      const cells = (world: typeof receiver.mirror.world) =>
         JSON.stringify(Array.from(world.query(Cell), (e) => world.read(e, Cell)));
       if (cells(receiver.mirror.world) !== cells(host.world)) throw new Error(`${at.type.name} did not replicate`);
       return receiver.stats.bytesReceived;

@@ -10,6 +10,7 @@ import { WORKLOADS } from "./workloads.ts";
 const CONTENDERS: Record<string, () => Promise<CreateContender>> = {
   "sightline": async () => (await import("./contenders/sightline.ts")).sightline,
   "colyseus-views": async () => (await import("./contenders/colyseus.ts")).colyseusViews,
+  "colyseus-broadcast": async () => (await import("./contenders/colyseus.ts")).colyseusBroadcast,
   "bitecs": async () => (await import("./contenders/bitecs.ts")).bitecs,
 };
 
@@ -20,11 +21,24 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   fields: async () => (await import("./fields.ts")).fields,
   latency: async () => (await import("./latency.ts")).latency,
   client: async () => (await import("./client.ts")).client,
+  detail: async () => (await import("./detail.ts")).detail,
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 
-const FULL = { rounds: 3, ticks: 150, settleMs: 3000 };
-const QUICK = { rounds: 1, ticks: 60, settleMs: 1500 };
+const FULL = { rounds: 3, warmTicks: 150, ticks: 150, settleMs: 3000 };
+const QUICK = { rounds: 1, warmTicks: 70, ticks: 30, settleMs: 1500 };
+/** Those that are judged against Sightline on `field`, which is run beside them under this name. */
+const SCALED = ["idle", "field10"], BASELINE = "sightline-on-field";
+
+function contendersOf(workload: string, quick = false): string[] {
+  if (SCALED.includes(workload)) return ["sightline", BASELINE, ...quick ? [] : ["colyseus-views", "bitecs"]];
+  return [
+    "sightline",
+    "colyseus-views",
+    ...["crowd", "rooms"].includes(workload) ? ["colyseus-broadcast"] : [],
+    "bitecs",
+  ];
+}
 
 interface Options {
   trace?: string;
@@ -43,11 +57,13 @@ async function bench(workload: string, options: Options): Promise<void> {
   if (options.only) return console.log(JSON.stringify(measure(await CONTENDERS[options.only](), start, plan)));
   start();
 
-  const runs = new Map(Object.keys(CONTENDERS).map((name) => [name, [] as Result[]]));
+  const runs = new Map(contendersOf(workload, options.quick).map((name) => [name, [] as Result[]]));
   for (let round = 1; round <= plan.rounds; round++) {
     for (const [name, results] of runs) {
       console.error(`${workload}: ${name}, round ${round} of ${plan.rounds}`);
-      results.push(await runAlone(name));
+      results.push(
+        await (name === BASELINE ? runAlone("sightline", "field", options) : runAlone(name, workload, options)),
+      );
     }
   }
   const results = Object.fromEntries([...runs].map(([name, rounds]) => [name, summarize(rounds)]));
@@ -61,10 +77,12 @@ async function benchSolo(workload: string, { quick = false, json }: Options): Pr
   const figures = Object.fromEntries(measured.map(([name, figure]) => [name, Number(figure.toPrecision(4))]));
   console.table(figures);
   if (json) console.log(JSON.stringify({ workload, figures }));
+  if (figures.mismatches > 0) Deno.exitCode = 1;
 }
 
-async function runAlone(name: string): Promise<Result> {
-  const args = ["run", "-A", "--quiet", fileURLToPath(import.meta.url), "--only", name, ...Deno.args];
+async function runAlone(name: string, workload: string, { trace, quick }: Options): Promise<Result> {
+  const flags = [...trace ? ["--trace", trace] : [], ...quick ? ["--quick"] : []];
+  const args = ["run", "-A", "--quiet", fileURLToPath(import.meta.url), workload, "--only", name, ...flags];
   const { success, stdout } = await new Deno.Command(Deno.execPath(), { args, stderr: "inherit" }).output();
   if (!success) throw new SetupError(`${name} failed: see above.`);
   return JSON.parse(new TextDecoder().decode(stdout).trim().split("\n").at(-1)!);
@@ -77,6 +95,7 @@ function summarize(rounds: readonly Result[]): Result {
     cpuMsPerTick: middle("cpuMsPerTick"),
     p99MsPerTick: middle("p99MsPerTick"),
     bytesPerViewerTick: middle("bytesPerViewerTick"),
+    allocatedKbPerTick: middle("allocatedKbPerTick"),
     rssMb: middle("rssMb"),
     checked: total("checked"),
     mismatches: total("mismatches"),
@@ -84,7 +103,7 @@ function summarize(rounds: readonly Result[]): Result {
 }
 
 function printTable(results: Record<string, Result>): void {
-  const times = (key: keyof Result, result: Result) => Number((result[key] / results.sightline[key]).toFixed(1));
+  const times = (key: keyof Result, result: Result) => Number((result[key] / results.sightline[key]).toPrecision(3));
   console.table(Object.fromEntries(
     Object.entries(results).map(([name, result]) => [name, {
       "CPU ms/tick": result.cpuMsPerTick,
@@ -92,6 +111,7 @@ function printTable(results: Record<string, Result>): void {
       "p99 ms": result.p99MsPerTick,
       "bytes/viewer/tick": result.bytesPerViewerTick,
       "× bytes": times("bytesPerViewerTick", result),
+      "KB allocated": result.allocatedKbPerTick,
       "RSS MB": result.rssMb,
       "checked": result.checked,
       "mismatches": result.mismatches,

@@ -1,4 +1,5 @@
 import process from "node:process";
+import { getHeapStatistics } from "node:v8";
 import { concatenate } from "../../proto/arrays.ts";
 import type { CreateContender } from "./contender.ts";
 import { type Captured, verify } from "./verify.ts";
@@ -9,13 +10,16 @@ export interface Result {
   /** By the wall clock. */
   p99MsPerTick: number;
   bytesPerViewerTick: number;
+  /** On the JavaScript heap. */
+  allocatedKbPerTick: number;
   rssMb: number;
   checked: number;
   mismatches: number;
 }
 
 export interface Plan {
-  /** Bytes are counted on the same ticks for every contender: this many, after as many again. */
+  /** Bytes are counted on the same ticks for every contender: `ticks` of them, after `warmTicks`. */
+  readonly warmTicks: number;
   readonly ticks: number;
   /** A contender that is through those sooner plays on for this long, so that its times have settled. */
   readonly settleMs: number;
@@ -29,35 +33,45 @@ export function median(values: readonly number[]): number {
   return [...values].sort((a, b) => a - b)[Math.floor((values.length - 1) / 2)];
 }
 
+function allocatedBytes(): number {
+  return (getHeapStatistics() as unknown as { total_allocated_bytes: number }).total_allocated_bytes;
+}
+
 function cpuMs(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000;
 }
 
 /** Runs one contender in this process. A recording is played whole, over and over, and its bytes all count. */
-export function measure(create: CreateContender, start: () => Workload, plan: Plan): Result {
+export function measure(create: CreateContender, start: () => Workload[], plan: Plan): Result {
   const cpuTimes: number[] = [];
   const wallTimes: number[] = [];
+  const allocations: number[] = [];
   let spentMs = 0;
   // Reading the CPU time takes some too: as much as a whole tick of a small workload.
   const readingMs = median(Array.from({ length: 200 }, () => -cpuMs() + cpuMs()));
+  const readingBytes = median(Array.from({ length: 200 }, () => -allocatedBytes() + allocatedBytes()));
   for (;;) {
-    const workload = start();
-    const contender = create(workload);
+    const worlds = start();
+    const [workload] = worlds;
+    const viewerCount = worlds.length * workload.viewerCount;
+    const contender = create(worlds);
     const endless = workload.length === Infinity;
-    const [firstCounted, endCounted] = endless ? [plan.ticks, 2 * plan.ticks] : [0, workload.length];
+    const [firstCounted, endCounted] = endless ? [plan.warmTicks, plan.warmTicks + plan.ticks] : [0, workload.length];
     const captured: Captured = new Map();
-    for (let i = 0; i < CHECKED_VIEWERS; i++) captured.set(Math.floor(i * workload.viewerCount / CHECKED_VIEWERS), []);
+    for (let i = 0; i < CHECKED_VIEWERS; i++) captured.set(Math.floor(i * viewerCount / CHECKED_VIEWERS), []);
 
     let bytes = 0;
     let tick = 0;
     for (; tick < endCounted || (endless && spentMs < plan.settleMs); tick++) {
-      workload.step();
+      for (const world of worlds) world.step();
+      const allocatedBefore = allocatedBytes();
       const [cpuBefore, wallBefore] = [cpuMs(), performance.now()];
       contender.tick();
       wallTimes.push(performance.now() - wallBefore);
       cpuTimes.push(cpuMs() - cpuBefore - readingMs);
-      spentMs += wallTimes.at(-1)!;
+      allocations.push(allocatedBytes() - allocatedBefore - readingBytes);
+      if (tick >= firstCounted) spentMs += wallTimes.at(-1)!;
       contender.collect((viewer, ...parts) => {
         if (tick >= firstCounted && tick < endCounted) bytes += parts.reduce((sum, part) => sum + part.length, 0);
         const packets = captured.get(viewer);
@@ -66,14 +80,15 @@ export function measure(create: CreateContender, start: () => Workload, plan: Pl
     }
     if (!endless && spentMs < plan.settleMs / 4) continue;
 
-    const settled = Math.floor(cpuTimes.length / 2);
+    const settled = Math.max(firstCounted, Math.floor(cpuTimes.length / 2));
     const slowest = wallTimes.slice(settled).sort((a, b) => b - a);
     return {
       cpuMsPerTick: median(batchMeans(cpuTimes.slice(settled))),
       p99MsPerTick: slowest[Math.floor(slowest.length / 100)],
-      bytesPerViewerTick: bytes / workload.viewerCount / (endCounted - firstCounted),
+      bytesPerViewerTick: bytes / viewerCount / (endCounted - firstCounted),
+      allocatedKbPerTick: median(allocations.slice(settled)) / 1000,
       rssMb: process.memoryUsage().rss / 2 ** 20,
-      ...verify(contender, start(), captured, tick),
+      ...verify(contender, start(), captured, tick, firstCounted),
     };
   }
 }

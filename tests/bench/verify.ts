@@ -11,15 +11,29 @@ export function angleBetween(a: number, b: number): number {
 }
 
 /** Replays a fresh workload, and on every tick compares what each captured viewer decodes with brute force. */
-export function verify(contender: Contender, workload: Workload, captured: Captured, ticks: number) {
+export function verify(
+  contender: Contender,
+  worlds: readonly Workload[],
+  captured: Captured,
+  ticks: number,
+  firstCounted: number,
+) {
   const viewers = [...captured].map(([viewer, packets]) => {
-    return { viewer, packets, client: contender.createClient(), visible: new Set<string>() };
+    const { viewerCount } = worlds[0];
+    return {
+      workload: worlds[Math.floor(viewer / viewerCount)],
+      viewer: viewer % viewerCount,
+      packets,
+      client: contender.createClient(),
+      visible: new Set<string>(),
+    };
   });
   let checked = 0;
   let mismatches = 0;
   for (let tick = 0; tick < ticks; tick++) {
-    workload.step();
+    for (const workload of new Set(viewers.map(({ workload }) => workload))) workload.step();
     for (const state of viewers) {
+      const { workload } = state;
       for (const packet of state.packets[tick] ?? []) state.client.receive(packet);
       const expected = bruteForce(workload, state.viewer, state.visible);
       state.visible = new Set(expected.keys());
@@ -29,7 +43,8 @@ export function verify(contender: Contender, workload: Workload, captured: Captu
         if (index === undefined || !matches(replica, workload, index)) mismatches++;
         expected.delete(replica.name);
       }
-      mismatches += expected.size;
+      // A first sync may be spread over ticks, but must be over before any that is measured.
+      if (tick >= firstCounted || !state.client.isSyncing?.()) mismatches += expected.size;
     }
   }
   return { checked, mismatches };

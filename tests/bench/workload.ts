@@ -28,6 +28,8 @@ export abstract class Workload {
   /** How many steps it has: Infinity, or a recording's length. */
   abstract readonly length: number;
 
+  /** Entities from this index on never move, and nobody sees them. */
+  activeCount: number;
   #spawnCount = 0;
   #stepCount = 0;
   #movedBefore: number[] = [];
@@ -35,6 +37,7 @@ export abstract class Workload {
 
   constructor(readonly capacity: number, protected readonly random: () => number) {
     [this.x, this.y, this.z, this.yaw] = [0, 1, 2, 3].map(() => new Float64Array(capacity));
+    this.activeCount = capacity;
     this.hp = new Uint8Array(capacity);
     this.model = new Uint16Array(capacity);
     this.names = new Array(capacity).fill("");

@@ -8,10 +8,15 @@ import { seededRandom } from "../../shared/random.ts";
 import { Cli } from "../support/processes.ts";
 
 /** Two sims and two gateways of the arena, as processes. */
-export async function deploy(resources: AsyncDisposableStack, redisUrl: string, folder: string[] = []) {
-  const env = { REDIS_URL: redisUrl, ADMIN_PORT: "0" };
+export async function deploy(
+  resources: AsyncDisposableStack,
+  redisUrl: string,
+  folder: string[] = [],
+  script?: string,
+) {
+  const env = { REDIS_URL: redisUrl, ADMIN_PORT: "0", DENO_V8_FLAGS: "--expose-gc" };
   const start = (...args: string[]) =>
-    resources.adopt(new Cli(args, env), async (cli) => void await cli.stop("SIGKILL"));
+    resources.adopt(new Cli(args, env, script), async (cli) => void await cli.stop("SIGKILL"));
   const [sims, gateways] = [["sim", ...folder], ["gateway", "--no-page"]].map((
     args,
   ) => [start(...args), start(...args)]);

@@ -27,7 +27,12 @@ if (skip) Deno.exit(1);
 await using resources = new AsyncDisposableStack();
 const redis = resources.use(await startPrivateRedis(path));
 const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
-const { sims, gateways, urls } = await deploy(resources, redis.url, ["tests/chaos/rooms"]);
+const { sims, gateways, urls } = await deploy(
+  resources,
+  redis.url,
+  ["tests/chaos/rooms"],
+  "tests/chaos/collecting_cli.ts",
+);
 const services = { "sim 1": sims[0], "sim 2": sims[1], "gateway 1": gateways[0], "gateway 2": gateways[1] };
 const endMs = performance.now() + minutes * 60_000;
 const totals = { visits: 0, checks: 0, mismatches: 0, resumes: 0 };

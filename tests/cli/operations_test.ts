@@ -83,10 +83,11 @@ test("both services log JSON with no secret in it, and show metrics on their own
   }
   const figures = await sim.metrics();
   assert.ok(
-    ["sightline_late_inputs_total", "sightline_resyncs_total", "process_resident_memory_bytes"].every((name) =>
+    ["sightline_late_inputs_total", "sightline_resyncs_total", "sightline_lost_seconds_total"].every((name) =>
       name in figures
     ),
   );
+  assert.ok(figures.process_resident_memory_bytes > 1e7);
   assert.equal((await fetch(`${url}metrics`, { method: "HEAD" })).status, 404);
 
   const secrets = [auth.split(".")[2], env.JWT_SECRET, redis.password, client.resumeToken.split(":")[1]];

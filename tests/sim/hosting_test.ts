@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { component, t } from "sightline";
 import { CloseCode } from "sightline/client";
 import { Players } from "sightline/server";
 import { STOPPED_MS } from "../../shared/bus/registry.ts";
@@ -106,4 +107,75 @@ test("whichever sim dies, at whatever moment of a move, the player is in exactly
     }
   }
   assert.equal(endings.size, 2);
+});
+
+test("a move between versions is migrated on the way up, and waits on the way down", async () => {
+  const [Old, New] = [component("Bank", { gold: t.uint32() }), component("Bank", { coins: t.uint32() })];
+  const fleet = await Fleet.start(game, cavesServer({ components: [Old, Charm] }), 1);
+  const [old, { client }] = [fleet.sims[0], await fleet.join({ name: "ada" })];
+  const { world: town } = fleet.hostOf();
+  town.add(town.query(Purse).first()!, Old({ gold: 500 }), Charm());
+  await fleet.until(fleet.addSim(cavesServer({
+    version: 1,
+    components: [New],
+    migrate({ entities }) {
+      for (const held of entities.values()) if (held.has("Bank")) held.set("Bank", { coins: held.get("Bank")!.gold });
+    },
+  })));
+  for (const to of ["cave.a", "main"]) {
+    client.send(Travel, { to });
+    await fleet.wait(2);
+  }
+  assert.deepEqual(whereIs(fleet, "ada"), []);
+  await fleet.until(fleet.drain(old));
+  await fleet.waitFor(() => client.world === "main");
+  const { world } = fleet.hostOf();
+  assert.deepEqual([world.read(world.query(Purse).first()!, New), fleet.log.lines], [{ coins: 500 }, []]);
+});
+
+test("a player who is sent straight back is told of a move, and one moved while away resumes on its return", async () => {
+  const resumed: string[] = [];
+  const fleet = await Fleet.start(
+    game,
+    cavesServer({
+      onArrive: ({ name }, player, from) => name === "cave.locked" && player.moveTo(from),
+      onResume: ({ name }) => resumed.push(name),
+    }),
+    1,
+    1,
+  );
+  const { client, news } = await fleet.join();
+  client.send(Travel, { to: "cave.locked" });
+  await fleet.wait(3);
+  assert.deepEqual([client.world, news], ["main", ["moved"]]);
+
+  await fleet.until(fleet.drain(fleet.gateways[0]));
+  await fleet.wait(1);
+  fleet.hostOf().world.resource(Players).get(client.playerId)!.moveTo("cave.a");
+  await fleet.wait(1);
+  await fleet.addGateway();
+  await fleet.waitFor(() => client.world === "cave.a");
+  assert.deepEqual(resumed, ["cave.a"]);
+});
+
+test("a client whose player is gone gets round neither a closed world nor the limit on worlds", async () => {
+  const fleet = await Fleet.start(
+    game,
+    cavesServer({
+      graceSeconds: 1,
+      isOpen: ({ name, tick }) => name !== "duel.1" || tick < 30,
+      worlds: { "duel.*": { idleSeconds: 60 }, "cave.*": { persistent: true, maxWorlds: 1, idleSeconds: 1 } },
+    }),
+    1,
+    1,
+  );
+  const [{ client, news }, caver] = [await fleet.join({ world: "duel.*" }), await fleet.join({ world: "cave.a" })];
+  await fleet.until(caver.client.close());
+  await fleet.until(fleet.drain(fleet.gateways[0]));
+  await fleet.wait(4);
+  await fleet.addGateway();
+  await fleet.waitFor(() => news.includes("rejoined"));
+  assert.equal(client.world, "duel.2");
+  await fleet.join({ world: "cave.b" });
+  await assert.rejects(fleet.join({ resume: caver.client.resumeToken }), { code: CloseCode.Unavailable });
 });

@@ -1,7 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { type ComponentType, type Entity, Nameplate, NetworkId, Owner, ServerOnly, system, Transform } from "sightline";
+import {
+  type ComponentType,
+  Detail,
+  type Entity,
+  Nameplate,
+  NetworkId,
+  Owner,
+  ServerOnly,
+  system,
+  Transform,
+} from "sightline";
 import type { Client } from "sightline/client";
 import { FindVisibleEntities, type Player, Players, Tracker } from "sightline/server";
 import { seededRandom } from "../../shared/random.ts";
@@ -11,6 +21,8 @@ import { at, game, Health, Marked, type Phase, Secret, startSmallGame } from "..
 
 const RUNS = Number(Deno.env.get("PROPERTY_RUNS") ?? 30);
 const TICKS = 120;
+/** For all that waits to be sent, and then the slowest chain. */
+const STILL_TICKS = 240;
 const REACH = 60;
 
 /** What a viewer should see, worked out from the world alone. */
@@ -22,7 +34,8 @@ class Expectation {
   overrides = new Map<number, Map<ComponentType, Record<string, unknown> | null>>();
 }
 
-async function play(seed: number) {
+/** When `paced`, entities and values may come late, but nothing that is not to be seen. In the end all is still, and must be exact. */
+async function play(seed: number, paced: boolean) {
   const random = seededRandom(seed);
   const below = (limit: number) => Math.floor(random() * limit);
   const pick = <T>(items: Iterable<T>): T | undefined => {
@@ -38,6 +51,12 @@ async function play(seed: number) {
       Secret({ text: `s${below(9)}` }),
       Marked(),
     ])!;
+  const pacing = {
+    levelOfDetail: { slowerBeyond: [8, 16, 24].slice(below(4)), reachPerSize: pick([10, Infinity]) },
+    bytesPerSecond: pick([500, 2000, Infinity]),
+  };
+  const everSized = new Set<number>();
+  let isStill = false;
 
   const expectations = new Map<Player, Expectation>();
   const velocities = new Map<Entity, number[]>();
@@ -57,7 +76,16 @@ async function play(seed: number) {
         if (distance <= player.viewer.viewRadius + (inRange.has(id) ? 2 : 0)) expected.inRange.add(id);
       }
       const visible = new Set(expected.inRange);
-      for (let changes = below(3); changes > 0; changes--) {
+      for (const entity of paced ? world.query(Transform, NetworkId) : []) {
+        const [{ x, y, z }, id] = [world.get(entity, Transform).position, idOf(entity)];
+        const beyond = Math.hypot(x - centre.x, y - centre.y, z - centre.z) -
+          (world.tryGet(entity, Detail)?.size || Infinity) * pacing.levelOfDetail.reachPerSize!;
+        // Near the line, and until its next review, either answer is right.
+        const isOpen = !isStill || (beyond > 0 && beyond <= 2);
+        if (world.has(entity, Detail)) everSized.add(id);
+        if (everSized.has(id) && isOpen ? !player.viewer.visible.has(entity) : beyond > 0) visible.delete(id);
+      }
+      for (let changes = isStill ? 0 : below(3); changes > 0; changes--) {
         const entity = pick(world.query(NetworkId));
         const change = random() < 0.5 ? "add" : "delete";
         if (entity === undefined) break;
@@ -72,6 +100,7 @@ async function play(seed: number) {
   let changedAfterTick = -1;
   const harness = await startSmallGame({
     systems: [bruteForce],
+    ...paced && pacing,
     maxViewRadius: 64,
     graceSeconds: 0.5,
     onLeave: (world) => changedAfterTick = world.tick,
@@ -124,6 +153,8 @@ async function play(seed: number) {
     onEntity((entity) => world.has(entity, Health) && (world.get(entity, Health).ammo = below(256))),
     onEntity((entity) => velocities.set(entity, random() < 0.3 ? [0, 0] : [random() * 2 - 1, random() * 2 - 1])),
     override,
+    onEntity((entity) => paced && world.add(entity, Detail({ size: below(4), importance: 2 ** (below(5) - 2) }))),
+    onEntity((entity) => world.snap(entity)),
     onViewer(({ viewer }, { overrides }, entity) => {
       const type = random() < 0.5 ? pick(game.components) : undefined;
       viewer.lift(entity, type);
@@ -148,6 +179,12 @@ async function play(seed: number) {
     const expected = expectations.get(player)!;
     const entities = [...world.query(NetworkId)].filter((entity) => expected.visible.has(idOf(entity)));
     const replicas = new Map([...client.view.query()].map((entity) => [client.view.get(entity, NetworkId).id, entity]));
+    if (paced && !isStill) {
+      for (const id of client.synced ? replicas.keys() : []) {
+        assert.ok(expected.visible.has(id), `${id} is not to be seen`);
+      }
+      return;
+    }
     assert.deepEqual([...replicas.keys()].sort(), entities.map(idOf).sort(), `the view of player ${player.id}`);
     for (const entity of entities) {
       const replica = replicas.get(idOf(entity))!;
@@ -203,14 +240,33 @@ async function play(seed: number) {
       checks++;
     }
   }
+  if (!paced) return checks;
+
+  isStill = true;
+  await harness.tick(STILL_TICKS);
+  for (const client of seats.keys()) {
+    if (client.status === "closed") continue;
+    assert.deepEqual([client.synced, client.stats.mismatches], [true, 0]);
+    check(client, world.resource(Players).get(client.playerId)!);
+  }
   return checks;
 }
 
-test("after every delivered tick, each client equals a brute-force view", async () => {
-  let checks = 0;
-  await fc.assert(
-    fc.asyncProperty(fc.noBias(fc.noShrink(fc.integer())), async (seed) => void (checks += await play(seed))),
-    { seed: 20261225, numRuns: RUNS },
-  );
-  assert.ok(checks > RUNS * TICKS, `only ${checks} views were checked`);
-});
+for (
+  const [paced, name] of [
+    [false, "after every delivered tick, each client equals a brute-force view"],
+    [
+      true,
+      "with level of detail and budgets, each client sees only what brute force allows, and equals it once all is still",
+    ],
+  ] as const
+) {
+  test(name, async () => {
+    let checks = 0;
+    await fc.assert(
+      fc.asyncProperty(fc.noBias(fc.noShrink(fc.integer())), async (seed) => void (checks += await play(seed, paced))),
+      { seed: 20261225, numRuns: RUNS },
+    );
+    assert.ok(checks > RUNS * TICKS, `only ${checks} views were checked`);
+  });
+}

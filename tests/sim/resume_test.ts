@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { NetworkId, type ReadonlyWorld, Transform } from "sightline";
+import { defineGame, NetworkId, type ReadonlyWorld, request, t, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
-import { JoinRefused, Players, type ServerOptions } from "sightline/server";
+import { defineServer, JoinRefused, onRequest, Players, type ServerOptions } from "sightline/server";
 import { MAX_STREAM_ENTRIES } from "../../shared/bus/bus.ts";
 import { delay } from "../../shared/clock.ts";
 import { cavesServer, Count, game, Purse } from "../support/caves.ts";
@@ -227,4 +227,35 @@ test("beforeJoin may wait, refuse, fail or hang, and the world goes on meanwhile
     "It took over 5000 ms",
   ]);
   assert.deepEqual([fleet.world.resource(Players).size, client.stats.ticks > 200], [1, true]);
+});
+
+test("a reloaded page does not get the reply to the old page's request", async () => {
+  const Ask = request("Ask", { n: t.uint32() }, { n: t.uint32() });
+  const asking = defineGame({ name: "asking", components: [Transform], messages: [Ask] });
+  const fleet: Fleet = await Fleet.start(
+    asking,
+    defineServer(asking, {
+      onJoin: () => null,
+      handlers: [onRequest(Ask, (_, __, values) => delay(fleet.clock, 1000).then(() => values))],
+    }),
+  );
+  const old = await fleet.join();
+  old.client.request(Ask, { n: 1 }).catch(() => {});
+  await fleet.wait(0.2);
+  const { client } = await fleet.join({ resume: old.client.resumeToken });
+  assert.deepEqual(await fleet.until(client.request(Ask, { n: 2 })), { n: 2 });
+});
+
+test("a despawnAll between a resume's welcome and its first tick empties the view", async () => {
+  const fleet: Awaited<ReturnType<typeof start>> = await start({
+    onResume: (world, { viewer }) =>
+      fleet.clock.after(0, () => {
+        viewer.despawnAll();
+        world.despawn(world.query().first()!);
+      }),
+  });
+  const { client, wire } = await fleet.join();
+  wire.cut();
+  await fleet.wait(1);
+  assert.equal(client.view.query().size, 1);
 });

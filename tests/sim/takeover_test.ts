@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { component, defineGame, system, t, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
-import { Players } from "sightline/server";
+import { defineServer, Players } from "sightline/server";
+import { FrameSyncStrategy } from "sightline/sync";
 import { UNCLAIMED_MS } from "../../shared/bus/registry.ts";
 import { cavesServer, Charm, Count, game, Purse } from "../support/caves.ts";
 import { Fleet } from "../support/fleet.ts";
 import { ROOT } from "../support/processes.ts";
+import { Gift, Tally, warGame } from "../support/war.ts";
 
 const MAIN = { game: "caves", world: "main" };
 
@@ -165,8 +167,8 @@ test("a checkpoint that is cut short or changed anywhere is never taken for a wh
 test("a new schema closes old clients with update required, and their tokens still resume", async () => {
   const { fleet, client, holder } = await start(cavesServer(), 1);
   const Hat = component("Hat", { size: t.uint8() });
-  const { name, components, messages, input } = game;
-  const next = defineGame({ name, components: [...components, Hat], messages, input: input.fields });
+  const { name, components, messages, systems, input } = game;
+  const next = defineGame({ name, components: [...components, Hat], messages, systems, input: input.fields });
   const migrated: number[] = [];
   const newer = await fleet.until(
     fleet.addSim(cavesServer({ version: 2, migrate: ({ gameVersion }) => migrated.push(gameVersion) }, next)),
@@ -216,4 +218,15 @@ test("a checkpoint in format 1, with a player in it and another on the way out, 
   assert.equal(client.view.get(client.entity!, Purse).owner, "disguised");
   await fleet.wait(1);
   assert.deepEqual([fleet.hostOf("cave.a").roster.ofUser("bo")?.name, fleet.log.lines], ["bo", []]);
+});
+
+test("a frame-sync world is handed over with the server's events for its next frame, and its clients stay in step", async () => {
+  const war = warGame();
+  const give = system("give", (world) => world.tick <= 90 && world.emit(Gift, { amount: 1 }));
+  const fleet = await Fleet.start(war, defineServer(war, { systems: [give] }));
+  const { client, news } = await fleet.join({ strategy: new FrameSyncStrategy() });
+  await fleet.wait(1);
+  await fleet.until(fleet.drain(fleet.holdersOf("main")[0]));
+  await fleet.wait(4);
+  assert.deepEqual([fleet.hostOf().world.resource(Tally).gifts, news, client.stats.mismatches], [90, ["resumed"], 0]);
 });

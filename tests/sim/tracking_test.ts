@@ -16,8 +16,8 @@ import {
   watch,
 } from "../support/small_game.ts";
 
-/** No drops, sparse, no records, no joins. */
-const EMPTY_BODY = 0b100101;
+/** No drops, sparse, no records, no switches, no joins. */
+const EMPTY_BODY = 0b1100101;
 
 test("a viewer that joins after state has changed gets all that it may see, once", async () => {
   const { world, join, tick } = await startSmallGame();

@@ -4,10 +4,10 @@ import { GatewayLink } from "../../sim/gateway_link.ts";
 import type { HostedWorld } from "../../sim/hosted_world.ts";
 import { admit } from "../../sim/sessions/admission.ts";
 
-/** A gateway's link to one world, with no lease or bus between them. */
-export function directLink(host: HostedWorld) {
+/** A gateway's link to one world, or several of one game, with no lease or bus between them. */
+export function directLink(host: HostedWorld, hostOf = (_connection: number) => host) {
   const link = new GatewayLink("sim", "gateway", {
-    enter: (seat, request) => admit(host, seat, request, undefined),
+    enter: (seat, request) => admit(hostOf(seat.connection), seat, request, undefined),
     move() {},
   });
   const join = (connection: number, strategy?: JoinRequest["strategy"]) => {

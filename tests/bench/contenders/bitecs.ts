@@ -1,6 +1,6 @@
 import { addComponent, addEntity, createWorld, query, removeComponent, removeEntity } from "bitecs";
 import * as wire from "bitecs/serialization";
-import type { Contender } from "../contender.ts";
+import { type Contender, worldByWorld } from "../contender.ts";
 import type { Workload } from "../workload.ts";
 import { Grid } from "./grid.ts";
 
@@ -9,7 +9,9 @@ const MOVED = 1;
 const HURT = 2;
 
 /** bitECS: a tag and an observer serializer per viewer, 16-bit columns, and dirty lists kept by the game. */
-export function bitecs(workload: Workload): Contender {
+export const bitecs = worldByWorld(createWorldOf);
+
+function createWorldOf(workload: Workload): Contender {
   const { x, y, z, yaw, hp, model, names, lowest } = workload;
   const Coordinates = workload.span <= 1024 ? Uint16Array : Uint32Array;
   const scale = 65_535 / 1024;
@@ -32,7 +34,7 @@ export function bitecs(workload: Workload): Contender {
   const grid = new Grid(workload);
   const ids = new Int32Array(workload.capacity);
   const deadIds = new Int32Array(workload.capacity);
-  const dirty = new Uint8Array(workload.capacity);
+  const dirty = new Uint8Array(workload.activeCount);
   const packets: Uint8Array[] = [];
 
   const move = (i: number) => {

@@ -1,10 +1,14 @@
 import { Decoder, Encoder, schema, StateView, t } from "@colyseus/schema";
-import type { Contender } from "../contender.ts";
+import { type Contender, worldByWorld } from "../contender.ts";
 import type { Workload } from "../workload.ts";
 import { Grid } from "./grid.ts";
 
 /** @colyseus/schema with a StateView per viewer, encoded as Colyseus's own serializer does it. */
-export function colyseusViews(workload: Workload): Contender {
+export const colyseusViews = worldByWorld((workload) => createRoom(workload, true));
+/** The same with no filter: all get one patch. */
+export const colyseusBroadcast = worldByWorld((workload) => createRoom(workload, false));
+
+function createRoom(workload: Workload, hasViews: boolean): Contender {
   const { x, y, z, yaw, hp, model, names, lowest } = workload;
   // The coarsest step that keeps the tolerance, so that as few changes as possible are sent.
   const span = Math.max(1024, workload.span);
@@ -18,16 +22,18 @@ export function colyseusViews(workload: Workload): Contender {
     model: t.uint16(),
     name: t.string(),
   }, "Entity");
-  const State = schema({ entities: t.map(Entity).view() }, "State");
+  const State = schema({ entities: hasViews ? t.map(Entity).view() : t.map(Entity) }, "State");
 
-  Encoder.BUFFER_SIZE = 8 * 1024 * 1024;
+  // Room for a first tick.
+  const seenByEach = Math.min(workload.activeCount, 4 * workload.activeCount * (workload.radius / workload.span) ** 2);
+  Encoder.BUFFER_SIZE = Math.ceil(64 * (workload.capacity + (hasViews ? workload.viewerCount * seenByEach : 0)));
   const state = new State();
   const encoder = new Encoder(state);
   const grid = new Grid(workload);
   const entities: InstanceType<typeof Entity>[] = [];
   const keys: string[] = [];
   const views = Array.from({ length: workload.viewerCount }, () => new StateView());
-  const packets: Uint8Array[] = [];
+  const packets: Uint8Array[] = new Array(workload.viewerCount);
   let spawnCount = 0;
 
   return {
@@ -54,6 +60,10 @@ export function colyseusViews(workload: Workload): Contender {
       }
       for (const i of workload.hurt) entities[i].hp = hp[i];
 
+      if (!hasViews) {
+        packets.fill(encoder.encode({ offset: 1 }));
+        return encoder.discardChanges();
+      }
       grid.rebuild();
       views.forEach((view, viewer) => {
         grid.look(viewer);

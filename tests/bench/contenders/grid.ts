@@ -21,7 +21,7 @@ export class Grid {
   #spare = new IntList();
 
   constructor(workload: Workload) {
-    const { capacity, viewerCount, span } = workload;
+    const { activeCount: capacity, viewerCount, span } = workload;
     this.#workload = workload;
     this.visible = Array.from({ length: viewerCount }, () => new IntList());
     this.#side = Math.floor(span / CELL) + 1;
@@ -34,7 +34,7 @@ export class Grid {
   }
 
   rebuild(): void {
-    const { capacity, alive, x, y, z, despawned } = this.#workload;
+    const { activeCount: capacity, alive, x, y, z, despawned } = this.#workload;
     const starts = this.#starts.fill(0);
     this.#died.fill(0);
     for (const index of despawned) this.#died[index] = 1;
