@@ -68,22 +68,21 @@ export class IntList {
     }
   }
 
-  /** Each item is an index into `keys`. This is a Shell sort: the built-in one is slow to call back. */
-  sortBy(keys: Float64Array): void {
-    const { items, length } = this;
-    for (let gap = length > SHORT_LIST ? length >> 2 : 1; length > 1; gap = Math.max(1, gap * 3 >> 3)) {
-      for (let i = gap; i < length; i++) {
-        const item = items[i], key = keys[item];
-        let at = i;
-        for (; at >= gap && keys[items[at - gap]] > key; at -= gap) items[at] = items[at - gap];
-        items[at] = item;
-      }
-      if (gap === 1) return;
-    }
-  }
-
   toArray(): number[] {
     return Array.from(this.items.subarray(0, this.length));
+  }
+}
+
+/** Each item is an index into `keys`. This is a Shell sort: the built-in one is slow to call back. */
+export function sortByKey({ items, length }: IntList, keys: Float64Array): void {
+  for (let gap = length > SHORT_LIST ? length >> 2 : 1; length > 1; gap = Math.max(1, gap * 3 >> 3)) {
+    for (let i = gap; i < length; i++) {
+      const item = items[i], key = keys[item];
+      let at = i;
+      for (; at >= gap && keys[items[at - gap]] > key; at -= gap) items[at] = items[at - gap];
+      items[at] = item;
+    }
+    if (gap === 1) return;
   }
 }
 
@@ -108,10 +107,6 @@ export class BitSet {
   delete(index: number): void {
     const word = index >>> 5;
     if (word < this.words.length) this.words[word] &= ~(1 << index);
-  }
-
-  deleteAll(other: BitSet): void {
-    for (let word = 0; word < this.words.length; word++) this.words[word] &= ~other.word(word);
   }
 
   /** The 32 members from `32 * word` on, as bits. */

@@ -85,7 +85,7 @@ export class BitWriter {
   }
 
   /**
-   * Writes `codes[keys[i]]` for `i` from `from` up to `to`, and stops early at a negative code. Returns where it
+   * Writes `codes[keys[i]]` for `i` from `from` up to `to`, and stops early at a code of -1. Returns where it
    * stopped. It is `writeBits` in a loop, with the state in locals, which is more than twice as fast.
    */
   writeCodes(codes: Int32Array, keys: Int32Array, from: number, to: number): number {
@@ -97,9 +97,17 @@ export class BitWriter {
     for (; from < to; from++) {
       const code = codes[keys[from]];
       if (code < 0) break;
-      const count = code & CODE_LENGTH_MASK;
+      let count = code & CODE_LENGTH_MASK;
+      let bits = code >> CODE_LENGTH_BITS;
+      // Most codes are short, so two nearly always share a store. -1 counts as 31 bits.
+      const second = from + 1 < to ? codes[keys[from + 1]] : -1;
+      if (count + (second & CODE_LENGTH_MASK) <= MAX_CHUNK_BITS) {
+        bits |= (second >> CODE_LENGTH_BITS) << count;
+        count += second & CODE_LENGTH_MASK;
+        from++;
+      }
       const used = bitLength & 7;
-      const word = pending | (code >> CODE_LENGTH_BITS) << used;
+      const word = pending | bits << used;
       view.setInt32(bitLength >> 3, word, true);
       pending = word >> ((used + count) & ~7);
       bitLength = (bitLength + count) | 0;

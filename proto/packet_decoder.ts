@@ -2,7 +2,7 @@ import { type Batch, FROM_SIM, readBatch } from "./batch.ts";
 import type { BitReader } from "./bit_stream.ts";
 import { coast, readBlock } from "./chain/block.ts";
 import { ChainDecoder } from "./chain/chain_decoder.ts";
-import { KnownSet } from "./chain/known_set.ts";
+import { KnownSet, SetChanges } from "./chain/known_set.ts";
 import { MalformedError } from "./malformed.ts";
 import { type Arrival, readArrival, readTailTag, TailTag } from "./packet.ts";
 import type { BlockSchema, ComponentSection, Schema } from "./schema.ts";
@@ -11,6 +11,8 @@ import type { BlockSchema, ComponentSection, Schema } from "./schema.ts";
 export class Feed {
   readonly decoder: ChainDecoder;
   readonly known: KnownSet;
+  /** From the last packet. */
+  readonly changes = new SetChanges();
   readonly sections: readonly ComponentSection[];
   readonly tag: number;
   readonly exact: boolean;
@@ -32,14 +34,14 @@ export class Feed {
     this.decoder.tick = tick;
     if (this.dropped.size > 0) this.dropped.clear();
     this.decoder.changed.length = this.decoder.reshaped.length = this.decoder.switched.length = 0;
-    this.known.settle();
+    this.changes.drops.length = this.changes.joins.length = 0;
     if (!fullSync) return;
-    this.known.clear();
+    this.known.length = 0;
     this.decoder.table.closeAll();
   }
 
   read(reader: BitReader): void {
-    readBlock(reader, this.known, this.decoder, (networkId, died) => this.dropped.set(networkId, died));
+    readBlock(reader, this.known, this.changes, this.decoder, (networkId, died) => this.dropped.set(networkId, died));
   }
 
   /** Visits each section of a chain, with the index of its component. `chain` may be -1. */
@@ -51,7 +53,7 @@ export class Feed {
   }
 
   checksum(): number {
-    const { items, length } = this.known.chains;
+    const { items, length } = this.known;
     let sum = 0;
     for (let i = 0; i < length; i++) sum = (sum + this.decoder.hash(items[i])) | 0;
     return sum;

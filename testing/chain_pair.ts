@@ -1,6 +1,7 @@
 import { BitReader, BitWriter } from "../proto/bit_stream.ts";
 import { ChainDecoder } from "../proto/chain/chain_decoder.ts";
 import { ChainEncoder, isRecord } from "../proto/chain/chain_encoder.ts";
+import { LaneState } from "../proto/chain/predictor.ts";
 import { Columns } from "../proto/fields/columns.ts";
 import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import { Layout } from "../proto/fields/layout.ts";
@@ -48,7 +49,7 @@ export class ChainPair<F extends Fields> {
     if (reader.remainingBits !== writer.byteLength * 8 - writer.bitLength) {
       throw new Error("the bits that were read are not those that were written");
     }
-    if (this.#decoder.hash(this.#followed) !== this.#encoder.hash(this.#chain)) {
+    if (this.#decoder.hash(this.#followed) !== this.#encoder.table.hash(this.#chain, LaneState.TARGET)) {
       throw new Error("the two ends disagree: is a predictor the same each time it is asked?");
     }
     root.store(target, 0, this.#layout.defaults);

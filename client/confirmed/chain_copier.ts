@@ -28,7 +28,7 @@ export class ChainCopier {
   /** Applies the packet that the feeds have just read. Entities that a full sync lists again keep their handles. */
   apply(fullSync: boolean, isSyncing: boolean): void {
     const mirror = this.#mirror;
-    const { known, decoder, dropped } = this.#feeds[0];
+    const { known, changes, decoder, dropped } = this.#feeds[0];
     this.#hasLeftovers ||= fullSync;
     if (this.#hasLeftovers) this.#sweep(isSyncing);
     for (const networkId of dropped.keys()) {
@@ -36,12 +36,12 @@ export class ChainCopier {
       if (known.positionOf(networkId) < 0) mirror.remove(networkId, dropped.get(networkId) ? "died" : "left");
     }
     // All that enter get their handles first, because they may refer to each other.
-    for (let i = 0; i < known.joins.length; i++) {
-      const networkId = decoder.table.networkIds[known.joins.items[i]];
+    for (let i = 0; i < changes.joins.length; i++) {
+      const networkId = decoder.table.networkIds[changes.joins.items[i]];
       if (!mirror.entities.has(networkId)) mirror.create(networkId, this.#predictedHandle(networkId));
     }
     if (mirror.undrawn) return;
-    for (const { items, length } of [known.joins, decoder.switched]) {
+    for (const { items, length } of [changes.joins, decoder.switched]) {
       for (let i = 0; i < length; i++) {
         mirror.onCadence(mirror.entities.get(decoder.table.networkIds[items[i]])!, decoder.table.cadences[items[i]]);
       }
@@ -80,9 +80,9 @@ export class ChainCopier {
   }
 
   /** Lists the entities whose chains, or whose sets of components, are new. */
-  #findRestructured({ known, decoder, dropped }: Feed): void {
+  #findRestructured({ changes, decoder, dropped }: Feed): void {
     const { stale } = this.#mirror;
-    for (const { items, length } of [known.joins, decoder.reshaped]) {
+    for (const { items, length } of [changes.joins, decoder.reshaped]) {
       for (let i = 0; i < length; i++) stale.add(decoder.table.networkIds[items[i]]);
     }
     for (const networkId of dropped.keys()) stale.add(networkId);

@@ -1,9 +1,10 @@
+import type { IntList } from "../arrays.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MAX_ENTITIES } from "../fields/entity.ts";
 import { MalformedError } from "../malformed.ts";
 import type { ChainDecoder } from "./chain_decoder.ts";
 import { type ChainEncoder, isRecord } from "./chain_encoder.ts";
-import type { KnownSet } from "./known_set.ts";
+import type { KnownSet, SetChanges } from "./known_set.ts";
 
 // A block takes one viewer's known set from one tick to the next:
 //
@@ -20,9 +21,29 @@ const DROP_GAP_ORDER = 5;
 const RECORD_GAP_ORDER = 2;
 const ID_GAP_ORDER = 6;
 
-/** Call it between `applyDrops` and `applyJoins`. Returns whether the block says anything. */
-export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEncoder): boolean {
-  const { drops, switches, joins } = known;
+/** A known set as the sim has it. */
+export interface BlockSource extends KnownSet {
+  /** The form of the next block: whichever would have suited the last. */
+  dense: boolean;
+  /** How many of its chains are due on an average tick. */
+  readonly dueCount: number;
+}
+
+export interface BlockChanges extends SetChanges {
+  /** In order of NetworkId: chains that take the place of their entities' others. */
+  readonly switches: IntList;
+  /** Set by `writeBlock`: how much of the block was switches and joins. */
+  arrivalBits: number;
+}
+
+/** Call it between `applyDrops` and `applyJoins`. Returns whether the block says anything, if it has no slow chain. */
+export function writeBlock(
+  writer: BitWriter,
+  known: BlockSource,
+  changes: BlockChanges,
+  encoder: ChainEncoder,
+): boolean {
+  const { drops, switches, joins } = changes;
   writer.writeGolomb(drops.length);
   for (let i = 0, next = 0; i < drops.length; i++) {
     const position = drops.items[i] >> 1;
@@ -41,7 +62,7 @@ export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEnc
   for (let i = 0, next = 0; i < switches.length; i++) {
     const position = known.positionOf(encoder.table.networkIds[switches.items[i]]);
     writer.writeGolomb(position - next, DROP_GAP_ORDER);
-    encoder.writeSwitch(writer, known.chains.items[position], switches.items[i]);
+    encoder.writeSwitch(writer, known.items[position], switches.items[i]);
     next = position + 1;
   }
 
@@ -52,14 +73,14 @@ export function writeBlock(writer: BitWriter, known: KnownSet, encoder: ChainEnc
     encoder.writeCatchUp(writer, joins.items[i]);
     previous = networkId;
   }
-  known.arrivalBits = writer.bitLength - arrivalsStart;
-  return drops.length + records + joins.length > 0 || known.hasSlow || switches.length > 0;
+  changes.arrivalBits = writer.bitLength - arrivalsStart;
+  return drops.length + records + switches.length + joins.length > 0;
 }
 
 /** Returns about how many records it wrote, and with no slow chain, zero only for none: counting them would slow the hottest loop. */
 function writeDense(
   writer: BitWriter,
-  { chains: { items, length }, dueCount }: KnownSet,
+  { items, length, dueCount }: BlockSource,
   encoder: ChainEncoder,
 ): number {
   const start = writer.bitLength;
@@ -70,7 +91,7 @@ function writeDense(
   return Math.ceil((writer.bitLength - start - dueCount) / TYPICAL_RECORD_BITS);
 }
 
-function writeSparse(writer: BitWriter, { chains: { items, length } }: KnownSet, encoder: ChainEncoder): number {
+function writeSparse(writer: BitWriter, { items, length }: KnownSet, encoder: ChainEncoder): number {
   const { codes } = encoder;
   let records = 0;
   for (let i = 0, previous = -1; i < length; i++) {
@@ -84,28 +105,28 @@ function writeSparse(writer: BitWriter, { chains: { items, length } }: KnownSet,
   return records;
 }
 
-/** Reads a block and applies it to `known`, whose `joins` then list the new chains. */
+/** Reads a block and applies it to `known`, and lists what it did in `changes`, which must be empty. */
 export function readBlock(
   reader: BitReader,
   known: KnownSet,
+  changes: SetChanges,
   decoder: ChainDecoder,
   onDrop: (networkId: number, died: boolean) => void,
 ): void {
-  const { chains } = known;
   const { table } = decoder;
   for (let count = reader.readGolomb(), position = -1; count > 0; count--) {
     position += reader.readGolomb(DROP_GAP_ORDER) + 1;
-    if (position >= chains.length) throw new MalformedError("a removal names an entity that is not known");
+    if (position >= known.length) throw new MalformedError("a removal names an entity that is not known");
     const died = reader.readFlag();
-    known.drop(position, died);
-    onDrop(table.networkIds[chains.items[position]], died);
-    table.close(chains.items[position]);
+    changes.drops.push(position * 2 + Number(died));
+    onDrop(table.networkIds[known.items[position]], died);
+    table.close(known.items[position]);
   }
-  known.applyDrops();
+  known.applyDrops(changes);
 
   if (reader.readFlag()) {
-    for (let i = 0; i < chains.length; i++) {
-      if (decoder.isDue(chains.items[i])) decoder.advance(chains.items[i], reader.readFlag() ? reader : undefined);
+    for (let i = 0; i < known.length; i++) {
+      if (decoder.isDue(known.items[i])) decoder.advance(known.items[i], reader.readFlag() ? reader : undefined);
     }
   } else {
     readSparse(reader, known, decoder);
@@ -113,36 +134,35 @@ export function readBlock(
 
   for (let count = reader.readGolomb(), position = -1; count > 0; count--) {
     position += reader.readGolomb(DROP_GAP_ORDER) + 1;
-    if (position >= chains.length) throw new MalformedError("a switch names an entity that is not known");
-    decoder.readSwitch(reader, chains.items[position]);
+    if (position >= known.length) throw new MalformedError("a switch names an entity that is not known");
+    decoder.readSwitch(reader, known.items[position]);
   }
 
   const joinCount = reader.readGolomb();
-  if (chains.length + joinCount > MAX_ENTITIES) throw new MalformedError(`a view has over ${MAX_ENTITIES} entities`);
+  if (known.length + joinCount > MAX_ENTITIES) throw new MalformedError(`a view has over ${MAX_ENTITIES} entities`);
   for (let count = joinCount, networkId = 0; count > 0; count--) {
     networkId += reader.readGolomb(ID_GAP_ORDER) + 1;
     if (networkId > Number.MAX_SAFE_INTEGER || known.positionOf(networkId) >= 0) {
       throw new MalformedError(`entity ${networkId} cannot enter: it is already known, or out of range`);
     }
-    known.join(decoder.readCatchUp(reader, networkId));
+    changes.joins.push(decoder.readCatchUp(reader, networkId));
   }
-  known.applyJoins();
+  known.applyJoins(changes);
 }
 
 function readSparse(reader: BitReader, known: KnownSet, decoder: ChainDecoder): void {
-  const { chains } = known;
   let next = 0;
   for (let gap = reader.readGolomb(RECORD_GAP_ORDER); gap > 0; gap = reader.readGolomb(RECORD_GAP_ORDER)) {
     const position = next + gap - 1;
-    if (position >= chains.length) throw new MalformedError("an update names an entity that is not known");
+    if (position >= known.length) throw new MalformedError("an update names an entity that is not known");
     coast(known, decoder, next, position);
-    decoder.advance(chains.items[position], reader);
+    decoder.advance(known.items[position], reader);
     next = position + 1;
   }
   coast(known, decoder, next);
 }
 
 /** Advances chains that have no record on this tick, as those of a block that was left out. */
-export function coast({ chains }: KnownSet, decoder: ChainDecoder, from = 0, to = chains.length): void {
-  for (let i = from; i < to; i++) if (decoder.isDue(chains.items[i])) decoder.advance(chains.items[i], undefined);
+export function coast(known: KnownSet, decoder: ChainDecoder, from = 0, to = known.length): void {
+  for (let i = from; i < to; i++) if (decoder.isDue(known.items[i])) decoder.advance(known.items[i], undefined);
 }

@@ -51,7 +51,8 @@ export class ChainEncoder {
   #catchUpSpans = new Int32Array(0);
   readonly #hasCatchUp = new BitSet();
   #hashes = new Int32Array(0);
-  readonly #hasHash = new BitSet();
+  readonly #unhashed = new BitSet();
+  #hasHashes = false;
 
   /** The sections that each chain is to have after this tick. */
   readonly #wanted: SectionMasks;
@@ -61,11 +62,14 @@ export class ChainEncoder {
   readonly #busy = new BitSet();
   readonly #reshaped = new BitSet();
   readonly #slow = new BitSet();
+  #openCount = 0;
+  #slowCount = 0;
   readonly #busyList = new IntList();
   /** For the chain being encoded: sections with a change that no live lane covered. */
   readonly #masked = new IntList();
   /** Sampled bytes that differ from those last sent, per section, by their place in `SectionState.bytes`. */
   readonly #newBytes: Map<number, Uint8Array>[];
+  #anyNewBytes = false;
 
   constructor(sections: readonly Section[], report: FaultReporter, toNetworkId: EntityMap) {
     this.table = new ChainTable(sections);
@@ -76,10 +80,18 @@ export class ChainEncoder {
     this.#newBytes = sections.map(() => new Map());
   }
 
+  get anySlow(): boolean {
+    return this.#slowCount > 0;
+  }
+
   /** Starts a chain with no sections. Sample them before the next `encodeTick`. */
   open(networkId: number, cadence = EVERY_TICK): number {
     const chain = this.table.open(networkId, cadence);
-    if (cadence !== EVERY_TICK) this.#slow.add(chain);
+    if (cadence !== EVERY_TICK) {
+      this.#slow.add(chain);
+      this.#slowCount++;
+    }
+    this.#openCount++;
     this.#wanted.open(chain);
     this.#due.open(chain);
     this.codes = grown(this.codes, chain + 1);
@@ -93,7 +105,10 @@ export class ChainEncoder {
   /** Call it only between `encodeTick` and the next `sample`. */
   close(chain: number): void {
     this.#busy.delete(chain);
+    if (this.#slow.has(chain)) this.#slowCount--;
     this.#slow.delete(chain);
+    this.#unhashed.delete(chain);
+    this.#openCount--;
     this.table.close(chain);
   }
 
@@ -139,25 +154,27 @@ export class ChainEncoder {
 
   /** Advances each chain that is due, to the values just sampled. One that is not may be sampled only as it opens. */
   encodeTick(tick: number): void {
+    this.anyRecord = false;
+    if (this.#openCount === 0) return;
     this.#arena.rewind();
     this.#hasCatchUp.clear();
-    this.anyRecord = false;
     const busy = this.#busyList;
-    const { cadences } = this.table;
+    const { anySlow, table: { cadences } } = this;
     busy.length = 0;
-    this.#slow.appendTo(busy);
+    if (anySlow) this.#slow.appendTo(busy);
     for (let i = 0; i < busy.length; i++) {
       this.codes[busy.items[i]] = isDue(cadences[busy.items[i]], tick) ? NO_RECORD : NOT_DUE;
     }
-    const anySlow = busy.length > 0;
     busy.length = 0;
     this.#busy.appendTo(busy);
-    this.#hasHash.deleteAll(this.#busy);
+    this.#hasHashes = false;
+    for (let word = 0; word < this.#busy.words.length; word++) this.#unhashed.addWord(word, this.#busy.words[word]);
     for (let i = 0; i < busy.length; i++) {
       const chain = busy.items[i];
       if (!anySlow || isDue(cadences[chain], tick) || this.#reshaped.has(chain)) this.#encode(chain);
     }
-    for (const newBytes of this.#newBytes) if (newBytes.size > 0) newBytes.clear();
+    if (this.#anyNewBytes) { for (const newBytes of this.#newBytes) newBytes.clear(); }
+    this.#anyNewBytes = false;
   }
 
   /** Copies this tick's record, which the chain must have, without its flag. */
@@ -173,7 +190,7 @@ export class ChainEncoder {
       this.#hasCatchUp.add(chain);
       const start = this.#catchUpSpans[2 * chain] = this.#arena.bitLength;
       this.#arena.writeGolomb(this.table.cadences[chain] - EVERY_TICK);
-      this.#writeSections(chain, this.table.present, (index) => this.#writeWhole(chain, index));
+      this.#writeSections(chain, false);
       this.#catchUpSpans[2 * chain + 1] = this.#arena.bitLength - start;
     }
     writer.copyBits(this.#arena, this.#catchUpSpans[2 * chain], this.#catchUpSpans[2 * chain + 1]);
@@ -190,19 +207,35 @@ export class ChainEncoder {
     }
   }
 
-  /** A hash of the sampled values, not of the encoder's own sums, so that a fault in the codec shows. */
-  hash(chain: number): number {
-    if (!this.#hasHash.has(chain)) {
-      this.#hasHash.add(chain);
-      this.#hashes[chain] = this.table.hash(chain, TARGET);
+  /** Whether two chains have the same sections and the same bytes, and so differ in their lanes at most. */
+  areAlike(a: number, b: number): boolean {
+    const { sections, present } = this.table;
+    for (let index = 0; index < sections.length; index++) {
+      if (present.has(a, index) !== present.has(b, index)) return false;
+      const { bytes, bytesFields: { length } } = sections[index];
+      for (let field = 0; field < length && present.has(a, index); field++) {
+        if (!sameBytes(bytes[a * length + field]!, bytes[b * length + field]!)) return false;
+      }
     }
-    return this.#hashes[chain];
+    return true;
   }
 
+  /** The hashes are of the sampled values, not of the encoder's own sums, so that a fault in the codec shows. */
   sumOfHashes({ items, length }: IntList): number {
+    if (!this.#hasHashes) this.#hashChanged();
+    const hashes = this.#hashes;
     let sum = 0;
-    for (let i = 0; i < length; i++) sum = (sum + this.hash(items[i])) | 0;
+    for (let i = 0; i < length; i++) sum = (sum + hashes[items[i]]) | 0;
     return sum;
+  }
+
+  #hashChanged(): void {
+    const chains = this.#busyList;
+    chains.length = 0;
+    this.#unhashed.appendTo(chains);
+    for (let i = 0; i < chains.length; i++) this.#hashes[chains.items[i]] = this.table.hash(chains.items[i], TARGET);
+    this.#unhashed.clear();
+    this.#hasHashes = true;
   }
 
   #vet(chain: number, index: number): void {
@@ -223,6 +256,7 @@ export class ChainEncoder {
       if (sent === undefined || !this.table.present.has(chain, index)) bytes[at] = sampled;
       else if (!sameBytes(sent, sampled) && bytesFields[field].worthSending(sampled, sent, this.#report)) {
         this.#newBytes[index].set(at, sampled);
+        this.#anyNewBytes = true;
       } else this.#newBytes[index].delete(at);
     }
   }
@@ -297,7 +331,7 @@ export class ChainEncoder {
   }
 
   #writeReshape(chain: number): void {
-    const { present, sections } = this.table;
+    const { present } = this.table;
     this.#reshaped.delete(chain);
     for (let index = present.next(chain, 0); index >= 0; index = present.next(chain, index + 1)) {
       const kept = this.#wanted.has(chain, index);
@@ -306,21 +340,23 @@ export class ChainEncoder {
       present.set(chain, index, false);
       this.#due.set(chain, index, false);
     }
-    this.#writeSections(chain, this.#wanted, (index) => {
-      adoptTargets(sections[index], chain);
-      present.set(chain, index, true);
-      this.#due.set(chain, index, false);
-      this.#writeWhole(chain, index);
-    }, present);
+    this.#writeSections(chain, true);
   }
 
-  /** Lists the sections in `masks` but not in `except`, each as a gap followed by what `write` adds, then a zero. */
-  #writeSections(chain: number, masks: SectionMasks, write: (index: number) => void, except?: SectionMasks): void {
+  /** Lists the sections that the chain has, or else adds those that it is to have: each as a gap and its state, then a zero. */
+  #writeSections(chain: number, adds: boolean): void {
+    const { present, sections } = this.table;
+    const masks = adds ? this.#wanted : present;
     let previous = -1;
     for (let index = masks.next(chain, 0); index >= 0; index = masks.next(chain, index + 1)) {
-      if (except?.has(chain, index)) continue;
+      if (adds && present.has(chain, index)) continue;
+      if (adds) {
+        adoptTargets(sections[index], chain);
+        present.set(chain, index, true);
+        this.#due.set(chain, index, false);
+      }
       this.#arena.writeGolomb(index - previous, 1);
-      write(index);
+      this.#writeWhole(chain, index);
       previous = index;
     }
     this.#arena.writeGolomb(0, 1);
@@ -330,7 +366,9 @@ export class ChainEncoder {
     const { section, state, stride, bytesFields, bytes } = this.table.sections[index];
     section.writeLanes(this.#arena, state, chain * stride + VALUE, STRIDE);
     writePredictors(this.#arena, this.table.sections[index], chain);
-    bytesFields.forEach((field, i) => field.write(this.#arena, bytes[chain * bytesFields.length + i]!));
+    for (let i = 0; i < bytesFields.length; i++) {
+      bytesFields[i].write(this.#arena, bytes[chain * bytesFields.length + i]!);
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-import { grown, IntList, lowestBit, sameBytes } from "../arrays.ts";
+import { grown, IntList, lowestBit } from "../arrays.ts";
 import type { BytesField } from "../fields/bytes_field.ts";
 import type { Quantizer } from "../fields/lane.ts";
 import type { Section } from "../fields/section.ts";
@@ -127,19 +127,6 @@ export class ChainTable {
 
   closeAll(): void {
     this.#closed.length = this.#count = 0;
-  }
-
-  /** Whether two chains have the same sections and the same bytes, and so differ in their lanes at most. */
-  areAlike(a: number, b: number): boolean {
-    return this.sections.every(({ bytes, bytesFields: { length } }, index) => {
-      if (!this.present.has(a, index) || !this.present.has(b, index)) {
-        return this.present.has(a, index) === this.present.has(b, index);
-      }
-      for (let field = 0; field < length; field++) {
-        if (!sameBytes(bytes[a * length + field]!, bytes[b * length + field]!)) return false;
-      }
-      return true;
-    });
   }
 
   /** A hash of the chain's entity, sections and values, with each lane's taken from `laneOffset`. */

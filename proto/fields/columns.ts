@@ -20,7 +20,7 @@ export class Columns {
   reserve(rows: number): boolean {
     if (rows <= this.#capacity) return false;
     this.#capacity = Math.max(rows, this.#capacity * 2);
-    this.numbers.forEach((column, index) => this.numbers[index] = grown(column, this.#capacity));
+    for (let i = 0; i < this.numbers.length; i++) this.numbers[i] = grown(this.numbers[i], this.#capacity);
     for (const column of this.objects) while (column.length < this.#capacity) column.push(undefined);
     return true;
   }

@@ -9,6 +9,9 @@ import { LaneField } from "./lane_field.ts";
 import type { PlacedField } from "./layout.ts";
 import { columnOf, LanesPlace, RecordPlace } from "./place.ts";
 
+/** So few that their records stay in the nearest cache from one lane to the next. */
+const ROWS_AT_ONCE = 128;
+
 /** A lane that is a column, rounded. Most are, and they need no call into their type. */
 interface ColumnLane {
   readonly path: string;
@@ -81,9 +84,11 @@ export class Section {
     report: FaultReporter,
   ): void {
     const recordLength = this.lanes.length * stride;
-    for (const lane of this.#columnLanes) {
-      const values = columns.numbers[lane.column];
-      quantizeColumn(lane, values, rows, integers, records, offset + lane.lane * stride, recordLength, report);
+    for (let start = 0; start < rows.length; start += ROWS_AT_ONCE) {
+      for (let i = 0; i < this.#columnLanes.length; i++) {
+        const lane = this.#columnLanes[i], values = columns.numbers[lane.column];
+        quantizeColumn(lane, values, rows, start, integers, records, offset + lane.lane * stride, recordLength, report);
+      }
     }
     if (this.#computed.length === 0) return;
     for (let i = 0; i < rows.length; i++) {
@@ -160,6 +165,7 @@ function quantizeColumn(
   { path, quantizer }: ColumnLane,
   values: Float64Array,
   { items: rows, length }: IntList,
+  start: number,
   integers: Int32Array,
   { items: records }: IntList,
   offset: number,
@@ -169,7 +175,7 @@ function quantizeColumn(
   const { scale, wrapShift } = quantizer;
   const lowest = wrapShift === 0 ? quantizer.lowest : -Number.MAX_VALUE;
   const highest = wrapShift === 0 ? quantizer.highest : Number.MAX_VALUE;
-  for (let i = 0; i < length; i++) {
+  for (let i = start, end = Math.min(length, start + ROWS_AT_ONCE); i < end; i++) {
     const steps = Math.floor(values[rows[i]] * scale + 0.5);
     const at = offset + records[i] * recordLength;
     if (steps >= lowest && steps <= highest) integers[at] = (steps << wrapShift) >> wrapShift;

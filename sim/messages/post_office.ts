@@ -58,7 +58,7 @@ export class PostOffice {
   #sees({ viewer }: Mailbox, entity: Entity, networkId: number): boolean {
     if (viewer.blind) return true;
     const replicates = this.world.storage.toNetworkId(entity) === networkId;
-    return replicates ? viewer.sight.seen.has(slotOf(entity)) : viewer.feeds[0].known.positionOf(networkId) >= 0;
+    return replicates ? viewer.sight.seen.has(slotOf(entity)) : viewer.body.positionOf(networkId) >= 0;
   }
 }
 

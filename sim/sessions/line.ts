@@ -27,7 +27,7 @@ export class Line implements SenderLink {
   /** Why the session must end after this tick, if it must. */
   failure: string | undefined;
   readonly #plain: PlainClient | undefined;
-  #wishes: Wishes = { requestedRadius: 0, predictsOwned: false, exceptions: [] };
+  readonly #wishes = { requestedRadius: 0, predictsOwned: false, exceptions: [] as readonly number[] };
   #wantedStrategy: number;
 
   /** The request's strategy must be on offer. */
@@ -73,17 +73,21 @@ export class Line implements SenderLink {
     this.#wantedStrategy = message.strategy;
     this.flow.acknowledge(message.acknowledged, message.wantsResync || message.strategy !== this.sender.index);
     mailbox.outbox.acknowledge(message.messagesReceived);
-    const { predictsOwned, exceptions } = message;
-    this.#wishes = { requestedRadius: this.#allowedRadius(message.viewRadius), predictsOwned, exceptions };
+    const wishes = this.#wishes;
+    wishes.requestedRadius = this.#allowedRadius(message.viewRadius);
+    wishes.predictsOwned = message.predictsOwned;
+    if (message.exceptions.length + wishes.exceptions.length > 0) wishes.exceptions = message.exceptions;
   }
 
   /** Readies the viewer for the next tick, and says what the client wants of it. */
   beforeTick(): Wishes {
     const { sender, session: { viewer } } = this;
     this.flow.beforeTick();
-    if (viewer.needsFullSync) sender.use(this.#wantedStrategy);
-    viewer.blind = sender.carries === "frames";
-    viewer.pacer.isOn = sender.carries === "entityUpdates";
+    if (viewer.needsFullSync) {
+      sender.use(this.#wantedStrategy);
+      viewer.blind = sender.carries === "frames";
+      viewer.pacer.isOn = sender.carries === "entityUpdates";
+    }
     return sender.carries === "entityUpdates"
       ? this.#wishes
       : { ...this.#wishes, predictsOwned: false, exceptions: [] };
@@ -117,7 +121,7 @@ export class Line implements SenderLink {
     this.#receiveBatch({ first: firstMessage ?? mailbox.received, envelopes });
     if (ack !== undefined) this.flow.acknowledge(ack, resync);
     if (messagesReceived !== undefined) mailbox.outbox.acknowledge(messagesReceived);
-    if (viewRadius !== undefined) this.#wishes = { ...this.#wishes, requestedRadius: this.#allowedRadius(viewRadius) };
+    if (viewRadius !== undefined) this.#wishes.requestedRadius = this.#allowedRadius(viewRadius);
   }
 
   #receiveBatch(batch: Batch): void {

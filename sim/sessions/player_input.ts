@@ -92,8 +92,10 @@ export class PlayerInput {
   advance(tick: number): Controls {
     const controls = this.#buffer.advance(tick);
     const silent = tick - 1 - this.#lastHeardTime > SILENCE_SECONDS * this.#game.tickRate;
-    const next = silent && this.#buffer.appliedTick !== tick ? this.#rules.layout.defaults : controls;
-    return this.#last = this.#rules.pressKeys.reduce((balanced, key) => this.#balance(balanced, key), next);
+    let next = silent && this.#buffer.appliedTick !== tick ? this.#rules.layout.defaults : controls;
+    const { pressKeys } = this.#rules;
+    for (let i = 0; i < pressKeys.length; i++) next = this.#balance(next, pressKeys[i]);
+    return this.#last = next;
   }
 
   writeTail(tail: BitWriter, tick: number, fullSync: boolean): void {

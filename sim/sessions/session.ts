@@ -104,8 +104,11 @@ export class Session implements Player {
     const tick = this.#host.world.tick + 1;
     const controls = input.advance(tick);
     const { requestedRadius, predictsOwned, exceptions } = line?.beforeTick() ?? last;
-    const [paused, cleared] = [viewer.paused || line === undefined, viewer.needsFullSync];
-    this.turn = { controls, viewLag: input.viewLag(tick), requestedRadius, predictsOwned, exceptions, paused, cleared };
+    const paused = viewer.paused || line === undefined, cleared = viewer.needsFullSync, viewLag = input.viewLag(tick);
+    const isSame = controls === last.controls && viewLag === last.viewLag && paused === last.paused &&
+      cleared === last.cleared && requestedRadius === last.requestedRadius && predictsOwned === last.predictsOwned &&
+      exceptions === last.exceptions;
+    if (!isSame) this.turn = { controls, viewLag, requestedRadius, predictsOwned, exceptions, paused, cleared };
     this.#host.recorder?.turn(this.id, this.turn, last);
   }
 

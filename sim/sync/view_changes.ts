@@ -44,9 +44,9 @@ export class ViewChanges {
     }
     this.#decoder.read(new BitReader(concatenate(body.toBytes(), tail.toBytes())), tick, fullSync);
     for (const networkId of this.#decoder.snapped) this.#snapped.add(networkId);
-    for (const { known, dropped, decoder: { table, changed, reshaped } } of this.#decoder.feeds.toReversed()) {
+    for (const { changes, dropped, decoder: { table, changed, reshaped } } of this.#decoder.feeds.toReversed()) {
       const chains = [
-        ...known.joins.toArray(),
+        ...changes.joins.toArray(),
         ...reshaped.toArray(),
         ...changed.toArray().filter((_, i) => i % 2 === 0),
       ];

@@ -1,6 +1,8 @@
 import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import type { BlockChanges } from "../../proto/chain/block.ts";
 import { EVERY_TICK, isDue } from "../../proto/chain/cadence.ts";
 import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
+import { SetChanges } from "../../proto/chain/known_set.ts";
 import type { Columns } from "../../proto/fields/columns.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
 import type { Audience } from "../../proto/packet.ts";
@@ -9,6 +11,7 @@ import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 import type { AnyGame } from "../../shared/game.ts";
+import { ListPool } from "./list_pool.ts";
 
 /** What one viewer is shown of an entity instead of the truth: a component's one row of values, or null for none. */
 export type Overrides = Map<ComponentType, Columns | null>;
@@ -28,6 +31,9 @@ export class Channel {
   readonly holders = new BitSet();
   /** Slots that joined or left `holders` in the last `sampleChanges`. */
   readonly changedHolders = new IntList();
+  /** What its feeds share: the changes that wait for their next packets, and those of the block being written. */
+  readonly changeLists = new ListPool();
+  readonly block: BlockChanges = { ...new SetChanges(), switches: new IntList(), arrivalBits: 0 };
   /** By section. `unsampled` is the slow chains whose entities were written since they were last due. */
   readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher; readonly unsampled: BitSet }[];
   readonly #written = new IntList();
@@ -41,6 +47,7 @@ export class Channel {
   #slots = new Int32Array(0);
   #followers = new Int32Array(0);
   readonly #overrides: (Overrides | undefined)[] = [];
+  #privateCount = 0;
   /** Chains whose last follower has gone since `closeUnfollowed`. */
   readonly #unfollowed = new IntList();
 
@@ -56,7 +63,7 @@ export class Channel {
   }
 
   overridesOf(chain: number): Overrides | undefined {
-    return this.#overrides[chain];
+    return this.#privateCount === 0 ? undefined : this.#overrides[chain];
   }
 
   /** The slot of the chain's entity, or -1 if that is gone. */
@@ -64,12 +71,17 @@ export class Channel {
     return this.#slots[chain];
   }
 
+  /** If not, nobody follows it here. */
+  hasChain(slot: number): boolean {
+    return slot < this.#firstChain.length && this.#firstChain[slot] !== NONE;
+  }
+
   /** Adds a follower to the slot's chain with these overrides and that cadence, opening it if need be. */
   follow(slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): number {
     const { cadences } = this.encoder.table;
     this.#firstChain = grown(this.#firstChain, slot + 1, NONE);
     let chain = this.#firstChain[slot];
-    while (chain !== NONE && (this.#overrides[chain] !== overrides || cadences[chain] !== cadence)) {
+    while (chain !== NONE && (this.overridesOf(chain) !== overrides || cadences[chain] !== cadence)) {
       chain = this.#nextChain[chain];
     }
     if (chain === NONE) chain = this.#open(slot, networkId, overrides, cadence);
@@ -98,6 +110,7 @@ export class Channel {
     for (let section = 0; section < this.#sources.length; section++) {
       const { store, watcher, unsampled } = this.#sources[section];
       written.length = chains.length = rows.length = 0;
+      if (watcher.isEmpty && !this.encoder.anySlow) continue;
       watcher.drainInto(written);
       if (this.audience === "others") this.#updateHolders(written);
       for (let i = 0; i < written.length && written.items[i] < firstChain.length; i++) {
@@ -143,9 +156,10 @@ export class Channel {
       if (this.#followers[chain] !== 0) continue;
       // It may be listed twice.
       this.#followers[chain] = NONE;
+      if (this.#overrides[chain] !== undefined) this.#privateCount--;
       this.#overrides[chain] = undefined;
       if (this.#slots[chain] !== NONE) this.#unlink(chain);
-      for (const { unsampled } of this.#sources) unsampled.delete(chain);
+      for (let section = 0; section < this.#sources.length; section++) this.#sources[section].unsampled.delete(chain);
       this.encoder.close(chain);
     }
     this.#unfollowed.length = 0;
@@ -164,7 +178,7 @@ export class Channel {
 
   #queueSample(chain: number, section: number, store: ComponentStore, slot: number): void {
     if (
-      this.#overrides[chain] === undefined && this.encoder.table.present.has(chain, section) && store.members.has(slot)
+      this.overridesOf(chain) === undefined && this.encoder.table.present.has(chain, section) && store.members.has(slot)
     ) {
       this.#plainChains.push(chain);
       this.#plainRows.push(slot);
@@ -190,6 +204,7 @@ export class Channel {
     this.#slots[chain] = slot;
     this.#followers[chain] = 0;
     this.#overrides[chain] = overrides;
+    if (overrides) this.#privateCount++;
     this.sampleAll(chain);
     return chain;
   }

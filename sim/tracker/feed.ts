@@ -1,91 +1,152 @@
+import { sortByKey } from "../../proto/arrays.ts";
+import type { BitWriter } from "../../proto/bit_stream.ts";
+import { type BlockChanges, type BlockSource, writeBlock } from "../../proto/chain/block.ts";
+import { levelOf, SLOWEST_LEVEL } from "../../proto/chain/cadence.ts";
 import { KnownSet } from "../../proto/chain/known_set.ts";
+import { mix } from "../../proto/hash.ts";
 import type { Channel, Overrides } from "./channel.ts";
+import { EMPTY } from "./list_pool.ts";
 
-/** The chains that one viewer follows in one channel. */
-export class Feed {
-  readonly known: KnownSet;
+// A change that waits for the next packet is one of these, plus four times a NetworkId for the first two, or a chain.
+const LEFT = 0, DIED = 1, JOIN = 2, SWITCH = 3, KINDS = 4;
+
+/** The chains that one viewer follows in one channel, as of its last packet, and the changes that wait for the next. */
+export class Feed extends KnownSet implements BlockSource {
+  dense = false;
   /** Feeds with the same number are known to follow the same chains. All empty ones start with 0. */
   twinGroup = 0;
+  #changes = EMPTY;
+  // Equal for equal sets, or changes, and rarely otherwise.
+  #fingerprint = 0;
+  #changesFingerprint = 0;
+  /** How many chains an average tick leaves out, times the longest period. */
+  #idleParts = 0;
 
   constructor(readonly channel: Channel) {
-    this.known = new KnownSet(channel.encoder.table);
+    super(channel.encoder.table);
   }
 
-  /** That of the entity's chain, or 0 if it follows none. */
-  cadenceOf(networkId: number): number {
-    const chain = this.known.chainOf(networkId);
-    return chain < 0 ? 0 : this.channel.encoder.table.cadences[chain];
+  get isChanging(): boolean {
+    return this.#changes !== EMPTY;
   }
 
-  /** Follows the entity's chain with these overrides and that cadence, leaving any other of its chains. */
-  follow(slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): void {
-    const { known, channel } = this;
-    const current = known.chainOf(networkId);
-    if (current < 0) known.join(channel.follow(slot, networkId, overrides, cadence));
-    else if (channel.overridesOf(current) !== overrides || channel.encoder.table.cadences[current] !== cadence) {
-      const chain = channel.follow(slot, networkId, overrides, cadence);
-      // A switch comes after the old chain's record, and that may hold what an override is to keep from this viewer.
-      if (overrides) this.#rejoin(chain);
-      else known.switchTo(chain);
-    } else if (overrides) channel.sampleAll(current);
+  get hasSlow(): boolean {
+    return this.#idleParts > 0;
+  }
+
+  get dueCount(): number {
+    return this.length - (this.#idleParts >> SLOWEST_LEVEL);
+  }
+
+  get twinKey(): number {
+    return this.#fingerprint ^ this.#changesFingerprint;
+  }
+
+  /** Whether their next blocks are the same. Last tick's twins need no comparing of whole lists, which a crowd could not afford. */
+  isTwinOf(other: Feed): boolean {
+    return this.channel.changeLists.equals(this.#changes, other.#changes) &&
+      (this.twinGroup === other.twinGroup || this.equals(other));
+  }
+
+  /** Follows the entity's chain with these overrides and that cadence, in place of `current`, which may be -1. */
+  follow(current: number, slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): void {
+    const { channel } = this;
+    if (current >= 0 && channel.overridesOf(current) === overrides && this.table.cadences[current] === cadence) {
+      if (overrides) channel.sampleAll(current);
+      return;
+    }
+    // A switch comes after the old chain's record, and that may hold what an override is to keep from this viewer.
+    const switches = current >= 0 && overrides === undefined;
+    if (current >= 0 && !switches) this.drop(networkId, false);
+    this.#change(channel.follow(slot, networkId, overrides, cadence), switches ? SWITCH : JOIN);
   }
 
   /** Leaves the entity's chain, if it follows one. Call it at most once per entity and packet. */
   drop(networkId: number, died: boolean): void {
-    const position = this.known.positionOf(networkId);
-    if (position >= 0) this.known.drop(position, died);
+    this.#change(networkId, died ? DIED : LEFT);
   }
 
-  /** Readies `known` for `writeBlock`. */
-  beginPacket(): void {
-    if (!this.known.changing) return;
-    const { chains, drops, switches } = this.known;
-    if (switches.length > 0) this.#rejoinUnlike();
-    for (let i = 0; i < drops.length; i++) this.channel.unfollow(chains.items[drops.items[i] >> 1]);
-    this.known.applyDrops();
+  /** Writes this tick's block, and makes its changes. Returns whether it says anything. */
+  write(writer: BitWriter): boolean {
+    const { block, encoder } = this.channel;
+    this.#gather(block);
+    this.#beforeRecords(block);
+    const saysAnything = writeBlock(writer, this, block, encoder);
+    this.#afterRecords(block);
+    return saysAnything;
   }
 
-  endPacket(): void {
-    if (!this.known.changing) return;
-    const { switches } = this.known;
-    for (let i = 0; i < switches.length; i++) this.channel.unfollow(this.known.applySwitch(switches.items[i]));
-    this.known.applyJoins();
-    this.known.settle();
-  }
-
-  /** Between `beginPacket` and `endPacket`: the sum of the hashes of all that the client is about to hold. */
-  checksum(): number {
-    const { known, channel: { encoder } } = this;
-    let sum =
-      (encoder.sumOfHashes(known.chains) + encoder.sumOfHashes(known.joins) + encoder.sumOfHashes(known.switches)) | 0;
-    for (let i = 0; i < known.switches.length; i++) {
-      sum = (sum - encoder.hash(known.chainOf(encoder.table.networkIds[known.switches.items[i]]))) | 0;
-    }
-    return sum;
+  /** Makes the changes of the block that its twin has just written. */
+  followTwin(): void {
+    if (this.#changes === EMPTY) return;
+    const { block, changeLists } = this.channel;
+    this.#changes = changeLists.drain(this.#changes);
+    this.#changesFingerprint = 0;
+    this.#beforeRecords(block);
+    this.#afterRecords(block);
   }
 
   clear(): void {
-    for (const { items, length } of [this.known.chains, this.known.joins, this.known.switches]) {
-      for (let i = 0; i < length; i++) this.channel.unfollow(items[i]);
+    const { channel, channel: { block } } = this;
+    this.#gather(block);
+    for (const { items, length } of [this, block.joins, block.switches]) {
+      for (let i = 0; i < length; i++) channel.unfollow(items[i]);
     }
-    this.known.clear();
-    this.twinGroup = 0;
+    this.length =
+      this.twinGroup =
+      this.#fingerprint =
+      this.#idleParts =
+        0;
   }
 
-  #rejoin(chain: number): void {
-    this.drop(this.channel.encoder.table.networkIds[chain], false);
-    this.known.join(chain);
+  #change(subject: number, kind: number): void {
+    this.#changes = this.channel.changeLists.push(this.#changes, subject * KINDS + kind);
+    this.#changesFingerprint ^= mix(kind + 1, subject);
   }
 
-  /** Only once the tick is encoded is it known which switches cannot be written as such. */
-  #rejoinUnlike(): void {
-    const { known, known: { switches }, channel: { encoder: { table } } } = this;
-    const count = switches.length;
-    switches.length = 0;
-    for (let i = 0; i < count; i++) {
-      const chain = switches.items[i];
-      if (table.areAlike(known.chainOf(table.networkIds[chain]), chain)) switches.push(chain);
-      else this.#rejoin(chain);
+  #gather({ drops, joins, switches }: BlockChanges): void {
+    drops.length = joins.length = switches.length = 0;
+    if (this.#changes === EMPTY) return;
+    const { changeLists, encoder } = this.channel;
+    const { networkIds } = this.table;
+    for (; this.#changes !== EMPTY; this.#changes = changeLists.pop(this.#changes)) {
+      const kind = changeLists.values[this.#changes] & (KINDS - 1);
+      const subject = (changeLists.values[this.#changes] - kind) / KINDS;
+      const position = kind === JOIN ? -1 : this.positionOf(kind === SWITCH ? networkIds[subject] : subject);
+      // Only once the tick is encoded is it known which switches can be written as such.
+      if (kind === SWITCH && encoder.areAlike(this.items[position], subject)) switches.push(subject);
+      else {
+        if (position >= 0) drops.push(position * 2 + Number(kind === DIED));
+        if (kind >= JOIN) joins.push(subject);
+      }
     }
+    this.#changesFingerprint = 0;
+    drops.sort();
+    sortByKey(joins, networkIds);
+    sortByKey(switches, networkIds);
+  }
+
+  #beforeRecords(block: BlockChanges): void {
+    const { drops } = block;
+    for (let i = 0; i < drops.length; i++) this.#count(this.items[drops.items[i] >> 1], -1);
+    this.applyDrops(block);
+  }
+
+  #afterRecords(block: BlockChanges): void {
+    const { joins, switches } = block;
+    for (let i = 0; i < switches.length; i++) {
+      const position = this.positionOf(this.table.networkIds[switches.items[i]]);
+      this.#count(this.items[position], -1);
+      this.#count(this.items[position] = switches.items[i], 1);
+    }
+    for (let i = 0; i < joins.length; i++) this.#count(joins.items[i], 1);
+    this.applyJoins(block);
+  }
+
+  /** `sign` is 1 for a chain that comes, and -1 for one that goes. */
+  #count(chain: number, sign: number): void {
+    this.#fingerprint ^= mix(0, chain);
+    this.#idleParts += sign * ((1 << SLOWEST_LEVEL) - (1 << (SLOWEST_LEVEL - levelOf(this.table.cadences[chain]))));
+    if (sign < 0) this.channel.unfollow(chain);
   }
 }

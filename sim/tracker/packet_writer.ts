@@ -1,14 +1,8 @@
 import { BitWriter } from "../../proto/bit_stream.ts";
-import { writeBlock } from "../../proto/chain/block.ts";
 import { type EntityUpdates, ServerKind, TAIL_TAG_BITS, TailTag, writePacketHeader } from "../../proto/packet.ts";
+import type { Channel } from "./channel.ts";
 import type { Feed } from "./feed.ts";
 import type { Viewer } from "./viewer.ts";
-
-/** An entity that jumped on this tick. */
-export interface Snapped {
-  readonly slot: number;
-  readonly networkId: number;
-}
 
 /** Builds one packet after another in the same memory. A body serves until the next is written. */
 export class PacketWriter implements EntityUpdates {
@@ -16,36 +10,44 @@ export class PacketWriter implements EntityUpdates {
   readonly body = new BitWriter();
   readonly tail = new BitWriter();
   bodyVersion = 0;
-  /** Defined on the ticks that carry a checksum. */
-  #bodyChecksum: number | undefined;
+  /** The entities that jumped on this tick. */
+  readonly snapped: { readonly slot: number; readonly networkId: number }[] = [];
+  #tick = 0;
+  #withChecksums = false;
+  #anyTailRecord = false;
+  #bodyChecksum = 0;
   /** Of the body's joins and switches. */
   #arrivalBytes = 0;
   #arrivalCount = 0;
 
-  writeBody(feed: Feed, withChecksum: boolean): void {
+  beginTick(tick: number, withChecksums: boolean, channels: readonly Channel[]): void {
+    this.#tick = tick;
+    this.#withChecksums = withChecksums;
+    this.#anyTailRecord = false;
+    for (let i = 1; i < channels.length; i++) this.#anyTailRecord ||= channels[i].encoder.anyRecord;
+    if (this.snapped.length > 0) this.snapped.length = 0;
+  }
+
+  writeBody(feed: Feed): void {
+    const { block, encoder } = feed.channel;
     this.#beginBody();
-    writeBlock(this.body, feed.known, feed.channel.encoder);
-    this.#arrivalBytes = feed.known.arrivalBits >> 3;
-    this.#arrivalCount = feed.known.joins.length + feed.known.switches.length;
-    this.#bodyChecksum = withChecksum ? feed.checksum() : undefined;
+    feed.write(this.body);
+    this.#arrivalBytes = block.arrivalBits >> 3;
+    this.#arrivalCount = block.joins.length + block.switches.length;
+    if (this.#withChecksums) this.#bodyChecksum = encoder.sumOfHashes(feed);
   }
 
   /** Sends the current body between the viewer's own header and tail. */
-  send(viewer: Viewer, tick: number, ownId: number, snapped: readonly Snapped[]): void {
-    const { tail } = this;
+  send(viewer: Viewer, ownId: number): void {
+    const { tail, snapped } = this;
     const fullSync = viewer.countPacket();
-    this.#beginPacket(viewer, fullSync ? ServerKind.FullSync : ServerKind.Delta, tick);
-
-    for (let i = 1; i < viewer.feeds.length; i++) {
-      const { known, channel } = viewer.feeds[i];
-      if (!channel.encoder.anyRecord && !known.changing) continue;
-      const start = tail.bitLength;
-      tail.writeBits(channel.tag, TAIL_TAG_BITS);
-      if (!writeBlock(tail, known, channel.encoder)) tail.rewind(start);
-    }
-    if (this.#bodyChecksum !== undefined) {
+    this.#beginPacket(viewer, fullSync ? ServerKind.FullSync : ServerKind.Delta, this.#tick);
+    if (this.#anyTailRecord || viewer.tailChanged) this.#writeTailBlocks(viewer);
+    if (this.#withChecksums) {
       let checksum = this.#bodyChecksum;
-      for (let i = 1; i < viewer.feeds.length; i++) checksum = (checksum + viewer.feeds[i].checksum()) | 0;
+      for (let i = 1; i < viewer.feeds.length; i++) {
+        checksum = (checksum + viewer.feeds[i].channel.encoder.sumOfHashes(viewer.feeds[i])) | 0;
+      }
       tail.writeBits(TailTag.Checksum, TAIL_TAG_BITS);
       tail.writeInt32(checksum);
     }
@@ -75,6 +77,17 @@ export class PacketWriter implements EntityUpdates {
     viewer.sequence++;
     this.#beginPacket(viewer, kind, 0);
     viewer.link?.sendBare(this);
+  }
+
+  #writeTailBlocks(viewer: Viewer): void {
+    viewer.tailChanged = false;
+    for (let i = 1; i < viewer.feeds.length; i++) {
+      const feed = viewer.feeds[i];
+      if (!feed.channel.encoder.anyRecord && !feed.isChanging) continue;
+      const start = this.tail.bitLength;
+      this.tail.writeBits(feed.channel.tag, TAIL_TAG_BITS);
+      if (!feed.write(this.tail)) this.tail.rewind(start);
+    }
   }
 
   #beginBody(): void {

@@ -52,7 +52,7 @@ export class Positions {
   centre(range: ViewRange, slot: number): void {
     if (!this.#store.members.has(slot)) return;
     const { numbers } = this.#store.columns;
-    range.moveTo(numbers[this.#position.x][slot], this.#heights()[slot], numbers[this.#position.z][slot]);
+    range.moveTo(numbers[this.#position.x], this.#heights(), numbers[this.#position.z], slot);
   }
 
   #heights(): Float64Array {

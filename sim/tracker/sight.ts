@@ -1,27 +1,27 @@
 import { BitSet, countBits, IntList, lowestBit } from "../../proto/arrays.ts";
-import { ViewRange } from "./view_range.ts";
+import { EMPTY, ListPool } from "./list_pool.ts";
+import type { ViewRange } from "./view_range.ts";
 import type { VisibilityRules } from "./visibility_rules.ts";
 
 export const NO_SLOT = -1;
 
-/** Slots that hold for one tick, listed too so that emptying costs no more than filling. */
-class TickSet {
-  readonly slots = new BitSet();
-  readonly #list = new IntList();
+/** What all of a world's sights share. */
+export class SightLists {
+  readonly pool = new ListPool();
+  /** What entered and left views on this tick. Each sight has a run of each. */
+  readonly entered = new IntList();
+  readonly left = new IntList();
+}
 
-  add(slot: number): void {
-    if (this.slots.has(slot)) return;
-    this.slots.add(slot);
-    this.#list.push(slot);
-  }
-
-  emptyInto(unsettled: IntList): void {
-    for (let i = 0; i < this.#list.length; i++) {
-      this.slots.delete(this.#list.items[i]);
-      unsettled.push(this.#list.items[i]);
-    }
-    this.#list.length = 0;
-  }
+/** What is said of single slots, beyond range and rules. Most viewers never have any. */
+class Exceptions {
+  readonly hidden = new BitSet();
+  /** Of those in range. */
+  readonly tooSmall = new BitSet();
+  // These two hold for one tick. Their slots are listed too, so that emptying costs no more than filling.
+  readonly added = new BitSet();
+  readonly withheld = new BitSet();
+  readonly filtered = new IntList();
 }
 
 /**
@@ -29,79 +29,68 @@ class TickSet {
  * in proportion to those and not to all that is in view.
  */
 export class Sight {
-  readonly range: ViewRange;
   /** The answer as last settled. */
   readonly seen = new BitSet();
-  readonly unsettled = new IntList();
-  /** What `settle` found on this tick. */
-  readonly entered = new IntList();
-  readonly left = new IntList();
+  // What `settle` found on this tick, as runs of the shared lists.
+  enteredStart = 0;
+  enteredEnd = 0;
+  leftStart = 0;
+  leftEnd = 0;
   ownSlot = NO_SLOT;
-
-  readonly hidden = new BitSet();
-  /** Of those in range. */
-  readonly tooSmall = new BitSet();
-  readonly #added = new TickSet();
-  readonly #withheld = new TickSet();
-  /** Whether either of those has anything. */
-  #filtered = false;
+  exceptions: Exceptions | undefined;
+  #unsettled = EMPTY;
+  readonly #lists: SightLists;
   readonly #rules: VisibilityRules;
   readonly #playerId: number;
   /** The team for which all rules were last applied, or null if they have not been. */
   #team: number | undefined | null = null;
 
-  constructor(playerId: number, rules: VisibilityRules) {
-    this.range = new ViewRange(playerId);
+  constructor(playerId: number, readonly range: ViewRange, rules: VisibilityRules, lists: SightLists) {
+    this.#lists = lists;
     this.#rules = rules;
     this.#playerId = playerId;
   }
 
+  unsettle(slot: number): void {
+    this.#unsettled = this.#lists.pool.push(this.#unsettled, slot);
+  }
+
   /** Call it after each update of the rules that left any, or changed any. */
   applyRules(team: number | undefined): void {
-    for (const slot of this.#rules.changed) this.unsettled.push(slot);
-    if (team !== this.#team) this.#rules.ruled.appendTo(this.unsettled);
+    for (const slot of this.#rules.changed) this.unsettle(slot);
+    if (team === this.#team) return;
     this.#team = team;
+    const ruled = new IntList();
+    this.#rules.ruled.appendTo(ruled);
+    for (let i = 0; i < ruled.length; i++) this.unsettle(ruled.items[i]);
   }
 
   /** Drops what held for the last tick only. */
   beginTick(ownSlot: number): void {
-    this.entered.length = this.left.length = 0;
-    if (this.#filtered) {
-      this.#added.emptyInto(this.unsettled);
-      this.#withheld.emptyInto(this.unsettled);
-      this.#filtered = false;
-    }
+    this.enteredStart =
+      this.enteredEnd =
+      this.leftStart =
+      this.leftEnd =
+        0;
+    if (this.exceptions !== undefined) this.#endFilters(this.exceptions);
     if (ownSlot === this.ownSlot) return;
-    if (this.ownSlot !== NO_SLOT) this.unsettled.push(this.ownSlot);
-    if (ownSlot !== NO_SLOT) this.unsettled.push(ownSlot);
+    if (this.ownSlot !== NO_SLOT) this.unsettle(this.ownSlot);
+    if (ownSlot !== NO_SLOT) this.unsettle(ownSlot);
     this.ownSlot = ownSlot;
   }
 
   add(slot: number): void {
-    this.#withheld.slots.delete(slot);
-    this.#added.add(slot);
-    this.#filtered = true;
-    this.unsettled.push(slot);
+    this.#filter(slot, "added").withheld.delete(slot);
   }
 
   withhold(slot: number): void {
-    this.#withheld.add(slot);
-    this.#filtered = true;
-    this.unsettled.push(slot);
+    this.#filter(slot, "withheld");
   }
 
-  setHidden(slot: number, hidden: boolean): void {
-    if (this.hidden.has(slot) === hidden) return;
-    if (hidden) this.hidden.add(slot);
-    else this.hidden.delete(slot);
-    this.unsettled.push(slot);
-  }
-
-  setTooSmall(slot: number, tooSmall: boolean): void {
-    if (this.tooSmall.has(slot) === tooSmall) return;
-    if (tooSmall) this.tooSmall.add(slot);
-    else this.tooSmall.delete(slot);
-    this.unsettled.push(slot);
+  set(exception: "hidden" | "tooSmall", slot: number, holds: boolean): void {
+    if ((this.exceptions?.[exception].has(slot) ?? false) === holds) return;
+    (this.exceptions ??= new Exceptions())[exception][holds ? "add" : "delete"](slot);
+    this.unsettle(slot);
   }
 
   /** The answer as it stands now, for 32 slots. */
@@ -120,44 +109,47 @@ export class Sight {
     const ruled = rules.ruled.has(slot) && slot !== this.ownSlot;
     const verdict = ruled ? rules.verdict(slot, this.#playerId, this.#team ?? undefined) : "inRange";
     if (verdict === "inRange") return (this.#unruledWord(slot >>> 5) & (1 << slot)) !== 0;
-    if (verdict === "never" || (this.#barredWord(slot >>> 5) & (1 << slot)) !== 0) return false;
-    if (verdict === "always" || this.#added.slots.has(slot)) return true;
+    const { exceptions } = this;
+    if (verdict === "never" || exceptions?.hidden.has(slot) || exceptions?.withheld.has(slot)) return false;
+    if (verdict === "always" || exceptions?.added.has(slot)) return true;
     return verdict === "withParent" && this.wants(rules.families.parentOf(slot));
   }
 
-  get hiddenCount(): number {
-    return this.range.slots.words.reduce(
-      (count, inRange, word) => count + countBits(inRange & ~this.tooSmall.word(word) & ~this.wantedWord(word)),
-      0,
-    );
+  /** How many in range are not wanted, of those that are too small or of the rest. */
+  countUnwanted(areTooSmall: boolean): number {
+    return this.range.words.reduce((count, inRange, word) => {
+      const tooSmall = this.exceptions?.tooSmall.word(word) ?? 0;
+      return count + countBits(inRange & (areTooSmall ? tooSmall : ~tooSmall) & ~this.wantedWord(word));
+    }, 0);
   }
 
-  get lodExcludedCount(): number {
-    return this.tooSmall.words.reduce((count, bits, word) => count + countBits(bits & ~this.wantedWord(word)), 0);
-  }
-
-  /** Brings `seen` up to date, and lists the difference in `entered` and `left`. */
+  /** Brings `seen` up to date, and lists the difference. */
   settle(): void {
-    const { unsettled, seen } = this;
-    for (let i = 0; i < unsettled.length; i++) {
-      const slot = unsettled.items[i];
+    if (this.#unsettled === EMPTY) return;
+    const { seen } = this, { pool, entered, left } = this.#lists;
+    this.enteredStart = entered.length;
+    this.leftStart = left.length;
+    while (this.#unsettled !== EMPTY) {
+      const slot = pool.values[this.#unsettled] | 0;
+      this.#unsettled = pool.pop(this.#unsettled);
       const wanted = this.wants(slot);
       if (wanted === seen.has(slot)) continue;
       if (wanted) seen.add(slot);
       else seen.delete(slot);
-      (wanted ? this.entered : this.left).push(slot);
-      if (this.#rules.ruledCount > 0) this.#unsettleChildren(slot);
+      (wanted ? entered : left).push(slot);
+      if (this.#rules.ruledCount > 0) this.#rules.families.childrenOf(slot)?.forEach(this.unsettle, this);
     }
-    unsettled.length = 0;
+    this.enteredEnd = entered.length;
+    this.leftEnd = left.length;
   }
 
   /** For a slot whose entity is gone: nothing said of it holds for the next. Returns whether it was seen. */
   forget(slot: number): boolean {
     this.range.forget(slot);
-    this.hidden.delete(slot);
-    this.tooSmall.delete(slot);
-    this.#added.slots.delete(slot);
-    this.#withheld.slots.delete(slot);
+    if (this.exceptions !== undefined) {
+      const { hidden, tooSmall, added, withheld } = this.exceptions;
+      for (const slots of [hidden, tooSmall, added, withheld]) slots.delete(slot);
+    }
     if (slot === this.ownSlot) this.ownSlot = NO_SLOT;
     const wasSeen = this.seen.has(slot);
     if (wasSeen) this.seen.delete(slot);
@@ -168,23 +160,36 @@ export class Sight {
   clear(): void {
     this.beginTick(NO_SLOT);
     this.range.clear();
-    this.tooSmall.clear();
+    this.exceptions?.tooSmall.clear();
     this.seen.clear();
     this.#team = null;
-    this.unsettled.length = 0;
+    this.#unsettled = this.#lists.pool.drain(this.#unsettled);
   }
 
-  #unsettleChildren(slot: number): void {
-    for (const child of this.#rules.families.childrenOf(slot) ?? []) this.unsettled.push(child);
+  #filter(slot: number, how: "added" | "withheld"): Exceptions {
+    const exceptions = this.exceptions ??= new Exceptions();
+    if (!exceptions.added.has(slot) && !exceptions.withheld.has(slot)) {
+      exceptions.filtered.push(slot);
+      this.unsettle(slot);
+    }
+    exceptions[how].add(slot);
+    return exceptions;
+  }
+
+  #endFilters({ added, withheld, filtered }: Exceptions): void {
+    for (let i = 0; i < filtered.length; i++) {
+      added.delete(filtered.items[i]);
+      withheld.delete(filtered.items[i]);
+      this.unsettle(filtered.items[i]);
+    }
+    filtered.length = 0;
   }
 
   #unruledWord(word: number): number {
     const own = this.ownSlot >> 5 === word ? 1 << this.ownSlot : 0;
-    const near = this.range.slots.word(word) & ~this.tooSmall.word(word);
-    return own | ((near | this.#added.slots.word(word)) & ~this.#barredWord(word));
-  }
-
-  #barredWord(word: number): number {
-    return this.hidden.word(word) | this.#withheld.slots.word(word);
+    if (this.exceptions === undefined) return own | this.range.word(word);
+    const { hidden, tooSmall, added, withheld } = this.exceptions;
+    const shown = (this.range.word(word) & ~tooSmall.word(word)) | added.word(word);
+    return own | (shown & ~hidden.word(word) & ~withheld.word(word));
   }
 }

@@ -86,7 +86,11 @@ export class SpatialIndex {
       return;
     }
     for (let column = 0; column < columns; column++) {
-      for (let row = 0; row < rows; row++) {
+      // Only the rows that the circle touches in this column, and a little more for rounding.
+      const across = Math.max(0, Math.abs((firstColumn + column + 0.5) * CELL_SIZE - x) - CELL_SIZE / 2 - 1);
+      const along = Math.sqrt(Math.max(0, reach * reach - across * across));
+      const endRow = Math.floor((z + along) / CELL_SIZE) - firstRow + 1;
+      for (let row = Math.floor((z - along) / CELL_SIZE) - firstRow; row < endRow; row++) {
         this.#appendCell(
           this.#firstInCell.get(cellAt((firstColumn | 0) + column, (firstRow | 0) + row)) ?? NONE,
           found,

@@ -1,17 +1,22 @@
-import { BitSet, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, type IntList } from "../../proto/arrays.ts";
+import { Centre, type Centres } from "./centres.ts";
 import type { SpatialIndex } from "./spatial_index.ts";
 
 /** An entity enters view at the radius, and leaves this far beyond it, so one on the edge does not flicker. */
-export const HYSTERESIS = 2;
-
+const LEAVE_MARGIN = 2;
+export const HYSTERESIS = LEAVE_MARGIN;
 /** How far to each side of the edge entities are watched. It differs by viewer, which spreads scans over ticks. */
 const MIN_MARGIN = 8;
 const MARGIN_SPREAD = 6;
 /** Travel is counted in whole parts of a block, always rounded to the safe side. */
-const PARTS_PER_BLOCK = 1024;
+const PARTS_PER_BLOCK = 128;
+// A watched entity is one integer. From bit 0: whether it was inside (1 bit), its slot (20), and the travel at which it
+// is due (11), less 1,024 so that the sign's bit is used too.
+const SLOT_MASK = (1 << 20) - 1;
+const DUE_SHIFT = 21;
+const DUE_BIAS = 1024;
 
-// Offsets into a range's numbers. As fields, each would be a heap object of its own, and so a cache miss.
-const X = 0, Y = 1, Z = 2, RADIUS = 3;
+const { X, Y, Z, RADIUS, REACH } = Centre;
 
 /**
  * The entities within one viewer's radius.
@@ -20,178 +25,166 @@ const X = 0, Y = 1, Z = 2, RADIUS = 3;
  * the edge cannot cross it until the viewer and the fastest entity have together travelled that far, unless it jumps.
  * So a scan lists those within a margin of the edge, each with the travel at which to measure it again, and the next
  * scan comes when the travel reaches the margin.
+ *
+ * No fraction is passed to a call in the loops here: unless V8 inlined that, each would be allocated.
  */
-export class ViewRange {
-  readonly slots = new BitSet();
+export class ViewRange extends BitSet {
   #size = 0;
-  readonly #numbers = Float64Array.of(NaN, NaN, NaN, 0);
+  readonly #centres: Centres<unknown>;
   readonly #margin: number;
   /** Since the last scan. */
   #travel: number;
-  /** Pairs: twice a slot, plus one if it was inside; and the travel at which it is due. */
-  readonly #watched = new IntList();
+  #watched = new Int32Array(0);
+  #watchedCount = 0;
   /** How many entities the last scan measured: past this many, checking one by one is no saving. */
   #scanCost = 0;
 
-  constructor(viewerNumber: number) {
+  /** `at` is its place among `centres`. */
+  constructor(viewerNumber: number, centres: Centres<unknown>, readonly at: number) {
+    super();
+    this.#centres = centres;
     this.#margin = this.#travel = Math.round(
       (MIN_MARGIN + MARGIN_SPREAD * (viewerNumber * 0.618 % 1)) * PARTS_PER_BLOCK,
     );
   }
 
-  moveTo(x: number, y: number, z: number): void {
+  /** Centres it on one row of three columns. */
+  moveTo(xs: Float64Array, ys: Float64Array, zs: Float64Array, row: number): void {
+    const x = xs[row], y = ys[row], z = zs[row];
     if (!Number.isFinite(x + y + z)) return;
-    const numbers = this.#numbers;
-    const dx = x - numbers[X], dy = y - numbers[Y], dz = z - numbers[Z];
-    this.#addTravel(Math.sqrt(dx * dx + dy * dy + dz * dz));
-    numbers[X] = x;
-    numbers[Y] = y;
-    numbers[Z] = z;
+    const { at } = this, { numbers } = this.#centres;
+    const dx = x - numbers[at + X], dy = y - numbers[at + Y], dz = z - numbers[at + Z];
+    const travel = this.#travel + Math.ceil(Math.sqrt(dx * dx + dy * dy + dz * dz) * PARTS_PER_BLOCK);
+    this.#travel = travel < this.#margin ? travel | 0 : this.#margin;
+    numbers[at + X] = x;
+    numbers[at + Y] = y;
+    numbers[at + Z] = z;
   }
 
   /** Call it on every tick, or after `clear`. Appends the slots that entered or left to `crossed`. */
   update(index: SpatialIndex, radius: number, crossed: IntList, scratch: IntList): void {
     const { positions, appeared, jumped } = index;
-    if (Number.isNaN(this.#numbers[X])) return;
-    this.#addTravel(index.longestStep);
-    const worthChecking = this.#watched.length / 2 + appeared.length + jumped.length <= this.#scanCost;
-    if (this.#travel >= this.#margin || radius !== this.#numbers[RADIUS] || !worthChecking) {
-      this.#numbers[RADIUS] = radius;
+    const { at } = this, { numbers } = this.#centres;
+    if (Number.isNaN(numbers[at + X])) return;
+    this.#travel += Math.ceil(index.longestStep * PARTS_PER_BLOCK) | 0;
+    const worthChecking = this.#watchedCount + jumped.length + (appeared.length >> 2) <= this.#scanCost;
+    if (this.#travel >= this.#margin || radius !== numbers[at + RADIUS] || !worthChecking) {
+      numbers[at + RADIUS] = radius;
+      numbers[at + REACH] = radius + this.#margin / PARTS_PER_BLOCK;
       return this.#scan(index, crossed, scratch);
     }
-    this.#checkWatched(positions, crossed);
-    const reach = this.#reach();
-    for (let i = 0; i < appeared.length; i++) {
-      const distanceSquared = this.#distanceSquared(appeared.items[i], positions);
-      if (distanceSquared <= reach * reach) {
-        this.#settleAndWatch(appeared.items[i], Math.sqrt(distanceSquared), crossed);
-      }
-    }
-    for (let i = 0; i < jumped.length; i++) {
-      this.#settleAndWatch(jumped.items[i], Math.sqrt(this.#distanceSquared(jumped.items[i], positions)), crossed);
-    }
+    this.#checkWatched(positions, crossed, scratch);
+    if (appeared.length > 0) this.#settleAndWatch(appeared, positions, false, crossed);
+    if (jumped.length > 0) this.#settleAndWatch(jumped, positions, true, crossed);
   }
 
   /** NaN if either has no position. */
-  distanceTo(index: SpatialIndex, slot: number): number {
-    return index.has(slot) ? Math.sqrt(this.#distanceSquared(slot, index.positions)) : NaN;
-  }
-
-  /** A quick test that is true of every slot in the range. */
-  mayHold(index: SpatialIndex, slot: number): boolean {
-    return index.has(slot) && this.#distanceSquared(slot, index.positions) <= this.#reach() ** 2;
+  distanceTo({ positions }: SpatialIndex, slot: number): number {
+    if (3 * slot >= positions.length) return NaN;
+    const { at } = this, { numbers } = this.#centres;
+    const dx = positions[3 * slot] - numbers[at + X];
+    const dy = positions[3 * slot + 1] - numbers[at + Y];
+    const dz = positions[3 * slot + 2] - numbers[at + Z];
+    return Math.sqrt(dx * dx + dy * dy + dz * dz);
   }
 
   /** For a slot whose entity is gone: the next one there starts outside. */
   forget(slot: number): void {
-    if (this.slots.has(slot)) this.#flip(slot, true);
+    if (!this.has(slot)) return;
+    this.delete(slot);
+    this.#size--;
   }
 
   /** Has no centre until the next `moveTo`. Appends the slots that so leave to `crossed`. */
   goBlind(crossed: IntList): void {
-    if (Number.isNaN(this.#numbers[X])) return;
-    this.slots.appendTo(crossed);
+    if (Number.isNaN(this.#centres.numbers[this.at + X])) return;
+    this.appendTo(crossed);
     this.clear();
-    this.#numbers[X] = NaN;
+    this.#centres.numbers[this.at + X] = NaN;
   }
 
-  clear(): void {
-    this.slots.clear();
+  override clear(): void {
+    super.clear();
     this.#size = 0;
     this.#travel = this.#margin;
   }
 
-  #addTravel(blocks: number): void {
-    const travel = this.#travel + Math.ceil(blocks * PARTS_PER_BLOCK);
-    this.#travel = travel < this.#margin ? travel | 0 : this.#margin;
-  }
-
-  #reach(): number {
-    return this.#numbers[RADIUS] + this.#margin / PARTS_PER_BLOCK;
-  }
-
   #scan(index: SpatialIndex, crossed: IntList, candidates: IntList): void {
-    const { positions } = index;
-    const reach = this.#reach();
-    this.#travel = this.#watched.length = candidates.length = 0;
-    index.collect(this.#numbers[X], this.#numbers[Z], reach, candidates);
+    const { at } = this, { numbers } = this.#centres;
+    this.#travel = this.#watchedCount = candidates.length = 0;
+    index.collect(numbers[at + X], numbers[at + Z], numbers[at + REACH], candidates);
     this.#scanCost = candidates.length;
-    let insideCount = 0;
-    for (let i = 0; i < candidates.length; i++) {
-      const slot = candidates.items[i];
-      const distanceSquared = this.#distanceSquared(slot, positions);
-      if (distanceSquared <= reach * reach) {
-        insideCount += this.#settleAndWatch(slot, Math.sqrt(distanceSquared), crossed);
-      }
-    }
-    if (insideCount === this.#size) return;
+    if (this.#settleAndWatch(candidates, index.positions, false, crossed) === this.#size) return;
     // Some that were inside are now out of reach altogether.
     candidates.length = 0;
-    this.slots.appendTo(candidates);
+    this.appendTo(candidates);
     for (let i = 0; i < candidates.length; i++) {
-      this.#settle(candidates.items[i], Math.sqrt(this.#distanceSquared(candidates.items[i], positions)), crossed);
+      const slot = candidates.items[i];
+      if (!(this.distanceTo(index, slot) <= numbers[at + REACH])) this.#flip(slot, 1, crossed);
     }
   }
 
   /**
-   * An entry remembers its side of the edge, to spare a cache miss in `slots`. After a jump or a death that may be
-   * out of date, which does no harm: a jump makes a new entry, and `slots` has the last word on any crossing.
+   * An entry remembers its side of the edge, to spare a cache miss in the set. After a jump or a death that may be out
+   * of date, which does no harm: a jump makes a new entry, and the set has the last word on any crossing.
    */
-  #checkWatched(positions: Float64Array, crossed: IntList): void {
-    const { items, length } = this.#watched;
-    const radius = this.#numbers[RADIUS];
-    for (let i = 0, travel = this.#travel; i < length; i += 2) {
-      if (items[i + 1] > travel) continue;
-      const slot = items[i] >> 1;
-      const distance = Math.sqrt(this.#distanceSquared(slot, positions));
-      let inside = items[i] & 1;
-      if (Number(distance <= radius + inside * HYSTERESIS) !== inside) {
-        inside = this.#settle(slot, distance, crossed);
-        items[i] = slot * 2 + inside;
+  #checkWatched(positions: Float64Array, crossed: IntList, scratch: IntList): void {
+    const { at } = this, { numbers } = this.#centres;
+    const x = numbers[at + X], y = numbers[at + Y], z = numbers[at + Z], radius = numbers[at + RADIUS];
+    const watched = this.#watched, travel = this.#travel, margin = this.#margin;
+    const notDue = (travel + 1 - DUE_BIAS) << DUE_SHIFT;
+    const dueOnes = scratch.items = grown(scratch.items, this.#watchedCount + 1);
+    let dueCount = 0;
+    // Which are due cannot be foreseen, so they are picked out with no branch.
+    for (let i = 0, count = this.#watchedCount; i < count; i++) {
+      dueOnes[dueCount] = i;
+      dueCount += ((watched[i] >> 1) - (notDue >> 1)) >>> 31;
+    }
+    for (let n = 0; n < dueCount; n++) {
+      const i = dueOnes[n], entry = watched[i];
+      const slot = (entry >> 1) & SLOT_MASK;
+      const dx = positions[3 * slot] - x, dy = positions[3 * slot + 1] - y, dz = positions[3 * slot + 2] - z;
+      const distance = Math.sqrt(dx * dx + dy * dy + dz * dz);
+      let inside = entry & 1;
+      if (Number(distance <= radius + inside * LEAVE_MARGIN) !== inside) {
+        const wasInside = (this.word(slot >>> 5) >>> slot) & 1;
+        inside = Number(distance <= radius + wasInside * LEAVE_MARGIN);
+        if (inside !== wasInside) this.#flip(slot, wasInside, crossed);
       }
-      items[i + 1] = this.#dueAt(distance, inside);
+      const due = travel + Math.abs(radius + inside * LEAVE_MARGIN - distance) * PARTS_PER_BLOCK;
+      watched[i] = ((due < margin ? due | 0 : margin) - DUE_BIAS) << DUE_SHIFT | slot << 1 | inside;
     }
   }
 
-  #settleAndWatch(slot: number, distance: number, crossed: IntList): number {
-    const inside = this.#settle(slot, distance, crossed);
-    const due = this.#dueAt(distance, inside);
-    if (due < this.#margin) {
-      this.#watched.push(slot * 2 + inside);
-      this.#watched.push(due);
+  /** Puts slots on their side of the edge, those out of reach only if asked. Returns how many are inside. */
+  #settleAndWatch({ items, length }: IntList, positions: Float64Array, evenFar: boolean, crossed: IntList): number {
+    const { at } = this, { numbers } = this.#centres;
+    const x = numbers[at + X], y = numbers[at + Y], z = numbers[at + Z], radius = numbers[at + RADIUS];
+    const reachSquared = numbers[at + REACH] * numbers[at + REACH], travel = this.#travel, margin = this.#margin;
+    let insideCount = 0;
+    for (let i = 0; i < length; i++) {
+      const slot = items[i];
+      const dx = positions[3 * slot] - x, dy = positions[3 * slot + 1] - y, dz = positions[3 * slot + 2] - z;
+      // NaN for a slot with no position, which no comparison takes for inside.
+      const distanceSquared = dx * dx + dy * dy + dz * dz;
+      if (!(distanceSquared <= reachSquared || evenFar)) continue;
+      const distance = Math.sqrt(distanceSquared);
+      const wasInside = (this.word(slot >>> 5) >>> slot) & 1;
+      const inside = Number(distance <= radius + wasInside * LEAVE_MARGIN);
+      if (inside !== wasInside) this.#flip(slot, wasInside, crossed);
+      insideCount += inside;
+      const due = travel + Math.abs(radius + inside * LEAVE_MARGIN - distance) * PARTS_PER_BLOCK;
+      if (!(due < margin)) continue;
+      if (this.#watchedCount === this.#watched.length) this.#watched = grown(this.#watched, this.#watchedCount + 32);
+      this.#watched[this.#watchedCount++] = ((due | 0) - DUE_BIAS) << DUE_SHIFT | slot << 1 | inside;
     }
-    return inside;
+    return insideCount;
   }
 
-  /** Puts a slot on its side of the edge. Returns 1 for inside, else 0: these loops cannot afford to branch on it. */
-  #settle(slot: number, distance: number, crossed: IntList): number {
-    const wasInside = (this.slots.word(slot >>> 5) >>> slot) & 1;
-    const inside = Number(distance <= this.#numbers[RADIUS] + wasInside * HYSTERESIS);
-    if (inside !== wasInside) {
-      this.#flip(slot, wasInside === 1);
-      crossed.push(slot);
-    }
-    return inside;
-  }
-
-  /** The travel at which an entity could have crossed the edge, up to the margin. */
-  #dueAt(distance: number, inside: number): number {
-    const due = this.#travel + Math.abs(this.#numbers[RADIUS] + inside * HYSTERESIS - distance) * PARTS_PER_BLOCK - 1;
-    return due < this.#margin ? due | 0 : this.#margin;
-  }
-
-  /** NaN for a slot with no position, which no comparison takes for inside. */
-  #distanceSquared(slot: number, positions: Float64Array): number {
-    const numbers = this.#numbers;
-    const dx = positions[3 * slot] - numbers[X];
-    const dy = positions[3 * slot + 1] - numbers[Y];
-    const dz = positions[3 * slot + 2] - numbers[Z];
-    return dx * dx + dy * dy + dz * dz;
-  }
-
-  #flip(slot: number, wasInside: boolean): void {
-    if (wasInside) this.slots.delete(slot);
-    else this.slots.add(slot);
-    this.#size += wasInside ? -1 : 1;
+  #flip(slot: number, wasInside: number, crossed: IntList): void {
+    if (wasInside === 1) this.delete(slot);
+    else this.add(slot);
+    this.#size += 1 - 2 * wasInside;
+    crossed.push(slot);
   }
 }

@@ -1,4 +1,4 @@
-import { IntList, lowestBit } from "../../proto/arrays.ts";
+import { IntList } from "../../proto/arrays.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
 import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
@@ -16,9 +16,12 @@ import type {
   VisibleSet,
 } from "./entity_viewer.ts";
 import { Feed } from "./feed.ts";
+import { EMPTY } from "./list_pool.ts";
 import { checkBytesPerSecond, type LevelOfDetail } from "./pacing/level_of_detail.ts";
 import { Pacer } from "./pacing/pacer.ts";
 import { NO_SLOT, Sight } from "./sight.ts";
+import { ViewRange } from "./view_range.ts";
+import { sentSet, visibleSet } from "./viewer_sets.ts";
 import type { WorldTracker } from "./world_tracker.ts";
 
 export const MAX_VIEW_RADIUS = 4096;
@@ -64,11 +67,14 @@ export class Viewer implements EntityViewer {
   link: ViewerLink | undefined;
   readonly sight: Sight;
   readonly pacer: Pacer;
-  /** One for each of the tracker's channels. The first is the packet's body. */
+  readonly body: Feed;
+  /** One for each of the tracker's channels, `body` first. */
   readonly feeds: readonly Feed[];
-  readonly overrides = new Map<number, Overrides>();
-  /** Visible slots whose owner or overrides changed, and which may so belong on another chain. */
-  readonly rerouted = new IntList();
+  /** Whether any of the rest has a change for the next packet. */
+  tailChanged = false;
+  overrides: Map<number, Overrides> | undefined;
+  /** In the tracker's pool: visible slots whose owner or overrides changed, and which may so belong on another chain. */
+  rerouted = EMPTY;
 
   /** While paused, it sees nothing and costs nothing. */
   paused = false;
@@ -91,11 +97,15 @@ export class Viewer implements EntityViewer {
   #predictsOwned = false;
   #exceptions: readonly number[] = [];
   #choiceChanged = false;
+  #visible: VisibleSet | undefined;
+  #sent: ReadonlyEntitySet | undefined;
 
   constructor(tracker: WorldTracker, readonly playerId: number, readonly settings: ViewerSettings) {
     this.#tracker = tracker;
-    this.sight = new Sight(playerId, tracker.rules);
+    const range = new ViewRange(playerId, tracker.centres, tracker.centres.add(this));
+    this.sight = new Sight(playerId, range, tracker.rules, tracker.lists);
     this.feeds = tracker.channels.map((channel) => new Feed(channel));
+    this.body = this.feeds[0];
     this.pacer = new Pacer(tracker, this, settings.levelOfDetail.slowerBeyond);
     this.pacer.setBudget(settings.bytesPerSecond);
   }
@@ -126,60 +136,44 @@ export class Viewer implements EntityViewer {
     this.#team = id;
   }
 
-  readonly visible: VisibleSet = {
-    has: (entity) => {
-      const slot = this.#tracker.slotOf(entity);
-      return slot !== NO_SLOT && (this.#deciding ? this.sight.wants(slot) : this.sight.seen.has(slot));
-    },
-    add: (entity) => this.#whileFinding(entity, (slot) => this.sight.add(slot)),
-    delete: (entity) => this.#whileFinding(entity, (slot) => this.sight.withhold(slot)),
-    [Symbol.iterator]: () => this.#listVisible().values(),
-  };
+  get visible(): VisibleSet {
+    return this.#visible ??= visibleSet(this.#tracker, this);
+  }
 
-  readonly sent: ReadonlyEntitySet = {
-    has: (entity) => {
-      const slot = this.#tracker.slotOf(entity);
-      return slot !== NO_SLOT && this.feeds[0].known.positionOf(this.#tracker.networkIds[slot]) >= 0;
-    },
-    [Symbol.iterator]: () => {
-      const candidates = new IntList();
-      this.sight.seen.appendTo(candidates);
-      const slots = [...candidates.toArray(), ...this.sight.left.toArray()].sort((a, b) => a - b);
-      return slots.map((slot) => this.#tracker.entityAt(slot)).filter((entity) => this.sent.has(entity)).values();
-    },
-  };
+  get sent(): ReadonlyEntitySet {
+    return this.#sent ??= sentSet(this.#tracker, this);
+  }
 
   get newlyVisible(): Entity[] {
-    const entered = this.sight.entered.toArray().map((slot) => this.#tracker.entityAt(slot));
-    return entered.filter((entity) => this.visible.has(entity));
+    const entered = this.#tracker.lists.entered.items.subarray(this.sight.enteredStart, this.sight.enteredEnd);
+    return Array.from(entered, (slot) => this.#tracker.entityAt(slot)).filter((entity) => this.visible.has(entity));
   }
 
   /** Resolves a reference from the client. It can name only what it has been sent. */
   readonly fromNetworkId: EntityMap = (networkId) => {
     this.#tracker.noticeSpawnsAndDeaths();
-    const { known, channel } = this.feeds[0];
-    const chain = known.chainOf(networkId);
+    const { channel } = this.body;
+    const chain = this.body.chainOf(networkId);
     return chain < 0 || channel.slotOf(chain) < 0 ? null : this.#tracker.entityAt(channel.slotOf(chain));
   };
 
   /** Whether the client has asked to predict the entity in `slot`, and so is sent its exact values. */
   predicts(slot: number): boolean {
-    const excepted = this.#exceptions.includes(this.#tracker.networkIds[slot]);
+    const excepted = this.#exceptions.length > 0 && this.#exceptions.includes(this.#tracker.networkIds[slot]);
     const owned = this.#tracker.ownerAt(slot) === this.playerId;
     return owned ? this.#predictsOwned !== excepted : excepted && this.settings.predictOthers;
   }
 
   choosePredicted(predictsOwned: boolean, exceptions: readonly number[]): void {
-    const same = exceptions.length + this.#exceptions.length === 0 || sameValue(exceptions, this.#exceptions);
-    if (same && predictsOwned === this.#predictsOwned) return;
+    const same = exceptions === this.#exceptions || sameValue(exceptions, this.#exceptions);
+    this.#choiceChanged ||= !same || predictsOwned !== this.#predictsOwned;
     this.#predictsOwned = predictsOwned;
     this.#exceptions = exceptions;
-    this.#choiceChanged = true;
   }
 
-  /** Lists in `rerouted` whatever a new choice of what to predict may affect. */
-  noticeChoice(): void {
-    if (this.#choiceChanged) this.sight.seen.appendTo(this.rerouted);
+  /** Lists whatever a new choice of what to predict may affect. */
+  noticeChoice(slots: IntList): void {
+    if (this.#choiceChanged) this.sight.seen.appendTo(slots);
     this.#choiceChanged = false;
   }
 
@@ -193,24 +187,24 @@ export class Viewer implements EntityViewer {
   }
 
   get hiddenCount(): number {
-    return this.sight.hiddenCount;
+    return this.sight.countUnwanted(false);
   }
 
   get lodExcludedCount(): number {
-    return this.sight.lodExcludedCount;
+    return this.sight.countUnwanted(true);
   }
 
   hide(entity: Entity): void {
     this.#checkSecrecy();
     if (entity === this.entity) throw new Error("Cannot hide a viewer's own entity from it");
     const slot = this.#tracker.singleOut(entity);
-    if (slot !== NO_SLOT) this.sight.setHidden(slot, true);
+    if (slot !== NO_SLOT) this.sight.set("hidden", slot, true);
     else if (this.#tracker.isAlive(entity)) throw new Error(`Cannot hide entity ${entity}: remove ServerOnly first`);
   }
 
   show(entity: Entity): void {
     const slot = this.#tracker.slotOf(entity);
-    if (slot !== NO_SLOT) this.sight.setHidden(slot, false);
+    if (slot !== NO_SLOT) this.sight.set("hidden", slot, false);
   }
 
   queueUpdate(entity: Entity, update: ComponentUpdate): void {
@@ -219,7 +213,7 @@ export class Viewer implements EntityViewer {
     const row = rowOf(update.component, update.values);
     this.#override(entity, update.component, row);
     if (layout.oneShots.length === 0) return;
-    this.#tracker.afterSending.push(() => layout.resetOneShots(row, 0) && this.#reroute(slotOf(entity)));
+    this.#tracker.afterSending.push(() => layout.resetOneShots(row, 0) && this.reroute(slotOf(entity)));
   }
 
   queueRemove(entity: Entity, type: ComponentUpdateType): void {
@@ -228,11 +222,11 @@ export class Viewer implements EntityViewer {
 
   lift(entity: Entity, type?: ComponentUpdateType): void {
     const slot = this.#tracker.slotOf(entity);
-    const overrides = this.overrides.get(slot);
+    const overrides = this.overrides?.get(slot);
     if (overrides === undefined) return;
     if (type !== undefined) overrides.delete(type);
-    if (type === undefined || overrides.size === 0) this.overrides.delete(slot);
-    this.#reroute(slot);
+    if (type === undefined || overrides.size === 0) this.overrides!.delete(slot);
+    this.reroute(slot);
   }
 
   clear(): void {
@@ -241,7 +235,7 @@ export class Viewer implements EntityViewer {
     for (let i = 0; i < seen.length; i++) this.#tracker.visible.withdraw(seen.items[i]);
     this.sight.clear();
     for (const feed of this.feeds) feed.clear();
-    this.rerouted.length = 0;
+    this.rerouted = this.#tracker.lists.pool.drain(this.rerouted);
     this.pacer.backlog = undefined;
     this.active = false;
     this.needsFullSync = true;
@@ -256,8 +250,8 @@ export class Viewer implements EntityViewer {
     const tracker = this.#tracker;
     tracker.noticeSpawnsAndDeaths();
     const hidden = new IntList();
-    this.sight.hidden.appendTo(hidden);
-    const overrides = [...this.overrides].flatMap(([slot, rows]) =>
+    this.sight.exceptions?.hidden.appendTo(hidden);
+    const overrides = [...this.overrides ?? []].flatMap(([slot, rows]) =>
       Array.from(
         rows,
         ([type, row]) => [tracker.entityAt(slot), type, row && definitionOf(type).layout.root.load(row, 0)] as const,
@@ -273,20 +267,33 @@ export class Viewer implements EntityViewer {
   restoreChoices({ entity, focus, team, viewRadius, bytesPerSecond, hidden, overrides }: ViewerChoices): void {
     if (bytesPerSecond !== undefined) this.bytesPerSecond = bytesPerSecond;
     [this.entity, this.focus, this.#team, this.#assignedRadius] = [entity, focus, team, viewRadius];
-    for (const one of hidden) this.sight.setHidden(this.#tracker.singleOut(one), true);
+    for (const one of hidden) this.sight.set("hidden", this.#tracker.singleOut(one), true);
     for (const [one, type, values] of overrides) this.#keepOverride(one, type, values && rowOf(type, values));
   }
 
   /** For a slot whose entity has died. Returns whether the viewer saw it. */
   forget(slot: number, networkId: number): boolean {
-    if (this.overrides.size > 0) this.overrides.delete(slot);
+    this.overrides?.delete(slot);
     const wasSeen = this.sight.forget(slot);
-    if (wasSeen) this.drop(networkId, true);
+    if (wasSeen) this.drop(slot, networkId, true);
     return wasSeen;
   }
 
-  drop(networkId: number, died: boolean): void {
-    for (let i = 0; i < this.feeds.length; i++) this.feeds[i].drop(networkId, died);
+  drop(slot: number, networkId: number, died: boolean): void {
+    const { channels } = this.#tracker;
+    this.body.drop(networkId, died);
+    for (let i = 1; i < channels.length; i++) if (channels[i].hasChain(slot)) this.tailFeed(i).drop(networkId, died);
+  }
+
+  /** The feed of any channel but the first, to change. */
+  tailFeed(channel: number): Feed {
+    this.tailChanged = true;
+    return this.feeds[channel];
+  }
+
+  /** For a slot that may belong on another chain now. */
+  reroute(slot: number): void {
+    if (this.sight.seen.has(slot)) this.rerouted = this.#tracker.lists.pool.push(this.rerouted, slot);
   }
 
   #override(entity: Entity, type: ComponentUpdateType, row: Columns | null): void {
@@ -304,41 +311,13 @@ export class Viewer implements EntityViewer {
 
   #keepOverride(entity: Entity, type: ComponentUpdateType, row: Columns | null): void {
     const slot = this.#tracker.singleOut(entity);
+    this.overrides ??= new Map();
     this.overrides.set(slot, (this.overrides.get(slot) ?? new Map()).set(type, row));
-    this.#reroute(slot);
+    this.reroute(slot);
   }
 
   #checkSecrecy(): void {
     if (this.#tracker.game.frameSync) throw new Error("A frame-sync game can hide nothing: every client has the world");
-  }
-
-  #reroute(slot: number): void {
-    if (this.sight.seen.has(slot)) this.rerouted.push(slot);
-  }
-
-  /** Whether what it sees on this tick is still open. */
-  get #deciding(): boolean {
-    return this.#tracker.finding && this.active;
-  }
-
-  #listVisible(): Entity[] {
-    this.#tracker.noticeSpawnsAndDeaths();
-    const entities: Entity[] = [];
-    for (let word = 0; word * 32 < this.#tracker.networkIds.length; word++) {
-      const visible = this.#deciding ? this.sight.wantedWord(word) : this.sight.seen.word(word);
-      for (let bits = visible; bits !== 0; bits &= bits - 1) {
-        entities.push(this.#tracker.entityAt(word * 32 + lowestBit(bits)));
-      }
-    }
-    return entities;
-  }
-
-  #whileFinding(entity: Entity, change: (slot: number) => void): void {
-    if (!this.#tracker.finding) {
-      throw new Error("Only a system in FindVisibleEntities may change viewer.visible. Elsewhere, use hide and show");
-    }
-    const slot = this.#tracker.singleOut(entity);
-    if (slot !== NO_SLOT && this.active) change(slot);
   }
 }
 

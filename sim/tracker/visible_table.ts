@@ -18,7 +18,7 @@ export class VisibleTable {
   #latestChange = new Int32Array(0);
   readonly #changedSlots = new IntList();
   readonly #earlierChange = new IntList();
-  readonly #changedViewers: Viewer[] = [];
+  readonly #changedPlayers = new IntList();
 
   has(slot: number): boolean {
     return this.#present.has(slot);
@@ -30,7 +30,7 @@ export class VisibleTable {
 
   forgetChanges(): void {
     const { items, length } = this.#changedSlots;
-    this.#changedSlots.length = this.#earlierChange.length = this.#changedViewers.length = 0;
+    this.#changedSlots.length = this.#earlierChange.length = this.#changedPlayers.length = 0;
     for (let i = 0; i < length; i++) this.#latestChange[items[i]] = NONE;
   }
 
@@ -73,11 +73,12 @@ export class VisibleTable {
 
   describe(slot: number, viewers: readonly Viewer[]): Visible | undefined {
     if (this.viewerCount(slot) === 0) return undefined;
-    const changed = new Set<Viewer>();
+    const changedPlayers = new Set<number>();
     for (let change = this.#latestChange[slot]; change !== NONE; change = this.#earlierChange.items[change]) {
-      // A viewer that is no longer active was cleared after the change.
-      if (this.#changedViewers[change].active) changed.add(this.#changedViewers[change]);
+      changedPlayers.add(this.#changedPlayers.items[change]);
     }
+    // A viewer that is no longer active was cleared after the change.
+    const changed = new Set(viewers.filter(({ active, playerId }) => active && changedPlayers.has(playerId)));
     const sees = (viewer: Viewer): boolean => viewer.sight.seen.has(slot);
     return {
       visibleTo: viewers.filter(sees),
@@ -90,6 +91,6 @@ export class VisibleTable {
     this.#earlierChange.push(this.#latestChange[slot]);
     this.#latestChange[slot] = this.#changedSlots.length;
     this.#changedSlots.push(slot);
-    this.#changedViewers.push(viewer);
+    this.#changedPlayers.push(viewer.playerId);
   }
 }

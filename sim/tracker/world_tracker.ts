@@ -8,13 +8,14 @@ import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 import type { World } from "../../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import { Centres } from "./centres.ts";
 import { Channel } from "./channel.ts";
 import type { EntityViewer, Visible } from "./entity_viewer.ts";
 import { Details } from "./pacing/details.ts";
 import { PacketWriter } from "./packet_writer.ts";
 import type { PositionColumns } from "./position_field.ts";
 import { Positions } from "./positions.ts";
-import { NO_SLOT } from "./sight.ts";
+import { NO_SLOT, SightLists } from "./sight.ts";
 import { Twins } from "./twins.ts";
 import { Viewer, type ViewerSettings } from "./viewer.ts";
 import { VisibilityRules } from "./visibility_rules.ts";
@@ -44,6 +45,10 @@ export class WorldTracker implements Tracker {
   readonly positions: Positions;
   readonly rules: VisibilityRules;
   readonly details: Details;
+  readonly centres = new Centres<Viewer>();
+  readonly lists = new SightLists();
+  /** Working space for one system at a time. */
+  readonly scratch = new IntList();
   readonly visible = new VisibleTable();
   readonly packets = new PacketWriter();
   readonly twins = new Twins();
@@ -60,6 +65,7 @@ export class WorldTracker implements Tracker {
   readonly #ownerStore: ComponentStore;
   readonly #ownerWatcher: Watcher;
   readonly #changed = new IntList();
+  readonly #near: Viewer[] = [];
   /** Slots that some viewer has been told something of. */
   readonly #singledOut = new BitSet();
   #lateNetworkIds = 0;
@@ -94,6 +100,8 @@ export class WorldTracker implements Tracker {
   /** The viewer must have been cleared. */
   removeViewer(viewer: Viewer): void {
     this.viewers = this.viewers.filter((other) => other !== viewer);
+    this.centres.remove(viewer.sight.range.at);
+    this.#near.length = 0;
   }
 
   /** The slot of an entity that replicates, or `NO_SLOT`. What the tracker holds for that slot is of this entity. */
@@ -125,6 +133,7 @@ export class WorldTracker implements Tracker {
 
   /** Catches up with the world. A game may spawn and despawn anywhere, so this precedes whatever trusts a slot. */
   noticeSpawnsAndDeaths(): void {
+    if (this.#idWatcher.isEmpty) return;
     const changed = this.#changed;
     changed.length = 0;
     this.#idWatcher.drainInto(changed);
@@ -163,7 +172,7 @@ export class WorldTracker implements Tracker {
   reroute({ items, length }: IntList): void {
     for (let i = 0; i < length; i++) {
       if (!this.visible.has(items[i])) continue;
-      for (const viewer of this.viewers) if (viewer.sight.seen.has(items[i])) viewer.rerouted.push(items[i]);
+      for (const viewer of this.viewers) viewer.reroute(items[i]);
     }
   }
 
@@ -172,9 +181,8 @@ export class WorldTracker implements Tracker {
     const { viewers, positions: { index } } = this;
     // Asking every viewer would cost a cache miss each. Nearly always, only those in range know of the entity.
     let unaccounted = this.visible.viewerCount(slot);
-    for (let i = 0; i < viewers.length; i++) {
-      if (viewers[i].sight.range.mayHold(index, slot) && viewers[i].forget(slot, networkId)) unaccounted--;
-    }
+    const nearCount = index.has(slot) ? this.centres.near(index.positions, 3 * slot, this.#near) : 0;
+    for (let i = 0; i < nearCount; i++) if (this.#near[i].forget(slot, networkId)) unaccounted--;
     if (unaccounted > 0 || this.#singledOut.has(slot)) { for (const viewer of viewers) viewer.forget(slot, networkId); }
     this.#singledOut.delete(slot);
     for (const channel of this.channels) channel.detach(slot);

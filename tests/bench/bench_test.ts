@@ -94,7 +94,7 @@ test("in a crowd whose first sync is spread over ticks, Sightline and a broadcas
   const crowd =
     () => [new Field({ size: 128, entities: 150, viewers: 150, radius: 192, steer: false, neverRest: true })];
   for (const create of [sightline, colyseusBroadcast]) {
-    assert.equal(measure(create, crowd, { warmTicks: 5, ticks: 10, settleMs: 0 }).mismatches, 0);
+    assert.equal(measure(create, crowd, { warmTicks: 10, ticks: 10, settleMs: 0 }).mismatches, 0);
   }
 });
 

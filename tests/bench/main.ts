@@ -26,7 +26,9 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
 };
 
 const FULL = { rounds: 3, warmTicks: 150, ticks: 150, settleMs: 3000 };
-const QUICK = { rounds: 1, warmTicks: 70, ticks: 30, settleMs: 1500 };
+const QUICK = { rounds: 1, warmTicks: 15, ticks: 30, settleMs: 1500 };
+/** Even in a quick run, Sightline's first sync must be over. A crowd's is the longest. */
+const SYNC_TICKS = 50, CROWD_SYNC_TICKS = 130;
 /** Those that are judged against Sightline on `field`, which is run beside them under this name. */
 const SCALED = ["idle", "field10"], BASELINE = "sightline-on-field";
 
@@ -53,9 +55,12 @@ async function bench(workload: string, options: Options): Promise<void> {
   }
   if (workload in SOLO) return await benchSolo(workload, options);
   const start = WORKLOADS[workload](userPath(options.trace ?? ""));
-  const plan = options.quick ? QUICK : FULL;
+  const plan = { ...options.quick ? QUICK : FULL };
+  if (options.only === "sightline") {
+    plan.warmTicks = Math.max(plan.warmTicks, workload === "crowd" ? CROWD_SYNC_TICKS : SYNC_TICKS);
+  }
   if (options.only) return console.log(JSON.stringify(measure(await CONTENDERS[options.only](), start, plan)));
-  start();
+  if (options.trace) start();
 
   const runs = new Map(contendersOf(workload, options.quick).map((name) => [name, [] as Result[]]));
   for (let round = 1; round <= plan.rounds; round++) {

@@ -152,7 +152,7 @@ test("when many join at once, each is sent its own entity and then the nearest, 
     assert.deepEqual([[...player.viewer.sent].length, [...player.viewer.visible].length], [view.query().size, 400]);
     sizes.push(view.query().size);
   } while (receiver.news.isSyncing);
-  assert.deepEqual([sizes.length, sizes.at(-1)], [5, 400]);
+  assert.deepEqual([sizes.length, sizes.at(-1)], [10, 400]);
 });
 
 test("through a resync that is spread over ticks, nothing flickers, and what has gone leaves at its end", async () => {

@@ -22,17 +22,19 @@ export class Pacer {
   readonly #tracker: WorldTracker;
   readonly #viewer: Viewer;
   readonly #slowerBeyond: readonly number[];
+  readonly #slowsFar: boolean;
 
   constructor(tracker: WorldTracker, viewer: Viewer, slowerBeyond: readonly number[]) {
     this.#tracker = tracker;
     this.#viewer = viewer;
     this.#slowerBeyond = slowerBeyond;
+    this.#slowsFar = slowerBeyond.length > 0;
   }
 
   /** Whether any entity may be on a slow chain. */
   get setsRates(): boolean {
     return this.isOn &&
-      (this.budget !== undefined || this.#slowerBeyond.length > 0 || this.#viewer.feeds[0].known.hasSlow);
+      (this.budget !== undefined || this.#slowsFar || this.#viewer.body.hasSlow);
   }
 
   setBudget(bytesPerSecond: number): void {
@@ -42,30 +44,30 @@ export class Pacer {
 
   /** Holds back what has entered, if it must, and lists in `slots` whatever has its turn. `share` is for a full sync. */
   admit(tick: number, share: number, slots: IntList): void {
-    const { sight: { entered, seen }, needsFullSync } = this.#viewer;
+    const { sight: { enteredStart, enteredEnd, seen }, needsFullSync } = this.#viewer;
+    const { entered } = this.#tracker.lists;
     const { budget } = this;
-    if (!this.isOn) return;
+    if (!this.isOn || (budget === undefined && this.backlog === undefined && !needsFullSync)) return;
     budget?.beginTick();
     const most = Math.min(budget?.allowance ?? Infinity, needsFullSync || this.backlog?.isSyncing ? share : Infinity);
-    if (entered.length > most || (this.backlog !== undefined && budget !== undefined)) {
+    if (enteredEnd - enteredStart > most || (this.backlog !== undefined && budget !== undefined)) {
       const backlog = this.backlog ??= new Backlog(tick);
-      for (let i = 0; i < entered.length; i++) {
+      for (let i = enteredStart; i < enteredEnd; i++) {
         backlog.add(entered.items[i], this.#distanceTo(entered.items[i]), tick, needsFullSync);
       }
     }
-    const admitted = this.backlog?.release(most, tick, seen, slots) ?? entered.length;
+    const admitted = this.backlog?.release(most, tick, seen, slots) ?? enteredEnd - enteredStart;
     if (budget) budget.allowance -= admitted;
     if (this.backlog?.isEmpty) this.backlog = undefined;
   }
 
   /** Lists in `slots` those of this tick's share of the view whose cadence should change. */
   review(tick: number, slots: IntList): void {
-    const { known: { chains }, channel } = this.#viewer.feeds[0];
-    const { cadences } = channel.encoder.table;
-    for (let i = 0; i < chains.length; i++) {
-      const slot = channel.slotOf(chains.items[i]);
+    const { items: chains, length, channel, table: { cadences } } = this.#viewer.body;
+    for (let i = 0; i < length; i++) {
+      const slot = channel.slotOf(chains[i]);
       if (((slot ^ tick) & (REVIEW_TICKS - 1)) !== 0 || slot < 0) continue;
-      const current = cadences[chains.items[i]];
+      const current = cadences[chains[i]];
       const wanted = this.cadenceFor(slot, current, tick);
       if (wanted > current || (wanted < current && (!this.budget || this.budget.allowance-- > 0))) slots.push(slot);
     }

@@ -6,9 +6,10 @@ import { trackerOf } from "../world_tracker.ts";
 export const ClearEntityViewers: System = system("ClearEntityViewers", (world) => {
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
+  tracker.lists.entered.length = tracker.lists.left.length = 0;
   for (const viewer of tracker.viewers) {
     viewer.active = !viewer.paused && !viewer.blind;
-    if (viewer.active) viewer.sight.beginTick(tracker.singleOut(viewer.entity));
+    viewer.sight.beginTick(viewer.active ? tracker.singleOut(viewer.entity) : viewer.sight.ownSlot);
   }
   tracker.noticeRules();
   tracker.finding = true;

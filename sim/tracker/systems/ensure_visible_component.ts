@@ -7,9 +7,7 @@ export const EnsureVisibleComponent: System = system("EnsureVisibleComponent", (
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
   tracker.noticeRules();
-  for (const { active, sight } of tracker.viewers) {
-    if (!active) continue;
-    sight.settle();
-    for (let i = 0; i < sight.entered.length; i++) tracker.visible.ensure(sight.entered.items[i]);
-  }
+  for (const { active, sight } of tracker.viewers) if (active) sight.settle();
+  const { items, length } = tracker.lists.entered;
+  for (let i = 0; i < length; i++) tracker.visible.ensure(items[i]);
 }, { group: Root });

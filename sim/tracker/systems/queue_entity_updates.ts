@@ -6,8 +6,8 @@ import { trackerOf, type WorldTracker } from "../world_tracker.ts";
 import { QueueUpdate } from "./groups.ts";
 
 /** Full syncs share this many catch-ups in a tick, so that a crowd that joins at once does not stall the world. */
-const SYNCED_PER_TICK = 8192;
-const LEAST_SYNCED_PER_VIEWER = 16;
+const SYNCED_PER_TICK = 4096;
+const LEAST_SYNCED_PER_VIEWER = 8;
 
 /**
  * Step 7, after the game's own systems in the group. Joins viewers to the chains of what they newly see, which sends
@@ -33,24 +33,26 @@ export const QueueEntityUpdates: System = system("QueueEntityUpdates", (world) =
 }, { group: QueueUpdate });
 
 function routeChanged(tracker: WorldTracker, viewer: Viewer, tick: number, share: number): void {
-  const { sight: { entered, seen }, rerouted: slots, pacer } = viewer;
-  viewer.noticeChoice();
+  const { scratch: slots, lists: { pool, entered } } = tracker;
+  const { sight, pacer } = viewer;
+  slots.length = 0;
+  viewer.rerouted = pool.drain(viewer.rerouted, slots);
+  viewer.noticeChoice(slots);
   pacer.admit(tick, share, slots);
   if (pacer.setsRates) pacer.review(tick, slots);
-  // Only those can list a slot twice, and sorting is what brings the two together.
-  const mayRepeat = slots.length > 0;
-  for (let i = 0; i < entered.length; i++) slots.push(entered.items[i]);
-  if (mayRepeat) slots.sort();
+  // What has entered is followed by nothing yet, and is listed once. The rest may be neither.
+  const areAllNew = slots.length === 0;
+  for (let i = sight.enteredStart; i < sight.enteredEnd; i++) slots.push(entered.items[i]);
+  if (!areAllNew) slots.sort();
   for (let i = 0; i < slots.length; i++) {
     const slot = slots.items[i];
-    if (seen.has(slot) && (i === 0 || slot !== slots.items[i - 1])) route(tracker, viewer, slot, tick);
+    if (sight.seen.has(slot) && (i === 0 || slot !== slots.items[i - 1])) route(tracker, viewer, slot, tick, areAllNew);
   }
-  slots.length = 0;
 }
 
 /** Puts the viewer on the chains that it should follow of a visible entity, and off the rest. */
-function route(tracker: WorldTracker, viewer: Viewer, slot: number, tick: number): void {
-  const { pacer, feeds } = viewer;
+function route(tracker: WorldTracker, viewer: Viewer, slot: number, tick: number, isNew: boolean): void {
+  const { pacer, body } = viewer;
   const owns = tracker.ownerAt(slot) === viewer.playerId;
   const predicts = viewer.predicts(slot);
   const isVital = owns || predicts || slot === viewer.sight.ownSlot;
@@ -58,18 +60,17 @@ function route(tracker: WorldTracker, viewer: Viewer, slot: number, tick: number
   else if (pacer.backlog?.holds(slot)) return;
 
   const networkId = tracker.networkIds[slot];
-  const overrides = viewer.overrides.size > 0 ? viewer.overrides.get(slot) : undefined;
+  const overrides = viewer.overrides?.get(slot);
+  const current = isNew ? -1 : body.chainOf(networkId);
   const isPaced = pacer.setsRates && !isVital && overrides === undefined;
-  feeds[0].follow(
-    slot,
-    networkId,
-    overrides,
-    isPaced ? pacer.cadenceFor(slot, feeds[0].cadenceOf(networkId), tick) : EVERY_TICK,
-  );
-  for (let i = 1; i < feeds.length; i++) {
-    const { audience, exact, holders } = feeds[i].channel;
+  const cadence = isPaced ? pacer.cadenceFor(slot, current < 0 ? 0 : body.table.cadences[current], tick) : EVERY_TICK;
+  body.follow(current, slot, networkId, overrides, cadence);
+  for (let i = 1; i < tracker.channels.length; i++) {
+    const channel = tracker.channels[i];
+    const { audience, exact, holders } = channel;
     const belongs = audience === "all" || (audience === "owner" ? owns : !owns && (holders.has(slot) || overrides));
-    if (belongs && (!exact || predicts)) feeds[i].follow(slot, networkId, overrides, EVERY_TICK);
-    else feeds[i].drop(networkId, false);
+    if (belongs && (!exact || predicts)) {
+      viewer.tailFeed(i).follow(viewer.feeds[i].chainOf(networkId), slot, networkId, overrides, EVERY_TICK);
+    } else if (current >= 0 && channel.hasChain(slot)) viewer.tailFeed(i).drop(networkId, false);
   }
 }
