@@ -58,6 +58,10 @@ gameCommand("loadtest", "Play a game with many real clients, and report what the
     "how many threads (default: one for each 50 clients, up to the cores)",
     wholeNumber("--workers", 1, 64),
   )
+  .option("--ramp <seconds>", "let the clients join evenly over this long", wholeNumber("--ramp", 0, 86_400), 0)
+  .option("--bot <file>", "a module whose default export is given each client, to play it (default: random input)")
+  .option("--latency <ms>", "add this much to each round trip", wholeNumber("--latency", 0, 10_000), 0)
+  .option("--jitter <ms>", "and up to this much more or less each way", wholeNumber("--jitter", 0, 10_000), 0)
   .option("--world <name>", "the world to join", "main")
   .option("--json", "end with the figures as one line of JSON")
   .action(loadtest);

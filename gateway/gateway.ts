@@ -1,4 +1,3 @@
-import { concatenate } from "../proto/arrays.ts";
 import { type Entry, readGatewayRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { gatewayStream } from "../shared/bus/bus.ts";
@@ -13,6 +12,8 @@ import { Router } from "./router.ts";
 export const DEFAULT_MAX_CONNECTIONS = 10_000;
 /** How often unanswered joins and leaves are repeated, and time limits checked. */
 const HOUSEKEEPING_MS = 250;
+/** Small, since a slow socket's packet keeps the whole of its slab alive. */
+const SLAB_BYTES = 8192;
 
 export interface GatewayOptions {
   /** Up to 64 letters and digits that nobody could guess. */
@@ -30,6 +31,8 @@ export class Gateway {
   readonly #connections = new Set<Connection>();
   readonly #cancels: Cancel[] = [];
   #stopped = false;
+  #slab = new Uint8Array(0);
+  #slabUsed = 0;
 
   private constructor(context: ServiceContext, endpoint: Endpoint, options: GatewayOptions) {
     this.#context = context;
@@ -93,11 +96,23 @@ export class Gateway {
     readGatewayRecords(records, {
       accept: (number, epoch, welcome) => find(number)?.accepted(epoch, welcome),
       message: (number, bytes) => find(number)?.fromSim(bytes),
-      // Sockets keep what they are given until it is sent, so each packet gets memory of its own.
-      packet: (number, header, body, tail) => find(number)?.fromSim(concatenate(header, body, tail)),
+      packet: (number, header, body, tail) => find(number)?.fromSim(this.#join(header, body, tail)),
       redirect: (number, redirection) => find(number)?.redirected(redirection),
       close: (number, code, reason) => find(number)?.closed(code, reason),
     });
+  }
+
+  /** A socket keeps a packet until it is sent, so its memory is never reused. One allocation serves many. */
+  #join(header: Uint8Array, body: Uint8Array, tail: Uint8Array): Uint8Array {
+    const length = header.length + body.length + tail.length;
+    if (this.#slabUsed + length > this.#slab.length) {
+      [this.#slab, this.#slabUsed] = [new Uint8Array(Math.max(SLAB_BYTES, length)), 0];
+    }
+    const packet = this.#slab.subarray(this.#slabUsed, this.#slabUsed += length);
+    packet.set(header);
+    packet.set(body, header.length);
+    packet.set(tail, header.length + body.length);
+    return packet;
   }
 
   #show(metrics: Metrics): void {

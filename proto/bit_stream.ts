@@ -5,16 +5,11 @@ import { MalformedError } from "./malformed.ts";
 /** The most bits that one `writeBits` or `readBits` moves: with up to 7 pending, they still fit in 31. */
 const MAX_CHUNK_BITS = 24;
 const CHUNK_RANGE = 1 << MAX_CHUNK_BITS;
-/** A code is up to 24 bits in one integer: the bits above, and their count in the low five. */
-const CODE_LENGTH_BITS = 5;
-const CODE_LENGTH_MASK = (1 << CODE_LENGTH_BITS) - 1;
 const MAX_GOLOMB_WIDTH = 52;
 /** Within this of zero, a signed number's code fits in one chunk at any order up to 10. */
 const SMALL_SIGNED = 1 << 10;
 /** Below this many bytes, a loop is quicker than making the subarray that `set` needs. */
 const SHORT_COPY_BYTES = 24;
-/** The same, where the loop can move four bytes at a time. */
-const WORD_COPY_BYTES = 160;
 /** Room past the end, so that a whole word can be stored or loaded at any written bit. */
 const SLACK_BYTES = 8;
 
@@ -53,68 +48,32 @@ export function truncateUtf8(text: string, maxBytes: number): Uint8Array {
 
 /** Appends bits to a buffer that grows as needed and is reused after `rewind`. */
 export class BitWriter {
-  #bytes: Uint8Array;
-  #view: DataView;
-  #bitLength = 0;
+  // Only bit_copy.ts may change these.
+  bytes: Uint8Array;
+  view: DataView;
+  bitLength = 0;
   /** The bits already in the last, unfinished byte. */
-  #pending = 0;
+  pending = 0;
 
   constructor(capacityBytes = 256) {
-    this.#bytes = new Uint8Array(capacityBytes + SLACK_BYTES);
-    this.#view = new DataView(this.#bytes.buffer);
-  }
-
-  get bitLength(): number {
-    return this.#bitLength;
+    this.bytes = new Uint8Array(capacityBytes + SLACK_BYTES);
+    this.view = new DataView(this.bytes.buffer);
   }
 
   get byteLength(): number {
-    return (this.#bitLength + 7) >>> 3;
+    return (this.bitLength + 7) >>> 3;
   }
 
   /** Writes `value`, which must fit in `count` bits, at most 24. */
   writeBits(value: number, count: number): void {
-    const at = this.#bitLength >>> 3;
-    if (at + SLACK_BYTES > this.#bytes.length) this.#grow(at + SLACK_BYTES);
-    const used = this.#bitLength & 7;
+    const at = this.bitLength >>> 3;
+    this.reserve(at);
+    const used = this.bitLength & 7;
     // Always storing a whole word is quicker than branching on whether one has filled.
-    const word = this.#pending | (value << used);
-    this.#view.setInt32(at, word, true);
-    this.#pending = word >> ((used + count) & ~7);
-    this.#bitLength += count;
-  }
-
-  /**
-   * Writes `codes[keys[i]]` for `i` from `from` up to `to`, and stops early at a code of -1. Returns where it
-   * stopped. It is `writeBits` in a loop, with the state in locals, which is more than twice as fast.
-   */
-  writeCodes(codes: Int32Array, keys: Int32Array, from: number, to: number): number {
-    const mostBytes = (this.#bitLength >>> 3) + (to - from) * (MAX_CHUNK_BITS / 8) + SLACK_BYTES;
-    if (mostBytes > this.#bytes.length) this.#grow(mostBytes);
-    const view = this.#view;
-    let bitLength = this.#bitLength | 0;
-    let pending = this.#pending | 0;
-    for (; from < to; from++) {
-      const code = codes[keys[from]];
-      if (code < 0) break;
-      let count = code & CODE_LENGTH_MASK;
-      let bits = code >> CODE_LENGTH_BITS;
-      // Most codes are short, so two nearly always share a store. -1 counts as 31 bits.
-      const second = from + 1 < to ? codes[keys[from + 1]] : -1;
-      if (count + (second & CODE_LENGTH_MASK) <= MAX_CHUNK_BITS) {
-        bits |= (second >> CODE_LENGTH_BITS) << count;
-        count += second & CODE_LENGTH_MASK;
-        from++;
-      }
-      const used = bitLength & 7;
-      const word = pending | bits << used;
-      view.setInt32(bitLength >> 3, word, true);
-      pending = word >> ((used + count) & ~7);
-      bitLength = (bitLength + count) | 0;
-    }
-    this.#bitLength = bitLength;
-    this.#pending = pending;
-    return from;
+    const word = this.pending | (value << used);
+    this.view.setInt32(at, word, true);
+    this.pending = word >> ((used + count) & ~7);
+    this.bitLength += count;
   }
 
   writeFlag(flag: boolean): void {
@@ -161,14 +120,14 @@ export class BitWriter {
 
   /** Writes the first `length` of `bytes`, at any alignment. */
   writeBytes(bytes: Uint8Array, length: number = bytes.length): void {
-    if (length < SHORT_COPY_BYTES || (this.#bitLength & 7) !== 0) {
+    if (length < SHORT_COPY_BYTES || (this.bitLength & 7) !== 0) {
       for (let i = 0; i < length; i++) this.writeBits(bytes[i], 8);
       return;
     }
-    const at = this.#bitLength >>> 3;
-    if (at + length + SLACK_BYTES > this.#bytes.length) this.#grow(at + length + SLACK_BYTES);
-    this.#bytes.set(length === bytes.length ? bytes : bytes.subarray(0, length), at);
-    this.#bitLength += length * 8;
+    const at = this.bitLength >>> 3;
+    this.reserve(at + length);
+    this.bytes.set(length === bytes.length ? bytes : bytes.subarray(0, length), at);
+    this.bitLength += length * 8;
   }
 
   /** Writes a varint length, then the bytes. */
@@ -181,59 +140,23 @@ export class BitWriter {
     this.writeSized(encodeUtf8(text));
   }
 
-  /** Like `writeSized`, for all that `source` holds. */
-  writeSizedFrom(source: BitWriter): void {
-    const length = source.byteLength;
-    this.writeVarint(length);
-    if (length > WORD_COPY_BYTES || (this.#bitLength & 7) !== 0) return this.writeBytes(source.#bytes, length);
-    const at = this.#bitLength >>> 3;
-    if (at + length + SLACK_BYTES > this.#bytes.length) this.#grow(at + length + SLACK_BYTES);
-    const from = source.#view, to = this.#view;
-    for (let i = 0; i < length; i += 4) to.setInt32(at + i, from.getInt32(i, true), true);
-    this.#bitLength += length * 8;
-  }
-
-  /** Appends `count` bits that `source` holds from `startBit` on. */
-  copyBits(source: BitWriter, startBit: number, count: number): void {
-    for (const end = startBit + count; startBit < end; startBit += MAX_CHUNK_BITS) {
-      const chunk = Math.min(MAX_CHUNK_BITS, end - startBit);
-      this.writeBits(source.#bitsAt(startBit, chunk), chunk);
-    }
-  }
-
-  /**
-   * If what was written from `startBit` on fits in a code after a set flag, takes it back and returns that code.
-   * Otherwise returns -1.
-   */
-  takeFlaggedCode(startBit: number): number {
-    const count = this.#bitLength - startBit;
-    if (count >= MAX_CHUNK_BITS) return -1;
-    const code = (this.#bitsAt(startBit, count) << 1 | 1) << CODE_LENGTH_BITS | (count + 1);
-    this.rewind(startBit);
-    return code;
-  }
-
-  /** Writes such a code without its flag. */
-  writeUnflagged(code: number): void {
-    this.writeBits(code >> (CODE_LENGTH_BITS + 1), (code & CODE_LENGTH_MASK) - 1);
-  }
-
-  #bitsAt(startBit: number, count: number): number {
-    return (this.#view.getInt32(startBit >>> 3, true) >>> (startBit & 7)) & ((1 << count) - 1);
-  }
-
   /** Forgets all that was written after `bitLength`. */
   rewind(bitLength = 0): void {
     // The rest of that byte is cleared, since it may be the last, and then is padding.
-    this.#pending = this.#bytes[bitLength >>> 3] &= (1 << (bitLength & 7)) - 1;
-    this.#bitLength = bitLength;
+    this.pending = this.bytes[bitLength >>> 3] &= (1 << (bitLength & 7)) - 1;
+    this.bitLength = bitLength;
   }
 
   /** A copy of what was written, padded with zeros to a whole byte, after `roomBefore` blank bytes. */
   toBytes(roomBefore = 0): Uint8Array<ArrayBuffer> {
     const bytes = new Uint8Array(roomBefore + this.byteLength);
-    bytes.set(this.#bytes.subarray(0, this.byteLength), roomBefore);
+    bytes.set(this.bytes.subarray(0, this.byteLength), roomBefore);
     return bytes;
+  }
+
+  /** Makes room for this many bytes in all, and for a word to be stored at any of them. */
+  reserve(byteCount: number): void {
+    if (byteCount + SLACK_BYTES > this.bytes.length) this.#grow(byteCount);
   }
 
   #writeShortGolomb(shifted: number, order: number): void {
@@ -250,10 +173,10 @@ export class BitWriter {
   }
 
   #grow(neededBytes: number): void {
-    const bytes = new Uint8Array(neededBytes * 2);
-    bytes.set(this.#bytes);
-    this.#bytes = bytes;
-    this.#view = new DataView(bytes.buffer);
+    const bytes = new Uint8Array((neededBytes + SLACK_BYTES) * 2);
+    bytes.set(this.bytes);
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer);
   }
 }
 

@@ -1,3 +1,4 @@
+import { copySized } from "./bit_copy.ts";
 import { BitReader, BitWriter } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 import type { EntityUpdates } from "./packet.ts";
@@ -151,9 +152,9 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
   packet(connection: number, { header, body, tail, bodyVersion }: EntityUpdates): void {
     const twin = body === this.#lastBody && bodyVersion === this.#lastBodyVersion;
     const writer = this.begin(twin ? Tag.TwinPacket : Tag.Packet, connection);
-    writer.writeSizedFrom(header);
-    if (!twin) writer.writeSizedFrom(body);
-    writer.writeSizedFrom(tail);
+    copySized(writer, header);
+    if (!twin) copySized(writer, body);
+    copySized(writer, tail);
     this.#lastBody = body;
     this.#lastBodyVersion = bodyVersion;
   }

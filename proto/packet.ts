@@ -1,3 +1,4 @@
+import { copySized } from "./bit_copy.ts";
 import { BitReader, BitWriter } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 
@@ -116,7 +117,7 @@ export function writeStateHeader(
   const items = new BitWriter(32);
   if (start && writeItems) [start.tick, start.strategy].forEach((number) => items.writeVarint(number));
   writeItems?.(items);
-  writer.writeSizedFrom(items);
+  copySized(writer, items);
 }
 
 export function readPacketHeader(reader: BitReader): PacketHeader {

@@ -7,6 +7,7 @@ import type { FrameSyncRules } from "./frames/frame_rules.ts";
 import type { MessageType, RequestType } from "./messages/message.ts";
 
 export const schemaKey = Symbol("schema");
+export const predictionKey = Symbol("prediction");
 
 /** What the sim and its clients share. */
 export interface Game<Input extends Fields = Fields> {
@@ -31,4 +32,9 @@ export function isGame(value: unknown): value is AnyGame & { readonly [schemaKey
 export function schemaOf(game: AnyGame): Schema {
   if (isGame(game)) return game[schemaKey];
   throw new TypeError(`Expected a game from defineGame(), not ${describeValue(game)}`);
+}
+
+/** What a client runs to predict a tick, in order: the shared systems, and those that its components bring. */
+export function predictedSystemsOf(game: AnyGame): System[] {
+  return (game as AnyGame & { [predictionKey](): System[] })[predictionKey]();
 }

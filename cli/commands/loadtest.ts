@@ -1,6 +1,7 @@
 import { createHistogram, type RecordableHistogram } from "node:perf_hooks";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { GameFolder } from "../game_folder.ts";
+import { loadBot } from "../load/bot.ts";
 import type { Report, Share, ShareResult } from "../load/worker.ts";
 
 const DEFAULT_URL = "ws://127.0.0.1:8080";
@@ -12,6 +13,10 @@ interface LoadtestSettings {
   readonly clients: number;
   readonly seconds: number;
   readonly world: string;
+  readonly ramp: number;
+  readonly bot?: string;
+  readonly latency: number;
+  readonly jitter: number;
   readonly workers?: number;
   readonly json?: boolean;
 }
@@ -19,7 +24,9 @@ interface LoadtestSettings {
 export async function loadtest(folder: string | undefined, settings: LoadtestSettings): Promise<void> {
   // Here first, so that a mistake in the game is told once.
   await new GameFolder(folder).loadGame();
-  const { clients, seconds, world, url: urls = [DEFAULT_URL] } = settings;
+  if (settings.bot !== undefined) await loadBot(settings.bot);
+  const { clients, seconds, world, bot, ramp, latency: roundTripMs, jitter: jitterMs, url: urls = [DEFAULT_URL] } =
+    settings;
   const usual = Math.min(navigator.hardwareConcurrency, Math.ceil(clients / CLIENTS_PER_WORKER));
   const count = Math.min(clients, settings.workers ?? usual);
   const echoMicros = createHistogram();
@@ -27,7 +34,16 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
     const numbers = Array.from({ length: clients }, (_, number) => number).filter((number) =>
       number % count === worker
     );
-    return startWorker({ folder, urls, world, seconds, numbers }, echoMicros);
+    return startWorker({
+      folder,
+      urls,
+      world,
+      seconds,
+      numbers,
+      bot,
+      rampMs: ramp * 1000,
+      network: { roundTripMs, jitterMs },
+    }, echoMicros);
   });
   await Promise.all(workers.map(({ joined }) => joined));
   console.error(`${clients} clients are in. Playing for ${seconds} s…`);

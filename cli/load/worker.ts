@@ -1,11 +1,13 @@
-// One thread's share of a load test. It joins, says so, and plays from when it is told to.
+// One thread's share of a load test. It joins, says so, and measures from when it is told to.
 import { setTimeout as sleep } from "node:timers/promises";
 import { connectWith, settingsFrom } from "../../client/connect.ts";
 import { type Client, type ClientStats, WebSocketAdapter } from "../../client/mod.ts";
+import { NetworkConditioner, type NetworkConditions } from "../../client/network/network_conditioner.ts";
 import { every, systemClock } from "../../shared/clock.ts";
 import type { Game } from "../../shared/game.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { GameFolder } from "../game_folder.ts";
+import { loadBot, randomBot } from "./bot.ts";
 import { LoadClient } from "./client.ts";
 
 const CONNECTING_AT_ONCE = 10;
@@ -17,6 +19,9 @@ export interface Share {
   readonly urls: readonly string[];
   readonly world: string;
   readonly seconds: number;
+  readonly rampMs: number;
+  readonly bot: string | undefined;
+  readonly network: Required<Pick<NetworkConditions, "roundTripMs" | "jitterMs">>;
   /** The numbers of its clients, from 0. */
   readonly numbers: readonly number[];
 }
@@ -48,20 +53,29 @@ function nextMessage<Data>(): Promise<Data> {
 }
 
 /** Clients are dealt out over the gateways. One that loses its own, or finds it gone, tries the next. */
-function join(game: Game, { urls, world }: Share, number: number): Promise<Client> {
-  const adapter = new WebSocketAdapter(urls.map((_, i) => urls[(number + i) % urls.length]));
-  return connectWith(adapter, game, { ...settingsFrom({ world, name: `load ${number + 1}` }), ...UNDRAWN });
+async function join(game: Game, { urls, world, network, bot: botFile }: Share, number: number): Promise<Client> {
+  const socket = new WebSocketAdapter(urls.map((_, i) => urls[(number + i) % urls.length]));
+  const adapter = network.roundTripMs + network.jitterMs > 0
+    ? new NetworkConditioner(socket, { ...network, seed: number })
+    : socket;
+  // A game's own bot reads the view.
+  const settings = {
+    ...settingsFrom({ world, name: `load ${number + 1}` }),
+    ...UNDRAWN,
+    undrawn: botFile === undefined,
+  };
+  const client = await connectWith(adapter, game, settings);
+  bot(client, { number, random: seededRandom(number) });
+  return client;
 }
 
-async function play(game: Game, { numbers, seconds }: Share, clients: readonly Client[]): Promise<ShareResult> {
+async function play({ seconds }: Share, clients: readonly Client[]): Promise<ShareResult> {
   const total = (stat: keyof ClientStats): number => clients.reduce((sum, client) => sum + client.stats[stat], 0);
   const echoesMs: number[] = [];
   const reportEchoes = (): void => report({ type: "echoes", echoesMs: echoesMs.splice(0) });
   const stopReporting = every(systemClock, 1000, reportEchoes);
   const [startMs, startTicks, startBytes] = [systemClock.now(), total("ticks"), total("bytesReceived")];
-  const players = clients.map((client, i) =>
-    new LoadClient(client, game, systemClock, seededRandom(numbers[i]), echoesMs)
-  );
+  const players = clients.map((client) => new LoadClient(client, systemClock, echoesMs));
   await Promise.race([sleep(seconds * 1000), Promise.all(clients.map((client) => client.closed))]);
 
   const endMs = systemClock.now();
@@ -87,11 +101,17 @@ async function play(game: Game, { numbers, seconds }: Share, clients: readonly C
 
 const share = await nextMessage<Share>();
 const game = await new GameFolder(share.folder).loadGame();
+const bot = share.bot === undefined ? randomBot(game, systemClock) : await loadBot(share.bot);
 const clients: Client[] = [];
+const startMs = systemClock.now();
 try {
   while (clients.length < share.numbers.length) {
     const numbers = share.numbers.slice(clients.length, clients.length + CONNECTING_AT_ONCE);
-    clients.push(...await Promise.all(numbers.map((number) => join(game, share, number))));
+    const turnMs = (i: number): number => startMs + share.rampMs * (clients.length + i) / share.numbers.length;
+    const joins = numbers.map((number, i) =>
+      sleep(Math.max(0, turnMs(i) - systemClock.now())).then(() => join(game, share, number))
+    );
+    clients.push(...await Promise.all(joins));
   }
 } catch (error) {
   report({ type: "refused", reason: (error as Error).message });
@@ -99,7 +119,7 @@ try {
 if (clients.length === share.numbers.length) {
   report({ type: "joined" });
   await nextMessage();
-  const result = await play(game, share, clients);
+  const result = await play(share, clients);
   await Promise.all(clients.map((client) => client.close()));
   report({ type: "done", result });
 }

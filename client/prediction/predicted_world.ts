@@ -2,14 +2,13 @@ import { BitSet } from "../../proto/arrays.ts";
 
 import { Owner } from "../../shared/components/owner.ts";
 
-import { type ComponentType, type ComponentValue, definitionOf } from "../../shared/ecs/component.ts";
+import type { ComponentType, ComponentValue } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId, ServerOnly } from "../../shared/ecs/network_id.ts";
-import { Root, schedule } from "../../shared/ecs/schedule.ts";
 import { system } from "../../shared/ecs/system.ts";
-import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import { type AnyGame, predictedSystemsOf, schemaOf } from "../../shared/game.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
 import { throwLater } from "../listeners.ts";
@@ -48,15 +47,14 @@ export class PredictedWorld {
     const End = system("End", () => {
       this.#snapped = [...this.ecs.snapped];
       this.#hooks.beforeEnd();
-    }, { group: Root });
-    const upkeep = game.components.flatMap((component) => definitionOf(component).upkeep ?? []);
+    });
     // Each tick is run many times over, so a fault in a system is told once.
     const failed = new Set<unknown>();
     this.ecs = new Ecs({
       name: mirror.world.name,
       tickRate: game.tickRate,
       seed: 0,
-      systems: schedule([...upkeep, ...game.systems, End], [...upkeep.filter(({ group }) => group === Root), End]),
+      systems: [...predictedSystemsOf(game), End],
       onError(cause, { name }) {
         if (!failed.has(name)) {
           throwLater(new Error(`Shared system ${name} threw while predicting: ${cause}`, { cause }));

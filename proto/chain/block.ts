@@ -1,4 +1,5 @@
 import type { IntList } from "../arrays.ts";
+import { writeCodes } from "../bit_copy.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MAX_ENTITIES } from "../fields/entity.ts";
 import { MalformedError } from "../malformed.ts";
@@ -84,7 +85,7 @@ function writeDense(
   encoder: ChainEncoder,
 ): number {
   const start = writer.bitLength;
-  for (let i = 0; (i = writer.writeCodes(encoder.codes, items, i, length)) < length; i++) {
+  for (let i = 0; (i = writeCodes(writer, encoder.codes, items, i, length)) < length; i++) {
     writer.writeFlag(true);
     encoder.writeRecord(writer, items[i]);
   }

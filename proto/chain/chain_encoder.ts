@@ -1,4 +1,5 @@
 import { BitSet, grown, IntList, lowestBit, sameBytes } from "../arrays.ts";
+import { copyBits, takeFlaggedCode, writeUnflagged } from "../bit_copy.ts";
 import { BitWriter } from "../bit_stream.ts";
 import type { Columns } from "../fields/columns.ts";
 import type { EntityMap } from "../fields/entity.ts";
@@ -6,6 +7,7 @@ import type { FaultReporter } from "../fields/fault.ts";
 import type { Section } from "../fields/section.ts";
 import { EVERY_TICK, isDue } from "./cadence.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
+import { writeOwnResiduals } from "./own_predictor.ts";
 import { LaneState, Outcome, writePredictor, writeResiduals } from "./predictor.ts";
 
 const { VALUE, TARGET, STRIDE } = LaneState;
@@ -180,8 +182,8 @@ export class ChainEncoder {
   /** Copies this tick's record, which the chain must have, without its flag. */
   writeRecord(writer: BitWriter, chain: number): void {
     const code = this.codes[chain];
-    if (code !== LONG_RECORD) writer.writeUnflagged(code);
-    else writer.copyBits(this.#arena, this.#recordSpans[2 * chain], this.#recordSpans[2 * chain + 1]);
+    if (code !== LONG_RECORD) writeUnflagged(writer, code);
+    else copyBits(writer, this.#arena, this.#recordSpans[2 * chain], this.#recordSpans[2 * chain + 1]);
   }
 
   /** Writes the chain's whole state as of this tick, for a viewer that joins it. */
@@ -193,7 +195,7 @@ export class ChainEncoder {
       this.#writeSections(chain, false);
       this.#catchUpSpans[2 * chain + 1] = this.#arena.bitLength - start;
     }
-    writer.copyBits(this.#arena, this.#catchUpSpans[2 * chain], this.#catchUpSpans[2 * chain + 1]);
+    copyBits(writer, this.#arena, this.#catchUpSpans[2 * chain], this.#catchUpSpans[2 * chain + 1]);
   }
 
   /** Writes what turns one chain into another that is alike, as of this tick. It is a third of a catch-up or less. */
@@ -274,7 +276,7 @@ export class ChainEncoder {
         const { state, stride, wrapShifts, ownPredictors, hasBytes } = sections[index];
         const outcome = ownPredictors === undefined
           ? writeResiduals(arena, state, chain * stride, wrapShifts)
-          : ownPredictors.write(arena, state, chain * stride);
+          : writeOwnResiduals(ownPredictors, arena, state, chain * stride);
         if ((outcome & STILL_LIVE) === 0) due[at] ^= bits & -bits;
         if ((outcome & WAKING) !== 0 || (hasBytes && this.#hasNewBytes(chain, index))) this.#masked.push(index);
         outcomes |= outcome;
@@ -291,7 +293,7 @@ export class ChainEncoder {
       return arena.rewind(start);
     }
     this.anyRecord = true;
-    if ((this.codes[chain] = arena.takeFlaggedCode(start)) !== LONG_RECORD) return;
+    if ((this.codes[chain] = takeFlaggedCode(arena, start)) !== LONG_RECORD) return;
     this.#recordSpans[2 * chain] = start;
     this.#recordSpans[2 * chain + 1] = arena.bitLength - start;
   }

@@ -12,41 +12,46 @@ const TICKS_MASK = (1 << TICKS_BITS) - 1;
 
 /** The residuals of a section in which some type predicts for itself. It is apart so that no other section pays. */
 export class OwnPredictors {
-  readonly #lanes: readonly Quantizer[];
+  readonly lanes: readonly Quantizer[];
   /** For each lane: its own alone, to run the engine's predictor on one lane. */
-  readonly #wrapShifts: readonly Int32Array[];
+  readonly wrapShifts: readonly Int32Array[];
 
   constructor(lanes: readonly Quantizer[]) {
-    this.#lanes = lanes;
-    this.#wrapShifts = lanes.map((lane) => Int32Array.of(lane.wrapShift));
-  }
-
-  /** As `writeResiduals`. */
-  write(writer: BitWriter, state: Int32Array, at: number): number {
-    let outcome = 0;
-    for (let i = 0; i < this.#lanes.length; i++, at += STRIDE) {
-      const lane = this.#lanes[i];
-      if (lane.predictor && state[at + HISTORY] !== 0) {
-        const residual = lane.wrap(state[at + TARGET] - guess(lane, state, at));
-        writer.writeSigned(residual);
-        outcome |= (residual !== 0 ? NEWS : 0) | moveTo(lane, state, at, state[at + TARGET]);
-      } else outcome |= writeResiduals(writer, state, at, this.#wrapShifts[i]);
-    }
-    return outcome;
+    this.lanes = lanes;
+    this.wrapShifts = lanes.map((lane) => Int32Array.of(lane.wrapShift));
   }
 
   /** As `readResiduals`. */
   read(reader: BitReader | undefined, state: Int32Array, at: number): number {
     let outcome = 0;
-    for (let i = 0; i < this.#lanes.length; i++, at += STRIDE) {
-      const lane = this.#lanes[i];
+    for (let i = 0; i < this.lanes.length; i++, at += STRIDE) {
+      const lane = this.lanes[i];
       if (lane.predictor && state[at + HISTORY] !== 0) {
         const value = lane.wrap(guess(lane, state, at) + (reader?.readSigned() ?? 0));
         outcome |= (value !== state[at + VALUE] ? NEWS : 0) | moveTo(lane, state, at, value);
-      } else outcome |= readResiduals(reader, state, at, this.#wrapShifts[i]);
+      } else outcome |= readResiduals(reader, state, at, this.wrapShifts[i]);
     }
     return outcome;
   }
+}
+
+/** As `writeResiduals`. */
+export function writeOwnResiduals(
+  { lanes, wrapShifts }: OwnPredictors,
+  writer: BitWriter,
+  state: Int32Array,
+  at: number,
+): number {
+  let outcome = 0;
+  for (let i = 0; i < lanes.length; i++, at += STRIDE) {
+    const lane = lanes[i];
+    if (lane.predictor && state[at + HISTORY] !== 0) {
+      const residual = lane.wrap(state[at + TARGET] - guess(lane, state, at));
+      writer.writeSigned(residual);
+      outcome |= (residual !== 0 ? NEWS : 0) | moveTo(lane, state, at, state[at + TARGET]);
+    } else outcome |= writeResiduals(writer, state, at, wrapShifts[i]);
+  }
+  return outcome;
 }
 
 /** As `wake`. */

@@ -44,6 +44,8 @@ const BOUNDARY = 12;
 /** Errors count 1/16 of a step. */
 const ERROR_BITS = 4;
 const VELOCITY_ORDER = 7;
+/** What one `writeBits` takes. */
+const GATHERED_BITS = 24;
 
 // V8 compiles Math.min and Math.abs to branches, which these inputs would mispredict half of the time.
 
@@ -116,6 +118,9 @@ export function writeResiduals(writer: BitWriter, state: Int32Array, at: number,
   let residuals = 0;
   let histories = 0;
   let quietSteps = 0;
+  // Short codes are gathered here, and written together.
+  let bits = 0;
+  let bitCount = 0;
   for (let lane = 0; lane < wrapShifts.length; lane++, at += STRIDE) {
     const history = state[at + HISTORY];
     const target = state[at + TARGET];
@@ -128,11 +133,23 @@ export function writeResiduals(writer: BitWriter, state: Int32Array, at: number,
     const velocity = state[at + VELOCITY];
     const step = (difference << shift) >> shift;
     const residual = ((step - expectedStep(history, velocity)) << shift) >> shift;
-    writer.writeSigned(residual, residualOrder(history));
+    const order = residualOrder(history);
+    const shifted = (((residual << 1) ^ (residual >> 31)) + (1 << order)) | 0;
+    const width = 31 - Math.clz32(shifted);
+    const length = 2 * width - order + 1;
+    if (bitCount + length <= GATHERED_BITS && residual >> 12 === residual >> 31) {
+      bits |= ((shifted ^ (1 << width)) << 1 | 1) << (width - order + bitCount);
+      bitCount += length;
+    } else {
+      writer.writeBits(bits, bitCount);
+      writer.writeSigned(residual, order);
+      bits = bitCount = 0;
+    }
     state[at + VALUE] = target;
     residuals |= residual;
     histories |= learn(state, at, history, velocity, step);
   }
+  writer.writeBits(bits, bitCount);
   return Number(residuals !== 0) * NEWS | (histories !== 0 ? STILL_LIVE : 0) | (quietSteps !== 0 ? WAKING : 0);
 }
 

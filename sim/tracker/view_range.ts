@@ -38,6 +38,7 @@ export class ViewRange extends BitSet {
   #watchedCount = 0;
   /** How many entities the last scan measured: past this many, checking one by one is no saving. */
   #scanCost = 0;
+  #hasJustScanned = false;
 
   /** `at` is its place among `centres`. */
   constructor(viewerNumber: number, centres: Centres<unknown>, readonly at: number) {
@@ -63,19 +64,24 @@ export class ViewRange extends BitSet {
 
   /** Call it on every tick, or after `clear`. Appends the slots that entered or left to `crossed`. */
   update(index: SpatialIndex, radius: number, crossed: IntList, scratch: IntList): void {
-    const { positions, appeared, jumped } = index;
+    const { positions, jumped } = index;
     const { at } = this, { numbers } = this.#centres;
     if (Number.isNaN(numbers[at + X])) return;
     this.#travel += Math.ceil(index.longestStep * PARTS_PER_BLOCK) | 0;
-    const worthChecking = this.#watchedCount + jumped.length + (appeared.length >> 2) <= this.#scanCost;
-    if (this.#travel >= this.#margin || radius !== numbers[at + RADIUS] || !worthChecking) {
+    const worthChecking = this.#watchedCount + jumped.length <= this.#scanCost;
+    this.#hasJustScanned = this.#travel >= this.#margin || radius !== numbers[at + RADIUS] || !worthChecking;
+    if (this.#hasJustScanned) {
       numbers[at + RADIUS] = radius;
       numbers[at + REACH] = radius + this.#margin / PARTS_PER_BLOCK;
       return this.#scan(index, crossed, scratch);
     }
     this.#checkWatched(positions, crossed, scratch);
-    if (appeared.length > 0) this.#settleAndWatch(appeared, positions, false, crossed);
     if (jumped.length > 0) this.#settleAndWatch(jumped, positions, true, crossed);
+  }
+
+  /** Call it after `update`, for slots that have just got a position within its reach. */
+  meet(index: SpatialIndex, slots: IntList, crossed: IntList): void {
+    if (!this.#hasJustScanned) this.#settleAndWatch(slots, index.positions, false, crossed);
   }
 
   /** NaN if either has no position. */

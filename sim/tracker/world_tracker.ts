@@ -49,6 +49,7 @@ export class WorldTracker implements Tracker {
   readonly lists = new SightLists();
   /** Working space for one system at a time. */
   readonly scratch = new IntList();
+  readonly near: Viewer[] = [];
   readonly visible = new VisibleTable();
   readonly packets = new PacketWriter();
   readonly twins = new Twins();
@@ -65,7 +66,6 @@ export class WorldTracker implements Tracker {
   readonly #ownerStore: ComponentStore;
   readonly #ownerWatcher: Watcher;
   readonly #changed = new IntList();
-  readonly #near: Viewer[] = [];
   /** Slots that some viewer has been told something of. */
   readonly #singledOut = new BitSet();
   #lateNetworkIds = 0;
@@ -101,7 +101,7 @@ export class WorldTracker implements Tracker {
   removeViewer(viewer: Viewer): void {
     this.viewers = this.viewers.filter((other) => other !== viewer);
     this.centres.remove(viewer.sight.range.at);
-    this.#near.length = 0;
+    this.near.length = 0;
   }
 
   /** The slot of an entity that replicates, or `NO_SLOT`. What the tracker holds for that slot is of this entity. */
@@ -181,8 +181,8 @@ export class WorldTracker implements Tracker {
     const { viewers, positions: { index } } = this;
     // Asking every viewer would cost a cache miss each. Nearly always, only those in range know of the entity.
     let unaccounted = this.visible.viewerCount(slot);
-    const nearCount = index.has(slot) ? this.centres.near(index.positions, 3 * slot, this.#near) : 0;
-    for (let i = 0; i < nearCount; i++) if (this.#near[i].forget(slot, networkId)) unaccounted--;
+    const nearCount = index.has(slot) ? this.centres.near(index.positions, 3 * slot, this.near) : 0;
+    for (let i = 0; i < nearCount; i++) if (this.near[i].forget(slot, networkId)) unaccounted--;
     if (unaccounted > 0 || this.#singledOut.has(slot)) { for (const viewer of viewers) viewer.forget(slot, networkId); }
     this.#singledOut.delete(slot);
     for (const channel of this.channels) channel.detach(slot);

@@ -71,7 +71,7 @@ async function play(seconds: number, maxRewindMs: number | undefined) {
   const receive = input.receive.bind(input);
   input.receive = (message, time, resolve) => {
     if (!margins.has(message.frame)) margins.set(message.frame, message.frame - time);
-    receive(message, time, resolve);
+    return receive(message, time, resolve);
   };
 
   // First, key presses at odd moments, each from rest.

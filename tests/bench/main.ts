@@ -22,18 +22,21 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   latency: async () => (await import("./latency.ts")).latency,
   client: async () => (await import("./client.ts")).client,
   detail: async () => (await import("./detail.ts")).detail,
+  gateway: async () => (await import("./path/path.ts")).gateway,
+  delay: async () => (await import("./path/path.ts")).delay,
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 
-const FULL = { rounds: 3, warmTicks: 150, ticks: 150, settleMs: 3000 };
+const FULL = { rounds: 3, warmTicks: 60, ticks: 60, settleMs: 3000 };
 const QUICK = { rounds: 1, warmTicks: 15, ticks: 30, settleMs: 1500 };
-/** Even in a quick run, Sightline's first sync must be over. A crowd's is the longest. */
+/** Sightline's first sync must be over. A crowd's is the longest. */
 const SYNC_TICKS = 50, CROWD_SYNC_TICKS = 130;
 /** Those that are judged against Sightline on `field`, which is run beside them under this name. */
 const SCALED = ["idle", "field10"], BASELINE = "sightline-on-field";
 
-function contendersOf(workload: string, quick = false): string[] {
-  if (SCALED.includes(workload)) return ["sightline", BASELINE, ...quick ? [] : ["colyseus-views", "bitecs"]];
+function contendersOf(workload: string, { quick, peers }: Options): string[] {
+  if (SCALED.includes(workload)) return ["sightline", BASELINE, ...quick || !peers ? [] : ["colyseus-views", "bitecs"]];
+  if (!peers) return ["sightline"];
   return [
     "sightline",
     "colyseus-views",
@@ -47,6 +50,7 @@ interface Options {
   quick?: boolean;
   json?: boolean;
   only?: string;
+  peers: boolean;
 }
 
 async function bench(workload: string, options: Options): Promise<void> {
@@ -62,7 +66,7 @@ async function bench(workload: string, options: Options): Promise<void> {
   if (options.only) return console.log(JSON.stringify(measure(await CONTENDERS[options.only](), start, plan)));
   if (options.trace) start();
 
-  const runs = new Map(contendersOf(workload, options.quick).map((name) => [name, [] as Result[]]));
+  const runs = new Map(contendersOf(workload, options).map((name) => [name, [] as Result[]]));
   for (let round = 1; round <= plan.rounds; round++) {
     for (const [name, results] of runs) {
       console.error(`${workload}: ${name}, round ${round} of ${plan.rounds}`);
@@ -129,6 +133,7 @@ try {
     .addArgument(new Argument("<workload>").choices(Object.keys({ ...WORKLOADS, ...SOLO })))
     .option("--trace <file>", "the recording for the trace workload")
     .option("--quick", "one short round")
+    .option("--no-peers", "Sightline alone")
     .option("--json", "end with the results as one line of JSON")
     .addOption(
       new Option("--only <name>", "run one contender in this process, to profile it").choices(Object.keys(CONTENDERS)),

@@ -26,6 +26,8 @@ export interface Plan {
 }
 
 const CHECKED_VIEWERS = 4;
+/** Each is verified afterwards, which takes longer than the quickest contenders do. */
+const MOST_SETTLING_TICKS = 750;
 /** A second of play, so that each batch has its share of what happens once a second. */
 const BATCH_TICKS = 30;
 
@@ -63,7 +65,11 @@ export function measure(create: CreateContender, start: () => Workload[], plan: 
 
     let bytes = 0;
     let tick = 0;
-    for (; tick < endCounted || (endless && spentMs < plan.settleMs); tick++) {
+    for (
+      ;
+      tick < endCounted || (endless && spentMs < plan.settleMs && tick < endCounted + MOST_SETTLING_TICKS);
+      tick++
+    ) {
       for (const world of worlds) world.step();
       const allocatedBefore = allocatedBytes();
       const [cpuBefore, wallBefore] = [cpuMs(), performance.now()];

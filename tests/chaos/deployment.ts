@@ -1,5 +1,6 @@
 import type { Game } from "sightline";
 import { CloseCode, WebSocketAdapter } from "sightline/client";
+import { randomBot } from "../../cli/load/bot.ts";
 import { LoadClient } from "../../cli/load/client.ts";
 import { connectWith, settingsFrom } from "../../client/connect.ts";
 import { game } from "../../examples/arena/game.ts";
@@ -43,7 +44,8 @@ export async function watchedClient(
     ...settingsFrom({ name: `load ${number}`, world, interpolation: false, prediction: false }),
     undrawn: true,
   });
-  const load = new LoadClient(client, clientGame, systemClock, seededRandom(number), []);
+  const load = new LoadClient(client, systemClock, []);
+  randomBot(clientGame, systemClock)(client, { number, random: seededRandom(number) });
   const watched = {
     client,
     adapter,

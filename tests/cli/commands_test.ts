@@ -43,6 +43,7 @@ test("a wrong setting, a taken port or an unreachable Redis gives one line that 
     [["gateway", "--static", "no/such/folder"], {}, /There is no folder/],
     [["loadtest", "--url", `ws://${nowhere}`], {}, /no gateway answers at 127.0.0.1:\d+. Check --url/],
     [["loadtest", "--clients", "0"], {}, /Set --clients to a whole number from 1/],
+    [["loadtest", "--bot", "examples/arena/game.ts"], {}, /game.ts must have: export default function/],
     [["sim", "--prot", "1"], {}, /unknown option '--prot'/],
   ];
   for (const wrong of cases) await assertOneLine(...wrong);
@@ -116,4 +117,14 @@ test("sim, two gateways and loadtest work together, all on the arena by default"
   resources.use(await startPrivateRedis(redisProgram, redis));
   const client = await eventually("a player gets in again", () => connect(urls[0], game).catch(() => undefined));
   await client.close();
+});
+
+test("loadtest ramps up, plays a game's own bot, and adds latency", async () => {
+  await using dev = new Cli(["dev"], { PATH: "" });
+  const flags =
+    "--clients 4 --workers 2 --seconds 2 --ramp 1 --latency 200 --jitter 5 --bot examples/arena/bot.ts --json";
+  const load = new Cli(["loadtest", "--url", await dev.url(), ...flags.split(" ")]);
+  assert.equal(await load.ended, 0, load.stderr);
+  const { connectedAtEnd, inputToEchoMs } = JSON.parse(load.stdout.trim().split("\n").at(-1)!);
+  assert.ok(connectedAtEnd === 4 && inputToEchoMs.p50 >= 190, load.stdout);
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
+import { copyBits } from "../../proto/bit_copy.ts";
 import { BitReader, BitWriter, decodeUtf8, truncateUtf8, unzigzag, zigzag } from "../../proto/bit_stream.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 
@@ -44,7 +45,7 @@ test("whatever is written reads back, also after a rewind and when copied at ano
       }
       const copy = new BitWriter(1);
       copy.writeBits(0, offset);
-      copy.copyBits(source, 0, source.bitLength);
+      copyBits(copy, source, 0, source.bitLength);
       const reader = new BitReader(copy.toBytes());
       reader.readBits(offset);
       for (const { value, read } of items) assert.deepEqual(read(reader), value);
