@@ -1,4 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
+import type { Hono } from "hono";
 import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
 import type { Metrics, Reading } from "../shared/service/metrics.ts";
 
@@ -58,10 +59,15 @@ export class Admin implements Metrics {
     return (ms) => histogram.observe(ms / 1000);
   }
 
-  serve(service: { readonly unreadyBecause: string | undefined }, address: ListenAddress): Promise<HttpListener> {
+  serve(
+    service: { readonly unreadyBecause: string | undefined },
+    address: ListenAddress,
+    routes?: Hono,
+  ): Promise<HttpListener> {
     const registry = this.#registry;
     const app = appWithHealth(service)
       .get("/metrics", async (c) => c.body(await registry.metrics(), 200, { "Content-Type": registry.contentType }));
+    if (routes) app.route("/", routes);
     return listen(app, address, "--admin-port or ADMIN_PORT");
   }
 }

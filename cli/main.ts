@@ -3,19 +3,41 @@ import { SetupError } from "../shared/service/setup_error.ts";
 import { build } from "./commands/build.ts";
 import { dev } from "./commands/dev.ts";
 import { gateway } from "./commands/gateway.ts";
+import { init } from "./commands/init.ts";
 import { loadtest } from "./commands/loadtest.ts";
 import { replay } from "./commands/replay.ts";
 import { sim } from "./commands/sim.ts";
 import { loadEnvironment } from "./environment.ts";
+import { readManifest } from "./package.ts";
 import { optionsFor, readSettings, SETTING_NAMES, type Settings, SIM_SETTINGS, wholeNumber } from "./settings.ts";
 
 const RECORD = ["--record <folder>", "write a replay of each world to a new file in this folder"] as const;
 
-const program = new Command("sightline").description("Multiplayer netcode for TypeScript games.");
+const EXAMPLES = [
+  "sightline init my-game",
+  "sightline dev",
+  "sightline dev my-game --port 3000 --record replays",
+  "sightline sim --redis-url redis://127.0.0.1:6379 --admin-port 9090",
+  "sightline gateway --host 0.0.0.0 --allow-anonymous",
+  "sightline build --out dist",
+  "sightline loadtest --url ws://127.0.0.1:8080 --clients 200 --ramp 10 --latency 80",
+  "sightline replay replays/main.replay --tick 900",
+];
+
+const program = new Command("sightline").description("Multiplayer netcode for TypeScript games.")
+  .version(readManifest().version)
+  .addHelpText("afterAll", ({ command }) => {
+    const examples = EXAMPLES.filter((example) => command.parent === null || example.split(" ")[1] === command.name());
+    return `\nExamples:\n  ${examples.join("\n  ")}`;
+  });
+
+program.command("init").description("Write a small game to start from.")
+  .argument("<folder>", "where to put it; nothing there is overwritten")
+  .action(init);
 
 function gameCommand(name: string, description: string): Command {
   return program.command(name).description(description)
-    .argument("[game]", "a folder with game.ts, server.ts, main.ts and index.html (default: examples/arena)");
+    .argument("[game]", "a folder with game.ts, server.ts, main.ts and index.html (default: this one)");
 }
 
 function service<Flags>(
@@ -30,8 +52,14 @@ function service<Flags>(
   });
 }
 
-service(gameCommand("dev", "Run a game's sim, gateway and page, with whichever bus is at hand."), SETTING_NAMES, dev)
-  .option(...RECORD);
+service(
+  gameCommand("dev", "Run a game's sim, gateway and page, again each time that a file changes."),
+  SETTING_NAMES,
+  dev,
+)
+  .option(...RECORD)
+  .option("--no-watch", "run it once, in this process")
+  .addOption(new Option("--supervised").hideHelp());
 
 service(gameCommand("sim", "Host a game's worlds."), SIM_SETTINGS, sim).option(...RECORD);
 
@@ -68,7 +96,7 @@ gameCommand("loadtest", "Play a game with many real clients, and report what the
 
 program.command("replay").description("Run a recorded world again, and check its checksums.")
   .argument("<file>", "a file from --record")
-  .argument("[game]", "the game's folder (default: examples/arena)")
+  .argument("[game]", "the game's folder (default: this one)")
   .option("--tick <number>", "stop after this tick, and print the state as JSON", wholeNumber("--tick", 0, 2 ** 40))
   .action(replay);
 

@@ -1,3 +1,4 @@
+import type { Hono } from "hono";
 import pino, { type Logger } from "pino";
 import pretty from "pino-pretty";
 import { createAuthenticator } from "../gateway/auth.ts";
@@ -13,12 +14,13 @@ import { Sim } from "../sim/sim.ts";
 import { accessFrom, DEFAULT_HOST } from "./access.ts";
 import type { Admin } from "./admin.ts";
 import { readText, userPath } from "./environment.ts";
+import { inspectorRoutes } from "./inspector/routes.ts";
 import { replayFiles } from "./replay_files.ts";
 import { DEFAULT_REDIS_URL, type Settings } from "./settings.ts";
 
 // Where the services get the real clock, randomness and network. Each lasts until `resources` is disposed of.
 
-const DEFAULT_PORT = 8080;
+export const DEFAULT_PORT = 8080;
 
 /** What every service is started with. */
 export interface Surroundings {
@@ -53,8 +55,8 @@ export async function startSim(
   server: Server,
   ending: Parameters<Sim["stop"]>[0],
   recordIn?: string,
-): Promise<void> {
-  const { resources, log } = surroundings;
+): Promise<Sim> {
+  const { resources, log, settings: { INSPECTOR_TOKEN: token } } = surroundings;
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {
@@ -66,8 +68,9 @@ export async function startSim(
   const record = recordIn?.trim() ? replayFiles(recordIn) : undefined;
   const context = await realContext(surroundings);
   const sim = resources.adopt(await Sim.start(server, context, seed, record), (sim) => sim.stop(ending));
-  await serveAdmin(surroundings, context, sim);
+  await serveAdmin(surroundings, context, sim, token === undefined ? undefined : inspectorRoutes(sim.inspector, token));
   log.info({ id: context.id, game: server.game.name, version: server.version }, "the sim has started");
+  return sim;
 }
 
 /** Resolves to the address to open. */
@@ -108,8 +111,12 @@ async function serveAdmin(
   { resources, log, settings: { HOST: host = DEFAULT_HOST, ADMIN_PORT: port } }: Surroundings,
   { metrics }: { readonly metrics?: Admin },
   service: Sim | Gateway,
+  routes?: Hono,
 ): Promise<void> {
   if (metrics === undefined || port === undefined) return;
-  const listener = resources.adopt(await metrics.serve(service, { host, port }), (listener) => listener.close());
+  const listener = resources.adopt(
+    await metrics.serve(service, { host, port }, routes),
+    (listener) => listener.close(),
+  );
   log.info({ port: Number(new URL(listener.url).port) }, "serving metrics");
 }

@@ -83,6 +83,9 @@ const SETTINGS = {
     return LOG_LEVELS.find((level) => level === text.toLowerCase().replace("warning", "warn")) ??
       refuse(`one of ${LOG_LEVELS.join(", ")}`);
   }),
+  INSPECTOR_TOKEN: setting(undefined, "what opens the inspector", (text, refuse) => {
+    return /^[!-~]{16,}$/.test(text) ? text : refuse("at least 16 ASCII characters, with no space");
+  }, true),
   JWT_SECRET: setting(undefined, "the secret of HS256 tokens", (text, refuse) => {
     return text.length >= MIN_SECRET_LENGTH ? text : refuse(`at least ${MIN_SECRET_LENGTH} characters`);
   }, true),
@@ -107,7 +110,14 @@ type Name = keyof typeof SETTINGS;
 export type Settings = { readonly [Key in Name]?: ReturnType<(typeof SETTINGS)[Key]["parse"]> };
 
 export const SETTING_NAMES = Object.keys(SETTINGS) as Name[];
-export const SIM_SETTINGS: readonly Name[] = ["REDIS_URL", "REDIS_CA_FILE", "HOST", "ADMIN_PORT", "LOG_LEVEL"];
+export const SIM_SETTINGS: readonly Name[] = [
+  "REDIS_URL",
+  "REDIS_CA_FILE",
+  "HOST",
+  "ADMIN_PORT",
+  "INSPECTOR_TOKEN",
+  "LOG_LEVEL",
+];
 
 function flagOf(name: Name): string {
   return `--${name.toLowerCase().replaceAll("_", "-")}`;

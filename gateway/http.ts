@@ -1,4 +1,5 @@
 import { serveStatic } from "@hono/node-server/serve-static";
+import type { Hono } from "hono";
 import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
 import { Door, type DoorPolicy } from "./door.ts";
 import type { Gateway } from "./gateway.ts";
@@ -13,6 +14,7 @@ export interface Page {
   readonly html?: string;
   /** As main.js. */
   readonly script?: string;
+  readonly routes?: Hono;
 }
 
 export interface HttpOptions extends ListenAddress, DoorPolicy {
@@ -21,9 +23,10 @@ export interface HttpOptions extends ListenAddress, DoorPolicy {
 
 /** Serves a gateway's routes. Throws a `SetupError` if the address cannot be had. */
 export async function serveGateway(gateway: Gateway, options: HttpOptions): Promise<HttpListener> {
-  const { folder, html, script } = options.page ?? {};
+  const { folder, html, script, routes } = options.page ?? {};
   const app = appWithHealth(gateway);
   app.get("/ws", (c) => c.text("open a WebSocket here\n", 426, { Upgrade: "websocket" }));
+  if (routes !== undefined) app.route("/", routes);
   if (html !== undefined) app.on("GET", ["/", "/index.html"], (c) => c.html(html));
   if (script !== undefined) {
     app.get("/main.js", (c) => c.body(script, 200, { "Content-Type": "text/javascript; charset=utf-8" }));

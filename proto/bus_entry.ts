@@ -19,8 +19,9 @@ const Tag = {
   TwinPacket: 7,
   Close: 8,
   Redirect: 9,
-  /** Its connection is 0. */
+  // These two pass between sims, with a connection of 0.
   Move: 10,
+  Inquiry: 11,
 } as const;
 
 const CAUSES = ["unknown", "full", "moved"] as const;
@@ -62,6 +63,8 @@ export interface SimRecords {
   leave(connection: number, departure: Departure): void;
   /** From another sim, about a player who is moving between worlds. */
   move(letter: Uint8Array): void;
+  /** From another sim: an inspector's question, or its answer. */
+  inquiry(text: string): void;
 }
 
 /** The records that a sim sends to a gateway. */
@@ -126,6 +129,10 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
 
   move(letter: Uint8Array): void {
     this.begin(Tag.Move, 0).writeSized(letter);
+  }
+
+  inquiry(text: string): void {
+    this.begin(Tag.Inquiry, 0).writeString(text);
   }
 }
 
@@ -194,6 +201,7 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
     else if (tag === Tag.Move) sim.move(reader.readSized());
+    else if (tag === Tag.Inquiry) sim.inquiry(reader.readString());
     else if (tag === Tag.Join) sim.join(connection, parseJoin(reader.readString()));
     else throw new MalformedError(`a sim cannot read bus record ${tag}`);
   }

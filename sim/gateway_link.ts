@@ -8,6 +8,7 @@ export interface Doorway {
   /** It must answer or vacate the seat in the end. */
   enter(seat: Seat, request: JoinRequest): void;
   move(letter: Uint8Array): void;
+  inquiry(text: string): void;
 }
 
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
@@ -58,5 +59,9 @@ export class GatewayLink implements SimRecords {
 
   move(letter: Uint8Array): void {
     this.#doorway.move(letter);
+  }
+
+  inquiry(text: string): void {
+    this.#doorway.inquiry(text);
   }
 }

@@ -8,6 +8,7 @@ import { InputRules } from "../shared/input/input_rules.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
 import type { WorldRule } from "./hosting/world_rules.ts";
+import type { Probe } from "./inspector/probe.ts";
 import { Post, PostOffice } from "./messages/post_office.ts";
 import { Players } from "./player.ts";
 import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
@@ -44,6 +45,7 @@ export class HostedWorld {
   readonly storedTypes: ReadonlyMap<string, ComponentType>;
   readonly stats: SimStats;
   recorder: Recorder | undefined;
+  probe: Probe | undefined;
   /** If so, a replay sets each session's turn, and says when it is lost. */
   replaying = false;
   /** That of its lease, and that in which it last began afresh or went back. */
@@ -70,7 +72,7 @@ export class HostedWorld {
     const world = this.world = new HostedEcs({
       ...{ name, seed, systems, tickRate: game.tickRate },
       onError: (err, system) => this.report("a system threw", err, { system: system.name }),
-      afterSystem: metrics && ((system) => this.#time(system)),
+      afterSystem: (system) => (metrics || this.probe) && this.#time(system),
     });
     this.tracker = new WorldTracker(game, locatePosition(server.position), world.storage, (field, value, err) => {
       if (!this.#dueForLog(field)) return;
@@ -137,6 +139,7 @@ export class HostedWorld {
     // The game's own doings come first, so that a replay, which is told only of the rest, has both in the same order.
     this.roster.obeyGame();
     this.roster.checkTimes();
+    this.probe?.afterTick();
   }
 
   step(): void {
@@ -171,6 +174,7 @@ export class HostedWorld {
   #time({ name }: System): void {
     const [nowMs, { systemSeconds }] = [this.#context.clock.now(), this.stats];
     systemSeconds.set(name, (systemSeconds.get(name) ?? 0) + (nowMs - this.#lastSystemMs) / 1000);
+    this.probe?.systemMs.set(name, (this.probe.systemMs.get(name) ?? 0) + nowMs - this.#lastSystemMs);
     this.#lastSystemMs = nowMs;
   }
 

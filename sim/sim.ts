@@ -14,6 +14,7 @@ import { Courier } from "./hosting/courier.ts";
 import { Reception } from "./hosting/reception.ts";
 import { type Opening, Tenancies } from "./hosting/tenancies.ts";
 import type { HostingContext } from "./hosting/tenancy.ts";
+import { Inspector } from "./inspector/inspector.ts";
 import { Overload } from "./overload.ts";
 import type { Server } from "./server.ts";
 import { SimStats } from "./sim_stats.ts";
@@ -22,6 +23,7 @@ const KEEP_UP_MS = LEASE_MS / 4;
 
 /** The simulation service: it ticks a game's worlds, and writes one entry per tick to each gateway with players there. */
 export class Sim {
+  readonly inspector: Inspector;
   readonly #context: HostingContext;
   readonly #endpoint: Endpoint;
   readonly #locator: Locator;
@@ -49,9 +51,11 @@ export class Sim {
     this.#tenancies = new Tenancies(context, () => this.#flush());
     const courier = new Courier(server, this.#tenancies, this.#locator, this.#peers);
     const reception = new Reception(context, this.#tenancies);
+    this.inspector = new Inspector(context, this.#tenancies, this.#peers);
     this.#doorway = {
       enter: (seat, request) => void reception.enter(seat, request).then(() => this.#flush()),
       move: (letter) => courier.receive(letter),
+      inquiry: (text) => this.inspector.receive(text),
     };
     if (metrics) this.#show(metrics);
   }

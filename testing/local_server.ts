@@ -1,11 +1,10 @@
 import { InMemoryAdapter } from "../client/network/in_memory_adapter.ts";
 import type { NetworkAdapter } from "../client/network/network_adapter.ts";
-import { Gateway } from "../gateway/gateway.ts";
 import { InProcessBus } from "../shared/bus/in_process_bus.ts";
 import { type Clock, systemClock } from "../shared/clock.ts";
 import type { World } from "../shared/ecs/world.ts";
 import type { Server } from "../sim/server.ts";
-import { Sim } from "../sim/sim.ts";
+import { startRig } from "./rig.ts";
 
 /** What `startLocalServer` takes. */
 export interface LocalServerOptions {
@@ -26,25 +25,18 @@ export interface LocalServer {
   stop(): Promise<void>;
 }
 
-/** Runs a game's server with no socket and no Redis. Its warnings and errors go to the console. */
+/** Runs a game's server with no socket and no Redis. A client's `auth` is taken as its user's id. Warnings go to the console. */
 export async function startLocalServer(
   server: Server,
-  { clock = systemClock, seed = 1, record }: LocalServerOptions = {},
+  options: LocalServerOptions = {},
 ): Promise<LocalServer> {
+  const { clock = systemClock } = options;
   const complain = (fields: object, message: string): void => console.error(message, fields);
   const shared = { clock, bus: new InProcessBus(clock), log: { info() {}, warn: complain, error: complain } };
-  const sim = await Sim.start(server, { ...shared, id: "sim" }, seed, record);
-  let secretCount = 0;
-  const gateway = await Gateway.start({ ...shared, id: "gateway" }, { makeSecret: () => `secret${++secretCount}` });
+  const { sim, gateways: [gateway], host } = await startRig(server, shared, options);
   return {
     adapter: () => new InMemoryAdapter(gateway, clock),
-    world(name = server.worlds.fixed[0]) {
-      const hosted = sim.worlds.get(name);
-      if (hosted === undefined) {
-        throw new RangeError(`No world ${name} is running; these are: ${[...sim.worlds.keys()].join(", ")}`);
-      }
-      return hosted.world;
-    },
+    world: (name) => host(name).world,
     stop() {
       gateway.stop();
       return sim.stop("close");

@@ -26,6 +26,7 @@ const ALLOWED: Record<string, RegExp> = {
     /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono(\/jwt)?$|@hono\/|ws$|ipaddr.js$|node:)/,
   client: /^(proto\/|shared\/(?!bus\/|service\/)|client\/)/,
   testing: /^(proto|shared|sim|gateway|client|testing)\//,
+  starter: /^(sightline(\/client|\/server)?$|starter\/)/,
   examples: /^(sightline(\/client|\/server|\/sync)?$|@msgpack\/msgpack$|examples\/)/,
 };
 

@@ -1,49 +1,69 @@
-import { basename } from "node:path";
-import type { Bus } from "../../shared/bus/bus.ts";
-import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
-import { systemClock } from "../../shared/clock.ts";
-import type { Log } from "../../shared/service/log.ts";
-import { accessFrom } from "../access.ts";
+import process from "node:process";
+import { stripVTControlCharacters } from "node:util";
+import { listen } from "../../shared/service/http.ts";
+import { accessFrom, DEFAULT_HOST } from "../access.ts";
+import { watchGame } from "../dev/changes.ts";
+import { mistakeApp } from "../dev/reload.ts";
+import { type DevFlags, MISTAKE_EXIT_CODE, runOnce } from "../dev/run.ts";
 import { GameFolder } from "../game_folder.ts";
-import { findRedisProgram, startPrivateRedis } from "../private_redis.ts";
-import { connectRedis, createLog, startGateway, startSim, stopRequested } from "../services.ts";
+import { freePort } from "../private_redis.ts";
+import { DEFAULT_PORT, stopRequested } from "../services.ts";
 import type { Settings } from "../settings.ts";
 
-export async function dev(
-  game: string | undefined,
-  settings: Settings,
-  { record }: { readonly record?: string },
-): Promise<void> {
-  accessFrom(settings);
-  const folder = new GameFolder(game);
-  const server = await folder.loadServer();
-  const stopped = stopRequested();
-  const log = createLog(settings.LOG_LEVEL ?? "warn", true);
-  await using resources = new AsyncDisposableStack();
-  const page = await folder.buildPage();
-  const [bus, busName] = await chooseBus(resources, settings, log);
-  // The next run may be of other code, so only a persistent world is kept for it.
-  await startSim({ resources, settings, bus, log }, server, "close", record);
-  const url = await startGateway({ resources, settings: { ...settings, ADMIN_PORT: undefined }, bus, log }, page);
-  console.log(`Running ${server.game.name} on ${busName}.\nOpen ${url} (Ctrl-C stops it)`);
-  await stopped;
-  // Ctrl-C ends a private Redis at the same moment, which is no outage to report, nor one to wait out.
-  log.level = settings.REDIS_URL ? "error" : "silent";
-  if (!settings.REDIS_URL) await bus.close();
+/** A game that is stuck in a loop hears no request to stop. */
+const STOP_LIMIT_MS = 3000;
+const MOST_COMPLAINT_LENGTH = 8000;
+const STARTING_ENVIRONMENT = Deno.env.toObject();
+
+/** Runs the game in a process of its own, and again after each change: only so are its modules and timers really gone. */
+export async function dev(game: string | undefined, settings: Settings, flags: DevFlags): Promise<void> {
+  if (flags.supervised || !flags.watch) return await runOnce(game, settings, flags);
+  const { isLocal } = accessFrom(settings);
+  const folder = new GameFolder(game).realPath();
+  const address = { host: settings.HOST ?? DEFAULT_HOST, port: (settings.PORT ?? DEFAULT_PORT) || freePort() };
+  const stopped = stopRequested().then(() => "stopped" as const);
+  for (;;) {
+    await using resources = new AsyncDisposableStack();
+    const changed = resources.use(watchGame(folder)).changed.then(() => "changed" as const);
+    const run = resources.use(startRun(address.port));
+    let outcome = await Promise.race([stopped, changed, run.ended]);
+    if (outcome === MISTAKE_EXIT_CODE) {
+      const app = mistakeApp(isLocal ? run.complaint() : "See the terminal.");
+      const { url } = resources.adopt(await listen(app, address, "--port or PORT"), (listener) => listener.close());
+      console.log(`Waiting for a change. ${url} shows the mistake too.`);
+      outcome = await Promise.race([stopped, changed]);
+    }
+    if (typeof outcome === "number") Deno.exitCode = outcome;
+    if (outcome !== "changed") return;
+    console.log("A file has changed.");
+  }
 }
 
-async function chooseBus(resources: AsyncDisposableStack, settings: Settings, log: Log): Promise<[Bus, string]> {
-  if (settings.REDIS_URL) {
-    return [await connectRedis(resources, settings, log), `Redis at ${new URL(settings.REDIS_URL).host}`];
-  }
-  const program = findRedisProgram();
-  if (program === undefined) {
-    const bus = resources.adopt(new InProcessBus(systemClock), (bus) => bus.close());
-    return [bus, "the in-process bus (REDIS_URL is not set, and no redis-server or valkey-server is on PATH)"];
-  }
-  const { url, port } = resources.use(await startPrivateRedis(program));
-  return [
-    await connectRedis(resources, { REDIS_URL: url }, log, true),
-    `a private ${basename(program)} (port ${port})`,
-  ];
+function startRun(port: number): AsyncDisposable & { readonly ended: Promise<number>; complaint(): string } {
+  const child = new Deno.Command(Deno.execPath(), {
+    args: ["run", "-A", "--quiet", Deno.mainModule, ...Deno.args, "--supervised", "--port", `${port}`],
+    // As it was before .env was read, which may have changed since.
+    env: STARTING_ENVIRONMENT,
+    clearEnv: true,
+    stdin: "piped",
+    stderr: "piped",
+  }).spawn();
+  let complaint = "";
+  const ended = (async () => {
+    for await (const text of child.stderr.pipeThrough(new TextDecoderStream())) {
+      complaint = (complaint + text).slice(-MOST_COMPLAINT_LENGTH);
+      process.stderr.write(text);
+    }
+    return (await child.status).code;
+  })();
+  return {
+    ended,
+    complaint: () => stripVTControlCharacters(complaint),
+    async [Symbol.asyncDispose]() {
+      const timer = setTimeout(() => child.kill("SIGKILL"), STOP_LIMIT_MS);
+      await child.stdin.close().catch(() => {});
+      await ended;
+      clearTimeout(timer);
+    },
+  };
 }

@@ -3,9 +3,10 @@ import type { Fields } from "../../proto/fields/field.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { checksumOf } from "../../shared/snapshots/checksum.ts";
+import { asJson } from "../../sim/plain_json.ts";
 import { playReplay, ReplayError } from "../../sim/replay/playback.ts";
-import { GameFolder } from "../game_folder.ts";
 import { userPath } from "../environment.ts";
+import { GameFolder } from "../game_folder.ts";
 
 export async function replay(
   file: string,
@@ -55,12 +56,4 @@ function describe(world: Ecs): object {
       ),
     ])),
   };
-}
-
-/** What JSON would refuse, or lose. */
-function asJson(_key: string, value: unknown): unknown {
-  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
-  return value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)
-    ? [...value as Iterable<unknown>]
-    : value;
 }

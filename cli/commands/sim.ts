@@ -1,3 +1,4 @@
+import { SetupError } from "../../shared/service/setup_error.ts";
 import { GameFolder } from "../game_folder.ts";
 import { connectRedis, createLog, startSim, stopRequested } from "../services.ts";
 import type { Settings } from "../settings.ts";
@@ -7,6 +8,9 @@ export async function sim(
   settings: Settings,
   { record }: { readonly record?: string },
 ): Promise<void> {
+  if (settings.INSPECTOR_TOKEN !== undefined && settings.ADMIN_PORT === undefined) {
+    throw new SetupError("The inspector is served on the admin port: set --admin-port or ADMIN_PORT too.");
+  }
   const server = await new GameFolder(game).loadServer();
   const stopped = stopRequested();
   const log = createLog(settings.LOG_LEVEL);

@@ -45,6 +45,8 @@ export class ChainEncoder {
   /** Whether any chain has a record on this tick. */
   anyRecord = false;
 
+  /** If set, it is told how many bits of each record are of which field. That is slow, and changes no bit. */
+  meter: ((chain: number, path: string, bits: number) => void) | undefined;
   readonly #report: FaultReporter;
   readonly #toNetworkId: EntityMap;
   /** This tick's long records and catch-ups. Chains keep a start and a length into it. */
@@ -72,6 +74,8 @@ export class ChainEncoder {
   /** Sampled bytes that differ from those last sent, per section, by their place in `SectionState.bytes`. */
   readonly #newBytes: Map<number, Uint8Array>[];
   #anyNewBytes = false;
+  /** Of the record being written, which may yet prove to say nothing. */
+  readonly #metered: [path: string, bits: number][] = [];
 
   constructor(sections: readonly Section[], report: FaultReporter, toNetworkId: EntityMap) {
     this.table = new ChainTable(sections);
@@ -274,7 +278,9 @@ export class ChainEncoder {
       for (let bits = due[at] & present.words[at]; bits !== 0; bits &= bits - 1) {
         const index = word * 32 + lowestBit(bits);
         const { state, stride, wrapShifts, ownPredictors, hasBytes } = sections[index];
-        const outcome = ownPredictors === undefined
+        const outcome = this.meter !== undefined
+          ? this.#writeMetered(chain, index)
+          : ownPredictors === undefined
           ? writeResiduals(arena, state, chain * stride, wrapShifts)
           : writeOwnResiduals(ownPredictors, arena, state, chain * stride);
         if ((outcome & STILL_LIVE) === 0) due[at] ^= bits & -bits;
@@ -290,12 +296,34 @@ export class ChainEncoder {
     } else {
       this.codes[chain] = NO_RECORD;
       if ((outcomes & STILL_LIVE) === 0) this.#busy.delete(chain);
+      if (this.meter !== undefined) this.#metered.length = 0;
       return arena.rewind(start);
     }
+    if (this.meter !== undefined) { for (const [path, bits] of this.#metered.splice(0)) this.meter(chain, path, bits); }
     this.anyRecord = true;
     if ((this.codes[chain] = takeFlaggedCode(arena, start)) !== LONG_RECORD) return;
     this.#recordSpans[2 * chain] = start;
     this.#recordSpans[2 * chain + 1] = arena.bitLength - start;
+  }
+
+  #writeMetered(chain: number, index: number): number {
+    const { section, lanes, state, stride, wrapShifts } = this.table.sections[index];
+    let outcome = 0;
+    for (let i = 0; i < lanes.length; i++) {
+      const start = this.#arena.bitLength;
+      const lane = { lanes: [lanes[i]], wrapShifts: [wrapShifts.subarray(i, i + 1)] };
+      outcome |= writeOwnResiduals(lane, this.#arena, state, chain * stride + i * STRIDE);
+      if (this.#arena.bitLength > start) this.#metered.push([section.lanePaths[i], this.#arena.bitLength - start]);
+    }
+    return outcome;
+  }
+
+  /** A change mask's bits are shared out evenly among the lanes that it changes. */
+  #meterMask({ section, state, stride }: SectionState, chain: number, bits: number): void {
+    const changed = section.lanePaths.filter((_, i) =>
+      state[chain * stride + i * STRIDE + TARGET] !== state[chain * stride + i * STRIDE + VALUE]
+    );
+    for (const path of changed) this.#metered.push([path, bits / changed.length]);
   }
 
   #hasNewBytes(chain: number, index: number): boolean {
@@ -321,13 +349,17 @@ export class ChainEncoder {
   #writeChangeMask(chain: number, index: number): void {
     const arena = this.#arena;
     const { section, state, stride, bytesFields, bytes } = this.table.sections[index];
+    let start = arena.bitLength;
     section.changeMask.write(arena, state, chain * stride + TARGET, state, chain * stride + VALUE, STRIDE);
+    if (this.meter !== undefined) this.#meterMask(this.table.sections[index], chain, arena.bitLength - start);
     if (this.table.sections[index].applyChanges(chain)) this.#due.set(chain, index, true);
     for (let field = 0, at = chain * bytesFields.length; field < bytesFields.length; field++, at++) {
       const changed = this.#newBytes[index].get(at);
       arena.writeFlag(changed !== undefined);
       if (changed === undefined) continue;
+      start = arena.bitLength;
       bytesFields[field].writeChange(arena, changed, bytes[at]!, this.#report);
+      if (this.meter !== undefined) this.#metered.push([bytesFields[field].place.path, arena.bitLength - start]);
       bytes[at] = changed;
     }
   }

@@ -37,7 +37,7 @@ export class OwnPredictors {
 
 /** As `writeResiduals`. */
 export function writeOwnResiduals(
-  { lanes, wrapShifts }: OwnPredictors,
+  { lanes, wrapShifts }: Pick<OwnPredictors, "lanes" | "wrapShifts">,
   writer: BitWriter,
   state: Int32Array,
   at: number,

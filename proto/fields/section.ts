@@ -29,6 +29,8 @@ interface LaneRun {
 /** Fields that travel together, flattened to integer lanes and byte strings: a component's share for one audience. */
 export class Section {
   readonly lanes: Quantizer[] = [];
+  /** For each lane, that of its field. */
+  readonly lanePaths: string[] = [];
   readonly bytesFields: BytesField[] = [];
   readonly changeMask = new ChangeMask();
   /** Whether `vet` has anything to do. */
@@ -148,6 +150,7 @@ export class Section {
     const run = { field, firstLane: this.lanes.length };
     this.#runs.push(run);
     this.lanes.push(...quantizers);
+    this.lanePaths.push(...quantizers.map(() => place.path));
     this.changeMask.add(field, changeGroup);
 
     // A variant's type may differ from the one that the value is stored as.

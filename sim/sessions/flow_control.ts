@@ -1,8 +1,8 @@
 import { SEQUENCE_MASK, ServerKind } from "../../proto/packet.ts";
 import type { HostedWorld } from "../hosted_world.ts";
-import type { SimStats } from "../sim_stats.ts";
 import type { PacketWriter } from "../tracker/packet_writer.ts";
 import type { Viewer } from "../tracker/viewer.ts";
+import type { Session } from "./session.ts";
 
 /** A viewer is paused once this much of its packets is unacknowledged, so nothing piles up on the way to it. */
 const WINDOW_SECONDS = 3;
@@ -13,19 +13,25 @@ const RESYNC_INTERVAL_SECONDS = 0.25;
 /** In frame sync, it is the whole world. */
 const SNAPSHOT_INTERVAL_SECONDS = 1;
 
+const ROUND_TRIP_CREEP_TICKS = 0.05;
+
 /** Decides, from a client's acknowledgements, when its viewer is paused and when it gets a full sync. */
 export class FlowControl {
+  /** The least lately, since a client acknowledges only when it has something to send. */
+  roundTripTicks: number | undefined;
+  readonly #host: HostedWorld;
   readonly #viewer: Viewer;
   readonly #packets: PacketWriter;
   readonly #tickRate: number;
   readonly #resyncIntervalTicks: number;
-  readonly #stats: SimStats;
+  readonly #stats: Session["stats"];
   #acknowledged: number;
   #resyncWanted = false;
   #pausedTicks = 0;
   #sequenceAtPause = 0;
 
-  constructor(viewer: Viewer, { tracker, stats, server: { game: { tickRate, frameSync } } }: HostedWorld) {
+  constructor({ viewer, stats }: Session, host: HostedWorld) {
+    const { tracker, server: { game: { tickRate, frameSync } } } = this.#host = host;
     this.#viewer = viewer;
     this.#packets = tracker.packets;
     this.#stats = stats;
@@ -41,6 +47,8 @@ export class FlowControl {
   acknowledge(wireSequence: number, wantsResync: boolean): void {
     const { sequence, lastFullSyncSequence } = this.#viewer;
     const acknowledged = sequence - ((sequence - wireSequence) & SEQUENCE_MASK);
+    const ticks = sequence - acknowledged + this.#host.time - this.#host.world.tick;
+    this.roundTripTicks = Math.min(ticks, (this.roundTripTicks ?? Infinity) + ROUND_TRIP_CREEP_TICKS);
     this.#acknowledged = Math.max(this.#acknowledged, acknowledged);
     // A request is repeated until it is met. One made before the last full sync arrived is met by that.
     this.#resyncWanted = wantsResync && acknowledged >= lastFullSyncSequence;
@@ -51,7 +59,7 @@ export class FlowControl {
     if (viewer.paused && this.#acknowledged > this.#sequenceAtPause) {
       viewer.paused = false;
       this.#pausedTicks = 0;
-      this.#stats.resyncs++;
+      this.#countResync();
     } else if (!viewer.paused && viewer.sequence - this.#acknowledged > WINDOW_SECONDS * this.#tickRate) {
       viewer.paused = true;
       viewer.clear();
@@ -65,8 +73,13 @@ export class FlowControl {
       this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= this.#resyncIntervalTicks
     ) {
       this.#resyncWanted = false;
-      this.#stats.resyncs++;
+      this.#countResync();
       viewer.clear();
     }
+  }
+
+  #countResync(): void {
+    this.#stats.resyncs++;
+    this.#host.stats.resyncs++;
   }
 }

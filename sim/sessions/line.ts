@@ -36,7 +36,7 @@ export class Line implements SenderLink {
     this.#plain = request.schemaHash === undefined ? new PlainClient(game) : undefined;
     this.#wantedStrategy = Math.max(0, strategies.findIndex(({ name }) => name === request.strategy));
     this.sender = new StateSender(host, session.id, this);
-    this.flow = new FlowControl(session.viewer, host);
+    this.flow = new FlowControl(session, host);
     this.lastHeardTick = host.world.tick;
   }
 
@@ -69,7 +69,9 @@ export class Line implements SenderLink {
     const { host, session: { input, mailbox } } = this;
     const message = decodeInputMessage(bytes);
     if (message.strategy >= host.server.strategies.length) throw new MalformedError("no such strategy");
-    host.stats.lateInputs += input.receive(message, host.time, this.#fromNetworkId);
+    const lateCount = input.receive(message, host.time, this.#fromNetworkId);
+    host.stats.lateInputs += lateCount;
+    this.session.stats.lateInputs += lateCount;
     this.#wantedStrategy = message.strategy;
     this.flow.acknowledge(message.acknowledged, message.wantsResync || message.strategy !== this.sender.index);
     mailbox.outbox.acknowledge(message.messagesReceived);
@@ -107,10 +109,13 @@ export class Line implements SenderLink {
   }
 
   sendBytes(bytes: Uint8Array): void {
+    if (this.host.probe) this.host.probe.sentBytes += bytes.length;
     this.seat.outbox.message(this.seat.connection, bytes);
   }
 
   sendPacket(updates: EntityUpdates): void {
+    const { probe } = this.host;
+    if (probe) probe.sentBytes += updates.header.byteLength + updates.body.byteLength + updates.tail.byteLength;
     this.seat.outbox.packet(this.seat.connection, updates);
   }
 

@@ -21,6 +21,7 @@ export class Session implements Player {
   readonly viewer: Viewer;
   readonly input: PlayerInput;
   readonly mailbox: Mailbox;
+  readonly stats = { lateInputs: 0, resyncs: 0 };
   /** Whoever has it may resume. */
   secret = "";
   /** That of the latest connection. An earlier one can neither take the player back nor end its stay. */

@@ -71,6 +71,10 @@ export class Channel {
     return this.#slots[chain];
   }
 
+  followerCount(chain: number): number {
+    return this.#followers[chain];
+  }
+
   /** If not, nobody follows it here. */
   hasChain(slot: number): boolean {
     return slot < this.#firstChain.length && this.#firstChain[slot] !== NONE;

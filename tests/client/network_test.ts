@@ -5,8 +5,8 @@ import { CloseCode, connect, type NetworkAdapter, NetworkConditioner, type Netwo
 import { defineServer } from "sightline/server";
 import { startLocalServer } from "sightline/testing";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
+import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { Gun, shooterGame, startShooter, xOf } from "../support/shooter.ts";
-import { VirtualClock } from "../support/virtual_clock.ts";
 
 /** The delays of 2,000 messages, one every 40 ms, in the order in which they arrive. */
 async function delaysUnder(conditions: NetworkConditions & { seed?: number }) {

@@ -26,7 +26,10 @@ test("all code in the manual compiles, and all but a page's own loads", async ()
   const files = new Set(pages.filter((page) => page.endsWith(".md")).flatMap((page) => extract(page, folder)));
   assert.ok(files.size >= 10);
   await runDeno("check", ...files);
-  for (const file of files) if (!file.endsWith("main.ts")) await import(pathToFileURL(file).href);
+  for (const file of files) {
+    if (file.endsWith("_test.ts")) await runDeno("test", "--no-check", file);
+    else if (!file.endsWith("main.ts")) await import(pathToFileURL(file).href);
+  }
 });
 
 test("the guide's int3 and 2D transform conform, replicate, and decide who sees what", async () => {

@@ -27,6 +27,7 @@ import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { frameRecord, readRecords } from "../../proto/record_file.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { PlainClient } from "../../sim/sync/plain_client.ts";
+import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { game, Say } from "../support/golden_game.ts";
 import { goldenServer, playGolden } from "../support/golden_play.ts";
@@ -34,7 +35,6 @@ import { specimenMaker } from "../support/random_schema.ts";
 import { COMPONENTS, village } from "../support/village.ts";
 import { recordVillage } from "../support/village_play.ts";
 import { server as villageServer } from "../support/village_server.ts";
-import { VirtualClock } from "../support/virtual_clock.ts";
 import { Gift, randomOrder, startWar } from "../support/war.ts";
 
 /** What a target is handed for one case. */

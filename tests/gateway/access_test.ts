@@ -8,11 +8,11 @@ import { WebSocket } from "ws";
 import { accessFrom } from "../../cli/access.ts";
 import { createAuthenticator } from "../../gateway/auth.ts";
 import { Door, parseAddressRange } from "../../gateway/door.ts";
+import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { RecordingLog } from "../support/log.ts";
 import { eventually } from "../support/processes.ts";
 import { startServices } from "../support/services.ts";
 import { game } from "../support/small_game.ts";
-import { VirtualClock } from "../support/virtual_clock.ts";
 
 const SECRET = "a secret of thirty-two characters";
 const NOBODY = { address: undefined, forwardedFor: undefined, origin: undefined, host: undefined };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MAX_CATCH_UP_TICKS, startTicker } from "../../shared/ticker.ts";
-import { VirtualClock } from "../support/virtual_clock.ts";
+import { VirtualClock } from "../../testing/virtual_clock.ts";
 
 test("the rate holds although every timer is late and every tick takes time", async () => {
   const clock = new VirtualClock();

@@ -9,6 +9,7 @@ export function directLink(host: HostedWorld, hostOf = (_connection: number) => 
   const link = new GatewayLink("sim", "gateway", {
     enter: (seat, request) => admit(hostOf(seat.connection), seat, request, undefined),
     move() {},
+    inquiry() {},
   });
   const join = (connection: number, strategy?: JoinRequest["strategy"]) => {
     const schemaHash = schemaOf(host.server.game).hash;

@@ -7,9 +7,9 @@ import { Gateway, type GatewayOptions } from "../../gateway/gateway.ts";
 import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { Sim } from "../../sim/sim.ts";
+import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { Wire } from "./harness.ts";
 import { RecordingLog } from "./log.ts";
-import { VirtualClock } from "./virtual_clock.ts";
 import { type Network, VirtualProcess } from "./virtual_process.ts";
 
 const STEP_MS = 10;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { type Entity, type Fields, type Game, NetworkId } from "sightline";
+import type { Entity, Fields, Game } from "sightline";
 import {
   type Client,
   connect,
@@ -7,14 +7,14 @@ import {
   NetworkConditioner,
   type NetworkConditions,
 } from "sightline/client";
-import { defineServer, type Player, Players, type ServerOptions } from "sightline/server";
+import { defineServer, type Player, type ServerOptions } from "sightline/server";
 import type { LocalGateway } from "../../client/network/in_memory_adapter.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
-import { Gateway } from "../../gateway/gateway.ts";
 import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
-import { Sim } from "../../sim/sim.ts";
+import { bothEnds, startStepper } from "../../testing/harness.ts";
+import { startRig } from "../../testing/rig.ts";
+import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { RecordingLog } from "./log.ts";
-import { VirtualClock } from "./virtual_clock.ts";
 
 /** A bus that a test can make lose or repeat entries. */
 export class FaultyBus extends InProcessBus {
@@ -107,7 +107,7 @@ export interface Seat<Input extends Fields = Fields> {
   replica(entity: Entity): Entity | undefined;
 }
 
-/** The real sim, gateways and clients in one process, on a virtual clock. Any line in the log fails the tick. */
+/** The testing kit's harness, with its bus, sockets and log laid open. Any line in the log fails the tick. */
 export async function startHarness<Input extends Fields>(
   game: Game<Input>,
   options: ServerOptions,
@@ -118,19 +118,10 @@ export async function startHarness<Input extends Fields>(
   const bus = new FaultyBus(clock);
   const log = new RecordingLog();
   const server = defineServer(game, options);
-  let secretCount = 0;
-  const makeSecret = () => `secret${++secretCount}`;
-  const sim = await Sim.start(server, { id: "sim", bus, clock, log }, 1, record && (() => record));
-  const gateways = await Promise.all(
-    Array.from(
-      { length: gatewayCount },
-      (_, i) => Gateway.start({ id: `gateway${i}`, bus, clock, log }, { makeSecret }),
-    ),
-  );
+  const rig = await startRig(server, { bus, clock, log }, { record: record && (() => record) }, gatewayCount);
+  const { sim, gateways } = rig;
+  const stepper = await startStepper(clock, game.tickRate, () => harness.expectsLog || assert.deepEqual(log.lines, []));
   let dialled = 0;
-  const periodMs = 1000 / game.tickRate;
-  // Tests act halfway between ticks.
-  await clock.advance(periodMs / 2);
 
   const harness = {
     game,
@@ -139,13 +130,10 @@ export async function startHarness<Input extends Fields>(
     log,
     sim,
     gateways,
-    world: sim.worlds.get(server.worlds.fixed[0])!.world,
+    world: rig.host().world,
     expectsLog: false,
 
-    async tick(count = 1) {
-      await clock.advance(count * periodMs);
-      if (!harness.expectsLog) assert.deepEqual(log.lines, []);
-    },
+    ...stepper,
 
     /** Starts to connect, and lets no time pass. */
     dial<I extends Fields = Input>(
@@ -161,26 +149,9 @@ export async function startHarness<Input extends Fields>(
       return { wire, connecting };
     },
 
-    /** Ticks until a promise settles. */
-    async until<T>(promise: Promise<T>, mostTicks = 2000): Promise<T> {
-      let settled = false;
-      promise.then(() => settled = true, () => settled = true);
-      for (let ticks = 0; !settled; ticks++) {
-        assert.ok(ticks < mostTicks, `still waiting after ${mostTicks} ticks`);
-        await harness.tick();
-      }
-      return promise;
-    },
-
     async join(options: DialOptions = {}): Promise<Seat<Input>> {
       const { wire, connecting } = harness.dial(options);
-      const client = await harness.until(connecting);
-      const { world } = sim.worlds.get(client.world)!;
-      const replica = (entity: Entity) => {
-        const { id } = world.get(entity, NetworkId);
-        return [...client.view.query()].find((other) => client.view.get(other, NetworkId).id === id);
-      };
-      return { client, wire, player: world.resource(Players).get(client.playerId)!, replica };
+      return { ...bothEnds(rig, await stepper.until(connecting)), wire };
     },
   };
   return harness;

@@ -41,3 +41,7 @@ export function needCompose() {
 export function needOpenssl() {
   return need(findProgram("openssl"), "it needs openssl on PATH (apt install openssl).");
 }
+
+export function needNpm() {
+  return need(findProgram("git") && findProgram("npm"), "it needs git and npm on PATH, and a registry.");
+}

@@ -1,4 +1,4 @@
-import type { Clock } from "../../shared/clock.ts";
+import type { Clock } from "../shared/clock.ts";
 
 /** Promises in the services are a few links long at most. */
 const MICROTASK_TURNS = 8;
@@ -8,21 +8,21 @@ export class VirtualClock implements Clock {
   #nowMs = 0;
   #timers: { atMs: number; callback: () => void }[] = [];
 
-  get timerCount() {
+  get timerCount(): number {
     return this.#timers.length;
   }
 
-  now() {
+  now(): number {
     return this.#nowMs;
   }
 
-  after(delayMs: number, callback: () => void) {
+  after(delayMs: number, callback: () => void): () => void {
     const timer = { atMs: this.#nowMs + delayMs, callback };
     this.#timers.splice(this.#timers.findLastIndex(({ atMs }) => atMs <= timer.atMs) + 1, 0, timer);
     return () => void (this.#timers = this.#timers.filter((other) => other !== timer));
   }
 
-  async advance(durationMs: number) {
+  async advance(durationMs: number): Promise<void> {
     const endMs = this.#nowMs + durationMs;
     for (;;) {
       for (let turn = 0; turn < MICROTASK_TURNS; turn++) await null;
@@ -35,7 +35,7 @@ export class VirtualClock implements Clock {
   }
 
   /** Time passes and no timer fires, as in a process that is frozen. */
-  stall(durationMs: number) {
+  stall(durationMs: number): void {
     this.#nowMs += durationMs;
   }
 }

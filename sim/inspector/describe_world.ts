@@ -1,0 +1,62 @@
+import { countBits, IntList } from "../../proto/arrays.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { HostedWorld } from "../hosted_world.ts";
+import { asJson } from "../plain_json.ts";
+import type { Session } from "../sessions/session.ts";
+import { Centre } from "../tracker/centres.ts";
+import { locatePosition } from "../tracker/position_field.ts";
+import { Probe } from "./probe.ts";
+import type { PlayerReport, Question, WorldReport } from "./reports.ts";
+
+const MOST_ENTITIES = 20_000;
+const MOST_PLAYERS = 1000;
+const MOST_TEXT_LENGTH = 4000;
+
+/** It changes nothing that the game can see. */
+export function describeWorld(host: HostedWorld, { player, entity }: Question): WorldReport {
+  const { world, world: { storage }, roster: { sessions }, server } = host;
+  const position = locatePosition(server.position);
+  const { members, columns: { numbers } } = storage.storeOf(position.component);
+  const seen = sessions.get(player ?? 0)?.viewer.sight.seen;
+  const slots = new IntList();
+  members.appendTo(slots);
+  const stores = [...storage.stores.values()].filter(({ members }) => members.has(slotOf(entity as Entity)));
+  const components = stores.map((
+    store,
+  ) => [store.component.name, JSON.stringify(store.read(slotOf(entity as Entity)), asJson).slice(0, MOST_TEXT_LENGTH)]);
+  return {
+    ...Probe.keepOn(host).figures,
+    tick: world.tick,
+    entityCount: storage.entities.size,
+    entities: slots.toArray().slice(0, MOST_ENTITIES).map((
+      slot,
+    ) => [
+      storage.entities.at(slot),
+      rounded(numbers[position.x][slot]),
+      rounded(numbers[position.z][slot]),
+      seen?.has(slot) ?? false,
+    ]),
+    players: [...sessions.values()].slice(0, MOST_PLAYERS).map((session) => describePlayer(host, session)),
+    components: world.isAlive(entity as Entity) ? Object.fromEntries(components) : null,
+  };
+}
+
+function describePlayer(
+  { tracker, server }: HostedWorld,
+  { id, name, connected, viewer, line, stats }: Session,
+): PlayerReport {
+  const [{ numbers }, { at }] = [tracker.centres, viewer.sight.range];
+  return {
+    ...{ id, name, connected, ...stats },
+    centre: Number.isNaN(numbers[at + Centre.X])
+      ? null
+      : [rounded(numbers[at + Centre.X]), rounded(numbers[at + Centre.Z])],
+    radius: viewer.viewRadius,
+    seenCount: viewer.sight.seen.words.reduce((count, bits) => count + countBits(bits), 0),
+    roundTripMs: Math.round((line?.flow.roundTripTicks ?? 0) * 1000 / server.game.tickRate),
+  };
+}
+
+function rounded(value: number): number {
+  return Math.round(value * 100) / 100;
+}

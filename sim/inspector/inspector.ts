@@ -1,0 +1,70 @@
+import { MalformedError } from "../../proto/malformed.ts";
+import type { SimLinks } from "../../shared/bus/sim_links.ts";
+import type { Tenancies } from "../hosting/tenancies.ts";
+import type { HostingContext } from "../hosting/tenancy.ts";
+import { describeWorld } from "./describe_world.ts";
+import type { Question, SimReport, WorldReport } from "./reports.ts";
+
+const ANSWER_LIMIT_MS = 2000;
+const MAX_OPEN_QUESTIONS = 64;
+
+type Inquiry =
+  & { readonly id: number }
+  & ({ readonly from: string; readonly question: Question } | { readonly report?: WorldReport });
+
+/** Answers for any world of the game, by asking the sim that has it. So one sim's port shows them all. */
+export class Inspector {
+  readonly #context: HostingContext;
+  readonly #tenancies: Tenancies;
+  readonly #sims: SimLinks;
+  readonly #open = new Map<number, (report: WorldReport | undefined) => void>();
+  #lastId = 0;
+
+  constructor(context: HostingContext, tenancies: Tenancies, sims: SimLinks) {
+    this.#context = context;
+    this.#tenancies = tenancies;
+    this.#sims = sims;
+  }
+
+  async sims(): Promise<SimReport[]> {
+    const { bus, server } = this.#context;
+    const adverts = await bus.registry.adverts(server.game.name);
+    return adverts.map(({ id, version, worlds }) => ({ id, version, worlds: worlds.map(([name]) => name).sort() }));
+  }
+
+  /** Resolves to nothing if no sim answers for it. */
+  async world(question: Question): Promise<WorldReport | undefined> {
+    const { id: from, bus, clock, server } = this.#context;
+    if (this.#tenancies.held.has(question.world)) return this.#describe(question);
+    if (server.worlds.ruleFor(question.world) === undefined || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
+    const { holder } = await bus.registry.leaseOf({ game: server.game.name, world: question.world });
+    if (holder === undefined) return undefined;
+    const id = ++this.#lastId;
+    const { promise, resolve } = Promise.withResolvers<WorldReport | undefined>();
+    const cancel = clock.after(ANSWER_LIMIT_MS, () => resolve(undefined));
+    this.#open.set(id, resolve);
+    this.#send(holder, { id, from, question });
+    return await promise.finally(() => (cancel(), this.#open.delete(id)));
+  }
+
+  /** From another sim. Throws a `MalformedError`. */
+  receive(text: string): void {
+    let inquiry: Inquiry;
+    try {
+      inquiry = { ...JSON.parse(text) };
+    } catch (cause) {
+      throw new MalformedError("an inquiry must be JSON", { cause });
+    }
+    if ("question" in inquiry) this.#send(inquiry.from, { id: inquiry.id, report: this.#describe(inquiry.question) });
+    else this.#open.get(inquiry.id)?.(inquiry.report);
+  }
+
+  #describe(question: Question): WorldReport | undefined {
+    const tenancy = this.#tenancies.held.get(question.world);
+    return tenancy && describeWorld(tenancy.host, question);
+  }
+
+  #send(simId: string, inquiry: Inquiry): void {
+    this.#sims.to(simId).inquiry(JSON.stringify(inquiry));
+  }
+}

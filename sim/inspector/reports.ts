@@ -1,0 +1,42 @@
+// What the inspector's page is told. All of it is JSON.
+
+/** What the page wants to know of one world. */
+export interface Question {
+  readonly world: string;
+  /** The player whose view is to be listed. */
+  readonly player?: number;
+  /** The entity whose components are to be listed. */
+  readonly entity?: number;
+}
+
+export interface SimReport {
+  readonly id: string;
+  readonly version: number;
+  readonly worlds: readonly string[];
+}
+
+export interface PlayerReport {
+  readonly id: number;
+  readonly name: string;
+  readonly connected: boolean;
+  /** Where it looks from, on the ground, if anywhere. */
+  readonly centre: readonly [x: number, z: number] | null;
+  readonly radius: number;
+  readonly seenCount: number;
+  readonly roundTripMs: number;
+  readonly lateInputs: number;
+  readonly resyncs: number;
+}
+
+export interface WorldReport {
+  readonly tick: number;
+  readonly entityCount: number;
+  /** Of those with a position. `isSeen` is by the player in the question. */
+  readonly entities: readonly (readonly [entity: number, x: number, z: number, isSeen: boolean])[];
+  readonly players: readonly PlayerReport[];
+  /** Of the entity in the question, as text, if it is alive. */
+  readonly components: Readonly<Record<string, string>> | null;
+  /** These two are of about the last second: ms a tick by system, and bytes a second to all clients by field. */
+  readonly systemMs: Readonly<Record<string, number>>;
+  readonly bytesPerSecond: Readonly<Record<string, number>>;
+}

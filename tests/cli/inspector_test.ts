@@ -1,0 +1,85 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { get } from "node:http";
+import { test } from "node:test";
+import { connect, NetworkConditioner, WebSocketAdapter } from "sightline/client";
+import { startPrivateRedis } from "../../cli/private_redis.ts";
+import { game } from "../../examples/arena/game.ts";
+import { launchBrowser } from "../support/browser.ts";
+import { needChromium, needRedis } from "../support/needs.ts";
+import { Cli, eventually } from "../support/processes.ts";
+
+const [chromium, redis] = [needChromium(), needRedis()];
+
+test(
+  "in dev, the inspector shows worlds, clients, a live map, components, times and bytes",
+  { skip: chromium.skip },
+  async () => {
+    await using resources = new AsyncDisposableStack();
+    const url = await resources.use(new Cli(["dev"], { PATH: "" })).url();
+    const client = await connect(new NetworkConditioner(new WebSocketAdapter(url), { roundTripMs: 120 }), game, {
+      name: "<b>Ada</b>",
+    });
+    resources.defer(async () => void await client.close());
+    const browser = await launchBrowser(resources, chromium.path);
+    const page = await browser.open(`${url}inspector`);
+    const shows = (id: string, pattern: RegExp) =>
+      eventually(`#${id} shows ${pattern}`, async () => pattern.test(await page.innerText(`#${id}`)));
+    await shows("worlds", /main/);
+    await shows("players", /1 <b>Ada<\/b>\s+\d+\s+\d{3,} ms/);
+    await shows("systems", /SendPackets\s+0\.\d+/);
+    await shows("bytes", /Transform\s+\d+\s+position\s+[1-9]/);
+
+    const greenCount = () =>
+      page.evaluate(() => {
+        const canvas = document.querySelector("canvas")!;
+        const { buffer } = canvas.getContext("2d")!.getImageData(0, 0, canvas.width, canvas.height).data;
+        return new Uint32Array(buffer).filter((pixel) => pixel === 0xff9be36f).length;
+      });
+    assert.equal(await greenCount(), 0);
+    await page.click("#players .choice");
+    await eventually("what the player sees is marked", async () => await greenCount() > 100);
+    let tries = 0;
+    await eventually("an entity is picked", async () => {
+      await page.click("canvas", { position: { x: 150 + tries++ * 17 % 150, y: 350 }, delay: 300 });
+      return /Transform\s+\{"position"/.test(await page.innerText("#entity"));
+    });
+    if (Deno.env.get("SCREENSHOT")) await page.screenshot({ path: Deno.env.get("SCREENSHOT") });
+    assert.deepEqual([browser.errors, client.stats.mismatches], [[], 0]);
+
+    const headers = { Host: "rebound.example" };
+    const [response] = await once(
+      get({ host: "127.0.0.1", port: new URL(url).port, path: "/inspector/api/sims", headers, agent: false }),
+      "response",
+    );
+    assert.equal(response.resume().statusCode, 401);
+  },
+);
+
+test(
+  "on a sim it is off with no token, and otherwise asks for that",
+  { skip: chromium.skip || redis.skip },
+  async () => {
+    await using resources = new AsyncDisposableStack();
+    const env = { REDIS_URL: resources.use(await startPrivateRedis(redis.path)).url, ADMIN_PORT: "0" };
+    const start = async (more = {}) => {
+      const sim = resources.use(new Cli(["sim"], { ...env, ...more }));
+      return { sim, url: `http://127.0.0.1:${(await sim.printed(/"port":(\d+)/))[1]}/inspector` };
+    };
+    const closed = await start();
+    await closed.sim.printed(/hosting a world/);
+    assert.equal((await fetch(closed.url, { method: "HEAD" })).status, 404);
+
+    const INSPECTOR_TOKEN = crypto.randomUUID();
+    const page = await (await launchBrowser(resources, chromium.path)).open((await start({ INSPECTOR_TOKEN })).url);
+    for (const token of ["wrong", INSPECTOR_TOKEN]) {
+      await page.fill("input", token);
+      assert.equal(await page.innerText("#worlds"), "");
+      await page.click("button");
+    }
+    await eventually(
+      "it shows the other sim's world",
+      async () => /Tick \d+, \d{3} entities/.test(await page.innerText("#status")),
+    );
+  },
+);

@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { launchBrowser } from "../support/browser.ts";
+import { temporaryFolder } from "../support/deno_tool.ts";
+import { needChromium, needCompose } from "../support/needs.ts";
+import { Cli, eventually, Program } from "../support/processes.ts";
+
+const [chromium, compose] = [needChromium(), needCompose()];
+
+async function init(resources: AsyncDisposableStack) {
+  const folder = join(await temporaryFolder(resources), "my game");
+  const cli = new Cli(["init", folder]);
+  assert.equal(await cli.ended, 0, cli.stderr);
+  const deno = (...args: string[]) => resources.use(new Program(Deno.execPath(), args, { PORT: "0" }, folder));
+  const edit = (name: string, from: string, to: string) =>
+    writeFileSync(join(folder, name), readFileSync(join(folder, name), "utf8").replace(from, to));
+  return { folder, deno, edit };
+}
+
+test("the starter passes its own test and checks, and init overwrites nothing", { skip: compose.skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { folder, deno } = await init(resources);
+  const checks = [["task", "test"], ["check"], ["lint"], ["fmt", "--check"], ["task", "build"]];
+  for (const args of checks) {
+    const check = deno(...args);
+    assert.equal(await check.ended, 0, check.stdout + check.stderr);
+  }
+  assert.equal(await new Program(compose.path, ["config", "--quiet"], {}, folder).ended, 0);
+  const again = new Cli(["init", folder]);
+  assert.equal(await again.ended, 1);
+  assert.match(again.stderr, /is there already, so nothing was written/);
+});
+
+test("dev reloads the server and the page on a change, and shows a mistake by its file and line", {
+  skip: chromium.skip,
+}, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { deno, edit } = await init(resources);
+  const dev = deno("task", "dev");
+  const page = await (await launchBrowser(resources, chromium.path)).open(await dev.url());
+  const shows = (pattern: RegExp) =>
+    eventually(`the page shows ${pattern}`, async () => pattern.test(await page.innerText("body").catch(() => "")));
+  edit("index.html", "Walk with", "Stroll with");
+  await shows(/Stroll with/);
+
+  const mistakes = [
+    [
+      "server.ts",
+      "function spawnCoin",
+      "nothing();\nfunction spawnCoin",
+      /nothing is not defined\s+at .*server\.ts:6:1\s+This page/,
+    ],
+    ["game.ts", "t.uint16()", "t.uint16({ default: -1 })", /Score\.coins[^]*game\.ts:8:/],
+    ["main.ts", "const canvas =", "const canvas = =", /main\.ts:6:/],
+    ["server.ts", "i < 10;", "i < nowhere;", /nowhere is not defined[^]*server\.ts:28:/],
+  ] as const;
+  for (const [file, right, wrong, shown] of mistakes) {
+    edit(file, right, wrong);
+    await shows(shown);
+    edit(file, wrong, right);
+    await shows(/Stroll with/);
+  }
+  edit("server.ts", '"collect", (world) => {', '"collect", (world) => {\nthrow new Error("in a tick");');
+  await dev.printed(/a system threw[^]*in a tick[^]*server\.ts:12:/);
+});
+
+test("each command has help with an example", async () => {
+  const help = new Cli(["--help"]);
+  await help.ended;
+  for (const name of ["init", "dev", "sim", "gateway", "build", "loadtest", "replay"]) {
+    assert.match(help.stdout, new RegExp(`Examples:[^]*sightline ${name}`));
+  }
+});

@@ -1,0 +1,152 @@
+import assert from "node:assert/strict";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { test } from "node:test";
+import { findProgram, startPrivateRedis } from "../../cli/private_redis.ts";
+import { launchBrowser } from "../support/browser.ts";
+import { temporaryFolder } from "../support/deno_tool.ts";
+import { needChromium, needNpm, needRedis } from "../support/needs.ts";
+import { eventually, Program, ROOT } from "../support/processes.ts";
+
+const [npm, redis, chromium] = [needNpm(), needRedis(), needChromium()];
+const manifest = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8"));
+
+const NODE_CLIENT = `import { connect } from "sightline/client";
+import { Coin, game } from "./game.js";
+const client = await connect(process.argv[2], game);
+client.input.set({ x: 1 });
+await new Promise((resolve) => client.onTick(() => client.input.appliedFrame > 0 && resolve()));
+console.log(client.view.query(Coin).size, (await client.close()).reason);`;
+
+async function run(cwd: string, command: string, env: Record<string, string> = {}) {
+  const [program, ...args] = command.split(" ");
+  const process = new Program(program === "deno" ? Deno.execPath() : program, args, env, cwd);
+  assert.equal(await process.ended, 0, `${command}\n${process.stdout}${process.stderr}`);
+  return process.stdout.trim();
+}
+
+/** A git repository of the project as it stands, and an empty project to install it in. */
+async function prepare(resources: AsyncDisposableStack) {
+  const folder = await temporaryFolder(resources);
+  const [source, project] = [join(folder, "source"), join(folder, "project")];
+  for (const file of (await run(ROOT, "git ls-files --cached --others --exclude-standard")).split("\n")) {
+    if (existsSync(ROOT + file)) cpSync(ROOT + file, join(source, file));
+  }
+  for (
+    const step of ["init --quiet", "add .", "-c user.name=test -c user.email=test@localhost commit --quiet -m all"]
+  ) {
+    await run(source, `git ${step}`);
+  }
+  mkdirSync(project);
+  writeFileSync(join(project, "package.json"), '{ "type": "module" }');
+  return { folder, source, project };
+}
+
+function pathWithoutDeno(folder: string) {
+  mkdirSync(join(folder, "bin"));
+  for (const name of ["node", "npm", "npx", "sh", "env"]) symlinkSync(findProgram(name)!, join(folder, "bin", name));
+  return join(folder, "bin");
+}
+
+test("the package depends on just what its source imports, at the versions that the tests use", () => {
+  const { imports } = JSON.parse(readFileSync(`${ROOT}deno.json`, "utf8"));
+  const files = ["proto", "shared", "sim", "gateway", "client", "testing", "cli"].flatMap((folder) =>
+    readdirSync(ROOT + folder, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".ts")).map((
+      name,
+    ) => join(ROOT, folder, name))
+  );
+  const used = files.flatMap((
+    file,
+  ) => [...readFileSync(file, "utf8").matchAll(/ from "(?!node:)((?:@[\w-]+\/)?\w[\w.-]*)/g)]);
+  const expected = Object.fromEntries(used.map(([, name]) => [name, imports[name].split("@").at(-1)]));
+  assert.deepEqual(manifest.dependencies, expected);
+});
+
+test("from a tarball, with no Deno installed, it runs a game for a Vite page and a Node client", {
+  skip: npm.skip || redis.skip || chromium.skip,
+}, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { folder, source, project } = await prepare(resources);
+  await run(source, "npm pack --silent");
+  await run(
+    project,
+    `npm install --no-audit --no-fund --prefer-offline ${source}/sightline-${manifest.version}.tgz vite@7.1.9 typescript@6.0.3`,
+  );
+  const installed = join(project, "node_modules/sightline");
+  for (const entry of readdirSync(installed, { recursive: true, withFileTypes: true })) {
+    const path = join(entry.parentPath, entry.name);
+    assert.doesNotMatch(path.slice(installed.length), /_test\.[jt]s$|\/tests\/|bitecs|colyseus\.[jt]s/);
+    if (entry.isFile()) assert.ok(!readFileSync(path, "latin1").includes(folder), path);
+  }
+  assert.ok(existsSync(join(installed, "LICENSE")));
+
+  const env = {
+    PATH: pathWithoutDeno(folder),
+    PORT: "0",
+    REDIS_URL: resources.use(await startPrivateRedis(redis.path)).url,
+  };
+  assert.equal(await run(project, "npx sightline --version", env), manifest.version);
+  assert.match(await run(project, "npx sightline init .", env), /deno task dev/);
+  assert.ok(!existsSync(join(project, "vendor")));
+  await run(project, "deno task test");
+  writeFileSync(
+    join(project, "wrong.ts"),
+    'import { Transform } from "sightline";\n// @ts-expect-error\nTransform({ yaw: "north" });',
+  );
+  await run(
+    project,
+    "npx tsc --strict --skipLibCheck --module nodenext --target esnext --rewriteRelativeImportExtensions main.ts server.ts wrong.ts",
+  );
+  await run(project, "npx vite build --outDir page");
+
+  const start = (...args: string[]) =>
+    resources.use(new Program(join(project, "node_modules/.bin/sightline"), args, env, project));
+  const [sim, gateway] = [start("sim"), start("gateway", "--static", "page")];
+  await sim.printed(/hosting a world/);
+  const url = await gateway.url();
+  writeFileSync(join(project, "bot.js"), NODE_CLIENT);
+  assert.equal(await run(project, `node --experimental-websocket bot.js ${url}`), "10 goodbye");
+  assert.match(
+    await run(project, `npx sightline loadtest --url ${url} --clients 2 --seconds 1`, env),
+    /connectedAtEnd +2/,
+  );
+  const browser = await launchBrowser(resources, chromium.path);
+  const page = await browser.open(url);
+  await eventually(
+    "the page draws",
+    () =>
+      page.evaluate(() =>
+        document.querySelector("canvas")!.getContext("2d")!.getImageData(0, 0, 600, 600).data.some(Boolean)
+      ),
+  );
+  assert.deepEqual([browser.errors, await gateway.stop(), await sim.stop()], [[], 0, 0]);
+});
+
+test(
+  "from a git URL, init writes a game that runs on its own copy, once the installed one is gone",
+  { skip: npm.skip },
+  async () => {
+    await using resources = new AsyncDisposableStack();
+    const { folder, source, project } = await prepare(resources);
+    await run(project, `npm install --no-audit --no-fund --prefer-offline git+file://${source}`);
+    await run(project, "npx sightline init ../game");
+    const installedDev = resources.use(
+      new Program("node", ["node_modules/.bin/sightline", "dev", "--port=0", "inner"], {}, project),
+    );
+    assert.equal(await installedDev.ended, 1);
+    assert.match(installedDev.stderr, /There is no server.ts in .*inner/);
+    await run(project, "npx sightline init inner");
+    await using dev = new Program("node", ["node_modules/.bin/sightline", "dev", "--port=0", "inner"], {}, project);
+    assert.match(
+      await run(project, `npx sightline loadtest inner --url ${await dev.url()} --clients 1 --seconds 1`),
+      /connectedAtEnd +1/,
+    );
+    assert.equal(await dev.stop(), 0);
+
+    for (const gone of [source, project]) await Deno.remove(gone, { recursive: true });
+    const game = join(folder, "game");
+    const env = { PORT: "0", PATH: [join(Deno.execPath(), ".."), Deno.env.get("PATH")].join(delimiter) };
+    const url = await resources.use(new Program(Deno.execPath(), ["task", "dev"], env, game)).url();
+    assert.match(await run(game, `deno task loadtest --url ${url} --clients 1 --seconds 1`), /connectedAtEnd +1/);
+  },
+);

@@ -1,0 +1,41 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { system, Transform } from "sightline";
+import { startHarness } from "sightline/testing";
+import { cavesServer, game, Purse, Travel } from "../support/caves.ts";
+
+test("input takes the chosen latency, and a seed plays the same each time", async () => {
+  const play = async (roundTripMs: number) => {
+    const harness = await startHarness(game, cavesServer(), { seed: 5 });
+    const { client, player } = await harness.join({ network: { roundTripMs, jitterMs: 10 } });
+    await harness.tick(60);
+    const world = harness.world(), start = world.tick;
+    client.input.set({ move: 1 });
+    await harness.until(() => client.confirmed.get(client.entity!, Transform).position.x > 0);
+    return [world.tick - start, world.get(player.entity!, Transform).position.x];
+  };
+  const [near, far] = [await play(20), await play(400)];
+  assert.ok(near[0] <= 4 && far[0] >= 12, `${near} ${far}`);
+  assert.deepEqual(await play(400), far);
+});
+
+test("a player is followed through a lost connection and a move", async () => {
+  const harness = await startHarness(game, cavesServer());
+  const ada = await harness.join({ auth: "ada" });
+  ada.network.disconnect();
+  await harness.until(() => ada.client.stats.resumes === 1);
+  ada.client.send(Travel, { to: "cave.a" });
+  await harness.until(() => ada.client.world === "cave.a" && ada.client.entity);
+  assert.deepEqual([ada.player.user, harness.world("cave.a").has(ada.player.entity!, Purse)], ["ada", true]);
+  assert.equal(ada.replica(ada.player.entity!), ada.client.entity);
+});
+
+test("a system that throws, a wait with no end and a world that is not there each fail the test by name", async () => {
+  const harness = await startHarness(
+    game,
+    cavesServer({ systems: [system("faulty", (world) => assert.notEqual(world.tick, 5, "oops"))] }),
+  );
+  await assert.rejects(harness.tick(10), /In the sim, a system threw: .*oops.*"system":"faulty"/);
+  await assert.rejects(harness.until(() => false, 3), /Still waiting after 3 ticks/);
+  assert.throws(() => harness.world("moon"), /No world moon is running; these are: main/);
+});
