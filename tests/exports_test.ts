@@ -39,3 +39,23 @@ test("the public exports are those that are listed, and each has a doc comment",
   assert.deepEqual(lines, readFileSync(LIST, "utf8").trim().split(/\r?\n/));
   assert.deepEqual(symbols.filter(({ hasDoc }) => !hasDoc).map(({ line }) => line), []);
 });
+
+test("what a client imports uses nothing that Node 20 lacks", () => {
+  const portable = entries.filter(({ name }) => !/server|testing/.test(name)).map(({ path }) => path);
+  const program = ts.createProgram(portable, {
+    ...{
+      lib: ["lib.es2023.d.ts", "lib.es2024.string.d.ts", "lib.dom.d.ts"],
+      target: ts.ScriptTarget.ES2023,
+      module: ts.ModuleKind.Preserve,
+    },
+    ...{ types: [], allowImportingTsExtensions: true, noEmit: true, noImplicitAny: false, skipLibCheck: true },
+  });
+  const CANNOT_FIND_MODULE = 2307;
+  const complaints = program.getSemanticDiagnostics().filter(({ code }) => code !== CANNOT_FIND_MODULE);
+  assert.deepEqual(
+    complaints.map(({ file, messageText }) =>
+      `${file?.fileName}: ${ts.flattenDiagnosticMessageText(messageText, " ")}`
+    ),
+    [],
+  );
+});

@@ -188,7 +188,7 @@ export class Predictor {
     const { tracked, reconcilers } = this.world;
     const wrong: PredictionError[] = [];
     let stands = true;
-    for (const entity of predicted.union(new Set(saved.entities.keys()))) {
+    for (const entity of new Set([...predicted, ...saved.entities.keys()])) {
       const ours = saved.entities.get(entity);
       const errors: Record<string, number> = {};
       if (ours && predicted.has(entity)) {

@@ -69,7 +69,7 @@ export class EventLog {
 
   /** For an event that was stored or sent, and so is known only by its name. */
   emitNamed(name: string, payload: unknown): void {
-    const key = this.#queues.keys().find((key) => typeof key !== "string" && key.name === name) ?? name;
+    const key = [...this.#queues.keys()].find((key) => typeof key !== "string" && key.name === name) ?? name;
     this.#push(key, this.#queues.get(key), payload);
   }
 

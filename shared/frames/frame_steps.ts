@@ -77,7 +77,13 @@ export class FrameSteps {
     const seats = world.resource(Seats);
     world.resource(PlayerIds).last = id;
     const entity = this.#game.frameSync!.onJoin(world, { id, name });
-    takeControl(world, this.#game, id, entity, () => seats.keys().find((other) => this.entityOf(other) === entity));
+    takeControl(
+      world,
+      this.#game,
+      id,
+      entity,
+      () => [...seats.keys()].find((other) => this.entityOf(other) === entity),
+    );
     seats.set(id, { name, entity });
   }
 

@@ -59,7 +59,8 @@ test("the package depends on just what its source imports, at the versions that 
     file,
   ) => [...readFileSync(file, "utf8").matchAll(/ from "(?!node:)((?:@[\w-]+\/)?\w[\w.-]*)/g)]);
   const expected = Object.fromEntries(used.map(([, name]) => [name, imports[name].split("@").at(-1)]));
-  assert.deepEqual(manifest.dependencies, expected);
+  // Beside a node_modules, Deno looks there for the types of node:assert, which a game's tests import.
+  assert.deepEqual(manifest.dependencies, { ...expected, "@types/node": "^24.0.0" });
 });
 
 test("from a tarball, with no Deno installed, it runs a game for a Vite page and a Node client", {

@@ -5,15 +5,18 @@ import { describeValue } from "../values.ts";
 import type { Range } from "./integers.ts";
 import { exactFloat32, exactFloat64, type NumberForm, wideSteps } from "./number_forms.ts";
 
+/** The value of a `t.vec2` or a `t.dvec2`. */
 export interface Vec2 {
   x: number;
   y: number;
 }
 
+/** The value of a `t.vec3` or a `t.dvec3`. */
 export interface Vec3 extends Vec2 {
   z: number;
 }
 
+/** The value of a `t.vec4` or a `t.dvec4`. */
 export interface Vec4 extends Vec3 {
   w: number;
 }
