@@ -38,6 +38,9 @@ export class Placement {
   #seat: { readonly simId: string; readonly number: number; epoch: number } | undefined;
   #stage: Stage = "joining";
   #isLocating = false;
+  #wasWelcomed = false;
+  /** A goodbye that came while the player was between two sims. It follows the player, and is said there. */
+  #owesGoodbye = false;
   /** Since this stage began or, while playing, since the sim last spoke. */
   #waitedMs = 0;
 
@@ -67,6 +70,8 @@ export class Placement {
 
   leave(departure: Departure): void {
     if (this.#stage !== "joining" && this.#stage !== "playing") return;
+    this.#owesGoodbye ||= departure === "despawnAll" && this.isJoining && this.#wasWelcomed;
+    if (this.#owesGoodbye && this.isJoining) return;
     if (this.#seat === undefined) return this.closed(CloseCode.Goodbye, "goodbye");
     this.#enter(departure);
     this.#router.sims.to(this.#seat.simId).leave(this.#seat.number, departure);
@@ -84,7 +89,9 @@ export class Placement {
     };
     this.#pattern = undefined;
     this.#enter("playing");
-    this.#client.welcomed(bytes);
+    this.#wasWelcomed = true;
+    if (this.#owesGoodbye) this.leave("despawnAll");
+    else this.#client.welcomed(bytes);
   }
 
   fromSim(bytes: Uint8Array): void {
@@ -96,7 +103,8 @@ export class Placement {
   }
 
   redirected(redirection: Redirection): void {
-    if (this.#stage !== "joining" && this.#stage !== "playing") return this.closed(CloseCode.Goodbye, "goodbye");
+    if (this.#stage === "despawnAll" && redirection.cause === "moved") this.#owesGoodbye = true;
+    else if (this.#stage !== "joining" && this.#stage !== "playing") return this.closed(CloseCode.Goodbye, "goodbye");
     if (redirection.cause === "moved") this.#head(redirection.world);
     if (redirection.cause === "full") {
       if (this.#pattern === undefined) return this.closed(CloseCode.Unavailable, "the world is full");

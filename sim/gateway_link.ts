@@ -51,6 +51,7 @@ export class GatewayLink implements SimRecords {
   leave(connection: number, departure: Departure): void {
     const seat = this.#seats.get(connection);
     const line = seat?.line;
+    if (seat?.isHeld && departure === "despawnAll") return;
     if (line && departure === "clear") line.host.roster.drop(line.session, CloseCode.Goodbye, "goodbye");
     else if (line) line.host.roster.leave(line.session, "goodbye", CloseCode.Goodbye, "goodbye");
     else if (seat) seat.close(CloseCode.Goodbye, "goodbye");

@@ -3,6 +3,7 @@ import { writeCodes } from "../bit_copy.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MAX_ENTITIES } from "../fields/entity.ts";
 import { MalformedError } from "../malformed.ts";
+import { writeSwitch } from "./arrival.ts";
 import type { ChainDecoder } from "./chain_decoder.ts";
 import { type ChainEncoder, isRecord } from "./chain_encoder.ts";
 import type { KnownSet, SetChanges } from "./known_set.ts";
@@ -63,7 +64,7 @@ export function writeBlock(
   for (let i = 0, next = 0; i < switches.length; i++) {
     const position = known.positionOf(encoder.table.networkIds[switches.items[i]]);
     writer.writeGolomb(position - next, DROP_GAP_ORDER);
-    encoder.writeSwitch(writer, known.items[position], switches.items[i]);
+    writeSwitch(writer, encoder.table, known.items[position], switches.items[i]);
     next = position + 1;
   }
 

@@ -5,10 +5,12 @@ import type { Columns } from "../fields/columns.ts";
 import type { EntityMap } from "../fields/entity.ts";
 import type { FaultReporter } from "../fields/fault.ts";
 import type { Section } from "../fields/section.ts";
+import { writeWhole } from "./arrival.ts";
 import { EVERY_TICK, isDue } from "./cadence.ts";
 import { ChainTable, type SectionMasks, type SectionState } from "./chain_table.ts";
+import type { Meter } from "./meter.ts";
 import { writeOwnResiduals } from "./own_predictor.ts";
-import { LaneState, Outcome, writePredictor, writeResiduals } from "./predictor.ts";
+import { LaneState, Outcome, writeResiduals } from "./predictor.ts";
 
 const { VALUE, TARGET, STRIDE } = LaneState;
 const { NEWS, STILL_LIVE, WAKING } = Outcome;
@@ -45,8 +47,7 @@ export class ChainEncoder {
   /** Whether any chain has a record on this tick. */
   anyRecord = false;
 
-  /** If set, it is told how many bits of each record are of which field. That is slow, and changes no bit. */
-  meter: ((chain: number, path: string, bits: number) => void) | undefined;
+  meter: Meter | undefined;
   readonly #report: FaultReporter;
   readonly #toNetworkId: EntityMap;
   /** This tick's long records and catch-ups. Chains keep a start and a length into it. */
@@ -74,8 +75,6 @@ export class ChainEncoder {
   /** Sampled bytes that differ from those last sent, per section, by their place in `SectionState.bytes`. */
   readonly #newBytes: Map<number, Uint8Array>[];
   #anyNewBytes = false;
-  /** Of the record being written, which may yet prove to say nothing. */
-  readonly #metered: [path: string, bits: number][] = [];
 
   constructor(sections: readonly Section[], report: FaultReporter, toNetworkId: EntityMap) {
     this.table = new ChainTable(sections);
@@ -202,30 +201,6 @@ export class ChainEncoder {
     copyBits(writer, this.#arena, this.#catchUpSpans[2 * chain], this.#catchUpSpans[2 * chain + 1]);
   }
 
-  /** Writes what turns one chain into another that is alike, as of this tick. It is a third of a catch-up or less. */
-  writeSwitch(writer: BitWriter, from: number, to: number): void {
-    const { present, sections, cadences } = this.table;
-    writer.writeGolomb(cadences[to] - EVERY_TICK);
-    for (let index = present.next(to, 0); index >= 0; index = present.next(to, index + 1)) {
-      const { section, state, stride } = sections[index];
-      section.changeMask.write(writer, state, to * stride + VALUE, state, from * stride + VALUE, STRIDE);
-      writePredictors(writer, sections[index], to);
-    }
-  }
-
-  /** Whether two chains have the same sections and the same bytes, and so differ in their lanes at most. */
-  areAlike(a: number, b: number): boolean {
-    const { sections, present } = this.table;
-    for (let index = 0; index < sections.length; index++) {
-      if (present.has(a, index) !== present.has(b, index)) return false;
-      const { bytes, bytesFields: { length } } = sections[index];
-      for (let field = 0; field < length && present.has(a, index); field++) {
-        if (!sameBytes(bytes[a * length + field]!, bytes[b * length + field]!)) return false;
-      }
-    }
-    return true;
-  }
-
   /** The hashes are of the sampled values, not of the encoder's own sums, so that a fault in the codec shows. */
   sumOfHashes({ items, length }: IntList): number {
     if (!this.#hasHashes) this.#hashChanged();
@@ -279,7 +254,7 @@ export class ChainEncoder {
         const index = word * 32 + lowestBit(bits);
         const { state, stride, wrapShifts, ownPredictors, hasBytes } = sections[index];
         const outcome = this.meter !== undefined
-          ? this.#writeMetered(chain, index)
+          ? this.meter.writeResiduals(arena, sections[index], chain)
           : ownPredictors === undefined
           ? writeResiduals(arena, state, chain * stride, wrapShifts)
           : writeOwnResiduals(ownPredictors, arena, state, chain * stride);
@@ -296,34 +271,14 @@ export class ChainEncoder {
     } else {
       this.codes[chain] = NO_RECORD;
       if ((outcomes & STILL_LIVE) === 0) this.#busy.delete(chain);
-      if (this.meter !== undefined) this.#metered.length = 0;
+      this.meter?.endRecord(chain, false);
       return arena.rewind(start);
     }
-    if (this.meter !== undefined) { for (const [path, bits] of this.#metered.splice(0)) this.meter(chain, path, bits); }
+    this.meter?.endRecord(chain, true);
     this.anyRecord = true;
     if ((this.codes[chain] = takeFlaggedCode(arena, start)) !== LONG_RECORD) return;
     this.#recordSpans[2 * chain] = start;
     this.#recordSpans[2 * chain + 1] = arena.bitLength - start;
-  }
-
-  #writeMetered(chain: number, index: number): number {
-    const { section, lanes, state, stride, wrapShifts } = this.table.sections[index];
-    let outcome = 0;
-    for (let i = 0; i < lanes.length; i++) {
-      const start = this.#arena.bitLength;
-      const lane = { lanes: [lanes[i]], wrapShifts: [wrapShifts.subarray(i, i + 1)] };
-      outcome |= writeOwnResiduals(lane, this.#arena, state, chain * stride + i * STRIDE);
-      if (this.#arena.bitLength > start) this.#metered.push([section.lanePaths[i], this.#arena.bitLength - start]);
-    }
-    return outcome;
-  }
-
-  /** A change mask's bits are shared out evenly among the lanes that it changes. */
-  #meterMask({ section, state, stride }: SectionState, chain: number, bits: number): void {
-    const changed = section.lanePaths.filter((_, i) =>
-      state[chain * stride + i * STRIDE + TARGET] !== state[chain * stride + i * STRIDE + VALUE]
-    );
-    for (const path of changed) this.#metered.push([path, bits / changed.length]);
   }
 
   #hasNewBytes(chain: number, index: number): boolean {
@@ -351,7 +306,7 @@ export class ChainEncoder {
     const { section, state, stride, bytesFields, bytes } = this.table.sections[index];
     let start = arena.bitLength;
     section.changeMask.write(arena, state, chain * stride + TARGET, state, chain * stride + VALUE, STRIDE);
-    if (this.meter !== undefined) this.#meterMask(this.table.sections[index], chain, arena.bitLength - start);
+    this.meter?.noteMask(this.table.sections[index], chain, arena.bitLength - start);
     if (this.table.sections[index].applyChanges(chain)) this.#due.set(chain, index, true);
     for (let field = 0, at = chain * bytesFields.length; field < bytesFields.length; field++, at++) {
       const changed = this.#newBytes[index].get(at);
@@ -359,7 +314,7 @@ export class ChainEncoder {
       if (changed === undefined) continue;
       start = arena.bitLength;
       bytesFields[field].writeChange(arena, changed, bytes[at]!, this.#report);
-      if (this.meter !== undefined) this.#metered.push([bytesFields[field].place.path, arena.bitLength - start]);
+      this.meter?.note(bytesFields[field].place.path, arena.bitLength - start);
       bytes[at] = changed;
     }
   }
@@ -390,28 +345,13 @@ export class ChainEncoder {
         this.#due.set(chain, index, false);
       }
       this.#arena.writeGolomb(index - previous, 1);
-      this.#writeWhole(chain, index);
+      writeWhole(this.#arena, sections[index], chain);
       previous = index;
     }
     this.#arena.writeGolomb(0, 1);
-  }
-
-  #writeWhole(chain: number, index: number): void {
-    const { section, state, stride, bytesFields, bytes } = this.table.sections[index];
-    section.writeLanes(this.#arena, state, chain * stride + VALUE, STRIDE);
-    writePredictors(this.#arena, this.table.sections[index], chain);
-    for (let i = 0; i < bytesFields.length; i++) {
-      bytesFields[i].write(this.#arena, bytes[chain * bytesFields.length + i]!);
-    }
   }
 }
 
 function adoptTargets({ state, stride }: SectionState, chain: number): void {
   for (let at = chain * stride; at < (chain + 1) * stride; at += STRIDE) state[at + VALUE] = state[at + TARGET];
-}
-
-function writePredictors(writer: BitWriter, { lanes, state, stride }: SectionState, chain: number): void {
-  for (let i = 0, at = chain * stride; i < lanes.length; i++, at += STRIDE) {
-    if (lanes[i].predicts) writePredictor(writer, state, at);
-  }
 }

@@ -15,7 +15,7 @@ export interface Location {
 }
 
 /** The best of those that may host a world: one that its clients can talk to, then the newest, then the least loaded. */
-export function chooseSim(
+function chooseSim(
   adverts: readonly Advert[],
   world: string,
   minVersion: number,

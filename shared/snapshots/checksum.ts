@@ -42,7 +42,7 @@ export function partChecksums(world: Ecs): Map<string, number> {
   return parts;
 }
 
-export function sumOfParts(parts: ReadonlyMap<string, number>): number {
+function sumOfParts(parts: ReadonlyMap<string, number>): number {
   const hasher = new Hasher();
   return [...parts].reduce((sum, [name, hash]) => (sum + hasher.data(hash, name)) >>> 0, 0);
 }

@@ -77,6 +77,7 @@ export class Moves {
     if (!isOnTheWay || this.#host.roster.withSecret(secret)) return false;
     this.#seats.get(secret)?.vacate();
     this.#seats.set(secret, seat);
+    seat.isHeld = true;
     return true;
   }
 

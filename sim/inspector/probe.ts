@@ -1,3 +1,4 @@
+import { Meter } from "../../proto/chain/meter.ts";
 import type { HostedWorld } from "../hosted_world.ts";
 import type { WorldReport } from "./reports.ts";
 
@@ -19,8 +20,9 @@ export class Probe {
   private constructor(host: HostedWorld) {
     this.#host = host;
     for (const channel of host.tracker.channels) {
-      channel.encoder.meter = (chain, path, bits) =>
-        this.#fieldBits.set(path, (this.#fieldBits.get(path) ?? 0) + bits * channel.followerCount(chain));
+      channel.encoder.meter = new Meter((chain, path, bits) =>
+        this.#fieldBits.set(path, (this.#fieldBits.get(path) ?? 0) + bits * channel.followerCount(chain))
+      );
     }
   }
 

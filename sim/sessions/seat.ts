@@ -6,6 +6,8 @@ export class Seat {
   /** Once its client is playing. */
   line: Line | undefined;
   isOpen = true;
+  /** Whether its player is on the way to another world, and it is yet to be sent after. */
+  isHeld = false;
   readonly #onVacate: () => void;
 
   constructor(

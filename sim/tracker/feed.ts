@@ -1,5 +1,6 @@
 import { sortByKey } from "../../proto/arrays.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
+import { areAlike } from "../../proto/chain/arrival.ts";
 import { type BlockChanges, type BlockSource, writeBlock } from "../../proto/chain/block.ts";
 import { levelOf, SLOWEST_LEVEL } from "../../proto/chain/cadence.ts";
 import { KnownSet } from "../../proto/chain/known_set.ts";
@@ -107,14 +108,14 @@ export class Feed extends KnownSet implements BlockSource {
   #gather({ drops, joins, switches }: BlockChanges): void {
     drops.length = joins.length = switches.length = 0;
     if (this.#changes === EMPTY) return;
-    const { changeLists, encoder } = this.channel;
+    const { changeLists } = this.channel;
     const { networkIds } = this.table;
     for (; this.#changes !== EMPTY; this.#changes = changeLists.pop(this.#changes)) {
       const kind = changeLists.values[this.#changes] & (KINDS - 1);
       const subject = (changeLists.values[this.#changes] - kind) / KINDS;
       const position = kind === JOIN ? -1 : this.positionOf(kind === SWITCH ? networkIds[subject] : subject);
       // Only once the tick is encoded is it known which switches can be written as such.
-      if (kind === SWITCH && encoder.areAlike(this.items[position], subject)) switches.push(subject);
+      if (kind === SWITCH && areAlike(this.table, this.items[position], subject)) switches.push(subject);
       else {
         if (position >= 0) drops.push(position * 2 + Number(kind === DIED));
         if (kind >= JOIN) joins.push(subject);

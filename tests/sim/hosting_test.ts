@@ -179,3 +179,15 @@ test("a client whose player is gone gets round neither a closed world nor the li
   await fleet.join({ world: "cave.b" });
   await assert.rejects(fleet.join({ resume: caver.client.resumeToken }), { code: CloseCode.Unavailable });
 });
+
+test("a goodbye at any moment of a move ends the stay, with no grace period", async () => {
+  for (let afterMs = 0; afterMs < 300; afterMs += 10) {
+    const fleet = await Fleet.start(game, cavesServer());
+    const { client } = await fleet.join({ name: "ada" });
+    client.send(Travel, { to: "cave.a" });
+    await fleet.clock.advance(afterMs);
+    await fleet.until(client.close());
+    await fleet.wait(1);
+    assert.deepEqual(whereIs(fleet, "ada"), [], `after ${afterMs} ms`);
+  }
+});

@@ -19,7 +19,7 @@ export async function eventually<T>(what: string, probe: () => T | Promise<T>): 
 const { tasks } = JSON.parse(Deno.readTextFileSync(`${ROOT}deno.json`));
 
 /** Every setting, as unset. */
-export const NO_SETTINGS = Object.fromEntries(["ENV_FILE", ...SETTING_NAMES].map((name) => [name, ""]));
+const NO_SETTINGS = Object.fromEntries(["ENV_FILE", ...SETTING_NAMES].map((name) => [name, ""]));
 
 /** A real process, whose output is kept. */
 export class Program implements AsyncDisposable {
