@@ -47,21 +47,30 @@ export class GameFolder {
 
   /** Of the game's folder, only `public` is served as it is. The rest holds its server's secrets. */
   async buildPage({ withSourceMap = false } = {}): Promise<Page> {
-    const [html, main, folder] = [this.#file("index.html"), this.#file("main.ts"), join(this.#path, "public")];
-    // A permission to run "deno" is for the one on PATH, which may be a wrapper of this one.
-    const mayRunSelf = Deno.permissions.querySync({ name: "run", command: Deno.execPath() }).state === "granted";
-    const { success, stdout, stderr } = await new Deno.Command(mayRunSelf ? Deno.execPath() : "deno", {
-      args: ["bundle", "--quiet", "--platform=browser", withSourceMap ? "--sourcemap=inline" : "--minify", main],
-    }).output();
-    const [script, complaint] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
-    if (!success) throw new GameMistake(`Cannot bundle ${main}: ${complaint.trim()}`);
+    const [html, main, folder] = [
+      this.#file("index.html"),
+      realpathSync(this.#file("main.ts")),
+      join(this.#path, "public"),
+    ];
+    const [script, graph] = await Promise.all([
+      runDeno(main, "bundle", "--platform=browser", withSourceMap ? "--sourcemap=inline" : "--minify"),
+      runDeno(main, "info", "--json"),
+    ]);
+    const importer = importerOf(pathToFileURL(join(realpathSync(this.#path), "server.ts")).href, JSON.parse(graph));
+    if (importer !== undefined) {
+      throw new GameMistake(
+        `${importer} imports server.ts, which every player could then read: move what it needs to game.ts.`,
+      );
+    }
     return { script, html: readText(html, "the game's folder"), folder: existsSync(folder) ? folder : undefined };
   }
 
   #import(name: string): Promise<Record<string, unknown>> {
     return import(pathToFileURL(this.#file(name)).href).catch((error) => {
       // Our own frames would only hide the game's.
-      const lines = String(error?.stack ?? error).split("\n").filter((line) => !/^\s+at /.test(line) || isGames(line));
+      const lines = String(error?.stack ?? error).replace(/^TypeError: (?=SyntaxError)/, "").split("\n").filter((
+        line,
+      ) => !/^\s+at /.test(line) || isGames(line));
       throw new GameMistake(lines.join("\n"));
     });
   }
@@ -77,5 +86,32 @@ export class GameFolder {
 
 function isGames(frame: string): boolean {
   const ours = frame.split(pathToFileURL(PACKAGE_ROOT).href)[1];
-  return frame.includes("file:") && !/^\/(dist|proto|shared|sim|client|cli)\//.test(ours ?? "");
+  return frame.includes("file:") && !/\/(npm|node_modules)\//.test(frame) &&
+    !/^\/(dist|proto|shared|sim|client|cli)\//.test(ours ?? "");
+}
+
+async function runDeno(file: string, command: string, ...flags: string[]): Promise<string> {
+  // A permission to run "deno" is for the one on PATH, which may be a wrapper of this one.
+  const mayRunSelf = Deno.permissions.querySync({ name: "run", command: Deno.execPath() }).state === "granted";
+  const args = [command, "--quiet", ...flags, file];
+  const { success, stdout, stderr } = await new Deno.Command(mayRunSelf ? Deno.execPath() : "deno", { args }).output();
+  if (success) return new TextDecoder().decode(stdout);
+  throw new GameMistake(`Cannot bundle ${file}: ${new TextDecoder().decode(stderr).trim()}`);
+}
+
+/** What `deno info` prints. A dependency on types alone has no `code`. */
+interface ModuleGraph {
+  readonly roots: readonly string[];
+  readonly modules: readonly { specifier: string; dependencies?: { code?: { specifier: string } }[] }[];
+}
+
+function importerOf(url: string, { roots, modules }: ModuleGraph): string | undefined {
+  const bySpecifier = new Map(modules.map((module) => [module.specifier, module]));
+  const reached = new Set(roots);
+  for (const specifier of reached) {
+    for (const { code } of bySpecifier.get(specifier)?.dependencies ?? []) {
+      if (code?.specifier === url) return specifier;
+      if (code) reached.add(code.specifier);
+    }
+  }
 }

@@ -71,7 +71,7 @@ function setting<Value>(
 const SETTINGS = {
   REDIS_URL: setting(
     "url",
-    `the Redis to use, or any node of a cluster (default: ${DEFAULT_REDIS_URL})`,
+    `the Redis to use, or any node of a cluster (default: ${DEFAULT_REDIS_URL}; dev starts its own)`,
     redisUrl,
     true,
   ),
@@ -79,7 +79,7 @@ const SETTINGS = {
   HOST: setting("address", "the address to listen on (default: 127.0.0.1)", (text) => text.replace(/^\[(.*)\]$/, "$1")),
   PORT: setting("number", "the port to listen on; 0 takes any free one (default: 8080)", whole(0, 65_535)),
   ADMIN_PORT: setting("number", "a port for /metrics, /healthz and /readyz (default: none)", whole(0, 65_535)),
-  LOG_LEVEL: setting("level", `${LOG_LEVELS.join(", ")} (default: info)`, (text, refuse) => {
+  LOG_LEVEL: setting("level", `${LOG_LEVELS.join(", ")} (default: info; for dev, warn)`, (text, refuse) => {
     return LOG_LEVELS.find((level) => level === text.toLowerCase().replace("warning", "warn")) ??
       refuse(`one of ${LOG_LEVELS.join(", ")}`);
   }),

@@ -172,7 +172,10 @@ export class Placement {
       // For a player who was in, or just after an outage, a sim may be on its way.
       if (this.#request.resume !== undefined || router.bus.steadyMs < LEASE_MS) return;
       const world = this.#pattern ?? route.world;
-      return this.#giveUp(CloseCode.UnknownWorld, `no sim hosts world ${world} of game ${this.#game}`);
+      return this.#giveUp(
+        CloseCode.UnknownWorld,
+        `no sim hosts world ${world} of game ${this.#game}: is it in the server's worlds?`,
+      );
     }
     if (!this.belongsTo(simId)) this.#sit(simId);
     const request = {

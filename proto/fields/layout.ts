@@ -2,7 +2,7 @@ import type { Columns } from "./columns.ts";
 import { type Field, type Fields, isOneShot, partsOf } from "./field.ts";
 
 import type { BytesType, LaneType, TypeBasics } from "./field_type.ts";
-import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "./place.ts";
+import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace, refuseSpread } from "./place.ts";
 import { isNumberRecord, isObject, wrongType } from "./values.ts";
 
 /** A field that is not a struct, and where its value is stored. */
@@ -46,9 +46,9 @@ export class Layout {
   /** A checked copy of `base` with `changes` applied. Throws on an unknown name or a value of the wrong type. */
   merge(base: Readonly<Record<string, unknown>>, changes: object): Record<string, unknown> {
     if (!isObject(changes)) throw wrongType(this.name, "given an object", changes);
+    refuseSpread(this.name, changes);
     const { keys, parts } = this.root;
     for (const key of Object.getPrototypeOf(changes) === Object.prototype ? Object.keys(changes) : []) {
-      if (key.startsWith("$")) throw new TypeError(`A live ${this.name} cannot be spread: take a copy with world.read`);
       if (!keys.includes(key)) throw new TypeError(`${this.name} has no field ${key}; it has: ${keys.join(", ")}`);
     }
     const merged = { ...base };

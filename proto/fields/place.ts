@@ -37,6 +37,13 @@ export class NumberPlace implements Place {
   }
 }
 
+/** A live value's fields are its prototype's, since making them its own costs fifty times as much. A spread misses them. */
+export function refuseSpread(path: string, value: object): void {
+  if ("$slot" in value && Object.getPrototypeOf(value) === Object.prototype) {
+    throw new TypeError(`A live ${path} cannot be spread: take a copy with world.read`);
+  }
+}
+
 /** An object whose parts each have a place: a component, a struct or a vector. */
 export class RecordPlace implements Place {
   constructor(readonly path: string, readonly keys: readonly string[], readonly parts: readonly Place[]) {
@@ -52,6 +59,7 @@ export class RecordPlace implements Place {
 
   accept(value: unknown): Record<string, unknown> {
     if (!isObject(value)) throw wrongType(this.path, `an object with ${this.keys.join(", ")}`, value);
+    refuseSpread(this.path, value);
     return this.#build((part, key) => part.accept(value[key]));
   }
 

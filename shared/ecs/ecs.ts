@@ -211,7 +211,11 @@ export class Ecs implements World {
   #storeWith(entity: Entity, component: ComponentType): ComponentStore {
     const store = this.storage.storeOf(component);
     if (store.members.has(slotOf(entity)) && this.isAlive(entity)) return store;
-    const cause = this.isAlive(entity) ? "it has none" : "it is gone";
+    const cause = !this.isAlive(entity)
+      ? "it is gone"
+      : this.storage.sealed
+      ? "it has none that this client is sent"
+      : "it has none";
     throw new Error(`Cannot get ${component.name} of entity ${entity}: ${cause}`);
   }
 

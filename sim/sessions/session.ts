@@ -1,5 +1,6 @@
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { describeValue } from "../../proto/fields/values.ts";
+import { isWorldPattern } from "../../proto/world_name.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { takeControl } from "../../shared/input/control.ts";
@@ -91,6 +92,9 @@ export class Session implements Player {
     const { game, worlds } = host.server;
     if (game.frameSync) throw new Error("A frame-sync game's players cannot be moved");
     if (worlds.ruleFor(world) === undefined) {
+      if (isWorldPattern(world)) {
+        throw new RangeError(`Cannot move a player to any of ${world}: put a name in place of the *`);
+      }
       const known = worlds.all.map(({ pattern }) => pattern).join(", ");
       throw new RangeError(`Cannot move a player to ${describeValue(world)}: name one world among ${known}`);
     }

@@ -25,7 +25,8 @@ export interface EntityViewer {
   /** The entity that it looks from, and always sees. If that is gone, it keeps looking from the same place. */
   readonly entity: Entity | undefined;
   /** An entity to look from instead, while it lives: whom a spectator follows. It gives no right to see or own that. */
-  focus: Entity | undefined;
+  get focus(): Entity | undefined;
+  set focus(entity: Entity | null | undefined);
   readonly playerId: number;
   /** The id in its entity's `Team`, unless it has been given another. Assign `undefined` to end that. */
   team: number | undefined;

@@ -62,7 +62,6 @@ export interface ViewerChoices {
 /** An `EntityViewer`, with the state that the tracker's systems keep for it. */
 export class Viewer implements EntityViewer {
   entity: Entity | undefined;
-  focus: Entity | undefined;
   /** While its player has a connection. */
   link: ViewerLink | undefined;
   readonly sight: Sight;
@@ -93,6 +92,7 @@ export class Viewer implements EntityViewer {
   requestedRadius = 0;
   #assignedRadius: number | undefined;
   #assignedBytesPerSecond: number | undefined;
+  #focus: Entity | undefined;
   #team: number | undefined;
   #predictsOwned = false;
   #exceptions: readonly number[] = [];
@@ -117,6 +117,14 @@ export class Viewer implements EntityViewer {
 
   set viewRadius(radius: number) {
     this.#assignedRadius = checkViewRadius("viewRadius", radius);
+  }
+
+  get focus(): Entity | undefined {
+    return this.#focus;
+  }
+
+  set focus(entity: Entity | null | undefined) {
+    this.#focus = entity ?? undefined;
   }
 
   get bytesPerSecond(): number {

@@ -50,6 +50,10 @@ test("a live component can be the source of another's values", () => {
   world.get(moved, Transform).position = source.position;
   source.position.x = 9;
   assert.throws(() => Transform({ ...source, yaw: 2 }), /cannot be spread: take a copy with world.read/);
+  assert.throws(
+    () => Transform({ position: { ...source.position, y: 1 } }),
+    /A live Transform.position cannot be spread/,
+  );
   assert.deepEqual([world.get(copy, Transform).yaw, world.get(copy, Transform).position.x], [1, 1]);
   assert.deepEqual(world.read(moved, Transform).position, { x: 1, y: 2, z: 3 });
 });
