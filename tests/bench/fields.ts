@@ -1,4 +1,4 @@
-import { component, defineGame, type Field, fieldType, system, t, type Vec3 } from "sightline";
+import { component, defineGame, type Field, fieldType, NetworkId, system, t, type Vec3 } from "sightline";
 import { defineServer } from "sightline/server";
 import { seededRandom } from "../../shared/random.ts";
 import { DirectHost } from "../support/direct_host.ts";
@@ -48,7 +48,8 @@ function start(at: Field<Vec3, { readonly [Axis in keyof Vec3]: Float64Array }>)
     },
     verify() {
       const cells = (world: typeof receiver.mirror.world) =>
-        JSON.stringify(Array.from(world.query(Cell), (e) => world.read(e, Cell)));
+        Array.from(world.query(Cell), (e) => JSON.stringify([world.get(e, NetworkId).id, world.read(e, Cell)])).sort()
+          .join();
       if (cells(receiver.mirror.world) !== cells(host.world)) throw new Error(`${at.type.name} did not replicate`);
       return receiver.stats.bytesReceived;
     },

@@ -199,6 +199,7 @@ export async function createTargets(): Promise<Record<string, Target>> {
         input: ignore,
         leave: ignore,
         move: ignore,
+        inquiry: ignore,
         redirect: ignore,
       };
       return [readSimRecords, readGatewayRecords].map((read) => refuses(() => read(openEntry(bytes).records, records)))

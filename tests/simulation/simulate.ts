@@ -8,7 +8,7 @@ const WORLDS = ["main", "cave.a", "cave.b"];
 const FAULTY_SECONDS = 15;
 /** The last fault's own length, then the longest backoff, and a takeover. */
 const HEALING_SECONDS = 20;
-const EXPECTED_LOG = /another sim has taken this world over|gave a world up without saving it/;
+const EXPECTED_LOG = /another sim has taken this world over|gave a world up without saving it|cannot keep up/;
 
 type Caves = Fleet<typeof game.input.fields>;
 type Visitor = Awaited<ReturnType<typeof visit>>;
