@@ -182,3 +182,17 @@ test("Redis bus: a server that refuses writes is reported once, and counts as un
   await eventually("it is healthy", () => bus.healthy);
   assert.deepEqual(log.lines.map(({ message }) => message), ["Redis refuses writes"]);
 });
+
+test("Redis bus: one entry on a quiet stream does not wait for the read to time out", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  const { entries } = await collect(bus, "a");
+  for (let count = 1; count <= 40; count++) {
+    await eventually("the reader waits", async () => /blocked_clients:1/.test(await admin.info("clients")));
+    bus.publish("a", Uint8Array.of(count));
+    await eventually("it arrived", () => entries.length === count);
+  }
+  // A read that timed out first would make two for each entry.
+  assert.ok(Number((await admin.info("commandstats")).match(/cmdstat_xread:calls=(\d+)/)![1]) < 70);
+});
