@@ -32,6 +32,8 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   #count = 0;
   #upSinceMs = -Infinity;
   readonly #processes: VirtualProcess[] = [];
+  /** For each that is under way: what gives each process its bus back. */
+  readonly #outages = new Set<(() => void)[]>();
 
   constructor(readonly game: Game<Input>, readonly server: Server, seed = 1) {
     this.random = seededRandom(seed);
@@ -81,7 +83,9 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   /** Takes the bus from everyone, and returns what gives it back. */
   outage({ empties = false } = {}) {
     const ends = this.#processes.map((process) => process.cutOff());
+    this.#outages.add(ends);
     return () => {
+      this.#outages.delete(ends);
       if (empties) this.hub.registry.forgetAll();
       if (empties) this.#upSinceMs = this.clock.now();
       for (const end of ends) end();
@@ -146,7 +150,9 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   }
 
   #spawn(kind: string) {
-    return this.#list(this.#processes, new VirtualProcess(`${kind}${++this.#count}`, this, this.#upSinceMs));
+    const process = new VirtualProcess(`${kind}${++this.#count}`, this, this.#upSinceMs);
+    for (const ends of this.#outages) ends.push(process.cutOff());
+    return this.#list(this.#processes, process);
   }
 
   #list<Process extends VirtualProcess>(list: Process[], process: Process) {
