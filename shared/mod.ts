@@ -25,6 +25,7 @@ export type { Vec2, Vec3, Vec4 } from "../proto/fields/types/floats.ts";
 export type { Press } from "../proto/fields/types/press.ts";
 export type { Quaternion } from "../proto/fields/types/rotations.ts";
 export { type Encodings, t } from "../proto/fields/types/t.ts";
+export { stableMath } from "../proto/stable_math.ts";
 export { ActiveAnimations } from "./components/active_animations.ts";
 export { Block, DynamicLight, Model, PlayerSkin, UIComponents } from "./components/appearance.ts";
 export { Detail } from "./components/detail.ts";
@@ -65,5 +66,5 @@ export {
   type RequestOptions,
   type RequestType,
 } from "./messages/message.ts";
-export { stableMath } from "./stable_math.ts";
+
 export { type Variant, variant } from "./variant.ts";

@@ -1,9 +1,12 @@
 import { describeValue } from "../proto/fields/values.ts";
+import { Owner } from "../shared/components/owner.ts";
 import { STANDARD_COMPONENTS } from "../shared/components/standard.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
 import type { ComponentStore } from "../shared/ecs/component_store.ts";
+import { slotOf } from "../shared/ecs/entity.ts";
 import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
+import { PlayerIds } from "../shared/input/control.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
@@ -85,6 +88,8 @@ export class HostedWorld {
       (type, err) => this.report("a message was not handled", err, { type: type.name }),
     );
     this.roster = new Roster(this);
+    world.playerControlsOn = (entity) =>
+      world.has(entity, game.input) && this.tracker.viewerOf(entity) ? game.input : undefined;
     this.referee = game.frameSync && new Referee(server, world);
     this.inputStore = world.storage.storeOf(game.input);
     this.inputRules = new InputRules(this.inputStore.layout);
@@ -97,6 +102,7 @@ export class HostedWorld {
     // Their clients could not follow a tick that goes back.
     world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     world.runHook(() => fill(this));
+    this.#releaseAbandonedControls();
     world.referee = this.referee;
     world.admitsEvent = (type, payload) => {
       this.recorder?.event(type, payload);
@@ -169,6 +175,15 @@ export class HostedWorld {
   report(message: string, err: unknown, details: Readonly<Record<string, string>> = {}): void {
     if (!this.#dueForLog(`${message} ${Object.values(details)}`)) return;
     this.#context.log.error({ world: this.world.name, tick: this.world.tick, ...details, err }, message);
+  }
+
+  /** A snapshot that `onStart` restores may have its players' entities, with the controls that they held then. */
+  #releaseAbandonedControls(): void {
+    const { world, tracker, inputStore, server: { game } } = this;
+    for (const entity of world.query(game.input, Owner)) {
+      const wasPlayers = world.get(entity, Owner).player <= world.peek(PlayerIds).last;
+      if (wasPlayers && !tracker.viewerOf(entity)) inputStore.put(slotOf(entity), inputStore.layout.defaults);
+    }
   }
 
   #time({ name }: System): void {

@@ -118,6 +118,7 @@ export class Sim {
     const startMs = clock.now();
     const running = [...this.#tenancies.held.values()].filter(({ isRunning }) => isRunning);
     for (const tenancy of running) tenancy.tick();
+    this.#tenancies.advertiseVacancies();
     // If this process was frozen in the middle of that, another sim may speak for a world by now.
     if (!running.every(({ holdsLease }) => holdsLease)) {
       for (const { outbox } of this.#gateways.values()) outbox.finish(0);

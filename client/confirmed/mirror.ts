@@ -78,7 +78,7 @@ export class Mirror {
     this.left.set(entity, reason);
     this.entities.delete(networkId);
     this.exact.delete(slotOf(entity));
-    this.world.despawn(entity);
+    this.world.storage.destroy(slotOf(entity));
     this.handles.retire(entity);
     this.#references.forgetHolder(networkId);
     for (const holder of this.#references.holdersOf(networkId)) this.stale.add(holder);

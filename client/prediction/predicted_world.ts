@@ -63,6 +63,7 @@ export class PredictedWorld {
       },
       nameSpawn: (values) => this.#nameSpawn(values),
     });
+    this.ecs.playerControlsOn = () => game.input;
     this.#game = game;
     this.#mirror = mirror;
     this.stores = mirror.stores.map(({ component }) => this.ecs.storage.storeOf(component));
@@ -105,7 +106,7 @@ export class PredictedWorld {
     ecs.eventLog.restore(events);
     for (const entity of this.tracked) {
       if (entities.has(entity)) restoreEntity(ecs.storage, entity, entities.get(entity));
-      else ecs.despawn(entity);
+      else if (ecs.isAlive(entity)) ecs.storage.destroy(slotOf(entity));
       this.name(entity);
     }
   }

@@ -17,7 +17,7 @@ export interface SavedState {
 export function saveEntity(storage: Storage, entity: Entity): SavedEntity {
   const saved = new Map<ComponentStore, Values>();
   for (const store of storage.stores.values()) {
-    if (store.members.has(slotOf(entity))) saved.set(store, apart(store, store.read(slotOf(entity))));
+    if (store.members.has(slotOf(entity))) saved.set(store, store.read(slotOf(entity)));
   }
   return saved;
 }
@@ -27,15 +27,7 @@ export function restoreEntity(storage: Storage, entity: Entity, saved: SavedEnti
   if (!storage.entities.isAlive(entity)) storage.create(entity);
   for (const store of storage.stores.values()) {
     const values = saved?.get(store);
-    if (values) store.put(slotOf(entity), apart(store, values));
+    if (values) store.put(slotOf(entity), values);
     else store.delete(slotOf(entity));
   }
-}
-
-/** Most values are numbers or immutable. A type that says how to back its value up is one that may be neither. */
-function apart({ layout: { backedUp } }: ComponentStore, values: Values): Values {
-  if (backedUp.length === 0) return values;
-  const copy = { ...values };
-  for (const [key, type] of backedUp) copy[key] = type.restore!(type.backup!(values[key]));
-  return copy;
 }

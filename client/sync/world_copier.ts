@@ -110,6 +110,7 @@ export class WorldCopier {
     }
     to.reserve(mirrorSlot + 1);
     to.columns.copyRow(mirrorSlot, from.columns, slot);
+    to.layout.unshare(to.columns, mirrorSlot);
     to.admit(mirrorSlot);
     return true;
   }

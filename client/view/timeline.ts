@@ -66,7 +66,7 @@ export class Timeline {
       if (!view.claims.has(slotOf(entity))) view.add(entity);
     }
     record.changes.forEach((changes, index) => changes && this.#apply(changes, index));
-    for (const entity of record.left.keys()) past.despawn(entity);
+    for (const entity of record.left.keys()) past.storage.destroy(slotOf(entity));
     if (this.#reached) this.#recycle(this.#reached);
     this.#reached = record;
     this.#reachedInOneStep = record.tick === past.tick + 1;

@@ -70,7 +70,7 @@ export class View {
   remove(entity: Entity, reason: EntityLeaveReason): void {
     if (!this.world.isAlive(entity)) return;
     this.onLeave.emit(entity, reason);
-    this.world.despawn(entity);
+    this.world.storage.destroy(slotOf(entity));
   }
 
   /** Makes an entity that is in the view hold what it does in `source`. */

@@ -231,7 +231,7 @@ export class ChainEncoder {
       const at = chain * bytesFields.length + field;
       const value = bytesFields[field].place.load(columns, row);
       const sent = bytes[at];
-      if (sent !== undefined && Object.is(value, values[at])) continue;
+      if (sent !== undefined && bytesFields[field].isUnchanged(value, values[at], sent)) continue;
       values[at] = value;
       const sampled = bytesFields[field].toBytes(value, this.#report, this.#toNetworkId);
       if (sent === undefined || !this.table.present.has(chain, index)) bytes[at] = sampled;

@@ -1,10 +1,11 @@
+import { sameBytes } from "../arrays.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MalformedError } from "../malformed.ts";
 import { badDefault, type FaultReporter, invalid } from "./fault.ts";
 import { CheckedReader, CheckedWriter } from "./field_bits.ts";
 import type { BytesType } from "./field_type.ts";
 import type { EntityMap } from "./entity.ts";
-import type { Place } from "./place.ts";
+import type { ObjectPlace, Place } from "./place.ts";
 
 const LENGTH_ORDER = 2;
 
@@ -46,6 +47,13 @@ export class BytesField {
 
   mapEntities(value: unknown, map: EntityMap | undefined): unknown {
     return map && this.type.mapEntities ? this.type.mapEntities(value, map) : value;
+  }
+
+  /** Whether `value` is sure to give `sent`, as `sampled` did. One that is mutable may have been changed in place. */
+  isUnchanged(value: unknown, sampled: unknown, sent: Uint8Array): boolean {
+    if (!Object.is(value, sampled)) return false;
+    if (!(this.place as ObjectPlace).isMutable) return true;
+    return this.type.name === "bytes" && sameBytes(value as Uint8Array, sent);
   }
 
   /** Whether its type wants `bytes` sent to those who hold `sent`, which differ. */

@@ -1,8 +1,8 @@
 import type { Columns } from "./columns.ts";
 import { type Field, type Fields, isOneShot, partsOf } from "./field.ts";
 
-import type { BytesType, LaneType, TypeBasics } from "./field_type.ts";
-import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace, refuseSpread } from "./place.ts";
+import type { BytesType, LaneType } from "./field_type.ts";
+import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "./place.ts";
 import { isNumberRecord, isObject, wrongType } from "./values.ts";
 
 /** A field that is not a struct, and where its value is stored. */
@@ -22,8 +22,8 @@ export class Layout {
   readonly defaults: Readonly<Record<string, unknown>>;
   /** Those that go back to their defaults after each tick. */
   readonly oneShots: readonly PlacedField[];
-  /** The fields, by name, whose types say how to back a value up. */
-  readonly backedUp: readonly (readonly [string, TypeBasics<unknown>])[];
+  /** Where it keeps values that can be changed in place, such as bytes. */
+  readonly mutable: ObjectPlace[] = [];
   numberCount = 0;
   objectCount = 0;
 
@@ -34,7 +34,6 @@ export class Layout {
     this.root = this.#allocateRecord(name, entries);
     this.defaults = this.root.accept(Object.fromEntries(entries.map(([key, field]) => [key, field.default])));
     this.fields = this.place(declared);
-    this.backedUp = entries.flatMap(([key, { type }]) => "backup" in type && type.backup ? [[key, type] as const] : []);
     this.oneShots = this.fields.filter(({ field }) => isOneShot(field));
   }
 
@@ -46,7 +45,7 @@ export class Layout {
   /** A checked copy of `base` with `changes` applied. Throws on an unknown name or a value of the wrong type. */
   merge(base: Readonly<Record<string, unknown>>, changes: object): Record<string, unknown> {
     if (!isObject(changes)) throw wrongType(this.name, "given an object", changes);
-    refuseSpread(this.name, changes);
+
     const { keys, parts } = this.root;
     for (const key of Object.getPrototypeOf(changes) === Object.prototype ? Object.keys(changes) : []) {
       if (!keys.includes(key)) throw new TypeError(`${this.name} has no field ${key}; it has: ${keys.join(", ")}`);
@@ -58,6 +57,13 @@ export class Layout {
       if (value !== undefined) merged[key] = parts[i].accept(value);
     });
     return merged;
+  }
+
+  /** Gives rows that were copied from others their own copies of the mutable values. */
+  unshare(columns: Columns, first: number, count = 1): void {
+    for (const place of this.mutable) {
+      for (let row = first; row < first + count; row++) place.store(columns, row, place.load(columns, row));
+    }
   }
 
   /** Puts a row's one-shot fields back to their defaults. Returns whether any was not there. */
@@ -78,7 +84,11 @@ export class Layout {
 
   #allocate(path: string, { type }: Field): Place {
     if ("fields" in type) return this.#allocateRecord(path, Object.entries(type.fields));
-    if (!("lanes" in type)) return new ObjectPlace(path, type, this.objectCount++);
+    if (!("lanes" in type)) {
+      const place = new ObjectPlace(path, type, this.objectCount++);
+      if (place.isMutable) this.mutable.push(place);
+      return place;
+    }
     if (typeof type.default === "number") return new NumberPlace(path, this.numberCount++);
     if (isNumberRecord(type.default)) {
       const keys = Object.keys(type.default);

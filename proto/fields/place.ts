@@ -37,13 +37,6 @@ export class NumberPlace implements Place {
   }
 }
 
-/** A live value's fields are its prototype's, since making them its own costs fifty times as much. A spread misses them. */
-export function refuseSpread(path: string, value: object): void {
-  if ("$slot" in value && Object.getPrototypeOf(value) === Object.prototype) {
-    throw new TypeError(`A live ${path} cannot be spread: take a copy with world.read`);
-  }
-}
-
 /** An object whose parts each have a place: a component, a struct or a vector. */
 export class RecordPlace implements Place {
   constructor(readonly path: string, readonly keys: readonly string[], readonly parts: readonly Place[]) {
@@ -59,7 +52,7 @@ export class RecordPlace implements Place {
 
   accept(value: unknown): Record<string, unknown> {
     if (!isObject(value)) throw wrongType(this.path, `an object with ${this.keys.join(", ")}`, value);
-    refuseSpread(this.path, value);
+
     return this.#build((part, key) => part.accept(value[key]));
   }
 
@@ -122,9 +115,14 @@ export class LanesPlace implements Place {
   }
 }
 
-/** An immutable value of a bytes type, kept by reference. */
+/** A value of a bytes type, kept by reference. */
 export class ObjectPlace implements Place {
-  constructor(readonly path: string, readonly type: TypeBasics<unknown>, readonly column: number) {}
+  /** Most such values are frozen. A type with a `backup` says that its are not, so no two rows may share one. */
+  readonly isMutable: boolean;
+
+  constructor(readonly path: string, readonly type: TypeBasics<unknown>, readonly column: number) {
+    this.isMutable = type.backup !== undefined || type.default instanceof Uint8Array;
+  }
 
   accept(value: unknown): unknown {
     return acceptAs(this.type, this.path, value);
@@ -135,8 +133,12 @@ export class ObjectPlace implements Place {
   }
 
   store(columns: Columns, row: number, value: unknown): void {
-    // Bytes cannot be frozen, so no two rows may share them.
-    columns.objects[this.column][row] = value instanceof Uint8Array ? value.slice() : value;
+    const { type } = this;
+    columns.objects[this.column][row] = value instanceof Uint8Array
+      ? value.slice()
+      : type.backup && value !== undefined
+      ? type.restore!(type.backup(value))
+      : value;
   }
 
   arrays(columns: Columns): unknown[] {

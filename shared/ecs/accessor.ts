@@ -1,5 +1,5 @@
 import type { Columns } from "../../proto/fields/columns.ts";
-import { LanesPlace, NumberPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
+import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
 import { deepFreeze } from "../../proto/fields/values.ts";
 
 /** What an accessor reads and writes. */
@@ -35,7 +35,15 @@ export function detach(accessor: Accessor): void {
 }
 
 export function defineAccessor(record: RecordPlace, readOnly: boolean): AccessorClass {
-  const Defined = class extends Accessor {};
+  // Its fields are its prototype's, since making them its own would cost microseconds for each entity. A spread would
+  // miss them in silence, so it is given one property of its own that a spread trips on.
+  const spreadGuard = { enumerable: true, get: () => refuseSpread(record) };
+  const Defined = class extends Accessor {
+    constructor(store: AccessorStore, slot: number) {
+      super(store, slot);
+      Object.defineProperty(this, "$live", spreadGuard);
+    }
+  };
   function copy(this: Accessor): unknown {
     return this.$slot === DETACHED ? undefined : record.load(this.$store.columns, this.$slot);
   }
@@ -68,8 +76,11 @@ function getter(place: Place, field: number, readOnly: boolean): (this: Accessor
       return first?.$field === field ? first : findPart(this, field, Part);
     };
   }
+  const isMutable = place instanceof ObjectPlace && place.isMutable;
   return function () {
     if (this.$slot === DETACHED) refuseUse(place);
+    // Whoever holds it may change it in place.
+    if (isMutable) this.$store.markWritten(this.$slot);
     const value = place.load(this.$store.columns, this.$slot);
     // A value made from its lanes is a copy, so a change to it in place would be lost in silence.
     return place instanceof LanesPlace ? deepFreeze(value) : value;
@@ -106,4 +117,8 @@ function refuseUse({ path }: Place): never {
 
 function refuseWrite({ path }: Place): never {
   throw new TypeError(`Cannot change ${path}: the engine manages it`);
+}
+
+function refuseSpread({ path }: Place): never {
+  throw new TypeError(`A live ${path} cannot be spread: take a copy with world.read`);
 }

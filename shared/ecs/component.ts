@@ -4,6 +4,8 @@ import { checkFields } from "../../proto/fields/field_check.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";
 import { type AccessorClass, defineAccessor } from "./accessor.ts";
+import type { ComponentStore } from "./component_store.ts";
+import type { Children, Storage } from "./storage.ts";
 import type { System } from "./system.ts";
 
 /** Names a component, in a query or a call such as `world.get`. */
@@ -38,6 +40,8 @@ export interface ComponentDefinition {
   readonly shouldSerialize: boolean;
   /** An engine system that looks after it. A client gets it from here, so that a game without it bundles none of that. */
   upkeep?: System;
+  /** For `Parent`, and here for the same reason. */
+  indexChildren?: (storage: Storage, store: ComponentStore) => Children;
 }
 
 const definitionKey = Symbol("definition");

@@ -51,6 +51,7 @@ export class ComponentStore implements AccessorStore {
   readonly #watchers: Watcher[] = [];
   readonly #oneShotWatcher: Watcher | undefined;
   #shotSlots: IntList | undefined;
+  #scratch: Columns | undefined;
 
   constructor(readonly component: ComponentType) {
     const { layout, Accessor } = definitionOf(component);
@@ -72,6 +73,7 @@ export class ComponentStore implements AccessorStore {
     if (!source.members.has(slot)) return void this.delete(slot);
     this.reserve(slot + 1);
     this.columns.copyRow(slot, source.columns, slot);
+    this.layout.unshare(this.columns, slot);
     this.admit(slot);
   }
 
@@ -101,8 +103,13 @@ export class ComponentStore implements AccessorStore {
     return true;
   }
 
+  /** The result shares nothing with the store that could be changed. */
   read(slot: number): Record<string, unknown> {
-    return this.layout.root.load(this.columns, slot);
+    const { root, mutable } = this.layout;
+    const values = root.load(this.columns, slot);
+    if (mutable.length === 0) return values;
+    root.store(this.#scratch ??= new Columns(this.layout), 0, values);
+    return root.load(this.#scratch, 0);
   }
 
   accessor(slot: number): Accessor {

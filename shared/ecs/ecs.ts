@@ -45,6 +45,8 @@ export class Ecs implements World {
   currentSystem: System | undefined;
   /** Says why the world cannot be restored from a snapshot now, if it cannot. */
   pinnedBecause: () => string | undefined = () => undefined;
+  /** The game's input, if a player controls the entity. A bot's controls are a component like any other. */
+  playerControlsOn: (entity: Entity) => ComponentType | undefined = () => undefined;
 
   readonly #systems: readonly System[];
   readonly #onError: EcsOptions["onError"];
@@ -73,6 +75,7 @@ export class Ecs implements World {
     this.tick++;
     this.running = true;
     for (const system of this.#systems) {
+      this.storage.children?.despawnOrphans();
       this.currentSystem = system;
       this.eventLog.nextTurn();
       try {
@@ -130,8 +133,9 @@ export class Ecs implements World {
   clone(entity: Entity, ...values: ComponentValue[]): Entity {
     if (!this.isAlive(entity)) throw new Error(`Cannot clone entity ${entity}: it is gone`);
     const slot = slotOf(entity);
+    const controls = this.playerControlsOn(entity);
     const copies = [...this.storage.stores.values()]
-      .filter((store) => store !== this.#networkIds && store.members.has(slot))
+      .filter((store) => store !== this.#networkIds && store.component !== controls && store.members.has(slot))
       .map((store) => ({ component: store.component, values: store.read(slot) }));
     return this.spawn(...copies, ...values);
   }
@@ -140,6 +144,7 @@ export class Ecs implements World {
     this.#checkNoBlockLoop("despawn");
     if (!this.isAlive(entity)) return false;
     this.storage.destroy(slotOf(entity));
+    this.storage.children?.despawnUnder(entity);
     return true;
   }
 

@@ -1,9 +1,17 @@
 import { grown } from "../../proto/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
-import type { ComponentType } from "./component.ts";
+import { type ComponentType, definitionOf } from "./component.ts";
 import { ComponentStore } from "./component_store.ts";
 import { type Entity, EntityAllocator, slotOf } from "./entity.ts";
 import { NetworkId } from "./network_id.ts";
+
+/** What ties children to their parents. */
+export interface Children {
+  /** For an entity that has just been despawned. */
+  despawnUnder(parent: Entity): void;
+  /** Despawns those that were given a parent that was dead already. */
+  despawnOrphans(): void;
+}
 
 /** A world's entities and component stores, with no rules about who may change them. */
 export class Storage {
@@ -17,6 +25,8 @@ export class Storage {
   blockLoops = 0;
   /** A client's view takes no new kinds of component: asking it for one is a mistake. */
   sealed = false;
+  /** Once the world has used `Parent`. */
+  children: Children | undefined;
   /** The `version` that each slot's spawn brought about. */
   #spawnedAt = new Float64Array(0);
 
@@ -33,6 +43,7 @@ export class Storage {
     store = new ComponentStore(component);
     if (this.sealed) throw new TypeError(`${component.name} does not replicate: list it in the game's components`);
     this.stores.set(component, store);
+    this.children ??= definitionOf(component).indexChildren?.(this, store);
     return store;
   }
 

@@ -42,9 +42,9 @@ export interface World extends ReadonlyWorld {
 
   /** Makes an entity. It gets a `NetworkId`, and so replicates, unless it is `ServerOnly`. */
   spawn(...values: ComponentValue[]): Entity;
-  /** Makes an entity with the same components and a `NetworkId` of its own. `values` are added on top. */
+  /** Makes an entity with the same components, but for a player's controls. `values` are added on top. */
   clone(entity: Entity, ...values: ComponentValue[]): Entity;
-  /** Returns whether the entity was alive. */
+  /** Its children go with it. Returns whether the entity was alive. */
   despawn(entity: Entity): boolean;
   /** Adds components, replacing any that the entity has. Throws if the entity is gone. */
   add(entity: Entity, ...values: ComponentValue[]): void;

@@ -10,7 +10,7 @@ import { type Entity, slotOf } from "../ecs/entity.ts";
 import { resource } from "../ecs/resource.ts";
 import type { System } from "../ecs/system.ts";
 import { type AnyGame, schemaOf } from "../game.ts";
-import { PlayerIds, takeControl } from "../input/control.ts";
+import { joinOrUndo, PlayerIds, takeControl } from "../input/control.ts";
 import { type Controls, InputRules } from "../input/input_rules.ts";
 
 /** By player. In the world, so that a snapshot is all that a late joiner needs. */
@@ -33,6 +33,8 @@ export class FrameSteps {
     this.#world = world;
     this.#codec = schemaOf(game).input;
     this.#rules = new InputRules(this.#codec.layout);
+    world.playerControlsOn = (entity) =>
+      [...world.peek(Seats).values()].some((seat) => seat.entity === entity) ? game.input : undefined;
   }
 
   entityOf(player: number): Entity | undefined {
@@ -64,7 +66,7 @@ export class FrameSteps {
       if (entity !== undefined) this.#put(entity, this.#codec.fromSnapshot(step.controls));
     } else {
       try {
-        if (step.kind === "join") this.#join(step.player, step.name);
+        if (step.kind === "join") joinOrUndo(this.#world, () => this.#join(step.player, step.name));
         else this.#leave(step.player);
       } finally {
         this.#world.commands.flush(this.#world);

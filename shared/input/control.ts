@@ -1,6 +1,7 @@
 import { Owner } from "../components/owner.ts";
 import { definitionOf } from "../ecs/component.ts";
-import type { Entity } from "../ecs/entity.ts";
+import type { Ecs } from "../ecs/ecs.ts";
+import { type Entity, slotOf } from "../ecs/entity.ts";
 import { resource } from "../ecs/resource.ts";
 import type { World } from "../ecs/world.ts";
 import type { AnyGame } from "../game.ts";
@@ -23,4 +24,20 @@ export function takeControl(
   const rival = world.has(entity, input) ? rivalOf(entity) ?? player : player;
   if (rival !== player) throw new Error(`Player ${player} cannot control entity ${entity}: player ${rival} does`);
   world.add(entity, Owner({ player }), { component: input, values: definitionOf(input).layout.defaults });
+}
+
+/** Runs a game's `onJoin`. If that throws, as it does to refuse, all that it spawned or queued is taken back. */
+export function joinOrUndo<Result>(world: Ecs, join: () => Result): Result {
+  const { storage, commands } = world;
+  commands.flush(world);
+  const { version } = storage;
+  try {
+    return join();
+  } catch (error) {
+    commands.discard();
+    for (const entity of storage.version === version ? [] : world.query()) {
+      if (!storage.aliveSince(slotOf(entity), version)) world.despawn(entity);
+    }
+    throw error;
+  }
 }

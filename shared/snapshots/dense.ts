@@ -81,18 +81,7 @@ function copyColumns(layout: Layout, from: Columns, to: Columns, members: Int32A
     const target = to.objects[i];
     for (let row = 0; row < rows; row++) target[row] = column[row];
   });
-  detachMutable(layout, to, rows);
-}
-
-/** Most values that are not numbers are immutable, and can be shared. A type with a `backup` says that its are not. */
-export function detachMutable({ fields }: Layout, columns: Columns, rows: number): void {
-  for (const { type, place } of fields) {
-    if ("lanes" in type || !type.backup) continue;
-    for (let row = 0; row < rows; row++) {
-      const value = place.load(columns, row);
-      if (value !== undefined) place.store(columns, row, type.restore!(type.backup(value)));
-    }
-  }
+  layout.unshare(to, 0, rows);
 }
 
 function copied<Numbers extends Int32Array<ArrayBuffer> | Float64Array<ArrayBuffer>>(

@@ -4,7 +4,6 @@ import { type ComponentType, definitionOf } from "../ecs/component.ts";
 import type { Ecs } from "../ecs/ecs.ts";
 import { type Entity, slotOf } from "../ecs/entity.ts";
 import { StoreChanges } from "../history/store_changes.ts";
-import { detachMutable } from "./dense.ts";
 import type { SparseContent, SparseSnapshot } from "./snapshot.ts";
 import { serializedStores, type VersionLog } from "./versions.ts";
 import { restoreState, saveState } from "./world_state.ts";
@@ -18,7 +17,7 @@ function rowsOf(component: ComponentType, slots: readonly number[], members: Bit
     changes.present.push(Number(members.has(slot)));
     if (members.has(slot)) changes.columns.copyRow(row, columns, slot);
   });
-  detachMutable(layout, changes.columns, slots.length);
+  layout.unshare(changes.columns, 0, slots.length);
   return changes;
 }
 
@@ -62,7 +61,7 @@ export function applySparse(world: Ecs, snapshot: SparseSnapshot): void {
       store.admit(slot);
     }
     // The world now shares these rows' values, so it is the snapshot that takes copies.
-    detachMutable(store.layout, columns, slots.length);
+    store.layout.unshare(columns, 0, slots.length);
   }
   restoreState(world, snapshot.state);
 }

@@ -1,6 +1,7 @@
 import { CloseCode } from "../../proto/close_code.ts";
 import { type Advert, type Grant, LEASE_MS, type Parting } from "../../shared/bus/registry.ts";
 import { schemaOf } from "../../shared/game.ts";
+import type { HostedWorld } from "../hosted_world.ts";
 import { Lease } from "./lease.ts";
 import { type HostingContext, Tenancy } from "./tenancy.ts";
 import type { WorldRule } from "./world_rules.ts";
@@ -33,6 +34,8 @@ export class Tenancies {
   readonly #opening = new Map<string, Promise<Opening>>();
   /** Those whose leases it has, and which may yet prove to be over the limit. */
   readonly #reserved = new Set<string>();
+  /** The worlds of kinds in the last advert, and how many players had left each by then. */
+  readonly #advertised = new Map<HostedWorld, number>();
   readonly #broken = new Map<string, Obstacle & { readonly untilMs: number }>();
 
   /** `onEnd` is called after each world's end. */
@@ -44,8 +47,10 @@ export class Tenancies {
   /** Resolves to every sim's advert, this one's as of now included. */
   advertise(): Promise<Advert[]> {
     const { id, bus, server: { game, version, worlds: rules } } = this.#context;
+    this.#advertised.clear();
     if (this.isDraining) return bus.registry.adverts(game.name, id);
     const hosts = Array.from(this.held.values(), ({ host }) => host);
+    for (const host of hosts) if (host.rule.onDemand) this.#advertised.set(host, host.roster.leaveCount);
     return bus.registry.adverts(game.name, id, {
       ...{ id, version, schemaHash: schemaOf(game).hash },
       load: hosts.reduce((load, { roster }) => load + 1 + roster.sessions.size, this.#reserved.size),
@@ -55,6 +60,15 @@ export class Tenancies {
         ...Array.from(this.#reserved, (name) => [name, rules.ruleFor(name)!.maxPlayers] as const),
       ],
     });
+  }
+
+  /** Call it after each tick. A seat or a world that has been freed is offered at once, and not at the next renewal. */
+  advertiseVacancies(): void {
+    for (const [host, leaveCount] of this.#advertised) {
+      if (host.roster.leaveCount === leaveCount && this.held.has(host.world.name)) continue;
+      // The next renewal tries again, and the bus reports its own outages.
+      return void this.advertise().catch(() => {});
+    }
   }
 
   /** The server must have a rule for the world. It never rejects. */

@@ -51,6 +51,7 @@ export class History {
     if (this.#snapped.push([...this.world.snapped]) > this.#length) this.#snapped.shift();
     for (const { recorder, latest, undo } of this.#tracks.values()) {
       const changes = recorder.record();
+      if (changes) latest.layout.unshare(changes.columns, 0, changes.slots.length);
       changes?.exchangeWith(latest);
       if (undo.push(changes) > this.#length) recorder.recycle(undo.shift());
     }

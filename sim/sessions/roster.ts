@@ -1,6 +1,6 @@
 import { CloseCode } from "../../proto/close_code.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
-import { PlayerIds } from "../../shared/input/control.ts";
+import { joinOrUndo, PlayerIds } from "../../shared/input/control.ts";
 import type { HostedWorld } from "../hosted_world.ts";
 import { packLuggage, type Traveller, unpackLuggage } from "../hosting/luggage.ts";
 import type { Guest, LeaveReason } from "../player.ts";
@@ -25,6 +25,8 @@ export class Roster {
   readonly fates: Fates;
   /** Its reader empties it. */
   readonly departures: Departure[] = [];
+  /** How many have left, for any reason. */
+  leaveCount = 0;
   readonly #host: HostedWorld;
   readonly #bySecret = new Map<string, Session>();
   readonly #byUser = new Map<string | undefined, Session>();
@@ -61,11 +63,18 @@ export class Roster {
     const session = new Session(this.#host, id, guest);
     try {
       world.runHook(() => {
-        if (!referee) return session.control(server.hooks.onJoin!(world, session, loaded) as Entity | null);
+        if (!referee) {
+          return joinOrUndo(
+            world,
+            () => session.control(server.hooks.onJoin!(world, session, loaded) as Entity | null),
+          );
+        }
         referee.take({ kind: "join", player: id, name: guest.name });
         session.viewer.entity = referee.steps.entityOf(id);
       });
     } catch (error) {
+      // An entity that was there before is not the player's to take along.
+      if (!referee) session.control(null);
       this.#discard(session);
       throw error;
     }
@@ -191,6 +200,7 @@ export class Roster {
     const host = this.#host;
     host.post.mailboxes.delete(session.mailbox);
     this.sessions.delete(session.id);
+    this.leaveCount++;
     this.#bySecret.delete(session.secret);
     this.#byUser.delete(session.user);
     host.runHook("onLeave", session, reason);

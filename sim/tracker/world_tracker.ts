@@ -11,6 +11,7 @@ import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { Centres } from "./centres.ts";
 import { Channel } from "./channel.ts";
 import type { EntityViewer, Visible } from "./entity_viewer.ts";
+import { recheckMutableValues } from "./mutable_values.ts";
 import { Details } from "./pacing/details.ts";
 import { PacketWriter } from "./packet_writer.ts";
 import type { PositionColumns } from "./position_field.ts";
@@ -65,6 +66,7 @@ export class WorldTracker implements Tracker {
   readonly #idWatcher: Watcher;
   readonly #ownerStore: ComponentStore;
   readonly #ownerWatcher: Watcher;
+  readonly #mutableStores: readonly ComponentStore[];
   readonly #changed = new IntList();
   /** Slots that some viewer has been told something of. */
   readonly #singledOut = new BitSet();
@@ -76,6 +78,9 @@ export class WorldTracker implements Tracker {
     this.#idWatcher = this.#idStore.watch();
     this.#ownerStore = storage.storeOf(Owner);
     this.#ownerWatcher = this.#ownerStore.watch();
+    this.#mutableStores = game.components.map((type) => storage.storeOf(type)).filter(({ layout }) =>
+      layout.mutable.length > 0
+    );
     this.channels = schemaOf(game).blocks.map((block) => new Channel(block, game, storage, report));
     this.positions = new Positions(storage.storeOf(position.component), position, report);
     this.rules = new VisibilityRules(storage, report);
@@ -159,6 +164,7 @@ export class WorldTracker implements Tracker {
   sampleChanges(tick: number): void {
     const newlyNamed = this.#storage.lateNetworkIds !== this.#lateNetworkIds;
     this.#lateNetworkIds = this.#storage.lateNetworkIds;
+    for (const store of this.#mutableStores) recheckMutableValues(store, tick, this.game.tickRate);
     for (const channel of this.channels) {
       if (newlyNamed) channel.sampleReferences();
       channel.sampleChanges(tick);

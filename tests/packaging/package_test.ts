@@ -120,6 +120,8 @@ test("from a tarball, with no Deno installed, it runs a game for a Vite page and
         document.querySelector("canvas")!.getContext("2d")!.getImageData(0, 0, 600, 600).data.some(Boolean)
       ),
   );
+  // A page that outlived its gateway would try to reconnect, and log that as an error.
+  await page.close();
   assert.deepEqual([browser.errors, await gateway.stop(), await sim.stop()], [[], 0, 0]);
 });
 

@@ -48,6 +48,10 @@ function collection<Value>(shape: Shape<Value>, parts: Fields, maxLength = DEFAU
   const sequence = new SequenceCodec(codec, maxLength, MAX_FIELD_BYTES);
   const itemsOf = (value: Value): readonly Values[] => shape.toItems(value, name);
   const build = (items: readonly Values[]): Value => deepFreeze(shape.fromItems(items));
+  const copy = (value: Value): Value => {
+    const items = itemsOf(value);
+    return items.length === 0 ? value : build(items.map((item) => codec.copy(item)));
+  };
   return {
     name,
     signature: `up to ${maxLength} of ${describeFields(layout.fields)}`,
@@ -73,6 +77,7 @@ function collection<Value>(shape: Shape<Value>, parts: Fields, maxLength = DEFAU
     mapEntities: codec.section.refersToEntities
       ? (value, map) => build(itemsOf(value).map((item) => codec.mapEntities(item, map)))
       : undefined,
+    ...layout.mutable.length > 0 && { backup: copy, restore: (backup) => backup as Value },
     mapParts: (map) =>
       collection(shape, Object.fromEntries(Object.entries(parts).map(([key, part]) => [key, map(part)])), maxLength),
     ...shape.traits?.(parts),

@@ -1,3 +1,4 @@
+import { atan2, cos, sin } from "../../stable_math.ts";
 import { type Field, type FieldOptions, fieldType, type Quantization } from "../field.ts";
 import type { LaneType } from "../field_type.ts";
 import type { Lane } from "../lane.ts";
@@ -86,7 +87,7 @@ const smallestThree = fieldType<Quaternion, "largest" | "a" | "b" | "c">({
   },
   fromLanes(lanes) {
     const largest = lanes[0] % NEGATIVE;
-    const rest = 1 - lanes[1] ** 2 - lanes[2] ** 2 - lanes[3] ** 2;
+    const rest = 1 - lanes[1] * lanes[1] - lanes[2] * lanes[2] - lanes[3] * lanes[3];
     const q = { x: 0, y: 0, z: 0, w: 0 };
     for (let i = 0; i < 3; i++) q[PARTS[i < largest ? i : i + 1]] = lanes[1 + i];
     if (rest <= 0) return normalized(q);
@@ -108,7 +109,8 @@ export function quaternion(
     signature: `about ${axis}`,
     ownOptions: ["axis", "bits"],
     lanes: { angle: angleLane(options) },
-    toLanes: (q, lanes) => lanes[0] = dot(q, q) > 0 ? 2 * Math.atan2(q[axis], q.w) : NaN,
-    fromLanes: (lanes) => ({ x: 0, y: 0, z: 0, [axis]: Math.sin(lanes[0] / 2), w: Math.cos(lanes[0] / 2) }),
+    // Frame sync gives systems what every peer decodes for itself, so this must be the same on every engine.
+    toLanes: (q, lanes) => lanes[0] = dot(q, q) > 0 ? 2 * atan2(q[axis], q.w) : NaN,
+    fromLanes: (lanes) => ({ x: 0, y: 0, z: 0, [axis]: sin(lanes[0] / 2), w: cos(lanes[0] / 2) }),
   })(options);
 }

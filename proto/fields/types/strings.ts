@@ -8,7 +8,7 @@ export interface MaxBytes {
   readonly maxBytes?: number;
 }
 
-/** Bytes that are replaced whole. A change made in place does not replicate. */
+/** Bytes. Any change, by assigning or in place, sends them whole. */
 export type Bytes = Readonly<Uint8Array>;
 
 const DEFAULT_MAX_BYTES = 255;

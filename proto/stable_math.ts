@@ -18,11 +18,11 @@ function sineAfterQuarters(radians: number, extra: number): number {
   return (isCosine ? sum : x * sum) * ((quarters + extra) & 2 ? -1 : 1);
 }
 
-function sin(radians: number): number {
+export function sin(radians: number): number {
   return sineAfterQuarters(radians, 0);
 }
 
-function cos(radians: number): number {
+export function cos(radians: number): number {
   return sineAfterQuarters(radians, 1);
 }
 
@@ -45,7 +45,7 @@ function isNegative(x: number): boolean {
   return x < 0 || Object.is(x, -0);
 }
 
-function atan2(y: number, x: number): number {
+export function atan2(y: number, x: number): number {
   const [rise, run] = [Math.abs(y), Math.abs(x)];
   const acute = atan(rise === run ? Number(rise !== 0) : rise / run);
   return (isNegative(x) ? Math.PI - acute : acute) * (isNegative(y) ? -1 : 1);
