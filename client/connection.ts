@@ -1,15 +1,19 @@
-import { encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
+import { concatenate } from "../proto/arrays.ts";
+import { FROM_SIM } from "../proto/batch.ts";
+import { decodeBatchMessage, encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import {
   decodeServerControl,
   encodeControl,
   MAX_AUTH_TOKEN_LENGTH,
+  PROTOCOL_REVISION,
   PROTOCOL_VERSION,
+  stayOf,
   type Welcome,
 } from "../proto/control.ts";
 import { describeValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
-import { ServerKind } from "../proto/packet.ts";
+import { MAX_PART_BYTES, ServerKind } from "../proto/packet.ts";
 import { type Cancel, every } from "../shared/clock.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
@@ -27,6 +31,8 @@ import { StrategySlot } from "./sync/strategy_manager.ts";
 const SILENCE_LIMIT_MS = 5000;
 const HANDSHAKE_LIMIT_MS = 7000;
 const GOODBYE_TIMEOUT_MS = 1000;
+/** Of one message: 64 MiB, which is more than the bus carries. */
+const MAX_PARTS = (64 << 20) / MAX_PART_BYTES;
 /** More than any server allows, and small enough for any encoding. */
 const MAX_RADIUS_REQUEST = 65_535;
 
@@ -66,6 +72,8 @@ export class Connection {
   readonly #settings: ConnectionSettings;
   readonly #dialler: Dialler;
   readonly #timers: Cancel[] = [];
+  /** Of a long message, so far. */
+  readonly #parts: Uint8Array[] = [];
   #resolveClosed!: (closure: Closure) => void;
   #generation = 0;
   #viewRadius = 0;
@@ -76,6 +84,7 @@ export class Connection {
   #schemaDifference: string | undefined;
   /** To be told once the view has the first tick after a welcome. */
   #resumption: Resumption | undefined;
+  #wasRewound = false;
 
   constructor(game: AnyGame, adapter: NetworkAdapter, settings: ConnectionSettings) {
     const { world, viewRadius, clock } = this.#settings = settings;
@@ -86,19 +95,20 @@ export class Connection {
     const strategies = new StrategySlot(settings.strategy, () => this.receiver.requestFullSync());
     const { mirror } = this.receiver = new Receiver(game, world, strategies);
     mirror.undrawn = settings.undrawn ?? false;
-    const loop = this.loop = new GameLoop(game, this.receiver, settings, {
+    const loop: GameLoop = this.loop = new GameLoop(game, this.receiver, settings, {
       sendInput: () => this.#sendInput(),
-      resolve: (envelope) => this.messages.mapEntities(envelope, mirror.fromNetworkId),
+
       reached: ({ tick, isTick, isSyncing, envelopes }) => {
         if (isTick) this.#tellOfResumption();
         if (isTick && this.isSynced === isSyncing && (this.isSynced = !isSyncing)) this.onSynced.emit();
         this.messages.deliver(envelopes);
+        loop.timeline.removeLingering();
         if (isTick) this.onTick.emit(tick);
       },
     });
     const transmit = (bytes: Uint8Array<ArrayBuffer>): unknown =>
       this.state === "playing" && this.network.adapter.send(bytes);
-    this.messages = new MessageLink(game, mirror, loop.timeline.view.world, clock, transmit);
+    this.messages = new MessageLink(game, loop.names.toId, loop.timeline.view.world, clock, transmit);
     this.network = new AdapterSlot(adapter, {
       opened: () => this.#authenticate(),
       received: (bytes) => this.#receive(bytes),
@@ -150,6 +160,7 @@ export class Connection {
     this.network.adapter.send(encodeControl({
       type: "hello",
       ...{ protocol: PROTOCOL_VERSION, game: game.name, schemaHash: schemaOf(game).hash, name, auth },
+      revision: PROTOCOL_REVISION,
       strategy: this.receiver.strategies.wanted.name,
       world: this.welcome?.world ?? world,
       resume: this.welcome?.secret ?? resume,
@@ -162,6 +173,11 @@ export class Connection {
     if (this.state === "closed" || this.state === "waiting") return;
     this.#silentMs = 0;
     try {
+      if (bytes[0] === ServerKind.Part || bytes[0] === ServerKind.LastPart) {
+        if (this.#parts.push(bytes.slice(1)) > MAX_PARTS) throw new MalformedError("it has too many parts");
+        if (bytes[0] === ServerKind.Part) return;
+        bytes = concatenate(...this.#parts.splice(0));
+      }
       if (bytes[0] === ServerKind.Control) this.#control(bytes);
       else if (this.state !== "greeting") this.#packet(bytes);
     } catch (error) {
@@ -186,16 +202,17 @@ export class Connection {
     this.#handshakeMs = before
       ? loop.predictedClock.roundTripMs
       : Math.min(this.#settings.clock.now() - this.#helloMs, 1000);
-    const goesOn = before !== undefined && welcome.tick >= receiver.tick && messages.canGoOnFrom(welcome) &&
-      (["world", "timeline", "secret", "playerId"] as const).every((key) => welcome[key] === before[key]);
-    if (before) loop.restart(goesOn ? welcome.appliedFrame : undefined);
+    const fits = before !== undefined && messages.canGoOnFrom(welcome) && welcome.secret === before.secret;
+    const goesOn = fits && welcome.tick >= receiver.tick && stayOf(welcome) === stayOf(before);
+    const movedAtFrame = fits && !goesOn ? welcome.earlierStays?.[stayOf(before)] : undefined;
+    if (before) loop.restart(goesOn, goesOn ? welcome.appliedFrame : movedAtFrame);
     if (this.state === "closed" || this.state === "leaving") return;
     if (isPlaying) this.network.adapter.send(encodeControl({ type: "ready" }));
     [this.welcome, this.#generation, this.state] = [welcome, welcome.generation, "playing"];
     receiver.restart(welcome);
     loop.predictor.world.playerId = welcome.playerId;
     loop.predictor.world.ecs.name = welcome.world;
-    messages.restart(goesOn ? undefined : welcome);
+    messages.restart(welcome, goesOn || movedAtFrame !== undefined, !goesOn);
     this.#dialler.succeeded();
     if (before === undefined) return;
     const how = welcome.secret !== before.secret
@@ -205,6 +222,9 @@ export class Connection {
       : goesOn
       ? "resumed"
       : "rewound";
+    // A crash at either end of a move loses messages, and only this says so.
+    this.#wasRewound ||= how === "moved" &&
+      (this.#resumption === "rewound" || (movedAtFrame === undefined && !!welcome.revision));
     // Two welcomes may come with no tick between them.
     if (this.#resumption === undefined || (how !== "resumed" && this.#resumption !== "rejoined")) {
       this.#resumption = how;
@@ -215,6 +235,8 @@ export class Connection {
     const how = this.#resumption;
     if (how === undefined || this.loop.isWaiting) return;
     this.#resumption = undefined;
+    if (how === "moved" && this.#wasRewound) this.onResume.emit("rewound");
+    this.#wasRewound = false;
     if (how !== "moved") this.stats[how === "rejoined" ? "rejoins" : "resumes"]++;
     this.onResume.emit(how);
   }
@@ -222,9 +244,12 @@ export class Connection {
   #packet(bytes: Uint8Array): void {
     const { receiver, messages, loop } = this;
     const wantedResync = receiver.wantsResync;
-    if (receiver.receive(bytes)) {
+    if (bytes[0] === ServerKind.LastMessages) {
+      loop.envelopes.push(...messages.read(decodeBatchMessage(bytes, FROM_SIM)));
+    } else if (receiver.receive(bytes)) {
       messages.acknowledge(receiver.news.messagesHandled);
-      loop.confirmTick(messages.read(receiver.news.batch), this.#handshakeMs);
+      loop.envelopes.push(...messages.read(receiver.news.batch));
+      loop.confirmTick(this.#handshakeMs);
     } else if (bytes[0] === ServerKind.DespawnAll) loop.confirmRemovals();
     // A hidden tab's timers hardly run, so packets prompt an answer too.
     if (receiver.wantsResync && !wantedResync) this.#sendInput();
@@ -261,6 +286,7 @@ export class Connection {
       messagesReceived: this.messages.received,
       strategy: Math.max(0, receiver.strategies.offered.indexOf(receiver.strategies.wanted.name)),
       predictsOwned: choice.enabled && this.#game.systems.length > 0,
+      drawsWholeTicks: !!this.welcome!.revision && !this.loop.interpolation,
       exceptions: this.#game.systems.length > 0 ? choice.exceptions : [],
     });
     this.network.adapter.sendInput(frame, message);
@@ -290,6 +316,7 @@ export class Connection {
 
   #dial(): void {
     [this.state, this.#silentMs] = ["greeting", 0];
+    this.#parts.length = 0;
     this.#generation++;
     this.network.adapter.open();
   }

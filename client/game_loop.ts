@@ -1,4 +1,4 @@
-import type { Envelope } from "../proto/envelope.ts";
+import { type Envelope, mapEnvelope, type MessageCodecs } from "../proto/envelope.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
@@ -6,7 +6,7 @@ import { ChangeRecorder } from "../shared/history/store_changes.ts";
 import { MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
 import type { Receiver } from "./confirmed/receiver.ts";
 import type { TickRecord } from "./confirmed/tick_record.ts";
-import { FrameStamper } from "./input/input_manager.ts";
+import { type EntityNames, FrameStamper } from "./input/input_manager.ts";
 import { Predictor } from "./prediction/predictor.ts";
 import type { Happenings, Simulation } from "./sync/simulation.ts";
 import { InterpolationClock } from "./time/interpolation_clock.ts";
@@ -35,8 +35,6 @@ export interface LoopSettings {
 /** What the loop needs of its connection. */
 export interface LoopHost {
   sendInput(): void;
-  /** Turns the NetworkIds in a message into the handles that the mirror has for them now. */
-  resolve(envelope: Envelope): Envelope;
   /** The view has reached a tick, and told the game of its changes. */
   reached(record: TickRecord): void;
 }
@@ -55,6 +53,14 @@ export class GameLoop {
   /** Where the view stands for what is not predicted, in ticks. */
   viewTime = 0;
 
+  readonly names: EntityNames = {
+    // The view still draws what the mirror has lost.
+    toId: (entity) =>
+      this.#receiver.mirror.world.storage.toNetworkId(entity) ?? this.predictor.spawns.idOf(entity) as Entity ??
+        this.timeline.view.world.storage.toNetworkId(entity),
+    fromId: (id) => this.#receiver.mirror.fromNetworkId(id) ?? this.predictor.spawns.withId(id) ?? null,
+  };
+  readonly #messageCodecs: readonly MessageCodecs[];
   readonly #receiver: Receiver;
   readonly #host: LoopHost;
   readonly #clock: Clock;
@@ -62,8 +68,8 @@ export class GameLoop {
   readonly #extrapolationTicks: number;
   readonly #recorders: readonly ChangeRecorder[];
   readonly #glider: Glider;
-  /** Those that have arrived since the mirror last moved. */
-  readonly #envelopes: Envelope[] = [];
+  /** Those that have arrived since the mirror last moved. Their references are still NetworkIds. */
+  readonly envelopes: Envelope[] = [];
   #state: "waiting" | "running" | "stopped" = "waiting";
   #timer: { readonly atMs: number; readonly cancel: Cancel } | undefined;
   #latestTick = 0;
@@ -76,6 +82,7 @@ export class GameLoop {
     const { mirror } = this.#receiver = receiver;
     const periodMs = 1000 / game.tickRate;
     this.#host = host;
+    this.#messageCodecs = schemaOf(game).messages;
     this.#clock = settings.clock;
     this.#tickRate = game.tickRate;
     this.#extrapolationTicks = settings.maxExtrapolationMs / periodMs;
@@ -91,9 +98,9 @@ export class GameLoop {
     );
     this.input = new FrameStamper(
       game,
-      mirror,
+      this.names,
       settings.inputHistoryFrames,
-      () => Math.min(this.viewTime, mirror.world.tick),
+      () => this.timeline.drawnTime,
     );
     this.predictor = new Predictor(
       game,
@@ -120,10 +127,10 @@ export class GameLoop {
   }
 
   /**
-   * Waits for a first tick again, with new clocks. If the world goes on from where it was, `appliedFrame` is that of the
-   * last input to have counted. Without it, all that the view has leaves it.
+   * Waits for a first tick again, with new clocks. Unless the world `goesOn` from where it was, all that the view has
+   * leaves it. `appliedFrame` is that of the last input to have counted, if that is known.
    */
-  restart(appliedFrame: number | undefined): void {
+  restart(goesOn: boolean, appliedFrame: number | undefined): void {
     const { predictor, interpolation } = this;
     const { enabled } = predictor.choice;
     const wasRunning = this.#state === "running";
@@ -131,16 +138,16 @@ export class GameLoop {
     this.#timer?.cancel();
     this.#timer = undefined;
     this.#state = "waiting";
-    if (appliedFrame === undefined) this.#latestTick = 0;
-    if (wasRunning || appliedFrame === undefined) this.#showAll(appliedFrame === undefined);
+    if (!goesOn) this.#latestTick = 0;
+    if (wasRunning || !goesOn) this.#showAll(!goesOn);
     [this.interpolation, predictor.choice.enabled] = [interpolation, enabled];
-    this.input.restart(appliedFrame, pauseMs <= MAX_CARRIED_MS);
+    this.input.restart(appliedFrame, goesOn, pauseMs <= MAX_CARRIED_MS);
     this.predictedClock = new PredictedClock(1000 / this.#tickRate);
     this.viewClock = new InterpolationClock(1000 / this.#tickRate);
   }
 
   /** Takes the tick that has just arrived. `roundTripMs` is the guess to start the clock with. */
-  confirmTick(envelopes: readonly Envelope[], roundTripMs: number): void {
+  confirmTick(roundTripMs: number): void {
     const { input, predictedClock } = this;
     const { mirror, tick, news: { arrivals, appliedFrame, snapped }, afterGap, simulation } = this.#receiver;
     const nowMs = this.#lastTickMs = this.#clock.now();
@@ -153,7 +160,7 @@ export class GameLoop {
       input.sent.noteArrival(arrival.frame);
       predictedClock.noteArrival(nowMs, tick, arrival);
     }
-    for (const envelope of envelopes) this.#envelopes.push(envelope);
+
     const record = simulation ? undefined : this.#recordTick({
       snapped: snapped.flatMap((networkId) => mirror.entities.get(networkId) ?? []),
       oneShots: this.timeline.view.oneShotsIn(mirror.stores, this.#receiver.isBlank ? [] : mirror.entities.values()),
@@ -219,11 +226,19 @@ export class GameLoop {
   }
 
   #record(rest: Pick<TickRecord, "isTick" | "snapped" | "oneShots">): TickRecord {
-    const { world: { tick }, entered, left, ownEntity: own } = this.#receiver.mirror;
-    const envelopes = this.#envelopes.splice(0).map((envelope) => this.#host.resolve(envelope));
+    const { world: { tick }, entered, left, leftById, entities, ownEntity: own } = this.#receiver.mirror;
+    const lingering = new Set<Entity>();
+    const envelopes = this.envelopes.splice(0).map((envelope) =>
+      mapEnvelope(this.#messageCodecs, envelope, (id) => {
+        const gone = leftById.get(id);
+        if (gone) lingering.add(gone);
+        return entities.get(id) ?? gone ?? null;
+      })
+    );
     const record = {
       ...rest,
       envelopes,
+      lingering,
       tick,
       entered,
       left,

@@ -1,7 +1,13 @@
 import { type Batch, FROM_CLIENT, newIn } from "../proto/batch.ts";
 import { encodeBatchMessage } from "../proto/client_message.ts";
 import type { Welcome } from "../proto/control.ts";
-import { decodeEnvelope, type Envelope } from "../proto/envelope.ts";
+import {
+  decodeEnvelope,
+  type Envelope,
+  mapEnvelope,
+  type MessageCodecs,
+  withoutReferences,
+} from "../proto/envelope.ts";
 import type { EntityMap } from "../proto/fields/entity.ts";
 import type { Values } from "../proto/fields/value_codec.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
@@ -12,7 +18,6 @@ import type { MessageType, RequestType } from "../shared/messages/message.ts";
 import { Outbox } from "../shared/messages/outbox.ts";
 import { Requests } from "../shared/messages/requests.ts";
 import type { Unsubscribe } from "./client.ts";
-import type { Mirror } from "./confirmed/mirror.ts";
 import { checkCallback, Listeners, throwLater } from "./listeners.ts";
 
 /** The gateway pays for each WebSocket message, so a game's are sent in batches, at most this often. */
@@ -30,6 +35,7 @@ export class MessageLink {
   received = 0;
 
   readonly #game: AnyGame;
+  readonly #codecs: readonly MessageCodecs[];
   readonly #view: Ecs;
   readonly #clock: Clock;
   readonly #transmit: (bytes: Uint8Array<ArrayBuffer>) => void;
@@ -48,16 +54,17 @@ export class MessageLink {
 
   constructor(
     game: AnyGame,
-    mirror: Mirror,
+    toId: EntityMap,
     view: Ecs,
     clock: Clock,
     transmit: (bytes: Uint8Array<ArrayBuffer>) => void,
   ) {
     this.#game = game;
+    this.#codecs = schemaOf(game).messages;
     this.#view = view;
     this.#clock = clock;
     this.#transmit = transmit;
-    this.#writer = new EnvelopeWriter(game, FROM_CLIENT.envelopeBytes, mirror.world.storage.toNetworkId);
+    this.#writer = new EnvelopeWriter(game, FROM_CLIENT.envelopeBytes, toId);
     this.#listeners = game.messages.map(() => new Listeners());
     this.#held = new Map(game.messages.map((_, index) => [index, []]));
     this.requests = this.#newRequests();
@@ -69,11 +76,16 @@ export class MessageLink {
     return messagesSent <= this.received && messagesReceived >= first && messagesReceived <= first + envelopes.length;
   }
 
-  /** Sends again what is unacknowledged; or given a welcome, drops that and takes up the sim's numbers. */
-  restart(welcome: Welcome | undefined): void {
-    if (welcome) {
-      this.received = welcome.messagesSent;
+  /** Sends again what is unacknowledged, if it `goesOn`. Otherwise it drops that, and takes up the sim's numbers. */
+  restart(welcome: Welcome, goesOn: boolean, hasMoved: boolean): void {
+    const { envelopes } = this.#outbox.unacknowledged;
+    if (!goesOn || hasMoved) {
+      const carried = goesOn ? envelopes.slice(welcome.messagesReceived - this.#outbox.acknowledged) : [];
       this.#outbox.restart(welcome.messagesReceived);
+      for (const bytes of carried) this.#outbox.add(withoutReferences(this.#codecs, bytes));
+    }
+    if (!goesOn) {
+      this.received = welcome.messagesSent;
       this.requests.close();
       this.requests = this.#newRequests();
       // Above any that an earlier page of this player made, whose replies may yet come.
@@ -104,13 +116,7 @@ export class MessageLink {
   read(batch: Batch | undefined): Envelope[] {
     const fresh = batch ? newIn(batch, this.received) : [];
     this.received += fresh.length;
-    return fresh.map((bytes) => decodeEnvelope(schemaOf(this.#game).messages, bytes, (networkId) => networkId));
-  }
-
-  mapEntities(envelope: Envelope, map: EntityMap): Envelope {
-    if (envelope.kind === "failure") return envelope;
-    const { body, reply } = schemaOf(this.#game).messages[envelope.index];
-    return { ...envelope, values: (envelope.kind === "reply" ? reply! : body).mapEntities(envelope.values, map) };
+    return fresh.map((bytes) => decodeEnvelope(this.#codecs, bytes, (networkId) => networkId));
   }
 
   /** Delivers what came with the tick that the view now shows. */
@@ -187,13 +193,13 @@ export class MessageLink {
       const isRequest = this.#game.messages[index].kind === "request";
       if (isRequest ? !started && !this.#handlers.has(index) : !this.#listeners[index].any) continue;
       this.#held.delete(index);
-      for (const envelope of held) this.#deliver(envelope);
+      // They have waited, so what they name may have come and gone with the game none the wiser.
+      const ifShown: EntityMap = (entity) => this.#view.isAlive(entity) ? entity : null;
+      for (const envelope of held) this.#deliver(mapEnvelope(this.#codecs, envelope, ifShown));
     }
   }
 
-  #deliver(arrived: Envelope): void {
-    // Its references were resolved when it arrived, and may name what the view no longer has.
-    const envelope = this.mapEntities(arrived, (entity) => this.#view.isAlive(entity) ? entity : null);
+  #deliver(envelope: Envelope): void {
     if (envelope.kind === "message") this.#listeners[envelope.index].emit(envelope.values);
     else if (envelope.kind === "request") {
       const handler = this.#handlers.get(envelope.index);

@@ -1,3 +1,4 @@
+import { concatenate } from "../proto/arrays.ts";
 import { decodeUtf8, truncateUtf8 } from "../proto/bit_stream.ts";
 import type { Identity } from "../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
@@ -5,7 +6,7 @@ import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../proto/close_code.ts";
 import { decodeClientControl, encodeControl, type Hello, WrongProtocolError } from "../proto/control.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { unpack } from "../proto/msgpack.ts";
-import { ServerKind } from "../proto/packet.ts";
+import { MAX_PART_BYTES, ServerKind } from "../proto/packet.ts";
 import { type Placed, Placement } from "./placement.ts";
 import type { Router } from "./router.ts";
 
@@ -20,7 +21,8 @@ const MAX_MESSAGE_BURST = 1000;
 
 /** A client's socket, as the gateway needs it. */
 export interface ClientSocket {
-  send(bytes: Uint8Array): void;
+  /** `wholeBytes` is the length of the message that `bytes` is, or is a part of. */
+  send(bytes: Uint8Array, wholeBytes: number): void;
   close(code: number, reason: string): void;
 }
 
@@ -100,7 +102,11 @@ export class Connection implements Placed {
     if (bytes[0] !== ServerKind.Control && this.#placement?.isJoining) return;
     this.#idleMs = 0;
     this.#host.stats.sentBytes += bytes.length;
-    this.#socket?.send(bytes);
+    if (bytes.length <= MAX_PART_BYTES || !this.#hello?.revision) return this.#socket?.send(bytes, bytes.length);
+    for (let start = 0; start < bytes.length; start += MAX_PART_BYTES) {
+      const kind = start + MAX_PART_BYTES < bytes.length ? ServerKind.Part : ServerKind.LastPart;
+      this.#socket?.send(concatenate(Uint8Array.of(kind), bytes.subarray(start, start + MAX_PART_BYTES)), bytes.length);
+    }
   }
 
   end(code: number, reason: string): void {
@@ -135,7 +141,8 @@ export class Connection implements Placed {
     else if (++this.#readyCount > this.#welcomeCount) throw new MalformedError("ready came before a welcome");
   }
 
-  async #admit({ game, world, schemaHash, strategy, name, auth, resume, kind, generation = 0 }: Hello): Promise<void> {
+  async #admit(hello: Hello): Promise<void> {
+    const { game, world, revision, schemaHash, strategy, name, auth, resume, kind, generation = 0 } = hello;
     const host = this.#host;
     let identity: Identity | undefined;
     try {
@@ -147,7 +154,7 @@ export class Connection implements Placed {
     if (this.#socket === undefined) return;
     // Made here, so that a join that is repeated at another sim is still the same player's.
     const secret = host.router.makeSecret();
-    const request = { world, schemaHash, strategy, name, identity, secret, resume, generation };
+    const request = { world, revision, schemaHash, strategy, name, identity, secret, resume, generation };
     this.#placement = new Placement(host.router, this, game, request, kind);
   }
 

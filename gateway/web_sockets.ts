@@ -9,7 +9,10 @@ import type { Gateway } from "./gateway.ts";
 
 // `ws`, because Deno's own server socket can neither cap a message nor drop a client that has stopped reading.
 
-/** The sim pauses a client that does not acknowledge. This stops one that acknowledges without reading. */
+/**
+ * The sim pauses a client that does not acknowledge. This stops one that acknowledges without reading. The longest
+ * message that waits does not count, so that any one can be sent.
+ */
 const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
 /** How long a client gets to answer a close frame. */
 const CLOSE_TIMEOUT_MS = 1000;
@@ -45,8 +48,14 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
 }
 
 function relay(socket: WebSocket, gateway: Gateway): Connection {
+  let longestBytes = 0;
   const connection = gateway.accept({
-    send: (bytes) => socket.bufferedAmount > MAX_UNSENT_BYTES ? socket.terminate() : socket.send(bytes),
+    send(bytes, wholeBytes) {
+      const unsentBytes = socket.bufferedAmount;
+      longestBytes = Math.max(wholeBytes, Math.min(longestBytes, unsentBytes));
+      if (unsentBytes - longestBytes > MAX_UNSENT_BYTES) socket.terminate();
+      else socket.send(bytes);
+    },
     close: (code, reason) => socket.close(code, reason),
   });
   socket.on("message", (data, isBinary) => {

@@ -38,6 +38,8 @@ export interface Identity {
 /** A client's hello, as a gateway passes it on. */
 export interface JoinRequest {
   readonly world: string;
+  /** Of the protocol: the latest that both the client and the gateway know. Default 0. */
+  readonly revision?: number;
   readonly schemaHash?: number;
   readonly strategy?: string;
   readonly name: string;

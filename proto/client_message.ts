@@ -33,6 +33,8 @@ export interface InputMessage {
   readonly messagesReceived: number;
   /** Whether the client predicts what it owns. */
   readonly predictsOwned: boolean;
+  /** From revision 1: whether the view shows each tick as it arrives, with no interpolation. */
+  readonly drawsWholeTicks?: boolean;
   /** The NetworkIds of owned entities for which that is reversed, and of others that it predicts. */
   readonly exceptions: readonly number[];
   /** The strategy that the client wants, as an index into the welcome's list. */
@@ -43,13 +45,18 @@ export interface InputMessage {
 
 const WANTS_RESYNC = 1;
 const PREDICTS_OWNED = 2;
+const DRAWS_WHOLE_TICKS = 4;
 const FLAG_BITS = 4;
 const STRATEGY_BITS = 4;
 
 export function encodeInputMessage(message: InputMessage): Uint8Array<ArrayBuffer> {
   const writer = new BitWriter(32);
   writer.writeBits(ClientKind.Input, 8);
-  writer.writeBits((message.wantsResync ? WANTS_RESYNC : 0) | (message.predictsOwned ? PREDICTS_OWNED : 0), FLAG_BITS);
+  writer.writeBits(
+    (message.wantsResync ? WANTS_RESYNC : 0) | (message.predictsOwned ? PREDICTS_OWNED : 0) |
+      (message.drawsWholeTicks ? DRAWS_WHOLE_TICKS : 0),
+    FLAG_BITS,
+  );
   writer.writeBits(message.strategy, STRATEGY_BITS);
   writer.writeBits(message.acknowledged, 16);
   writer.writeVarint(message.frame);
@@ -66,10 +73,13 @@ export function decodeInputMessage(bytes: Uint8Array): InputMessage {
   const kind = reader.readBits(8);
   if (kind !== ClientKind.Input) throw new MalformedError(`unknown message kind ${kind}`);
   const flags = reader.readBits(FLAG_BITS);
-  if (flags > (WANTS_RESYNC | PREDICTS_OWNED)) throw new MalformedError(`unknown input flags ${flags}`);
+  if (flags > (WANTS_RESYNC | PREDICTS_OWNED | DRAWS_WHOLE_TICKS)) {
+    throw new MalformedError(`unknown input flags ${flags}`);
+  }
   const message = {
     wantsResync: (flags & WANTS_RESYNC) !== 0,
     predictsOwned: (flags & PREDICTS_OWNED) !== 0,
+    drawsWholeTicks: (flags & DRAWS_WHOLE_TICKS) !== 0,
     strategy: reader.readBits(STRATEGY_BITS),
     acknowledged: reader.readBits(16),
     frame: reader.readVarint(),
@@ -88,16 +98,16 @@ function readExceptions(reader: BitReader): number[] {
   throw new MalformedError(`it names ${length} entities to predict; the limit is ${MAX_PREDICTION_EXCEPTIONS}`);
 }
 
-export function encodeBatchMessage(batch: Batch): Uint8Array<ArrayBuffer> {
+export function encodeBatchMessage(batch: Batch, kind: number = ClientKind.Batch): Uint8Array<ArrayBuffer> {
   const writer = new BitWriter();
-  writer.writeBits(ClientKind.Batch, 8);
+  writer.writeBits(kind, 8);
   writeBatch(writer, batch);
   return writer.toBytes();
 }
 
-export function decodeBatchMessage(bytes: Uint8Array): Batch {
+export function decodeBatchMessage(bytes: Uint8Array, limits = FROM_CLIENT): Batch {
   const reader = new BitReader(bytes.subarray(1));
-  const batch = readBatch(reader, FROM_CLIENT);
+  const batch = readBatch(reader, limits);
   reader.expectEnd();
   return batch;
 }

@@ -7,6 +7,8 @@ import { isPlainName, isWorldPattern, NAME_RULE } from "./world_name.ts";
 // Unknown keys are ignored, so that later versions can add some.
 
 export const PROTOCOL_VERSION = 1;
+/** Additions to that version. Each end uses only those that all of them know, so earlier clients go on working. */
+export const PROTOCOL_REVISION = 1;
 export const DEFAULT_WORLD = "main";
 export const MAX_PLAYER_NAME_BYTES = 64;
 /** What a hello has room for. */
@@ -15,6 +17,8 @@ export const MAX_AUTH_TOKEN_LENGTH = 3400;
 export type Hello = {
   readonly type: "hello";
   readonly protocol: number;
+  /** The latest that the client knows. Default 0. */
+  readonly revision?: number;
   readonly game: string;
   /** A client without one reads and writes only MessagePack. */
   readonly schemaHash?: number;
@@ -49,7 +53,16 @@ export type Welcome = {
   /** The numbers of the next message to the client, and of the next from it. */
   readonly messagesSent: number;
   readonly messagesReceived: number;
+  /** The one in use, unless that is 0. */
+  readonly revision?: number;
+  /** After a move: the stays whose messages go on in this one, each with the frame of the last input to apply in it. */
+  readonly earlierStays?: Readonly<Record<string, number>>;
 };
+
+/** Names a player's time in one world, within which ticks and messages are numbered. */
+export function stayOf({ world, timeline, playerId }: Pick<Welcome, "world" | "timeline" | "playerId">): string {
+  return `${world} ${timeline} ${playerId}`;
+}
 
 /** `ready` answers each welcome but a socket's first. Whatever comes between the two was meant for another sim. */
 export type ClientControl = Hello | { readonly type: "goodbye" | "ready" };
@@ -97,6 +110,7 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
   return {
     type,
     protocol,
+    revision: isUint32(message.revision) ? Math.min(message.revision, PROTOCOL_REVISION) : 0,
     kind,
     game,
     schemaHash,

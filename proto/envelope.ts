@@ -77,3 +77,14 @@ export function decodeEnvelope(
   }
   return { kind, index, id, failure, reason: decodeUtf8(rest()) };
 }
+
+/** An envelope for another world than it was written in, where the entities that it names do not exist. */
+export function withoutReferences(codecs: readonly MessageCodecs[], bytes: Uint8Array): Uint8Array {
+  return encodeEnvelope(codecs, decodeEnvelope(codecs, bytes, () => null), () => null);
+}
+
+export function mapEnvelope(codecs: readonly MessageCodecs[], envelope: Envelope, map: EntityMap): Envelope {
+  if (envelope.kind === "failure") return envelope;
+  const { body, reply } = codecs[envelope.index];
+  return { ...envelope, values: (envelope.kind === "reply" ? reply! : body).mapEntities(envelope.values, map) };
+}

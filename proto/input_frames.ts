@@ -30,7 +30,7 @@ const LAG_CHANGE_ORDER = 2;
 /** Packs the first of `frames` and as many more as fit. Returns the last one's frame with the bytes. */
 export function encodeInputFrames(codec: ValueCodec, frames: readonly InputFrame[]): [number, Uint8Array] {
   const last = frames.at(-1)!.frame;
-  const lagOf = ({ viewLag }: InputFrame): number => Math.round(Math.max(0, viewLag) * LAG_STEPS_PER_TICK);
+
   const writer = new BitWriter(32);
   writer.writeGolomb(frames.length - 1);
   frames.forEach((input, i) => {
@@ -72,4 +72,9 @@ export function decodeInputFrames(codec: ValueCodec, last: number, bytes: Uint8A
 
 function bytesIn({ bytes }: ValueSnapshot): number {
   return bytes.reduce((sum, { length }) => sum + length, 0);
+}
+
+/** In steps: the nearest that stays within the tick that was drawn. The next tick is one that the player has not seen. */
+function lagOf({ viewLag }: InputFrame): number {
+  return Math.max(0, Math.round(viewLag * LAG_STEPS_PER_TICK), (Math.ceil(viewLag) - 1) * LAG_STEPS_PER_TICK + 1);
 }

@@ -26,8 +26,15 @@ export const ServerKind = {
   /** `Delta` and `FullSync`, for any strategy but the default. */
   State: 5,
   FullState: 6,
+  /** From revision 1, as are the next two: some bytes of a message that is too long to send whole. More follow. */
+  Part: 7,
+  LastPart: 8,
+  /** A batch of the game's messages, for a player who is leaving the world and gets no more ticks. */
+  LastMessages: 9,
 } as const;
 
+/** A client learns of a message only once it has all of it, so on a slow link a long one would pass for silence. */
+export const MAX_PART_BYTES = 8192;
 export const MAX_STRATEGIES = 16;
 /** Half of what a gateway holds for one socket. */
 export const MAX_STATE_BYTES = 2 * 1024 * 1024;
@@ -61,6 +68,8 @@ export const TailTag = {
   Snapped: 12,
   /** Nothing follows. The last full sync is still being sent. */
   Syncing: 13,
+  /** From revision 1: an entity that a shared system spawned for this player. See spawn_key.ts. */
+  Spawned: 14,
 } as const;
 
 export type Audience = "all" | "owner" | "others";

@@ -6,6 +6,7 @@ import { KnownSet, SetChanges } from "./chain/known_set.ts";
 import { MalformedError } from "./malformed.ts";
 import { type Arrival, readArrival, readTailTag, TailTag } from "./packet.ts";
 import type { BlockSchema, ComponentSection, Schema } from "./schema.ts";
+import { type ConfirmedSpawn, readSpawn } from "./spawn_key.ts";
 
 /** The chains that this client follows for one audience. */
 export class Feed {
@@ -73,6 +74,8 @@ export class PacketDecoder {
   /** From the last packet: when inputs came, and the NetworkIds of entities that jumped. */
   arrivals: Arrival[] = [];
   snapped: number[] = [];
+  /** From the last packet: the entities in it that this client may have predicted. */
+  spawns: ConfirmedSpawn[] = [];
   /** From the last packet: the game's messages, if it had any. */
   batch: Batch | undefined;
   /** From the last packet: whether more of a full sync is to come. */
@@ -103,7 +106,7 @@ export class PacketDecoder {
   /** Reads the items of a tail that are not blocks. */
   readItems(reader: BitReader, tick: number, tag = readTailTag(reader)): void {
     this.checksumMatched = this.appliedFrame = this.batch = undefined;
-    this.arrivals.length = this.snapped.length = 0;
+    this.arrivals.length = this.snapped.length = this.spawns.length = 0;
     this.isSyncing = false;
     for (; tag !== TailTag.End; tag = readTailTag(reader)) this.#readItem(reader, tag, tick);
     reader.expectEnd();
@@ -114,6 +117,7 @@ export class PacketDecoder {
     else if (tag === TailTag.InputApplied) this.appliedFrame = tick - reader.readGolomb();
     else if (tag === TailTag.InputArrived) this.arrivals.push(readArrival(reader, tick));
     else if (tag === TailTag.Snapped) this.snapped.push(reader.readGolomb());
+    else if (tag === TailTag.Spawned) this.spawns.push(readSpawn(reader, tick));
     else if (tag === TailTag.Syncing) this.isSyncing = true;
     else if (tag === TailTag.MessagesHandled) this.messagesHandled = reader.readGolomb();
     else if (tag === TailTag.Messages && this.batch === undefined) this.batch = readBatch(reader, FROM_SIM);

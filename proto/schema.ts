@@ -1,9 +1,12 @@
 import { encodeUtf8 } from "./bit_stream.ts";
 import type { MessageCodecs } from "./envelope.ts";
+import { BytesField } from "./fields/bytes_field.ts";
 import { describeField } from "./fields/declaration.ts";
-import { exactFields } from "./fields/exact.ts";
-import type { Fields, SendTo } from "./fields/field.ts";
+import { exactFields, unsentColumns } from "./fields/exact.ts";
+import { type Fields, isOneShot, type SendTo } from "./fields/field.ts";
 import type { Layout, PlacedField } from "./fields/layout.ts";
+import { type FieldOperations, operationsOf } from "./fields/operations.ts";
+import type { Place } from "./fields/place.ts";
 import { Section } from "./fields/section.ts";
 import { Smoother } from "./fields/smoother.ts";
 import { ValueCodec } from "./fields/value_codec.ts";
@@ -43,6 +46,20 @@ export interface BlockSchema extends BlockKind {
   readonly sections: readonly ComponentSection[];
 }
 
+/** A field that a prediction is checked against. */
+export type ReceivedField = { readonly place: Place } & Pick<FieldOperations<unknown>, "predictionErrors">;
+
+/** A replicated component, and what follows from how it is sent. */
+export interface ComponentSchema extends WireLayout {
+  readonly smoother: Smoother;
+  /** The fields that last and are sent: to others, and to the owner. Undefined if the component itself is not sent. */
+  readonly received: readonly (readonly ReceivedField[] | undefined)[];
+  /** In a game that predicts: the columns whose exact values go to an entity's owner alone. */
+  readonly unsentColumns: readonly number[];
+  /** By place: the fields that travel as bytes. */
+  readonly bytesFields: ReadonlyMap<Place, BytesField>;
+}
+
 /** One thing that both ends must agree on, and how it is declared. */
 export type Declaration = [name: string, signature: string];
 
@@ -50,7 +67,7 @@ export type Declaration = [name: string, signature: string];
 export class Schema {
   /** In the order of `BLOCKS`, less those for which this game has no use. */
   readonly blocks: readonly BlockSchema[];
-  readonly components: readonly (WireLayout & { readonly smoother: Smoother })[];
+  readonly components: readonly ComponentSchema[];
   readonly input: ValueCodec;
   readonly messages: readonly MessageCodecs[];
   readonly declarations: Declaration[];
@@ -63,7 +80,17 @@ export class Schema {
     this.blocks = BLOCKS.filter(({ exact }) => predicts || !exact)
       .map((kind) => ({ ...kind, sections: sectionsFor(kind, components) }))
       .filter((block) => block.sections.length > 0 || meansSomething(block));
-    this.components = components.map((wire) => ({ ...wire, smoother: new Smoother(wire.layout, wire.declared) }));
+    this.components = components.map((wire) => ({
+      ...wire,
+      smoother: new Smoother(wire.layout, wire.declared),
+      received: (["others", "owner"] as const).map((audience) => receivedBy(audience, wire.fields)),
+      bytesFields: new Map(
+        wire.fields.flatMap(({ place, type, field }) =>
+          "lanes" in type ? [] : [[place, new BytesField(place, type, field.default)]]
+        ),
+      ),
+      unsentColumns: predicts ? wire.fields.flatMap(unsentColumns) : [],
+    }));
     this.input = new ValueCodec(input.layout, input.fields);
     this.messages = messages.map(([body, reply]) => ({
       body: messageCodec(body),
@@ -96,6 +123,14 @@ export class Schema {
 
 export function sendToOf({ field }: PlacedField): SendTo {
   return field.options.sendTo ?? "all";
+}
+
+function receivedBy(audience: SendTo, fields: readonly PlacedField[]): ReceivedField[] | undefined {
+  const sent = fields.filter((field) => sendToOf(field) === "all" || sendToOf(field) === audience);
+  const isTag = fields.every((field) => sendToOf(field) === "none");
+  if (sent.length === 0 && !isTag) return undefined;
+  return sent.filter(({ field }) => !isOneShot(field))
+    .map(({ field, place }) => ({ place, predictionErrors: operationsOf(field, place.path).predictionErrors }));
 }
 
 function sectionsFor({ audience, exact }: BlockKind, components: readonly WireLayout[]): ComponentSection[] {

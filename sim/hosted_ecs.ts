@@ -1,6 +1,9 @@
+import type { ComponentValue } from "../shared/ecs/component.ts";
 import { Ecs } from "../shared/ecs/ecs.ts";
+import type { Entity } from "../shared/ecs/entity.ts";
 import type { EventType } from "../shared/ecs/events.ts";
 import type { Resource } from "../shared/ecs/resource.ts";
+import type { System } from "../shared/ecs/system.ts";
 import type { Referee } from "./sync/referee.ts";
 
 /** A sim's world. It tells the events that the game emits as it runs from those that come from outside, as from a timer. */
@@ -9,6 +12,8 @@ export class HostedEcs extends Ecs {
   admitsEvent: (type: string, payload: unknown) => boolean = () => true;
   /** In a frame-sync world, once it has started. */
   referee: Referee | undefined;
+  /** Told of each entity that a system spawns. */
+  onSpawn: (entity: Entity, system: System, values: readonly ComponentValue[]) => void = () => {};
   #hooksRunning = 0;
 
   /** Runs the game's own code between two ticks, and then its commands, which a checkpoint would not have. */
@@ -20,6 +25,12 @@ export class HostedEcs extends Ecs {
       this.#hooksRunning--;
       if (!this.running) this.commands.flush(this);
     }
+  }
+
+  override spawn(...values: ComponentValue[]): Entity {
+    const entity = super.spawn(...values);
+    if (this.currentSystem) this.onSpawn(entity, this.currentSystem, values);
+    return entity;
   }
 
   override emit<Payload>(type: EventType<Payload>, payload: Payload): void {

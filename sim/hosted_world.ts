@@ -8,6 +8,7 @@ import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { PlayerIds } from "../shared/input/control.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
+import { describeSpawn, predictorOf } from "../shared/input/spawn_origin.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
 import type { WorldRule } from "./hosting/world_rules.ts";
@@ -74,7 +75,10 @@ export class HostedWorld {
     this.#lastTickMs = clock.now();
     const world = this.world = new HostedEcs({
       ...{ name, seed, systems, tickRate: game.tickRate },
-      onError: (err, system) => this.report("a system threw", err, { system: system.name }),
+      onError: (err, system) => {
+        const vets = !this.tracker.followsFirstRules && this.tracker.vetting.noteFailure(system);
+        this.report(vets ? "a system threw, so views stand still" : "a system threw", err, { system: system.name });
+      },
       afterSystem: (system) => (metrics || this.probe) && this.#time(system),
     });
     this.tracker = new WorldTracker(game, locatePosition(server.position), world.storage, (field, value, err) => {
@@ -85,7 +89,8 @@ export class HostedWorld {
     this.post = new PostOffice(
       server,
       world,
-      (type, err) => this.report("a message was not handled", err, { type: type.name }),
+      this.tracker,
+      (message, type, err) => this.report(message, err, { type: type.name }),
     );
     this.roster = new Roster(this);
     world.playerControlsOn = (entity) =>
@@ -95,12 +100,19 @@ export class HostedWorld {
     this.inputRules = new InputRules(this.inputStore.layout);
     const types = [...STANDARD_COMPONENTS, ...world.storage.stores.keys(), ...game.components, ...server.components];
     this.storedTypes = new Map(types.map((type) => [type.name, type]));
-    world.provide(Past, new History(game, world, server.maxRewindMs / 1000 * game.tickRate));
+    this.tracker.rewindTicks = server.maxRewindMs / 1000 * game.tickRate;
+    world.provide(Past, new History(game, world, this.tracker.rewindTicks));
     world.provide(Tracker, this.tracker);
     world.provide(Post, this.post);
     world.provide(Players, this.roster.sessions);
     // Their clients could not follow a tick that goes back.
     world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
+    world.onSpawn = (entity, system, values) => {
+      const session = game.systems.includes(system) ? this.roster.sessions.get(predictorOf(values)) : undefined;
+      if (session?.turn.predictsOwned && session.revision > 0) {
+        session.spawns.note(entity, describeSpawn(game, system, values));
+      }
+    };
     world.runHook(() => fill(this));
     this.#releaseAbandonedControls();
     world.referee = this.referee;
@@ -181,7 +193,8 @@ export class HostedWorld {
   #releaseAbandonedControls(): void {
     const { world, tracker, inputStore, server: { game } } = this;
     for (const entity of world.query(game.input, Owner)) {
-      const wasPlayers = world.get(entity, Owner).player <= world.peek(PlayerIds).last;
+      const { player } = world.get(entity, Owner);
+      const wasPlayers = player > 0 && player <= world.peek(PlayerIds).last;
       if (wasPlayers && !tracker.viewerOf(entity)) inputStore.put(slotOf(entity), inputStore.layout.defaults);
     }
   }

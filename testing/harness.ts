@@ -10,12 +10,15 @@ import type { Entity } from "../shared/ecs/entity.ts";
 import { NetworkId } from "../shared/ecs/network_id.ts";
 import type { World } from "../shared/ecs/world.ts";
 import type { Game } from "../shared/game.ts";
+import { RequestError } from "../shared/messages/message.ts";
 import { seededRandom } from "../shared/random.ts";
+import { BeforeJoinTimeout } from "../sim/hosting/reception.ts";
 import type { Player } from "../sim/player.ts";
 import type { Server } from "../sim/server.ts";
 import type { LocalServerOptions } from "./local_server.ts";
 import { type Rig, startRig } from "./rig.ts";
 import { VirtualClock } from "./virtual_clock.ts";
+import { AwaitGuard, REAL_WAIT_HINT } from "./virtual_time_hints.ts";
 
 /** What `startHarness` takes. */
 export type HarnessOptions = Omit<LocalServerOptions, "clock">;
@@ -58,25 +61,45 @@ export async function startHarness<Input extends Fields>(
   options: HarnessOptions = {},
 ): Promise<Harness<Input>> {
   const [clock, faults] = [new VirtualClock(), [] as Error[]];
-  const note = ({ err: cause, ...fields }: { err?: unknown }, message: string): void =>
-    void faults.push(
-      new Error(`In the sim, ${message}${cause ? `: ${cause}` : ""} ${JSON.stringify(fields)}`, { cause }),
+  const note = ({ err: cause, ...fields }: { err?: unknown }, message: string): void => {
+    const hint = cause instanceof BeforeJoinTimeout ? `. ${REAL_WAIT_HINT}` : "";
+    faults.push(
+      new Error(`In the sim, ${message}${cause ? `: ${cause}` : ""} ${JSON.stringify(fields)}${hint}`, { cause }),
     );
+  };
   const log = { info() {}, warn: note, error: note };
   const rig = await startRig(server, { clock, bus: new InProcessBus(clock), log }, options);
   const stepper = await startStepper(clock, game.tickRate, () => {
     if (faults.length > 0) throw faults.splice(0)[0];
   });
   const random = seededRandom(options.seed ?? 1);
+  const awaits = new AwaitGuard();
+  const isAnswering = (): boolean =>
+    rig.sim.worlds.values().some(({ post }) =>
+      post.mailboxes.values().some(({ requests }) => requests.answering.size > 0)
+    );
+  const until: Harness["until"] = (awaited, mostTicks) =>
+    awaits.whileTicking(() => stepper.until(awaited, mostTicks)).catch((error) => {
+      if (error instanceof RequestError && error.code === "timeout" && isAnswering()) {
+        error.message += `. ${REAL_WAIT_HINT}`;
+      }
+      throw error;
+    });
   return {
-    ...stepper,
+    tick: (count) => awaits.whileTicking(() => stepper.tick(count)),
+    until,
     clock,
     world: (name) => rig.host(name).world,
     async join({ network: conditions, ...settings } = {}) {
       const inner: NetworkAdapter = new InMemoryAdapter(rig.gateways[0], clock);
       const network = new NetworkConditioner(inner, { ...conditions, clock, seed: Math.floor(random() * 2 ** 31) });
-      const client = await stepper.until(connect(network, game, { interpolation: false, ...settings, clock, random }));
-      return Object.assign(bothEnds(rig, client), { network });
+      const client = await until(connect(network, game, { interpolation: false, ...settings, clock, random }));
+      awaits.guardClient(client as Client<Fields>);
+      const ends = bothEnds(rig, client, (player) => {
+        const request = player.request.bind(player);
+        player.request = (...args) => awaits.guard(request(...args));
+      });
+      return Object.assign(ends, { network });
     },
   };
 }
@@ -99,19 +122,27 @@ export async function startStepper(
         const result = typeof awaited === "function" && awaited();
         if (result) return result;
         if (isSettled) return await (awaited as Promise<never>);
-        if (ticks === mostTicks) throw new Error(`Still waiting after ${mostTicks} ticks`);
+        if (ticks === mostTicks) throw new Error(`Still waiting after ${mostTicks} ticks. ${REAL_WAIT_HINT}`);
         await tick();
       }
     },
   };
 }
 
-export function bothEnds<Input extends Fields>(rig: Rig, client: Client<Input>): Omit<TestPlayer<Input>, "network"> {
+/** `onPlayer` is given each `Player` that the client comes to be, as it is first asked for. */
+export function bothEnds<Input extends Fields>(
+  rig: Rig,
+  client: Client<Input>,
+  onPlayer?: (player: Player) => void,
+): Omit<TestPlayer<Input>, "network"> {
   let player = rig.host(client.world).roster.sessions.get(client.playerId)!;
+  if (player) onPlayer?.(player);
   return {
     client,
     get player() {
-      return player = rig.sim.worlds.get(client.world)?.roster.sessions.get(client.playerId) ?? player;
+      const latest = rig.sim.worlds.get(client.world)?.roster.sessions.get(client.playerId) ?? player;
+      if (latest !== player) onPlayer?.(latest);
+      return player = latest;
     },
     replica(entity) {
       const id = rig.host(client.world).world.tryGet(entity, NetworkId)?.id;

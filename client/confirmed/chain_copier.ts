@@ -1,9 +1,9 @@
 import { grown } from "../../proto/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { Feed } from "../../proto/packet_decoder.ts";
-import type { ComponentType } from "../../shared/ecs/component.ts";
+import type { ConfirmedSpawn } from "../../proto/spawn_key.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
-import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { type Mirror, Owned } from "./mirror.ts";
 
@@ -26,7 +26,7 @@ export class ChainCopier {
   }
 
   /** Applies the packet that the feeds have just read. Entities that a full sync lists again keep their handles. */
-  apply(fullSync: boolean, isSyncing: boolean): void {
+  apply(fullSync: boolean, isSyncing: boolean, spawns: readonly ConfirmedSpawn[]): void {
     const mirror = this.#mirror;
     const { known, changes, decoder, dropped } = this.#feeds[0];
     this.#hasLeftovers ||= fullSync;
@@ -35,10 +35,13 @@ export class ChainCopier {
       // An entity that was dropped and is known again has only moved to another chain.
       if (known.positionOf(networkId) < 0) mirror.remove(networkId, dropped.get(networkId) ? "died" : "left");
     }
+    const predicted = spawns.length > 0
+      ? mirror.matchSpawns?.(spawns.filter(({ networkId }) => !mirror.entities.has(networkId)))
+      : undefined;
     // All that enter get their handles first, because they may refer to each other.
     for (let i = 0; i < changes.joins.length; i++) {
       const networkId = decoder.table.networkIds[changes.joins.items[i]];
-      if (!mirror.entities.has(networkId)) mirror.create(networkId, this.#predictedHandle(networkId));
+      if (!mirror.entities.has(networkId)) mirror.create(networkId, predicted?.get(networkId));
     }
     if (mirror.undrawn) return;
     for (const { items, length } of [changes.joins, decoder.switched]) {
@@ -67,16 +70,6 @@ export class ChainCopier {
         }
       }
     }
-  }
-
-  #predictedHandle(networkId: number): Entity | undefined {
-    if (!this.#feeds.some((feed) => feed.marksOwned && feed.known.positionOf(networkId) >= 0)) return undefined;
-    const { stores, matchSpawn } = this.#mirror;
-    const components = new Set<ComponentType>();
-    for (const feed of this.#feeds) {
-      feed.eachSection(feed.known.chainOf(networkId), (_, index) => components.add(stores[index].component));
-    }
-    return matchSpawn(components);
   }
 
   /** Lists the entities whose chains, or whose sets of components, are new. */

@@ -1,5 +1,6 @@
 import { BitSet } from "../../proto/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
+import type { ConfirmedSpawn } from "../../proto/spawn_key.ts";
 import { type ComponentType, engineComponent } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
@@ -35,10 +36,12 @@ export class Mirror {
   /** Who came and went in the last change. */
   entered: Entity[] = [];
   left = new Map<Entity, EntityLeaveReason>();
+  /** The same, by NetworkId. */
+  readonly leftById = new Map<number, Entity>();
   /** The NetworkIds of entities that must be copied anew, as when what they refer to has come or gone. */
   readonly stale = new Set<number>();
-  /** Gives an owned entity that enters the handle of the prediction that it confirms, if there is one. */
-  matchSpawn: (components: ReadonlySet<ComponentType>) => Entity | undefined = () => undefined;
+  /** For entities that are about to enter: by NetworkId, the handles of the predictions that they confirm. */
+  matchSpawns: ((spawns: readonly ConfirmedSpawn[]) => ReadonlyMap<number, Entity | undefined>) | undefined;
   /** Told how often an entity is to be sent, before it is given this tick's values. */
   onCadence: (entity: Entity, cadence: number) => void = () => {};
   /** For the load test: it follows who is in view, and leaves their values in the chains. */
@@ -61,6 +64,7 @@ export class Mirror {
     this.world.tick = tick;
     this.entered = [];
     this.left = new Map();
+    this.leftById.clear();
   }
 
   create(networkId: number, handle = this.handles.allocate()): void {
@@ -76,6 +80,7 @@ export class Mirror {
     const entity = this.entities.get(networkId);
     if (entity === undefined) return;
     this.left.set(entity, reason);
+    this.leftById.set(networkId, entity);
     this.entities.delete(networkId);
     this.exact.delete(slotOf(entity));
     this.world.storage.destroy(slotOf(entity));

@@ -54,7 +54,8 @@ export class Receiver implements StateTarget {
   }
 
   /** For each welcome. What follows builds on nothing that came before. */
-  restart({ playerId, strategies }: Welcome): void {
+  restart({ playerId, strategies, revision }: Welcome): void {
+    if (revision) this.sequence = 0;
     this.playerId = playerId;
     this.strategies.offered = strategies;
     this.#decoder.messagesHandled = 0;
@@ -95,7 +96,7 @@ export class Receiver implements StateTarget {
     if (decoder.checksumMatched !== undefined) this.noteCheck(decoder.checksumMatched);
     if (decoder.checksumMatched === false) return void (this.#inStep = false);
     this.mirror.beginChange(this.tick);
-    this.#copier.apply(this.afterGap, decoder.isSyncing);
+    this.#copier.apply(this.afterGap, decoder.isSyncing, decoder.spawns);
     this.mirror.ownId = decoder.ownId;
   }
 

@@ -1,13 +1,14 @@
 import { INPUT_INTERVAL_MS } from "../../proto/client_message.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { Fields } from "../../proto/fields/field.ts";
 import type { ValueCodec } from "../../proto/fields/value_codec.ts";
 import { sameValue } from "../../proto/fields/values.ts";
+import { FIRST_PROVISIONAL_ID } from "../../proto/spawn_key.ts";
 import { definitionOf } from "../../shared/ecs/component.ts";
 import type { ReadonlyValues } from "../../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { type Controls, InputRules } from "../../shared/input/input_rules.ts";
 import type { Unsubscribe } from "../client.ts";
-import type { Mirror } from "../confirmed/mirror.ts";
 import { Listeners, throwLater } from "../listeners.ts";
 import type { InputAdapter, InputSink } from "./input_adapter.ts";
 import { PendingControls } from "./pending_controls.ts";
@@ -29,6 +30,12 @@ export interface InputManager<Input extends Fields> extends InputSink<Input> {
   use(adapter: InputAdapter<Input>): Unsubscribe;
 }
 
+/** Between a client's handles and what it calls them on the wire: NetworkIds, or for predicted spawns, provisional ids. */
+export interface EntityNames {
+  readonly toId: EntityMap;
+  readonly fromId: EntityMap;
+}
+
 /** An `InputManager`, with the controls that only the engine holds. */
 export class FrameStamper implements InputManager<Fields> {
   frame = 0;
@@ -37,8 +44,8 @@ export class FrameStamper implements InputManager<Fields> {
   readonly sent: SentInputs;
 
   readonly #codec: ValueCodec;
-  readonly #rules: InputRules;
-  readonly #mirror: Mirror;
+  readonly rules: InputRules;
+  readonly #names: EntityNames;
   readonly #viewTime: () => number;
   readonly #pending: PendingControls;
   readonly #idleFrames: number;
@@ -50,17 +57,20 @@ export class FrameStamper implements InputManager<Fields> {
   #held: Controls;
   #lastSentFrame = -Infinity;
   #viewTimeAtChange: number | undefined;
+  /** How many presses and events were waiting then. */
+  #eventsAtChange = 0;
+  #namesSpawn = false;
 
-  constructor(game: AnyGame, mirror: Mirror, historyFrames: number, viewTime: () => number) {
+  constructor(game: AnyGame, names: EntityNames, historyFrames: number, viewTime: () => number) {
     this.#codec = schemaOf(game).input;
-    this.#rules = new InputRules(definitionOf(game.input).layout);
-    this.#mirror = mirror;
+    this.rules = new InputRules(definitionOf(game.input).layout);
+    this.#names = names;
     this.#viewTime = viewTime;
-    this.#pending = new PendingControls(this.#codec, this.#rules, mirror.world.storage.toNetworkId);
+    this.#pending = new PendingControls(this.#codec, this.rules, names.toId);
     this.#idleFrames = Math.floor(game.tickRate * INPUT_INTERVAL_MS / 1000);
     this.#historyFrames = historyFrames;
-    this.#held = this.#rules.layout.defaults;
-    this.sent = new SentInputs(this.#codec, this.#rules);
+    this.#held = this.rules.layout.defaults;
+    this.sent = new SentInputs(this.#codec, this.rules);
   }
 
   get controls(): ReadonlyValues<Fields> {
@@ -73,7 +83,7 @@ export class FrameStamper implements InputManager<Fields> {
 
   /** The next frame's controls as the sim would get them, if they hold anything new. */
   get upcoming(): Controls | undefined {
-    return this.#pending.changed ? this.#codec.admit(this.#pending.snapshot, this.#mirror.fromNetworkId) : undefined;
+    return this.#pending.changed ? this.#admit() : undefined;
   }
 
   set(changes: object): number {
@@ -94,7 +104,7 @@ export class FrameStamper implements InputManager<Fields> {
   }
 
   use(adapter: InputAdapter<Fields>): Unsubscribe {
-    const { layout, pressKeys } = this.#rules;
+    const { layout, pressKeys } = this.rules;
     const idle: Controls = { ...layout.defaults, ...Object.fromEntries(pressKeys.map((key) => [key, false])) };
     let last: Record<string, unknown> | undefined;
     const set = (changes: object): number => {
@@ -116,12 +126,13 @@ export class FrameStamper implements InputManager<Fields> {
   }
 
   /** For a sim whose frames start afresh. It is sent the controls, and with `carries`, the events that never applied. */
-  restart(appliedFrame: number | undefined, carries: boolean): void {
-    const missed = this.sent.restart(appliedFrame);
+  restart(appliedFrame: number | undefined, isSameWorld: boolean, carries: boolean): void {
+    const missed = this.sent.restart(appliedFrame, isSameWorld);
     this.#pending.restart(appliedFrame !== undefined && carries ? missed : undefined);
     this.#lastSentFrame = -Infinity;
     this.#history.length = 0;
     this.#viewTimeAtChange = undefined;
+    this.#eventsAtChange = 0;
     this.version++;
   }
 
@@ -152,27 +163,46 @@ export class FrameStamper implements InputManager<Fields> {
     const upcoming = open ? this.upcoming : undefined;
     const repeats = open && !upcoming && frame - this.#lastSentFrame >= this.#idleFrames;
     // The sim resolves the references anew, and their targets may have gone.
-    if (repeats && this.#codec.section.refersToEntities) {
-      this.#held = this.#codec.admit(this.#pending.snapshot, this.#mirror.fromNetworkId);
-    }
+    if (repeats && this.#codec.section.refersToEntities) this.#held = this.#admit();
     const controls = upcoming ?? this.#held;
     if (upcoming || repeats) {
       const viewLag = frame - (upcoming ? this.#viewTimeAtChange ?? this.#viewTime() : this.#viewTime());
-      this.sent.add({ frame, viewLag, controls, snapshot: this.#pending.snapshot, isChange: upcoming !== undefined });
+      this.sent.add({
+        frame,
+        viewLag,
+        controls,
+        snapshot: this.#pending.snapshot,
+        isChange: upcoming !== undefined,
+        namesSpawn: this.#namesSpawn,
+      });
       this.#lastSentFrame = frame;
     }
     this.#history[frame % this.#historyFrames] = { frame, controls };
     if (upcoming === undefined) return controls;
-    this.#held = this.#rules.held(controls);
+    this.#held = this.rules.held(controls);
     this.#pending.advance();
+    this.#eventsAtChange = 0;
     this.#listeners.emit(controls, frame);
     return controls;
   }
 
+  /** The pending controls as the sim would get them. */
+  #admit(): Controls {
+    this.#pending.refresh();
+    this.#namesSpawn = false;
+    return this.#codec.admit(this.#pending.snapshot, (id) => {
+      this.#namesSpawn ||= id >= FIRST_PROVISIONAL_ID;
+      return this.#names.fromId(id);
+    });
+  }
+
   #noteChange(changed: boolean): number {
     if (changed) {
+      const events = this.rules.countEvents(this.#pending.controls);
+      // A shot is judged by what was drawn as it was fired, whatever else changes before its frame.
+      if (events === 0 || events > this.#eventsAtChange) this.#viewTimeAtChange = this.#viewTime();
+      this.#eventsAtChange = events;
       this.version++;
-      this.#viewTimeAtChange = this.#viewTime();
     }
     return this.frame + 1;
   }

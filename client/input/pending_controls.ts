@@ -48,6 +48,14 @@ export class PendingControls {
     return this.#change({ [key]: [...this.controls[key] as unknown[], event] });
   }
 
+  /** Names each entity anew. A spawn gets its NetworkId, and what has left the view has none. That is not news. */
+  refresh(): void {
+    if (!this.#codec.section.refersToEntities) return;
+    const { changed } = this;
+    this.snapshot = this.#snapshotOf(this.controls);
+    if (!changed) this.#unchanged = this.snapshot;
+  }
+
   /** Starts the next frame's, once these are stamped. */
   advance(): void {
     const held = this.#rules.held(this.controls);

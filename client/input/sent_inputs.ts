@@ -45,10 +45,10 @@ export class SentInputs {
     return due.length > 0 ? encodeInputFrames(this.#codec, due) : [this.#arrivedFrame, new Uint8Array()];
   }
 
-  /** Forgets every input, and returns the controls of those after `appliedFrame`. */
-  restart(appliedFrame = 0): Controls[] {
+  /** Forgets every input, and returns the controls of those after `appliedFrame`. Another world's frames start anew. */
+  restart(appliedFrame = 0, isSameWorld: boolean): Controls[] {
     const missed = this.#unapplied.splice(0).filter(({ frame }) => frame > appliedFrame);
-    this.appliedFrame = this.#arrivedFrame = this.#lastLateFrame = appliedFrame;
+    this.appliedFrame = this.#arrivedFrame = this.#lastLateFrame = isSameWorld ? appliedFrame : 0;
     return missed.map(({ controls }) => controls);
   }
 

@@ -1,5 +1,5 @@
 /** The sim may do a thing this many ticks off from when it was predicted, and still be doing that same thing. */
-const TOLERANCE_TICKS = 3;
+export const TOLERANCE_TICKS = 3;
 
 interface Entry<Item> {
   readonly item: Item;
@@ -21,6 +21,10 @@ export class Ledger<Item> {
 
   add(item: Item, tick: number): void {
     this.#entries.push({ item, tick, placed: true });
+  }
+
+  find(matches: (item: Item) => boolean): Item | undefined {
+    return this.#find(Infinity, ({ item }) => matches(item))?.item;
   }
 
   /** For a rollback: none of them has happened, until a replay says so. */

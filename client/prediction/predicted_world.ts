@@ -1,15 +1,17 @@
 import { BitSet } from "../../proto/arrays.ts";
 
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import { Owner } from "../../shared/components/owner.ts";
 
-import type { ComponentType, ComponentValue } from "../../shared/ecs/component.ts";
+import type { ComponentValue } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
-import { NetworkId, ServerOnly } from "../../shared/ecs/network_id.ts";
-import { system } from "../../shared/ecs/system.ts";
+import { NetworkId } from "../../shared/ecs/network_id.ts";
+import { type System, system } from "../../shared/ecs/system.ts";
 import { type AnyGame, predictedSystemsOf, schemaOf } from "../../shared/game.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
+import { predictorOf } from "../../shared/input/spawn_origin.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
 import { throwLater } from "../listeners.ts";
 import { Reconciler } from "./reconciler.ts";
@@ -19,7 +21,7 @@ import { Scenery } from "./scenery.ts";
 /** What whoever runs a tick decides. */
 export interface TickHooks {
   /** The handle for an entity that the player is to own, or undefined if it is not to be kept. */
-  nameSpawn(components: readonly ComponentType[]): Entity | undefined;
+  nameSpawn(system: System, values: readonly ComponentValue[]): Entity | undefined;
   /** Called while the tick's one-shots are still there. */
   beforeEnd(): void;
 }
@@ -81,7 +83,9 @@ export class PredictedWorld {
     this.#hooks = hooks;
     this.scenery.watch(ecs.tick + 1, () => {
       for (const entity of this.tracked) if (entity !== own) inputs.delete(slotOf(entity));
-      if (controlled) inputs.put(slotOf(own), controls);
+      // A spawn that the controls name may not have happened in this run.
+      const ifThere: EntityMap = (entity) => ecs.isAlive(entity) ? entity : null;
+      if (controlled) inputs.put(slotOf(own), schemaOf(this.#game).input.mapEntities(controls, ifThere));
       ecs.step();
     });
     for (const entity of this.#spawned.splice(0)) {
@@ -159,11 +163,9 @@ export class PredictedWorld {
   }
 
   #nameSpawn(values: readonly ComponentValue[]): Entity {
-    const components = values.map(({ component }) => component);
-    const owner = values.findLast(({ component }) => component === Owner)?.values.player;
-    const sent = this.reconcilers.filter((one) => one.isSent(true) && components.includes(one.store.component));
-    const ours = owner === this.playerId && !components.includes(ServerOnly);
-    let entity = ours ? this.#hooks.nameSpawn(sent.map(({ store }) => store.component)) : undefined;
+    let entity = predictorOf(values) === this.playerId
+      ? this.#hooks.nameSpawn(this.ecs.currentSystem!, values)
+      : undefined;
     if (entity !== undefined) this.#track(entity);
     else this.#mirror.handles.retire(entity = this.#mirror.handles.allocate());
     this.#spawned.push(entity);

@@ -1,7 +1,7 @@
-import type { ComponentType } from "../../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { AnyGame } from "../../shared/game.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
+import { describeSpawn } from "../../shared/input/spawn_origin.ts";
 import type { PredictionError } from "../client.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
 import type { OneShot, TickRecord } from "../confirmed/tick_record.ts";
@@ -13,13 +13,7 @@ import { Ledger } from "./ledger.ts";
 import { PredictedWorld, type TickHooks } from "./predicted_world.ts";
 import { Presenter } from "./presenter.ts";
 import type { SavedState } from "./saved_state.ts";
-
-interface Spawn {
-  readonly entity: Entity;
-  /** As it was spawned, which is how a replay knows it; and those still there after that tick, as the sim sends it. */
-  readonly components: readonly ComponentType[];
-  lasting: readonly ComponentType[];
-}
+import { Spawns } from "./spawns.ts";
 
 /** A look ahead is thrown away, so nothing comes of it. */
 const NO_TRACE: TickHooks = { nameSpawn: () => undefined, beforeEnd() {} };
@@ -31,18 +25,22 @@ export class Predictor {
   readonly choice: Choice;
   readonly world: PredictedWorld;
   readonly presenter: Presenter;
+  readonly spawns: Spawns;
+  readonly #game: AnyGame;
 
   readonly #mirror: Mirror;
   readonly #input: FrameStamper;
   readonly #timeline: Timeline;
   readonly #history = new Map<number, SavedState>();
-  readonly #spawns = new Ledger<Spawn>();
+
   readonly #effects = new Ledger<OneShot>();
   /** A replay waits until it is needed, so that a burst of packets costs one. */
   #needsReplay = false;
   /** After a late input: the last state that was predicted from the right controls, and the right ones since. */
   #redo: { readonly tick: number; readonly saved: SavedState; readonly controls: Controls[] } | undefined;
   #anticipatedVersion = -1;
+  /** Those that the sim has snapped on a tick that the next replay is to put right. */
+  readonly #jumped = new Set<Entity>();
 
   constructor(
     game: AnyGame,
@@ -58,9 +56,9 @@ export class Predictor {
     this.choice = new Choice(mirror, enabled);
     this.world = new PredictedWorld(game, mirror);
     this.presenter = new Presenter(game, this.world, mirror, timeline, fadeTicks);
-    mirror.matchSpawn = (confirmed) =>
-      this.#spawns.confirm(mirror.world.tick, ({ lasting }) => lasting.every((type) => confirmed.has(type)))
-        ?.entity;
+    this.#game = game;
+    this.spawns = new Spawns(mirror.handles);
+    mirror.matchSpawns = (spawns) => this.spawns.match(spawns, mirror.world.tick);
     mirror.handles.holders.push((entity) => this.world.tracked.has(entity) || this.presenter.holds(entity));
   }
 
@@ -94,6 +92,11 @@ export class Predictor {
     // Until its replay, the history is known to be wrong, and has nothing more to tell.
     const saved = this.#needsReplay ? undefined : this.#history.get(record.tick);
     if (saved === undefined || !this.#compare(saved, predicted, record, late) || late) this.#needsReplay = true;
+    if (!this.#needsReplay) return;
+    // One that was predicted on this tick, and that the sim did not make, is undone by a jump too.
+    for (const entity of [...record.snapped, ...this.#history.get(record.tick)?.snapped ?? []]) {
+      this.#jumped.add(entity);
+    }
   }
 
   /** Replays if that is needed. `time` is the predicted clock's. With `forGood`, nothing more will be confirmed. */
@@ -102,7 +105,7 @@ export class Predictor {
     if (this.#needsReplay) this.#replay(time);
     for (const old of this.#history.keys()) if (old < tick) this.#history.delete(old);
     this.#effects.expire(forGood ? Infinity : tick);
-    for (const { entity } of this.#spawns.expire(forGood ? Infinity : tick)) {
+    for (const { entity } of this.spawns.expire(forGood ? Infinity : tick)) {
       if (!this.world.ecs.isAlive(entity) && this.world.tracked.size > 1) this.world.untrack(entity);
       this.#mirror.handles.retire(entity);
     }
@@ -126,15 +129,29 @@ export class Predictor {
     this.#needsReplay = false;
     this.#anticipatedVersion = -1;
     world.rollBack(this.choice.predicted(), this.#redone(tick) ?? this.#history.get(tick));
-    this.#spawns.unplaceAll();
+    this.spawns.unplaceAll();
     this.#effects.unplaceAll();
+    const shownSnaps = this.#snapsAfter(tick);
     this.#history.clear();
     this.#history.set(tick, world.save());
     const last = world.tracked.size > 0 ? this.#input.frame : tick;
     const inputs = this.#input.sent.asBuffer();
     for (let next = tick + 1; next <= last; next++) this.#step(inputs.advance(next), true);
-    this.presenter.correct(this.#history.get(last - 1), this.#history.get(last)!, last, time);
+    // A jump that the replay has added, moved or undone is no error to fade out.
+    const snaps = this.#snapsAfter(tick);
+    const jumps = (entity: Entity): boolean => this.#jumped.has(entity) || snaps.get(entity) !== shownSnaps.get(entity);
+    this.presenter.correct(this.#history.get(last - 1), this.#history.get(last)!, last, time, jumps);
+    this.#jumped.clear();
     this.stats.rollbacks++;
+  }
+
+  /** For each entity that the history has jump after `tick`: when, as text to compare. */
+  #snapsAfter(tick: number): Map<Entity, string> {
+    const snaps = new Map<Entity, string>();
+    for (const [at, { snapped }] of this.#history) {
+      for (const entity of at > tick ? snapped : []) snaps.set(entity, `${snaps.get(entity)} ${at}`);
+    }
+    return snaps;
   }
 
   /** The sim cannot correct what it does not send, so that is worked out again from the input that really applied. */
@@ -149,16 +166,14 @@ export class Predictor {
 
   #step(controls: Controls, replaying: boolean): SavedState {
     const tick = this.world.ecs.tick + 1;
-    const spawned: Spawn[] = [];
+    const origins: number[] = [];
     const saved = this.world.step(this.#mirror.ownEntity, controls, {
-      nameSpawn: (components) => {
-        const same = (other: Spawn): boolean =>
-          other.components.length === components.length && other.components.every((type, i) => type === components[i]);
-        const known = this.#spawns.place(tick, replaying, same);
-        if (known) return known.entity;
-        const entity = this.#mirror.handles.allocate();
-        this.#spawns.add(spawned[spawned.push({ entity, components, lasting: components }) - 1], tick);
-        return entity;
+      nameSpawn: (system, values) => {
+        const { origin, labels } = describeSpawn(this.#game, system, values);
+        const ordinal = origins.filter((other) => other === origin).length;
+        const isPrompted = this.#input.rules.countEvents(controls) > 0;
+        origins.push(origin);
+        return this.spawns.name({ origin, labels, frame: tick, ordinal, isPrompted }, replaying);
       },
       beforeEnd: () => {
         for (const shot of this.#timeline.view.oneShotsIn(this.world.stores, this.world.tracked)) {
@@ -168,11 +183,6 @@ export class Predictor {
         }
       },
     });
-    for (const spawn of spawned) {
-      if (saved.entities.has(spawn.entity)) {
-        spawn.lasting = spawn.components.filter((type) => this.world.ecs.has(spawn.entity, type));
-      }
-    }
     this.#history.set(tick, saved);
     return saved;
   }

@@ -20,8 +20,6 @@ export class Presenter {
   readonly #fadeTicks: number;
   /** The entities that the timeline has been told to leave alone, and why each would leave the view. */
   readonly #claimed = new Map<Entity, EntityLeaveReason>();
-  /** Those that the sim has snapped since the last replay. */
-  readonly #snapped = new Set<Entity>();
   #motions = new Map<Entity, Map<SmoothedField, Motion>>();
   #previous: SavedState | undefined;
   #latest: SavedState | undefined;
@@ -41,9 +39,9 @@ export class Presenter {
     return this.#claimed.has(entity);
   }
 
-  confirm({ left, snapped }: TickRecord): void {
+  confirm({ left }: TickRecord): void {
     for (const [entity, reason] of left) if (this.#claimed.has(entity)) this.#claimed.set(entity, reason);
-    for (const entity of snapped) if (this.#world.tracked.has(entity)) this.#snapped.add(entity);
+
     this.#stale ||= this.#claimed.size > 0;
   }
 
@@ -58,13 +56,18 @@ export class Presenter {
   }
 
   /** Takes the last two ticks of a replay. */
-  correct(previous: SavedState | undefined, latest: SavedState, tick: number, clockTime: number): void {
+  correct(
+    previous: SavedState | undefined,
+    latest: SavedState,
+    tick: number,
+    clockTime: number,
+    jumps: (entity: Entity) => boolean,
+  ): void {
     const time = this.#timeOf(clockTime, tick);
     this.#moveTo(previous, latest, tick, (motion, before, value, entity) => {
-      motion.correct(before, value, tick, time, this.#snapped.has(entity));
+      motion.correct(before, value, tick, time, jumps(entity));
     });
     this.#time = time;
-    this.#snapped.clear();
   }
 
   /** Takes what the next tick would be, and starts toward it from the last that was drawn. */
@@ -132,8 +135,13 @@ export class Presenter {
     const returned: Entity[] = [];
     for (const [entity, reason] of this.#claimed) {
       const handedBack = !tracked.has(entity) && this.#mirror.world.isAlive(entity);
-      if (handedBack && timeline.past.isAlive(entity)) returned.push(entity);
-      else if (!tracked.has(entity) || !ecs.isAlive(entity)) timeline.view.remove(entity, handedBack ? "left" : reason);
+      if (handedBack && !timeline.past.isAlive(entity)) {
+        // It is newer than the timeline's past, so it stays as it was last drawn until that has it.
+        this.#stale = true;
+        continue;
+      }
+      if (handedBack) returned.push(entity);
+      else if (!tracked.has(entity) || !ecs.isAlive(entity)) timeline.view.remove(entity, reason);
       // What has ended stays claimed until the timeline is past it too, or that would bring it back.
       if (tracked.has(entity) || (!handedBack && timeline.holds(entity))) continue;
       this.#claimed.delete(entity);

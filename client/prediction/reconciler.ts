@@ -1,37 +1,34 @@
 import { sameBytes } from "../../proto/arrays.ts";
-import { BytesField } from "../../proto/fields/bytes_field.ts";
 import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
-import { isOneShot } from "../../proto/fields/field.ts";
-import type { PlacedField } from "../../proto/fields/layout.ts";
-import { operationsOf } from "../../proto/fields/operations.ts";
+import { clamp } from "../../proto/fields/operations.ts";
 import type { Place } from "../../proto/fields/place.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
 import { sameValue } from "../../proto/fields/values.ts";
-import { sendToOf, type WireLayout } from "../../proto/schema.ts";
+import type { ComponentSchema } from "../../proto/schema.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 
-/** Engines differ in the last bits of a sine. That is no misprediction, until it has added up. */
+/** Engines differ in the last bits of a sine. The sim's value is taken, but that is not reported as a misprediction. */
 const TOLERANCE = 1e-9;
 
 const ignore = (): void => {};
 
 function close(a: number, b: number): boolean {
-  return Math.abs(a - b) <= TOLERANCE * Math.max(1, Math.abs(b));
+  return Math.abs(a - b) <= TOLERANCE * clamp(Math.abs(b), 1, 1000);
 }
 
 /** Compares one component's predicted values with the confirmed ones, and takes those over, as far as they are sent. */
 export class Reconciler {
   readonly #confirmed: ComponentStore;
-  /** The fields that are sent, to others and to the owner. Undefined if the component itself is not. */
-  readonly #received: readonly (readonly PlacedField[] | undefined)[];
-  readonly #bytesFields = new Map<Place, BytesField>();
+  readonly #received: ComponentSchema["received"];
+  readonly #unsentColumns: readonly number[];
+  readonly #bytesFields: ComponentSchema["bytesFields"];
   readonly #scratch: Columns;
   /** The sim keeps a reference to what has died, as the prediction does, but sends null for it. */
   readonly #ifConfirmed: EntityMap;
 
   constructor(
-    { fields, layout }: WireLayout,
+    { layout, received, unsentColumns, bytesFields }: ComponentSchema,
     readonly store: ComponentStore,
     confirmed: ComponentStore,
     ifConfirmed: EntityMap,
@@ -39,33 +36,26 @@ export class Reconciler {
     this.#ifConfirmed = ifConfirmed;
     this.#confirmed = confirmed;
     this.#scratch = new Columns(layout);
-    const isTag = fields.every((field) => sendToOf(field) === "none");
-    this.#received = ["others", "owner"].map((audience) => {
-      const sent = fields.filter((field) => sendToOf(field) === "all" || sendToOf(field) === audience);
-      return sent.length > 0 || isTag ? sent.filter(({ field }) => !isOneShot(field)) : undefined;
-    });
-    for (const { place, type, field } of fields) {
-      if (!("lanes" in type)) this.#bytesFields.set(place, new BytesField(place, type, field.default));
-    }
+    this.#received = received;
+    this.#unsentColumns = unsentColumns;
+    this.#bytesFields = bytesFields;
   }
 
-  isSent(owned: boolean): boolean {
-    return this.#received[Number(owned)] !== undefined;
-  }
-
-  /** Returns whether the prediction was right. If not, it adds to `errors` how far off each part was. */
+  /** Returns whether the prediction was exactly right. It adds to `errors` how far off each part was that matters. */
   compare(predicted: Values | undefined, slot: number, owned: boolean, errors: Record<string, number>): boolean {
     const fields = this.#received[Number(owned)];
     const { members, columns, layout } = this.#confirmed;
     if (fields === undefined || (predicted === undefined && !members.has(slot))) return true;
     if (predicted === undefined || !members.has(slot)) return !(errors[layout.name] = 1);
     layout.root.store(this.#scratch, 0, predicted);
+    if (!owned) this.#copyUnsent(columns, slot, this.#scratch, 0);
     let right = true;
-    for (const { place, field } of fields) {
+    for (const { place, predictionErrors } of fields) {
       const [ours, theirs] = [place.load(this.#scratch, 0), place.load(columns, slot)];
-      if (sameValue(ours, theirs, close) || this.sameOnWire(place, ours, theirs)) continue;
+      if (sameValue(ours, theirs) || this.sameOnWire(place, ours, theirs)) continue;
       right = false;
-      for (const [name, error] of Object.entries(operationsOf(field, place.path).predictionErrors(ours, theirs))) {
+      if (sameValue(ours, theirs, close)) continue;
+      for (const [name, error] of Object.entries(predictionErrors(ours, theirs))) {
         if (!(error <= TOLERANCE)) errors[name] = error;
       }
     }
@@ -87,12 +77,19 @@ export class Reconciler {
     if (fields === undefined) return;
     if (!store.members.has(slot) || !source.members.has(slot)) store.copyFrom(source, slot);
     else {
+      this.#copyUnsent(store.columns, slot, this.#scratch, 0);
       for (const { place } of fields) {
         const value = place.load(source.columns, slot);
         // Where they agree on the wire, the prediction is the nearer to the sim's unrounded value.
         if (!this.sameOnWire(place, place.load(store.columns, slot), value)) place.store(store.columns, slot, value);
       }
+      if (!owned) this.#copyUnsent(this.#scratch, 0, store.columns, slot);
     }
     if (store.members.has(slot)) store.layout.resetOneShots(store.columns, slot);
+  }
+
+  /** Of another's entity, an unsent axis is confirmed only as its default, which says nothing of the prediction. */
+  #copyUnsent(from: Columns, fromRow: number, to: Columns, toRow: number): void {
+    for (const column of this.#unsentColumns) to.numbers[column][toRow] = from.numbers[column][fromRow];
   }
 }

@@ -10,7 +10,7 @@ import { resolveReferences } from "./references.ts";
 /** Brings a client up to date with a `ViewState`. It will do as a strategy's `handleStateUpdate`. */
 export function applyViewState(state: ViewState, target: StateTarget): void {
   const receiver = target as Receiver;
-  ((receiver.kept ??= new ViewStateCopier(receiver.mirror)) as ViewStateCopier).apply(state);
+  ((receiver.kept ??= new ViewStateCopier(receiver.mirror)) as ViewStateCopier).apply(state, receiver.news.isSyncing);
   for (const networkId of state.snapped) receiver.news.snapped.push(networkId);
 }
 
@@ -21,17 +21,21 @@ class ViewStateCopier {
   /** By NetworkId, with references as NetworkIds too, so that they can be resolved again. */
   readonly #held = new Map<number, Map<ComponentStore, Values>>();
 
+  #hasLeftovers = false;
+
   constructor(mirror: Mirror) {
     this.#mirror = mirror;
     this.#stores = new Map(mirror.stores.slice(0, -2).map((store) => [store.component.name, store]));
   }
 
-  apply({ full, own, entities, left, died }: ViewState): void {
+  apply({ full, own, entities, left, died }: ViewState, isSyncing: boolean): void {
     const mirror = this.#mirror;
-    if (full) {
+    if (full) this.#held.clear();
+    // What a full sync has not listed stands still until it ends, so that nothing flickers, and then leaves.
+    if ((this.#hasLeftovers ||= full) && !isSyncing) {
       const listed = new Set(entities.map(({ id }) => id));
-      this.#held.clear();
-      mirror.keep((networkId) => listed.has(networkId));
+      mirror.keep((networkId) => listed.has(networkId) || this.#held.has(networkId));
+      this.#hasLeftovers = false;
     }
     for (const [ids, reason] of [[left, "left"], [died, "died"]] as const) {
       for (const id of ids) if (this.#held.delete(id)) mirror.remove(id, reason);

@@ -1,4 +1,4 @@
-import { EVERY_TICK, isDue, levelOf } from "../../proto/chain/cadence.ts";
+import { EVERY_TICK, glideTicks } from "../../proto/chain/cadence.ts";
 import type { Smoother } from "../../proto/fields/smoother.ts";
 import { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
@@ -35,13 +35,11 @@ export class Glider {
     const { world, stores, exact } = this.#mirror;
     for (const [entity, glide] of this.#glides) {
       const slot = slotOf(entity);
-      if (!world.isAlive(entity) || (glide.cadence === EVERY_TICK && glide.ticksLeft === 0)) {
+      if (!world.isAlive(entity) || (glide.cadence === EVERY_TICK && glide.ticksLeft <= 1)) {
         this.#glides.delete(entity);
         continue;
       }
-      // One that is under way is never cut short, so a quicker rate is caught up with gradually.
-      if (isDue(glide.cadence, world.tick)) glide.ticksLeft = Math.max(glide.ticksLeft, 1 << levelOf(glide.cadence));
-      if (glide.ticksLeft === 0 || jumps(entity) || exact.has(slot)) glide.ticksLeft = 1;
+      glide.ticksLeft = jumps(entity) || exact.has(slot) ? 1 : glideTicks(glide.ticksLeft, glide.cadence, world.tick);
       for (const { index, shown } of this.#parts) {
         const { members, columns } = stores[index];
         if (!members.has(slot) || !shown.members.has(slot)) shown.copyFrom(stores[index], slot);
@@ -49,7 +47,7 @@ export class Glider {
       }
     }
     const changes = record();
-    for (const [entity, glide] of this.#glides) this.#step(slotOf(entity), changes, glide.ticksLeft--);
+    for (const [entity, glide] of this.#glides) this.#step(slotOf(entity), changes, glide.ticksLeft);
     return changes;
   }
 

@@ -5,6 +5,7 @@ import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import type { StoreChanges } from "../../shared/history/store_changes.ts";
+import type { EntityLeaveReason } from "../client.ts";
 import { createReplica } from "../confirmed/mirror.ts";
 import type { TickRecord } from "../confirmed/tick_record.ts";
 import { View } from "./view.ts";
@@ -18,6 +19,8 @@ export class Timeline {
   /** The confirmed state as of the last tick that the view has reached. */
   readonly past: Ecs;
   readonly stores: readonly ComponentStore[];
+  /** The time that the view shows. It is a whole tick while there is no next one to move toward. */
+  drawnTime = 0;
   readonly #smoothers: readonly Smoother[];
   readonly #recycle: (record: TickRecord) => void;
   readonly #waiting: TickRecord[] = [];
@@ -25,6 +28,8 @@ export class Timeline {
   #reached: TickRecord | undefined;
   #reachedInOneStep = false;
   #extrapolated = false;
+  /** By slot: what has left with the last record, and stays for its messages. */
+  readonly #lingering = new Map<number, [Entity, EntityLeaveReason]>();
   // The slots that are being blended, and their rows in a record.
   readonly #slots = new IntList();
   readonly #rows = new IntList();
@@ -60,7 +65,11 @@ export class Timeline {
     const record = this.#waiting.shift()!;
     const { view, past } = this;
     this.#undoExtrapolation();
-    for (const [entity, reason] of record.left) if (!view.claims.has(slotOf(entity))) view.remove(entity, reason);
+    for (const [entity, reason] of record.left) {
+      if (view.claims.has(slotOf(entity))) continue;
+      if (record.lingering.has(entity)) this.#lingering.set(slotOf(entity), [entity, reason]);
+      else view.remove(entity, reason);
+    }
     for (const entity of record.entered) {
       past.storage.create(entity);
       if (!view.claims.has(slotOf(entity))) view.add(entity);
@@ -70,9 +79,18 @@ export class Timeline {
     if (this.#reached) this.#recycle(this.#reached);
     this.#reached = record;
     this.#reachedInOneStep = record.tick === past.tick + 1;
-    past.tick = view.world.tick = record.tick;
+    this.drawnTime = past.tick = view.world.tick = record.tick;
     view.announce(record.oneShots);
     return record;
+  }
+
+  /** Call it after each step, once its messages have been delivered. */
+  removeLingering(): void {
+    if (this.#lingering.size === 0) return;
+    for (const [entity, reason] of this.#lingering.values()) this.view.remove(entity, reason);
+    this.#lingering.clear();
+    // For the references to them.
+    this.view.announce([]);
   }
 
   /** Draws what moves as of `time`, which `step` has caught up with. Across a gap in the ticks, nothing is drawn. */
@@ -82,6 +100,7 @@ export class Timeline {
     if (next !== undefined) this.#undoExtrapolation();
     if (progress <= 0) return;
     if (next?.tick === this.past.tick + 1) {
+      this.drawnTime = time;
       this.#smoothers.forEach((smoother, index) => this.#interpolate(next, index, smoother, progress));
     } else if (next === undefined && this.#reachedInOneStep) {
       this.#smoothers.forEach((smoother, index) =>
@@ -98,6 +117,7 @@ export class Timeline {
     for (let row = 0; row < length; row++) {
       const slot = items[row];
       if (!entities.alive.has(slot) || (claims.size > 0 && claims.has(slot))) continue;
+      if (this.#lingering.size > 0 && this.#lingering.has(slot)) continue;
       // A full sync writes everything, changed or not.
       const isNews = shown.onChange.any && (present.items[row] === 0 || !columns.sameRow(row, store.columns, slot));
       shown.copy(store, slot, isNews);

@@ -17,3 +17,20 @@ export function levelOf(cadence: number): number {
 export function isDue(cadence: number, tick: number): boolean {
   return ((tick ^ cadence) & ((1 << levelOf(cadence)) - 1)) === 0;
 }
+
+export function periodOf(cadence: number): number {
+  return 1 << levelOf(cadence);
+}
+
+/** The latest tick, up to `tick`, on which it is due. */
+export function lastDue(cadence: number, tick: number): number {
+  return tick - ((tick - cadence) & (periodOf(cadence) - 1));
+}
+
+/**
+ * Over how many ticks, this one included, a view spreads the way to a slow entity's latest values. `before` is what
+ * this gave for the last tick. A glide is never cut short, so a quicker rate is caught up with gradually.
+ */
+export function glideTicks(before: number, cadence: number, tick: number): number {
+  return Math.max(before - 1, isDue(cadence, tick) ? periodOf(cadence) : 1);
+}

@@ -149,6 +149,21 @@ export class ChainEncoder {
     this.table.sections[index].values.fill(UNKNOWN);
   }
 
+  /** Says that the one-shot fields of the chain's section are empty again, and that the rest is as it was. */
+  endOneShots(chain: number, index: number): void {
+    const { bytesFields, bytes, values } = this.table.sections[index];
+    if (!this.table.present.has(chain, index)) return;
+    bytesFields.forEach(({ type, defaultBytes }, field) => {
+      const at = chain * bytesFields.length + field;
+      if (!type.oneShot || sameBytes(bytes[at]!, defaultBytes)) return;
+      values[at] = UNKNOWN;
+      this.#newBytes[index].set(at, defaultBytes);
+      this.#anyNewBytes = true;
+      this.#due.set(chain, index, true);
+      this.#busy.add(chain);
+    });
+  }
+
   /** Says that the chain does not have section `index`. */
   remove(chain: number, index: number): void {
     if (!this.#wanted.has(chain, index)) return;

@@ -11,17 +11,17 @@ const LENGTH_ORDER = 2;
 
 /** A field that travels as bytes. Its type's code may fail in any way without harm to the stream. */
 export class BytesField {
-  readonly #defaultBytes: Uint8Array;
+  readonly defaultBytes: Uint8Array;
 
   constructor(readonly place: Place, readonly type: BytesType<unknown>, defaultValue: unknown) {
-    this.#defaultBytes = new Uint8Array();
-    this.#defaultBytes = this.toBytes(defaultValue, badDefault, () => badDefault(place.path, defaultValue));
+    this.defaultBytes = new Uint8Array();
+    this.defaultBytes = this.toBytes(defaultValue, badDefault, () => badDefault(place.path, defaultValue));
   }
 
   /** `toNetworkId` is left out where the value holds NetworkIds already. */
   toBytes(value: unknown, report: FaultReporter, toNetworkId?: EntityMap): Uint8Array {
     const { place, type } = this;
-    let bytes = this.#defaultBytes;
+    let bytes = this.defaultBytes;
     let altered = false;
     let cause: unknown;
     try {

@@ -3,6 +3,9 @@ import type { LaneType } from "./field_type.ts";
 import type { PlacedField } from "./layout.ts";
 import { LanesPlace, NumberPlace, type Place, RecordPlace } from "./place.ts";
 
+/** For a built-in type whose `fromLanes` also fills in keys that are not sent: those that are. */
+export const sentKeys = Symbol("sent keys");
+
 /** A double's 64 bits as they are. It has no range, so that nothing is reported twice. */
 function rawDouble(): LaneType<unknown> {
   const view = new DataView(new ArrayBuffer(8));
@@ -41,4 +44,22 @@ function numbersOf(place: Place): NumberPlace[] {
   return Object.keys(place.type.lanes).map((name, i) =>
     new NumberPlace(`${place.path}.${name}`, place.firstColumn + i)
   );
+}
+
+/**
+ * The columns that hold what a field declares unsent, such as an axis of a vector. Only an entity's owner, who needs
+ * them to predict it, is sent their exact values.
+ */
+export function unsentColumns({ type, place }: PlacedField): number[] {
+  if (!("lanes" in type && place instanceof RecordPlace)) return [];
+  // A type that computes its lanes sends the keys that it gives back.
+  const sent = (type as { [sentKeys]?: string[] })[sentKeys] ??
+    (type.fromLanes ? keysFromLanes(type) : place.keys.filter((key) => type.lanes[key]));
+  return place.parts.filter((_, i) => !sent.includes(place.keys[i])).flatMap(numbersOf).map(({ column }) => column);
+}
+
+function keysFromLanes(type: LaneType<unknown>): string[] {
+  const lanes = new Float64Array(Object.keys(type.lanes).length);
+  type.toLanes!(type.default, lanes, () => {});
+  return Object.keys(type.fromLanes!(lanes) as object);
 }

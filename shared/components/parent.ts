@@ -81,14 +81,16 @@ class ChildIndex implements Children {
  */
 export const DespawnOrphans: System = system("DespawnOrphans", (world) => {
   const orphans: Entity[] = [];
-  world.query(Parent).eachBlock((block) => {
-    const parents = block.read(Parent).entity;
-    for (const slot of block.slots) {
-      const parent = parents[slot];
-      if (parent !== null && !world.isAlive(parent)) orphans.push(block.entity(slot));
-    }
-  });
-  for (const orphan of orphans) world.despawn(orphan);
+  do {
+    for (const orphan of orphans.splice(0)) world.despawn(orphan);
+    world.query(Parent).eachBlock((block) => {
+      const parents = block.read(Parent).entity;
+      for (const slot of block.slots) {
+        const parent = parents[slot];
+        if (parent !== null && !world.isAlive(parent)) orphans.push(block.entity(slot));
+      }
+    });
+  } while (orphans.length > 0);
 }, { group: Root });
 
 definitionOf(Parent).upkeep = DespawnOrphans;

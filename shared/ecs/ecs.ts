@@ -48,6 +48,8 @@ export class Ecs implements World {
   /** The game's input, if a player controls the entity. A bot's controls are a component like any other. */
   playerControlsOn: (entity: Entity) => ComponentType | undefined = () => undefined;
 
+  /** False only in a replay of the first release. */
+  undoesFailedJoins = true;
   readonly #systems: readonly System[];
   readonly #onError: EcsOptions["onError"];
   readonly #afterSystem: EcsOptions["afterSystem"];

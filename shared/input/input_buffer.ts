@@ -6,6 +6,8 @@ export interface StampedInput {
   /** How many ticks before `frame` the player's view stood. */
   readonly viewLag: number;
   readonly controls: Controls;
+  /** Whether it refers to a predicted spawn, which an earlier input may have yet to make. */
+  readonly namesSpawn?: boolean;
 }
 
 /** How far ahead of the sim a frame may be. It bounds both the sim's buffer and what a client predicts. */
@@ -38,12 +40,21 @@ export class InputBuffer {
     this.#waiting.push(input);
   }
 
-  /** The controls for `tick`. Call it once for each. A late input applies on the first tick that has room for it. */
-  advance(tick: number): Controls {
+  /** The frame of the next input to apply, if any waits. */
+  get nextFrame(): number | undefined {
+    return this.#waiting[0]?.frame;
+  }
+
+  /**
+   * The controls for `tick`. Call it once for each. A late input applies on the first tick that has room for it.
+   * Those that apply are added to `applied`.
+   */
+  advance(tick: number, applied?: StampedInput[]): Controls {
     let controls = this.#held;
     for (let count = this.#countToApply(tick); count > 0; count--) {
       const merged = this.#rules.merged(controls, this.#waiting[0].controls);
-      if (merged === undefined) break;
+      if (merged === undefined || (this.#waiting[0].namesSpawn && this.#rules.hasEvents(controls))) break;
+      applied?.push(this.#waiting[0]);
       controls = merged;
       this.applied = this.#waiting.shift();
       this.appliedTick = tick;

@@ -30,6 +30,12 @@ export class InputRules {
       this.pressKeys.some((key) => (controls[key] as Press).presses + (controls[key] as Press).releases > 0);
   }
 
+  /** Presses, and the items of lists of events. */
+  countEvents(controls: Controls): number {
+    return this.pressKeys.reduce((count, key) => count + (controls[key] as Press).presses, 0) +
+      this.eventKeys.reduce((count, key) => count + (controls[key] as unknown[]).length, 0);
+  }
+
   /** Two inputs on one tick: the later one's state, and the events of both. Undefined if those are too many. */
   merged(earlier: Controls, later: Controls): Controls | undefined {
     if (!this.hasEvents(earlier)) return later;

@@ -8,18 +8,18 @@ export class Outbox {
   readonly #kept: Uint8Array[] = [];
   #keptBytes = 0;
   /** How many of those have been sent since the last rewind. */
-  #sentCount = 0;
+  sentCount = 0;
 
   constructor(limits: MessageLimits) {
     this.#limits = limits;
   }
 
   get hasUnsent(): boolean {
-    return this.#sentCount < this.#kept.length;
+    return this.sentCount < this.#kept.length;
   }
 
   get awaitsAcknowledgement(): boolean {
-    return this.#sentCount > 0;
+    return this.sentCount > 0;
   }
 
   get unacknowledged(): Batch {
@@ -43,14 +43,14 @@ export class Outbox {
     return true;
   }
 
-  /** As many of the unsent as one batch holds. */
-  nextBatch(): Batch {
-    const start = this.#sentCount;
-    for (let room = this.#limits.batchBytes; this.hasUnsent; this.#sentCount++) {
-      room -= this.#kept[this.#sentCount].length + ENVELOPE_OVERHEAD_BYTES;
-      if (room < 0) break;
+  /** As many of the unsent as one batch holds, up to the first that must wait. */
+  nextBatch(mustWait?: (envelope: Uint8Array) => boolean): Batch {
+    const start = this.sentCount;
+    for (let room = this.#limits.batchBytes; this.hasUnsent; this.sentCount++) {
+      room -= this.#kept[this.sentCount].length + ENVELOPE_OVERHEAD_BYTES;
+      if (room < 0 || mustWait?.(this.#kept[this.sentCount])) break;
     }
-    return { first: this.acknowledged + start, envelopes: this.#kept.slice(start, this.#sentCount) };
+    return { first: this.acknowledged + start, envelopes: this.#kept.slice(start, this.sentCount) };
   }
 
   /** Takes the other end's count of what it has received. One that is old, or too high, does no harm. */
@@ -59,11 +59,11 @@ export class Outbox {
     if (count <= 0) return;
     for (const envelope of this.#kept.splice(0, count)) this.#keptBytes -= envelope.length;
     this.acknowledged += count;
-    this.#sentCount = Math.max(0, this.#sentCount - count);
+    this.sentCount = Math.max(0, this.sentCount - count);
   }
 
   /** Counts all that is unacknowledged as unsent. */
   rewind(): void {
-    this.#sentCount = 0;
+    this.sentCount = 0;
   }
 }

@@ -34,7 +34,8 @@ export class Requests {
   lastId = 0;
   readonly #host: RequestHost;
   readonly #awaited = new Map<number, Awaited>();
-  #answering = 0;
+  /** For each request that a handler has yet to answer: what fails it. */
+  readonly answering = new Set<(failure: Failure, reason: string) => void>();
   #closed = false;
 
   constructor(host: RequestHost) {
@@ -76,10 +77,15 @@ export class Requests {
   answer(index: number, id: number, handle: (() => unknown) | undefined): void {
     const host = this.#host;
     const type = host.writer.game.messages[index] as RequestType;
-    const fail = (failure: Failure, reason: string): void =>
-      this.#postAnswer(host.writer.failure(index, id, failure, reason), type);
-    const reply = (values: unknown): void =>
-      this.#postAnswer(host.writer.withValues("reply", index, id, values ?? {}), type);
+    let isAnswered = false;
+    const finish = (envelope: Uint8Array): void => {
+      // Its sender may have been told already that no answer will come.
+      if (!isAnswered) this.#postAnswer(envelope, type);
+      isAnswered = true;
+      this.answering.delete(fail);
+    };
+    const fail = (failure: Failure, reason: string): void => finish(host.writer.failure(index, id, failure, reason));
+    const reply = (values: unknown): void => finish(host.writer.withValues("reply", index, id, values ?? {}));
     const recover = (error: unknown): void => {
       if (error instanceof RequestError && error.code === "refused" && !(error instanceof PeerError)) {
         return fail("refused", error.message);
@@ -90,13 +96,15 @@ export class Requests {
     };
 
     if (handle === undefined) return fail("unhandled", `Nothing handles ${type.name}`);
-    if (this.#answering === MAX_OPEN_REQUESTS) return fail("failed", `${MAX_OPEN_REQUESTS} requests are being handled`);
+    if (this.answering.size === MAX_OPEN_REQUESTS) {
+      return fail("failed", `${MAX_OPEN_REQUESTS} requests are being handled`);
+    }
     try {
       const result = handle();
       // A handler that answers at once is answered on the same tick.
       if (typeof (result as PromiseLike<unknown> | undefined)?.then !== "function") return reply(result);
-      this.#answering++;
-      Promise.resolve(result).then(reply).catch(recover).finally(() => this.#answering--);
+      this.answering.add(fail);
+      Promise.resolve(result).then(reply).catch(recover);
     } catch (error) {
       recover(error);
     }

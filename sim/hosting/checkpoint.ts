@@ -50,7 +50,10 @@ export function takeCheckpoint(host: HostedWorld, moves: SavedMoves, isFinal: bo
       new TypeError(`List ${component.name} in the server's components`),
     );
   }
-  if (isFinal) host.post.sort();
+  if (isFinal) {
+    for (const mailbox of host.post.mailboxes) mailbox.failUnanswered("The world moved to another sim");
+    host.post.sort(true);
+  }
   const header: CheckpointHeader = {
     ...{ format: CHECKPOINT_FORMAT, formatVersion: FORMAT_VERSION, gameVersion: server.version },
     ...{ schemaHash: schemaOf(server.game).hash, epoch, timeline, isFinal, moves, fates: roster.fates.noted },
@@ -87,6 +90,7 @@ export function restoreCheckpoint(host: HostedWorld, bytes: Uint8Array, previous
     `it has ${dropped.join(", ")}: list that in the server's components, or raise its version to drop it`,
   );
   updateStateFromSnapshot(host.world, snapshot);
+  host.tracker.nextPacketTick = host.world.tick + 1;
 
   // If another sim has claimed the world since, it may have run on from here, and its clients with it.
   const goesOn = header.isFinal && header.epoch === previousEpoch && header.schemaHash === schemaOf(game).hash;

@@ -11,6 +11,7 @@ import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { conformFields, storeValue } from "../../shared/snapshots/stored_fields.ts";
 import { serializedStores } from "../../shared/snapshots/versions.ts";
 import type { HostedWorld } from "../hosted_world.ts";
+import type { SavedMail } from "../messages/mailbox.ts";
 import type { Guest } from "../player.ts";
 
 /** An entity's components by name, as a snapshot stores them, and the tick of the world that they were in. */
@@ -30,6 +31,9 @@ export interface Traveller {
   readonly version: number;
   /** A spectator has none. */
   readonly luggage: Luggage | undefined;
+  /** These two are missing in what the first release stored. */
+  readonly mail?: SavedMail;
+  readonly heldButtons?: readonly string[];
 }
 
 /** Throws if the entity has a component that the next world could not make again. */

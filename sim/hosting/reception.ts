@@ -11,6 +11,8 @@ import { type HostingContext, Tenancy } from "./tenancy.ts";
 const BEFORE_JOIN_LIMIT_MS = 5000;
 const MAX_WAITING_JOINS = 4096;
 
+export class BeforeJoinTimeout extends Error {}
+
 /** Takes a join as far as a running world: it checks the client's terms, asks the game, and starts the world if need be. */
 export class Reception {
   readonly #context: HostingContext;
@@ -98,7 +100,7 @@ export class Reception {
     const { promise, resolve, reject } = Promise.withResolvers();
     const cancel = clock.after(
       BEFORE_JOIN_LIMIT_MS,
-      () => reject(new Error(`It took over ${BEFORE_JOIN_LIMIT_MS} ms`)),
+      () => reject(new BeforeJoinTimeout(`It took over ${BEFORE_JOIN_LIMIT_MS} ms`)),
     );
     Promise.try(() => hooks.beforeJoin!(guestOf(request), request.world)).then(resolve, reject);
     return promise.finally(cancel);

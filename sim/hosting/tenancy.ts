@@ -16,6 +16,9 @@ import { type Letter, Moves, type SavedMoves } from "./moves.ts";
 /** A last checkpoint is tried for this long, if the bus is down. */
 const SAVE_LIMIT_MS = 8000;
 const SAVE_RETRY_MS = 200;
+/** Before a handover, the world runs on for up to this long while handlers are at work on requests. */
+const ANSWER_LIMIT_MS = 2000;
+const ANSWER_POLL_MS = 20;
 
 /** What all of a sim's worlds share. */
 export interface HostingContext extends ServiceContext {
@@ -88,8 +91,14 @@ export class Tenancy {
   }
 
   /** Saves the world as it is, players and all, for another sim. */
-  handOver(): Promise<void> {
-    return this.#ending ??= this.#end(true, "handed a world over");
+  async handOver(): Promise<void> {
+    const [{ clock }, { post }] = [this.#context, this.host];
+    const isAnswering = (): boolean => post.mailboxes.values().some(({ requests }) => requests.answering.size > 0);
+    post.isWindingDown = true;
+    for (const limitMs = clock.now() + ANSWER_LIMIT_MS; this.isRunning && isAnswering() && clock.now() < limitMs;) {
+      await delay(clock, ANSWER_POLL_MS);
+    }
+    await (this.#ending ??= this.#end(true, "handed a world over"));
   }
 
   /** Sends any players away, and keeps the world only if it is persistent. */
@@ -139,6 +148,7 @@ export class Tenancy {
       session.mailbox.requests.close();
     }
     this.moves.releaseSeats();
+    host.post.isHandedOver = roster.sessions.size > 0;
     host.runHook("onStop");
     host.recorder?.stop();
     this.#replay?.close?.();

@@ -1,9 +1,11 @@
 import { type Batch, FROM_CLIENT, FROM_SIM, newIn, writeBatch } from "../../proto/batch.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
-import { decodeEnvelope, type Envelope } from "../../proto/envelope.ts";
+import { decodeEnvelope, type Envelope, mapEnvelope, withoutReferences } from "../../proto/envelope.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag } from "../../proto/packet.ts";
+import { FIRST_PROVISIONAL_ID } from "../../proto/spawn_key.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { Outbox } from "../../shared/messages/outbox.ts";
 import { Requests } from "../../shared/messages/requests.ts";
@@ -16,7 +18,21 @@ export interface SavedMail {
   readonly unacknowledged: Batch;
   readonly handled: number;
   readonly lastRequestId: number;
+  /** Both are given from a move until the client is heard from. The first is as in a welcome. */
+  readonly earlierStays?: Readonly<Record<string, number>>;
+  readonly schemaHash?: number;
 }
+
+/** How a client's names for its predicted spawns are resolved. */
+export interface SpawnNames {
+  readonly resolveSpawn: EntityMap;
+  isSpawnToCome(id: Entity, tick: number): boolean;
+}
+
+/** Of a player who is moved on again and again before its client can follow. */
+const MAX_EARLIER_STAYS = 8;
+/** How many unsent messages may have the entities that they name sent out of turn. */
+const MAX_HURRYING = 64;
 
 /** The sim's end of one player's messages. */
 export class Mailbox {
@@ -27,7 +43,15 @@ export class Mailbox {
   /** Once a player is kicked, nothing more of theirs is handled. */
   ignored = false;
 
+  /** It is `leaving` while `onLeave` runs. */
+  stage: "present" | "leaving" | "moved" = "present";
+  earlierStays: SavedMail["earlierStays"];
+  /** Told of each message as it joins the inbox. */
+  onAdmit: (envelope: Envelope) => void = () => {};
   readonly #office: PostOffice;
+  readonly #spawns: SpawnNames;
+  /** A message that names a predicted spawn waits here for that to happen, and those after it wait behind it. */
+  readonly #arrived: { readonly envelope: Envelope; readonly spawnIds: readonly Entity[] }[] = [];
   readonly #player: Player;
   readonly #inbox: Envelope[] = [];
   /** Only what has been handled is acknowledged, so a client that sends too fast is slowed, and loses nothing. */
@@ -37,7 +61,8 @@ export class Mailbox {
   #allowance = FROM_CLIENT.unacknowledgedCount;
   #allowanceTick = 0;
 
-  constructor(office: PostOffice, player: Player, readonly viewer: Viewer) {
+  constructor(office: PostOffice, player: Player, readonly viewer: Viewer, spawns: SpawnNames) {
+    this.#spawns = spawns;
     this.#office = office;
     this.#player = player;
     const { world, writer } = office;
@@ -50,33 +75,93 @@ export class Mailbox {
   }
 
   get received(): number {
-    return this.#handled + this.#inbox.length;
+    return this.#handled + this.#inbox.length + this.#arrived.length;
   }
 
   get handled(): number {
     return this.#handled;
   }
 
-  /** Takes a client's batch, and returns what is new in it. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
-  receive(batch: Batch, fromNetworkId: EntityMap): Envelope[] {
+  /** Takes a client's batch. Throws a `MalformedError`, having changed nothing, if it cannot be read. */
+  receive(batch: Batch, fromNetworkId: EntityMap): void {
     const fresh = newIn(batch, this.received);
-    if (this.#inbox.length + fresh.length > FROM_CLIENT.unacknowledgedCount) {
+    if (this.received - this.#handled + fresh.length > FROM_CLIENT.unacknowledgedCount) {
       throw new MalformedError(`more than ${FROM_CLIENT.unacknowledgedCount} messages are unacknowledged`);
     }
     const { messages } = schemaOf(this.#office.server.game);
-    const envelopes = fresh.map((bytes) => decodeEnvelope(messages, bytes, fromNetworkId));
-    for (const envelope of envelopes) this.enqueue(envelope);
-    return envelopes;
+    this.#arrived.push(...fresh.map((bytes) => {
+      const spawnIds: Entity[] = [];
+      const resolve: EntityMap = (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (spawnIds.push(id), id);
+      return { envelope: decodeEnvelope(messages, bytes, resolve), spawnIds };
+    }));
+    this.admitArrived();
+  }
+
+  /** Moves what need wait no longer to the inbox. With `all`, there will be no later chance. */
+  admitArrived(all = false): void {
+    const { world, server: { game } } = this.#office;
+    while (this.#arrived.length > 0) {
+      const { envelope, spawnIds } = this.#arrived[0];
+      if (!all && spawnIds.some((id) => this.#spawns.isSpawnToCome(id, world.tick))) return;
+      this.#arrived.shift();
+      const resolved = spawnIds.length > 0
+        ? mapEnvelope(schemaOf(game).messages, envelope, this.#spawns.resolveSpawn)
+        : envelope;
+      this.enqueue(resolved);
+      this.onAdmit(resolved);
+    }
+  }
+
+  /** Tells the client that the handlers which are still at work on its requests will not be heard. */
+  failUnanswered(cause: string): void {
+    for (const fail of this.requests.answering) fail("failed", `${cause} before the handler had answered`);
   }
 
   save(): SavedMail {
-    return { unacknowledged: this.outbox.unacknowledged, handled: this.#handled, lastRequestId: this.requests.lastId };
+    const { earlierStays, outbox: { unacknowledged }, requests: { lastId: lastRequestId } } = this;
+    const moved = earlierStays && { earlierStays, schemaHash: schemaOf(this.#office.server.game).hash };
+    return { unacknowledged, handled: this.#handled, lastRequestId, ...moved };
   }
 
-  restore({ unacknowledged, handled, lastRequestId }: SavedMail): void {
+  /**
+   * Saves it for another world. A client that would not skip repeats there gets only what was never sent.
+   * `appliedFrame` is that of the last input to apply in this `stay`.
+   */
+  saveForMove(stay: string, appliedFrame: number, skipsRepeats: boolean): SavedMail {
+    const { outbox, outbox: { unacknowledged: { first, envelopes } } } = this;
+    const { messages } = schemaOf(this.#office.server.game);
+    const skipped = skipsRepeats ? 0 : outbox.sentCount;
+    this.stage = "moved";
+    this.earlierStays = Object.fromEntries(
+      [...Object.entries(this.earlierStays ?? {}), [stay, appliedFrame]].slice(-MAX_EARLIER_STAYS),
+    );
+    return {
+      ...this.save(),
+      unacknowledged: {
+        first: first + skipped,
+        envelopes: envelopes.slice(skipped).map((bytes) => withoutReferences(messages, bytes)),
+      },
+    };
+  }
+
+  /** Does nothing with what another schema wrote: its client has to update, and starts afresh. */
+  restore({ unacknowledged, handled, lastRequestId, earlierStays, schemaHash }: SavedMail): void {
+    const { references, server: { game } } = this.#office;
+    const { hash, messages } = schemaOf(game);
+    if ((schemaHash ?? hash) !== hash) return;
+
     this.outbox.restart(unacknowledged.first);
-    for (const envelope of unacknowledged.envelopes) this.deliver(envelope);
-    [this.#handled, this.requests.lastId] = [handled, lastRequestId];
+    for (const envelope of unacknowledged.envelopes) {
+      const named: Entity[] = [];
+      decodeEnvelope(
+        messages,
+        envelope,
+        (networkId) => (named.push(this.#office.fromNetworkId(networkId) ?? 0 as Entity), null),
+      );
+      if (named.length > 0) references.set(envelope, named);
+      this.deliver(envelope);
+    }
+    [this.#handled, this.requests.lastId, this.earlierStays] = [handled, lastRequestId, earlierStays];
   }
 
   enqueue(envelope: Envelope): void {
@@ -100,16 +185,35 @@ export class Mailbox {
     this.overflowed ||= !this.outbox.add(envelope);
   }
 
-  writeTail(tail: BitWriter, fullSync: boolean): void {
+  /** The slots of the entities that the next messages name, and that the client has yet to be sent. */
+  awaitedSlots(): number[] {
+    const { sentCount, unacknowledged: { envelopes } } = this.outbox;
+    return [...new Set(envelopes.slice(sentCount, sentCount + MAX_HURRYING).flatMap((bytes) => this.#awaitedBy(bytes)))]
+      .map(slotOf);
+  }
+
+  /** What goes with this tick. A message waits for the entities that it names, or they would read as null. */
+  nextBatch(fullSync: boolean): Batch {
     // Any packet that was lost is followed by a full sync, so that is the one time to repeat.
     if (fullSync) this.outbox.rewind();
-    if (this.outbox.hasUnsent) {
+    return this.outbox.nextBatch((envelope) => this.#awaitedBy(envelope).length > 0);
+  }
+
+  writeTail(tail: BitWriter, fullSync: boolean): void {
+    const batch = fullSync || this.outbox.hasUnsent ? this.nextBatch(fullSync) : undefined;
+    if (batch?.envelopes.length) {
       tail.writeBits(TailTag.Messages, TAIL_TAG_BITS);
-      writeBatch(tail, this.outbox.nextBatch());
+      writeBatch(tail, batch);
     }
     if (this.#handled === (fullSync ? 0 : this.#lastAcknowledged)) return;
     tail.writeBits(TailTag.MessagesHandled, TAIL_TAG_BITS);
     tail.writeGolomb(this.#lastAcknowledged = this.#handled);
+  }
+
+  #awaitedBy(envelope: Uint8Array): readonly Entity[] {
+    const { world, references } = this.#office;
+    return references.get(envelope)?.filter((entity) => world.isAlive(entity) && this.viewer.awaits(slotOf(entity))) ??
+      [];
   }
 
   #handle(envelope: Envelope): void {

@@ -1,65 +1,158 @@
 import { FROM_SIM } from "../../proto/batch.ts";
+import { decodeEnvelope } from "../../proto/envelope.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import { type System, system } from "../../shared/ecs/system.ts";
+import { indexByNetworkId } from "../../shared/frames/network_index.ts";
+import { schemaOf } from "../../shared/game.ts";
 import { EnvelopeWriter } from "../../shared/messages/envelope_writer.ts";
 import type { MessageType, RequestType } from "../../shared/messages/message.ts";
 import type { Server } from "../server.ts";
 import { QueueUpdate } from "../tracker/systems/groups.ts";
+import type { Viewer } from "../tracker/viewer.ts";
+import type { WorldTracker } from "../tracker/world_tracker.ts";
 import { indexHandlers, type MessageHandler } from "./handlers.ts";
 import type { Mailbox } from "./mailbox.ts";
 
 const MAX_POSTS_PER_TICK = 1 << 17;
 
-/** Whom an envelope is for: one player, all, or the viewers of an entity. */
-type Address = Mailbox | "everyone" | { readonly entity: Entity; readonly networkId: number };
+/** The viewers of an entity. If that dies while they have messages coming, those who saw it are noted. */
+interface Viewers {
+  readonly entity: Entity;
+  witnesses?: ReadonlySet<Viewer>;
+}
+
+/** Whom an envelope is for. */
+type Address = Mailbox | "everyone" | Viewers;
+
+interface Posted {
+  readonly envelope: Uint8Array;
+  readonly address: Address;
+}
 
 /** One world's messages. All that it sends waits in one queue until the tick's views are settled, and so keeps its order. */
 export class PostOffice {
   readonly writer: EnvelopeWriter;
   readonly handlers: ReadonlyMap<number, MessageHandler>;
   readonly mailboxes = new Set<Mailbox>();
-  readonly #queue: { envelope: Uint8Array; address: Address }[] = [];
+  /** The entities that each envelope refers to, if any. */
+  readonly references = new WeakMap<Uint8Array, readonly Entity[]>();
+  /** For what was written in another sim. */
+  readonly fromNetworkId: EntityMap;
+  /** Whether the world is about to go to another sim, to which clients then send again what it has not taken. */
+  isWindingDown = false;
+  /** Whether it has gone. */
+  isHandedOver = false;
+  readonly #tracker: WorldTracker;
+  readonly #log: (message: string, type: MessageType | RequestType, error: unknown) => void;
+  readonly #queue: Posted[] = [];
+  /** Those in the queue, by NetworkId. */
+  readonly #viewers = new Map<number, Viewers>();
+  /** The NetworkIds of what has died since the last packets. Clients are still drawing those. */
+  readonly #dying = new Map<Entity, Entity>();
+  /** What the writer has been asked for since the last post. */
+  readonly #named: Entity[] = [];
 
-  /** `report` is told of what went wrong in handling a message. */
   constructor(
     readonly server: Server,
     readonly world: Ecs,
-    readonly report: (type: MessageType | RequestType, error: unknown) => void,
+    tracker: WorldTracker,
+    log: (message: string, type: MessageType | RequestType, error: unknown) => void,
   ) {
-    this.writer = new EnvelopeWriter(server.game, FROM_SIM.envelopeBytes, world.storage.toNetworkId);
+    this.#tracker = tracker;
+    this.#log = log;
+    this.fromNetworkId = indexByNetworkId(world);
+    this.writer = new EnvelopeWriter(server.game, FROM_SIM.envelopeBytes, (entity) => {
+      tracker.noticeSpawnsAndDeaths();
+      this.#named.push(entity);
+      return world.storage.toNetworkId(entity) ?? this.#dying.get(entity) ?? null;
+    });
     this.handlers = indexHandlers(server.game, server.handlers);
+    if (server.game.messages.length > 0) tracker.onDeath = (entity, networkId) => this.#noteDeath(entity, networkId);
   }
 
+  /** For what went wrong in handling a message. */
+  report(type: MessageType | RequestType, error: unknown): void {
+    this.#log("a message was not handled", type, error);
+  }
+
+  /** The address of those who see an entity. Undefined if it does not replicate. */
+  viewersOf(entity: Entity): Viewers | undefined {
+    this.#tracker.noticeSpawnsAndDeaths();
+    const networkId = this.world.storage.toNetworkId(entity);
+    if (networkId === null) return undefined;
+    if (!this.#viewers.has(networkId)) this.#viewers.set(networkId, { entity });
+    return this.#viewers.get(networkId);
+  }
+
+  /** `envelope` must be the last that the writer made. */
   post(envelope: Uint8Array, address: Address): void {
+    if (this.#named.length > 0) this.references.set(envelope, this.#named.splice(0));
+    const mailbox = isMailbox(address) ? address : undefined;
+    if (this.isHandedOver) return this.#reportUnsent(envelope, "another sim has this world now");
+    if (mailbox?.stage === "moved") return this.#reportUnsent(envelope, "the player has moved to another world");
+    if (mailbox?.stage === "leaving") return mailbox.deliver(envelope);
     if (this.#queue.length === MAX_POSTS_PER_TICK) {
       throw new RangeError(`A world may send at most ${MAX_POSTS_PER_TICK} messages a tick`);
     }
     this.#queue.push({ envelope, address });
   }
 
-  /** Puts each envelope in the outboxes of those that it is for. */
-  sort(): void {
+  /** Puts each envelope in the outboxes of those that it is for. Unless it `isFinal`, some may wait for the next tick. */
+  sort(isFinal = false): void {
+    this.#tracker.noticeSpawnsAndDeaths();
+    if (this.#dying.size > 0) this.#dying.clear();
     if (this.#queue.length === 0) return;
-    for (const { envelope, address } of this.#queue.splice(0)) {
-      if (address !== "everyone" && "deliver" in address) address.deliver(envelope);
-      else {
-        for (const mailbox of this.mailboxes) {
-          if (address === "everyone" || this.#sees(mailbox, address.entity, address.networkId)) {
-            mailbox.deliver(envelope);
-          }
-        }
-      }
+    let count = 0;
+    for (const { envelope, address } of this.#queue) {
+      if (isMailbox(address)) address.deliver(envelope);
+      else if (!this.#isUndecided(address)) {
+        for (const mailbox of this.mailboxes) if (this.#isFor(mailbox, address)) mailbox.deliver(envelope);
+      } else if (!isFinal && this.#tracker.vetting.isWorthAwaiting) break;
+      else this.#reportUnsent(envelope, "its viewers are unknown, since a system that decides them keeps throwing");
+      count++;
+    }
+    this.#queue.splice(0, count);
+    if (this.#queue.length === 0 && this.#viewers.size > 0) this.#viewers.clear();
+  }
+
+  /** Gives a player who is leaving what was waiting for it, and from now on only what is sent to it by name. */
+  dismiss(mailbox: Mailbox): void {
+    this.#tracker.noticeSpawnsAndDeaths();
+    this.mailboxes.delete(mailbox);
+    mailbox.stage = "leaving";
+    for (const { envelope, address } of this.#queue) {
+      if (!this.#isUndecided(address) && this.#isFor(mailbox, address)) mailbox.deliver(envelope);
     }
   }
 
-  /** An entity that died on this tick is still known to those who are about to see it go. */
-  #sees({ viewer }: Mailbox, entity: Entity, networkId: number): boolean {
-    if (viewer.blind) return true;
-    const replicates = this.world.storage.toNetworkId(entity) === networkId;
-    return replicates ? viewer.sight.seen.has(slotOf(entity)) : viewer.body.positionOf(networkId) >= 0;
+  #isUndecided(address: Address): boolean {
+    return !this.#tracker.vetting.passed && address !== "everyone" && !isMailbox(address) && !address.witnesses;
   }
+
+  #isFor(mailbox: Mailbox, address: Address): boolean {
+    if (address === "everyone" || isMailbox(address)) return address === "everyone" || address === mailbox;
+    const { viewer } = mailbox;
+    return viewer.blind || (address.witnesses?.has(viewer) ?? viewer.sees(slotOf(address.entity)));
+  }
+
+  #noteDeath(entity: Entity, networkId: number): void {
+    if (this.#tracker.clientsNameEntities) this.#dying.set(entity, networkId as Entity);
+    const address = this.#viewers.get(networkId);
+    if (address) address.witnesses = new Set(this.#tracker.viewers.filter((viewer) => viewer.sees(slotOf(entity))));
+  }
+
+  #reportUnsent(envelope: Uint8Array, cause: string): void {
+    const { game } = this.server;
+    const { index } = decodeEnvelope(schemaOf(game).messages, envelope, () => null);
+    this.#log("a message was not sent", game.messages[index], new Error(cause));
+  }
+}
+
+function isMailbox(address: Address): address is Mailbox {
+  return address !== "everyone" && "deliver" in address;
 }
 
 export const Post: Resource<PostOffice> = simResource("Sending messages");

@@ -24,6 +24,6 @@ export function sendToViewers<F extends Fields>(
       `Cannot send ${type.name} to the viewers of entity ${entity}: it is gone. Send it before despawning`,
     );
   }
-  const networkId = office.world.storage.toNetworkId(entity);
-  if (networkId !== null) office.post(envelope, { entity, networkId });
+  const viewers = office.viewersOf(entity);
+  if (viewers) office.post(envelope, viewers);
 }

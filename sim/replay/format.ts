@@ -13,9 +13,14 @@ export const REPLAY_FORMAT = "sightline-replay";
 /** Each later version must go on reading every earlier one. */
 export const FORMAT_VERSION = 1;
 
+/** Rises when a rule is corrected in a way that changes how a game plays out. The first release had 0. */
+export const RULES_VERSION = 1;
+
 export interface ReplayStart {
   readonly format: string;
   readonly formatVersion: number;
+  /** Default 0. */
+  readonly rulesVersion?: number;
   readonly game: string;
   readonly tickRate: number;
   readonly world: string;

@@ -18,12 +18,14 @@ import { JoinRefused } from "../player.ts";
 import type { Server } from "../server.ts";
 import { restorePlayer } from "../sessions/saved_player.ts";
 import type { Session } from "../sessions/session.ts";
+import { followFirstRules } from "./first_rules.ts";
 import {
   decodeRecord,
   FORMAT_VERSION,
   type Frame,
   REPLAY_FORMAT,
   type ReplayStart,
+  RULES_VERSION,
   type Step,
   type StoredEnvelope,
 } from "./format.ts";
@@ -52,6 +54,9 @@ export class ReplayError extends Error {
   override readonly name = "ReplayError";
 }
 
+const OTHER_RULES =
+  "another release of Sightline recorded this replay, and a rule that was corrected may be why it differs";
+
 /** Enough for what awaits a settled request to run its course. */
 const MICROTASK_TURNS = 16;
 
@@ -66,7 +71,9 @@ export async function playReplay(
     const records = readRecords(bytes);
     const first = records.next();
     expect(!first.done, "it is empty, or was cut short before its first tick");
-    const playback = new Playback(server, checkStart(server, decodeRecord(first.value as Uint8Array)), {
+    const start = checkStart(server, decodeRecord(first.value as Uint8Array));
+    const { rulesVersion = 0 } = start;
+    const playback = new Playback(server, start, {
       info() {},
       warn,
       error: warn,
@@ -76,7 +83,10 @@ export async function playReplay(
       const record = records.next();
       if (record.done) return { ...result, cutShort: record.value };
       const differing = await playback.play(decodeRecord(record.value) as Frame);
-      if (differing?.length) return { ...result, desync: differing };
+      if (differing?.length) {
+        if (rulesVersion !== RULES_VERSION) warn({ rulesVersion }, OTHER_RULES);
+        return { ...result, desync: differing };
+      }
       if (differing) result.checks++;
     }
     return result;
@@ -110,6 +120,7 @@ class Playback {
     const clock = { now: () => 0, after: () => () => {} };
     this.host = new HostedWorld(server, start.world, 0, { clock, log }, (host) => {
       const { world } = host;
+      if (!start.rulesVersion) followFirstRules(host);
       // `onStart` may have read what has changed since, so the recorded result replaces its own.
       server.hooks.onStart?.(world);
       const snapshot = decodeSnapshot(start.snapshot, {

@@ -11,7 +11,15 @@ import type { Traveller } from "../hosting/luggage.ts";
 import type { Guest, LeaveReason } from "../player.ts";
 import { savePlayer } from "../sessions/saved_player.ts";
 import type { Turn } from "../sessions/turn.ts";
-import { encodeRecord, FORMAT_VERSION, type Frame, REPLAY_FORMAT, type ReplayStart, type Step } from "./format.ts";
+import {
+  encodeRecord,
+  FORMAT_VERSION,
+  type Frame,
+  REPLAY_FORMAT,
+  type ReplayStart,
+  RULES_VERSION,
+  type Step,
+} from "./format.ts";
 
 /** Takes a replay's bytes, a whole frame at a time. */
 export type ReplayWriter = ((bytes: Uint8Array) => void) & { close?(): void };
@@ -36,6 +44,7 @@ export class Recorder {
       this.#append({
         format: REPLAY_FORMAT,
         formatVersion: FORMAT_VERSION,
+        rulesVersion: RULES_VERSION,
         game: name,
         tickRate,
         world: world.name,

@@ -9,6 +9,7 @@ import { Root } from "../../shared/ecs/schedule.ts";
 import { type System, system } from "../../shared/ecs/system.ts";
 import type { AnyGame } from "../../shared/game.ts";
 import { ChangeRecorder, type StoreChanges } from "../../shared/history/store_changes.ts";
+import { trackerOf } from "../tracker/world_tracker.ts";
 
 /** Where one entity's component is kept. */
 export interface PastRow {
@@ -30,11 +31,9 @@ export class History {
   readonly #tracks = new Map<ComponentType, Track>();
   /** In step with each track's `undo`. */
   readonly #snapped: (readonly Entity[])[] = [];
-  readonly #length: number;
 
   /** `reach` is how many ticks before the running one may be asked for. */
   constructor(readonly game: AnyGame, readonly world: Ecs, readonly reach: number) {
-    this.#length = Math.ceil(reach);
     for (const component of reach > 0 ? [NetworkId, ...game.components] : []) {
       const recorder = new ChangeRecorder(world.storage.storeOf(component));
       this.#tracks.set(component, { recorder, latest: new ComponentStore(component), undo: [] });
@@ -45,15 +44,16 @@ export class History {
     return this.#tracks.has(component);
   }
 
-  record(): void {
+  /** `length` is how many ticks to keep. It never falls. */
+  record(length: number): void {
     this.tick = this.world.tick;
-    if (this.#length === 0) return;
-    if (this.#snapped.push([...this.world.snapped]) > this.#length) this.#snapped.shift();
+    if (this.reach === 0) return;
+    if (this.#snapped.push([...this.world.snapped]) > length) this.#snapped.shift();
     for (const { recorder, latest, undo } of this.#tracks.values()) {
       const changes = recorder.record();
       if (changes) latest.layout.unshare(changes.columns, 0, changes.slots.length);
       changes?.exchangeWith(latest);
-      if (undo.push(changes) > this.#length) recorder.recycle(undo.shift());
+      if (undo.push(changes) > length) recorder.recycle(undo.shift());
     }
   }
 
@@ -75,4 +75,8 @@ export class History {
 export const Past: Resource<History> = simResource("Lag compensation");
 
 /** Ends each tick. */
-export const RecordHistory: System = system("RecordHistory", (world) => world.resource(Past).record(), { group: Root });
+export const RecordHistory: System = system(
+  "RecordHistory",
+  (world) => world.resource(Past).record(trackerOf(world).loggedTicks),
+  { group: Root },
+);

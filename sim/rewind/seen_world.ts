@@ -1,5 +1,4 @@
 import { IntList } from "../../proto/arrays.ts";
-import { Columns } from "../../proto/fields/columns.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { clamp } from "../../proto/fields/operations.ts";
 import { type ComponentType, definitionOf } from "../../shared/ecs/component.ts";
@@ -11,7 +10,9 @@ import { schemaOf } from "../../shared/game.ts";
 import type { Player } from "../player.ts";
 import type { Session } from "../sessions/session.ts";
 import type { Viewer } from "../tracker/viewer.ts";
-import { type History, Past, type PastRow } from "./history.ts";
+import { trackerOf } from "../tracker/world_tracker.ts";
+import { blend, DrawnRows, PresentRows } from "./drawn_rows.ts";
+import { type History, Past } from "./history.ts";
 
 /**
  * The world as a player saw it when making this tick's input: the entities in that view that are still alive, where
@@ -22,27 +23,34 @@ export function asSeenBy(world: World, player: Player): ReadonlyWorld {
   const history = world.resource(Past);
   const { viewer, turn } = player as Session;
   const earliest = Math.min(world.tick - history.reach, history.tick);
-  return new SeenWorld(history, viewer, clamp(world.tick - turn.viewLag, earliest, history.tick));
+  const tick = clamp(world.tick - turn.viewLag, earliest, history.tick);
+  const { slowestPeriod, followsFirstRules } = trackerOf(world);
+  const drawn = followsFirstRules
+    ? new PresentRows(history, viewer)
+    : new DrawnRows(history, viewer, Math.floor(tick), slowestPeriod, !turn.drawsWholeTicks);
+  return new SeenWorld(history, viewer, drawn, tick);
 }
 
 class SeenWorld implements ReadonlyWorld {
   readonly #history: History;
   readonly #viewer: Viewer;
   readonly #wholeTick: number;
-  readonly #scratch = new Map<ComponentType, Columns>();
+  readonly #drawn: DrawnRows;
 
-  constructor(history: History, viewer: Viewer, readonly tick: number) {
+  constructor(history: History, viewer: Viewer, drawn: DrawnRows, readonly tick: number) {
+    this.#drawn = drawn;
     this.#history = history;
     this.#viewer = viewer;
     this.#wholeTick = Math.floor(tick);
   }
 
   isAlive(entity: Entity): boolean {
-    if (!this.#viewer.visible.has(entity)) return false;
-    if (!this.#isRewound(entity, NetworkId)) return true;
-    // The slot may have held another entity then.
+    if (!this.#history.world.isAlive(entity)) return false;
+    if (!this.#isRewound(entity, NetworkId)) return this.#viewer.visible.has(entity);
+    // It may have been another entity to the client then, if it has been `ServerOnly` since.
     const then = this.#history.rowAt(NetworkId, slotOf(entity), this.#wholeTick);
-    return then?.columns.numbers[0][then.row] === this.#history.world.storage.toNetworkId(entity);
+    return then?.columns.numbers[0][then.row] === this.#history.world.storage.toNetworkId(entity) &&
+      this.#drawn.cadenceOn(entity, this.#wholeTick) !== 0;
   }
 
   has(entity: Entity, component: ComponentType): boolean {
@@ -65,20 +73,25 @@ class SeenWorld implements ReadonlyWorld {
     }
     const history = this.#history;
     if (!this.#isRewound(entity, component)) return history.world.read(entity, component);
-    const tick = this.#wholeTick;
-    const from = history.rowAt(component, slotOf(entity), tick)!;
-    const between = this.tick > tick && !history.snappedOn(entity, tick + 1);
-    const to = between ? history.rowAt(component, slotOf(entity), tick + 1) : undefined;
-    return this.#blend(component, from, to ?? from) as ValuesOf<F>;
+    const [drawn, tick, { game }] = [this.#drawn, this.#wholeTick, history];
+    const schema = schemaOf(game).components[game.components.indexOf(component)];
+    const from = drawn.rowAt(entity, component, tick)!;
+    const moves = schema && this.tick > tick && drawn.cadenceOn(entity, tick + 1) !== 0 &&
+      !drawn.jumpedOn(entity, tick + 1);
+    const to = moves ? drawn.rowAt(entity, component, tick + 1) : undefined;
+    const { columns, row } = to && to.columns !== from.columns ? blend(schema, from, to, this.tick % 1, from) : from;
+    return definitionOf(component).layout.root.load(columns, row) as ValuesOf<F>;
   }
 
   query(...components: ComponentType[]): ReadonlyQuery {
     const slots = new IntList();
     this.#viewer.sight.seen.appendTo(slots);
     const { entities } = this.#history.world.storage;
-    const seen = slots.toArray().map((slot) => entities.at(slot));
+    const changed = [...this.#drawn.changed].filter((entity) => entities.isAlive(entity));
+    const seen = [...new Set([...slots.toArray().map((slot) => entities.at(slot)), ...changed])]
+      .sort((a, b) => slotOf(a) - slotOf(b));
     return this.#listed(
-      seen.filter((entity) => components.every((type) => this.#holds(entity, type)) && this.isAlive(entity)),
+      seen.filter((entity) => this.isAlive(entity) && components.every((type) => this.#holds(entity, type))),
     );
   }
 
@@ -98,21 +111,6 @@ class SeenWorld implements ReadonlyWorld {
 
   #holds(entity: Entity, component: ComponentType): boolean {
     if (!this.#isRewound(entity, component)) return this.#history.world.has(entity, component);
-    return this.#history.rowAt(component, slotOf(entity), this.#wholeTick) !== undefined;
-  }
-
-  #blend(component: ComponentType, from: PastRow, to: PastRow): unknown {
-    const { layout } = definitionOf(component);
-    if (from.columns === to.columns) return layout.root.load(from.columns, from.row);
-    const { game } = this.#history;
-    const columns = this.#scratch.get(component) ?? new Columns(layout);
-    this.#scratch.set(component, columns);
-    columns.copyRow(0, from.columns, from.row);
-    const [a, b, out] = [from, to, { columns, row: 0 }].map(({ columns, row }) => ({
-      columns,
-      rows: Int32Array.of(row),
-    }));
-    schemaOf(game).components[game.components.indexOf(component)]?.smoother.blend(a, b, out, 1, this.tick % 1);
-    return layout.root.load(columns, 0);
+    return this.#drawn.has(entity, component, this.#wholeTick);
   }
 }

@@ -2,11 +2,14 @@ import { SEQUENCE_MASK, ServerKind } from "../../proto/packet.ts";
 import type { HostedWorld } from "../hosted_world.ts";
 import type { PacketWriter } from "../tracker/packet_writer.ts";
 import type { Viewer } from "../tracker/viewer.ts";
+import { SendWindow } from "./send_window.ts";
 import type { Session } from "./session.ts";
 
 /** A viewer is paused once this much of its packets is unacknowledged, so nothing piles up on the way to it. */
 const WINDOW_SECONDS = 3;
-/** A paused client that never catches up is given up after this long. */
+/** Time spent on a burst does not count, up to this. Sequence numbers would be ambiguous past 65,536. */
+const MAX_EXCUSED_TICKS = 1 << 14;
+/** A paused client that acknowledges nothing more is given up after this long. */
 const MAX_PAUSE_SECONDS = 30;
 /** A full sync is dear, so a client gets one on request at most this often. */
 const RESYNC_INTERVAL_SECONDS = 0.25;
@@ -14,8 +17,12 @@ const RESYNC_INTERVAL_SECONDS = 0.25;
 const SNAPSHOT_INTERVAL_SECONDS = 1;
 
 const ROUND_TRIP_CREEP_TICKS = 0.05;
+/** A quarter of what a gateway holds for one socket. */
+const MOST_WINDOW_BYTES = 1 << 20;
+/** View states take many times the bytes, so less is on its way at once. Yet only a large world's first is split. */
+const VIEW_STATE_WINDOW_BYTES = 256 * 1024;
 
-/** Decides, from a client's acknowledgements, when its viewer is paused and when it gets a full sync. */
+/** Decides, from a client's acknowledgements, how fast it is sent new entities, when it is paused, and when it gets a full sync. */
 export class FlowControl {
   /** The least lately, since a client acknowledges only when it has something to send. */
   roundTripTicks: number | undefined;
@@ -25,9 +32,14 @@ export class FlowControl {
   readonly #tickRate: number;
   readonly #resyncIntervalTicks: number;
   readonly #stats: Session["stats"];
+  readonly #window: SendWindow;
   #acknowledged: number;
+  #lastHeardTime: number;
+  /** How much of what is unacknowledged has been waiting behind bursts. */
+  #excusedTicks = 0;
   #resyncWanted = false;
   #pausedTicks = 0;
+  #stalledTicks = 0;
   #sequenceAtPause = 0;
 
   constructor({ viewer, stats }: Session, host: HostedWorld) {
@@ -35,32 +47,62 @@ export class FlowControl {
     this.#viewer = viewer;
     this.#packets = tracker.packets;
     this.#stats = stats;
+    this.#window = new SendWindow(tickRate);
     this.#acknowledged = viewer.sequence;
+    this.#lastHeardTime = host.time;
     this.#tickRate = tickRate;
     this.#resyncIntervalTicks = (frameSync ? SNAPSHOT_INTERVAL_SECONDS : RESYNC_INTERVAL_SECONDS) * tickRate;
   }
 
   get stalled(): boolean {
-    return this.#pausedTicks > MAX_PAUSE_SECONDS * this.#tickRate;
+    return this.#stalledTicks > MAX_PAUSE_SECONDS * this.#tickRate;
+  }
+
+  /** How many bytes of new entities the next packet may bring. */
+  windowBytes(inViewStates: boolean): number {
+    const window = this.#window;
+    return inViewStates
+      ? window.roomWithin(VIEW_STATE_WINDOW_BYTES, VIEW_STATE_WINDOW_BYTES)
+      : window.roomWithin(0, MOST_WINDOW_BYTES);
+  }
+
+  /** Takes the length of the packet that was last numbered. */
+  noteSent(bytes: number): void {
+    const { sequence, pacer } = this.#viewer;
+    this.#window.noteSent(sequence, this.#host.world.tick, bytes, pacer.arrivalBytes, pacer.backlog !== undefined);
+    pacer.arrivalBytes = 0;
   }
 
   acknowledge(wireSequence: number, wantsResync: boolean): void {
     const { sequence, lastFullSyncSequence } = this.#viewer;
     const acknowledged = sequence - ((sequence - wireSequence) & SEQUENCE_MASK);
-    const ticks = sequence - acknowledged + this.#host.time - this.#host.world.tick;
-    this.roundTripTicks = Math.min(ticks, (this.roundTripTicks ?? Infinity) + ROUND_TRIP_CREEP_TICKS);
-    this.#acknowledged = Math.max(this.#acknowledged, acknowledged);
+    const { time, world } = this.#host;
+    const ticks = sequence - acknowledged + time - world.tick;
+    // A queue of our own making is not the link's delay.
+    const creepTicks = this.#window.isIdle ? ROUND_TRIP_CREEP_TICKS : 0;
+    this.roundTripTicks = Math.min(ticks, (this.roundTripTicks ?? Infinity) + creepTicks);
+    if (acknowledged > this.#acknowledged) {
+      this.#acknowledged = acknowledged;
+      this.#stalledTicks = 0;
+      // It may have had the packet ever since it last spoke.
+      this.#window.acknowledge(acknowledged, time, this.roundTripTicks + time - this.#lastHeardTime);
+    }
+    this.#lastHeardTime = time;
     // A request is repeated until it is met. One made before the last full sync arrived is met by that.
     this.#resyncWanted = wantsResync && acknowledged >= lastFullSyncSequence;
   }
 
   beforeTick(): void {
     const viewer = this.#viewer;
+    const lagTicks = viewer.sequence - this.#acknowledged;
+    const awaitsBurst = this.#window.awaitBurst(this.#acknowledged) && this.#excusedTicks < MAX_EXCUSED_TICKS;
+    this.#excusedTicks = Math.min(this.#excusedTicks + Number(awaitsBurst), lagTicks);
+    if (viewer.paused && !awaitsBurst) this.#stalledTicks++;
     if (viewer.paused && this.#acknowledged > this.#sequenceAtPause) {
       viewer.paused = false;
       this.#pausedTicks = 0;
       this.#countResync();
-    } else if (!viewer.paused && viewer.sequence - this.#acknowledged > WINDOW_SECONDS * this.#tickRate) {
+    } else if (!viewer.paused && lagTicks - this.#excusedTicks > WINDOW_SECONDS * this.#tickRate) {
       viewer.paused = true;
       viewer.clear();
       this.#sequenceAtPause = viewer.sequence;

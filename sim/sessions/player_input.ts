@@ -6,12 +6,17 @@ import type { ValueSnapshot } from "../../proto/fields/value_codec.ts";
 import { decodeInputFrames } from "../../proto/input_frames.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../proto/packet.ts";
+import { FIRST_PROVISIONAL_ID, frameOfProvisionalId } from "../../proto/spawn_key.ts";
+import type { Entity } from "../../shared/ecs/entity.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
-import { InputBuffer, MAX_LEAD_SECONDS } from "../../shared/input/input_buffer.ts";
+import { InputBuffer, MAX_LEAD_SECONDS, type StampedInput } from "../../shared/input/input_buffer.ts";
 import type { Controls, InputRules } from "../../shared/input/input_rules.ts";
+import type { PredictedSpawns } from "./predicted_spawns.ts";
 
 /** After this long without a message the controls go neutral, so that a player who is cut off stops running. */
 const SILENCE_SECONDS = 0.5;
+/** A button that is down stays down for this long while a client finds its new sim, or it would be pressed anew. */
+const FIRST_WORD_SECONDS = 3;
 const MAX_WAITING = 512;
 const MAX_ARRIVALS_PER_PACKET = 4;
 
@@ -19,7 +24,11 @@ const MAX_ARRIVALS_PER_PACKET = 4;
 export class PlayerInput {
   readonly #game: AnyGame;
   readonly #rules: InputRules;
+  readonly #spawns: PredictedSpawns;
   #buffer: InputBuffer;
+  readonly #applied: StampedInput[] = [];
+  /** Whether the client has said nothing since `restore`. */
+  #isExpected = false;
   /** That of the buffers before this one. */
   #earlierAppliedFrame = 0;
   /** Frames that came since the last packet, and when, in ticks. */
@@ -28,7 +37,9 @@ export class PlayerInput {
   #latestFrame = 0;
   #lastHeardTime = 0;
 
-  constructor(game: AnyGame, rules: InputRules) {
+  constructor(game: AnyGame, rules: InputRules, spawns: PredictedSpawns) {
+    this.#spawns = spawns;
+    spawns.applied = this.#applied;
     this.#game = game;
     this.#rules = rules;
     this.#last = rules.layout.defaults;
@@ -37,6 +48,16 @@ export class PlayerInput {
 
   get appliedFrame(): number {
     return this.#buffer.applied?.frame ?? this.#earlierAppliedFrame;
+  }
+
+  /** The names of the buttons that are down. */
+  get heldButtons(): string[] {
+    return this.#rules.pressKeys.filter((key) => (this.#last[key] as Press).down);
+  }
+
+  /** For a player from another world, who was holding these buttons there. */
+  arrive(heldButtons: readonly string[], time: number): void {
+    this.restore(this.#neutralBut(heldButtons), 0, time);
   }
 
   /** For a new connection, whose frames start afresh. The controls hold until it speaks. */
@@ -53,6 +74,18 @@ export class PlayerInput {
     this.#buffer = new InputBuffer(this.#rules, this.#last = controls);
     [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
     this.#arrivals.length = 0;
+    this.#isExpected = true;
+  }
+
+  /** The living entity that one of the client's provisional ids names, or null. Any other number is a handle already. */
+  readonly resolveSpawn: EntityMap = (id) => id < FIRST_PROVISIONAL_ID ? id : this.#spawns.find(id) ?? null;
+
+  /** Whether a provisional id names a spawn that the next tick, or a later one, may yet make. */
+  isSpawnToCome(id: Entity, tick: number): boolean {
+    if (id < FIRST_PROVISIONAL_ID || this.#spawns.has(id)) return false;
+    const frame = frameOfProvisionalId(id, tick);
+    if (frame > tick) return frame <= tick + 2 + MAX_LEAD_SECONDS * this.#game.tickRate;
+    return (this.#buffer.nextFrame ?? Infinity) <= frame;
   }
 
   /** How far before `tick` the player says that the view stood when it made those controls. */
@@ -69,8 +102,16 @@ export class PlayerInput {
     const fresh = decodeInputFrames(codec, last, frames)
       .filter(({ frame }) => frame > this.#latestFrame && frame <= farthest)
       .slice(0, MAX_WAITING - this.#buffer.size)
-      .map(({ frame, viewLag, snapshot }) => ({ frame, viewLag, controls: codec.admit(snapshot, fromNetworkId) }));
+      .map(({ frame, viewLag, snapshot }) => {
+        let namesSpawn = false;
+        const controls = codec.admit(
+          snapshot,
+          (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
+        );
+        return { frame, viewLag, controls, namesSpawn };
+      });
     this.#lastHeardTime = time;
+    this.#isExpected &&= fresh.length === 0;
     if (fresh.length === 0) return 0;
     for (const input of fresh) this.#buffer.add(input);
     this.#latestFrame = fresh.at(-1)!.frame;
@@ -82,6 +123,7 @@ export class PlayerInput {
   /** For a client that keeps no clock: its controls, if it sent any, are for the next tick. */
   receiveAtOnce(snapshot: ValueSnapshot | undefined, time: number, fromNetworkId: EntityMap): void {
     this.#lastHeardTime = time;
+    this.#isExpected = false;
     if (snapshot === undefined) return;
     if (this.#buffer.size === MAX_WAITING) throw new MalformedError(`more than ${MAX_WAITING} inputs are waiting`);
     const controls = schemaOf(this.#game).input.admit(snapshot, fromNetworkId);
@@ -90,9 +132,16 @@ export class PlayerInput {
 
   /** The controls for `tick`. Call it once for each. */
   advance(tick: number): Controls {
-    const controls = this.#buffer.advance(tick);
-    const silent = tick - 1 - this.#lastHeardTime > SILENCE_SECONDS * this.#game.tickRate;
-    let next = silent && this.#buffer.appliedTick !== tick ? this.#rules.layout.defaults : controls;
+    const applied = this.#applied;
+    if (applied.length > 0) applied.length = 0;
+    let next = this.#buffer.advance(tick, applied);
+    if (this.#buffer.applied?.namesSpawn || (applied.length > 1 && applied.some(({ namesSpawn }) => namesSpawn))) {
+      next = schemaOf(this.#game).input.mapEntities(next, this.resolveSpawn);
+    }
+    const silentSeconds = (tick - 1 - this.#lastHeardTime) / this.#game.tickRate;
+    if (silentSeconds > SILENCE_SECONDS && this.#buffer.appliedTick !== tick) {
+      next = this.#neutralBut(this.#isExpected && silentSeconds <= FIRST_WORD_SECONDS ? this.heldButtons : []);
+    }
     const { pressKeys } = this.#rules;
     for (let i = 0; i < pressKeys.length; i++) next = this.#balance(next, pressKeys[i]);
     return this.#last = next;
@@ -109,6 +158,13 @@ export class PlayerInput {
         writeArrival(tail, arrival, tick);
       }
     }
+  }
+
+  #neutralBut(heldButtons: readonly string[]): Controls {
+    const { pressKeys, layout: { defaults } } = this.#rules;
+    const held = pressKeys.filter((key) => heldButtons.includes(key));
+    if (held.length === 0) return defaults;
+    return { ...defaults, ...Object.fromEntries(held.map((key) => [key, { down: true, presses: 0, releases: 0 }])) };
   }
 
   /** Makes a button's counts account for how it moved, which they do not on either side of a silence. */

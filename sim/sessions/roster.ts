@@ -74,7 +74,7 @@ export class Roster {
       });
     } catch (error) {
       // An entity that was there before is not the player's to take along.
-      if (!referee) session.control(null);
+      if (!referee && world.undoesFailedJoins) session.control(null);
       this.#discard(session);
       throw error;
     }
@@ -85,13 +85,15 @@ export class Roster {
   /** Throws, having changed nothing, if the traveller's components do not fit this version of the game. */
   arrive(traveller: Traveller): void {
     const host = this.#host;
-    const { guest, secret, generation, connected, from, luggage, version } = traveller;
+    const { guest, secret, generation, connected, from, luggage, version, mail, heldButtons = [] } = traveller;
     const values = luggage && unpackLuggage(host, luggage, version);
     host.recorder?.arrive(traveller);
     const rival = this.ofUser(guest.user);
     if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
     const session = new Session(host, ++host.world.resource(PlayerIds).last, guest);
     [session.generation, session.connected] = [generation, connected];
+    if (mail) session.mailbox.restore(mail);
+    session.input.arrive(heldButtons, host.world.tick);
     session.control(values ? host.world.spawn(...values) : null);
     this.enrol(session, secret);
     host.runHook("onArrive", session, from);
@@ -126,6 +128,7 @@ export class Roster {
   }
 
   leave(session: Session, leaveReason: LeaveReason, code: number, reason: string): void {
+    session.mailbox.admitArrived(true);
     this.#host.recorder?.leave(session.id, leaveReason);
     this.#remove(session, leaveReason, code, reason);
   }
@@ -168,6 +171,7 @@ export class Roster {
     // A player's last words count.
     this.#host.world.runHook(() => session.mailbox.handleInbox());
     this.#strikeOff(session, leaveReason);
+    session.line?.sendLastMessages();
     // The close may be lost, and the client must not come back in because of that.
     if (leaveReason === "kicked") this.fates.note(session.secret, { code, reason });
     this.#discard(session, leaveReason !== "lost")?.close(code, reason);
@@ -182,7 +186,9 @@ export class Roster {
     this.#strikeOff(session, "moved");
     // Again, since `onLeave` may take off what should not go.
     pack();
-    const { guest, secret, generation, connected } = session;
+    const { guest, secret, generation, connected, mailbox, input } = session;
+    mailbox.failUnanswered("The player moved to another world");
+    session.line?.sendLastMessages();
     this.fates.note(secret, { world: to });
     const traveller = {
       guest,
@@ -192,13 +198,15 @@ export class Roster {
       from: host.world.name,
       luggage,
       version: host.server.version,
+      mail: mailbox.saveForMove(session.stay, input.appliedFrame, session.revision > 0),
+      heldButtons: input.heldButtons,
     };
     this.departures.push({ to, traveller, seat: this.#discard(session, true) });
   }
 
   #strikeOff(session: Session, reason: LeaveReason): void {
     const host = this.#host;
-    host.post.mailboxes.delete(session.mailbox);
+    host.post.dismiss(session.mailbox);
     this.sessions.delete(session.id);
     this.leaveCount++;
     this.#bySecret.delete(session.secret);

@@ -23,8 +23,10 @@ export interface SavedPlayer {
     /** Null where the component is removed. */
     readonly overrides: readonly (readonly [entity: Entity, component: string, values: unknown])[];
   };
-  /** Only in a handover. After a crash, the client may have had some of it already. */
+  /** Only in a handover, or just after a move. Otherwise the client may have had some of it since. */
   readonly mail: SavedMail | undefined;
+  /** Only in a handover: the slots of what it saw. */
+  readonly seen?: readonly number[];
 }
 
 export function savePlayer(session: Session, withMail: boolean): SavedPlayer {
@@ -37,7 +39,8 @@ export function savePlayer(session: Session, withMail: boolean): SavedPlayer {
     ...{ id, guest, secret, generation, connected, absentSinceTick, kickReason, destination },
     appliedFrame: session.input.appliedFrame,
     viewer: { ...choices, overrides },
-    mail: withMail ? session.mailbox.save() : undefined,
+    mail: withMail || session.mailbox.earlierStays ? session.mailbox.save() : undefined,
+    ...withMail && { seen: session.viewer.saveSeen() },
   };
 }
 
@@ -64,6 +67,7 @@ export function restorePlayer(host: HostedWorld, saved: SavedPlayer, withMail: b
     ? world.read<Fields>(entity, game.input)
     : undefined;
   session.input.restore(inputRules.held(controls ?? inputRules.layout.defaults), saved.appliedFrame, world.tick);
-  if (withMail && mail) session.mailbox.restore(mail);
+  if (mail && (withMail || mail.earlierStays)) session.mailbox.restore(mail);
+  if (withMail && saved.seen) session.viewer.restoreSeen(saved.seen);
   host.roster.enrol(session, saved.secret);
 }

@@ -1,3 +1,4 @@
+import { stayOf } from "../../proto/control.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { describeValue } from "../../proto/fields/values.ts";
 import { isWorldPattern } from "../../proto/world_name.ts";
@@ -12,6 +13,7 @@ import type { Guest, Player } from "../player.ts";
 import type { Viewer } from "../tracker/viewer.ts";
 import type { Line } from "./line.ts";
 import { PlayerInput } from "./player_input.ts";
+import { PredictedSpawns } from "./predicted_spawns.ts";
 import { firstTurn, type Turn } from "./turn.ts";
 
 /** One player's stay in a world, through any number of connections. */
@@ -22,12 +24,15 @@ export class Session implements Player {
   readonly viewer: Viewer;
   readonly input: PlayerInput;
   readonly mailbox: Mailbox;
+  readonly spawns: PredictedSpawns;
   readonly stats = { lateInputs: 0, resyncs: 0 };
   /** Whoever has it may resume. */
   secret = "";
   /** That of the latest connection. An earlier one can neither take the player back nor end its stay. */
   generation = 0;
   line: Line | undefined;
+  /** Of the protocol, on the latest connection. */
+  revision = 0;
   /** It stays true for a while with no line, when the client is expected from another sim. */
   connected = true;
   /** When it last lost its line. */
@@ -43,8 +48,10 @@ export class Session implements Player {
     this.#host = host;
     [this.name, this.user, this.claims] = [name, user, claims];
     this.viewer = host.tracker.addViewer(id, host.server);
-    this.input = new PlayerInput(host.server.game, host.inputRules);
-    this.mailbox = new Mailbox(host.post, this, this.viewer);
+    this.spawns = new PredictedSpawns(host.world, host.inputRules);
+    this.input = new PlayerInput(host.server.game, host.inputRules, this.spawns);
+    this.mailbox = new Mailbox(host.post, this, this.viewer, this.input);
+    this.mailbox.onAdmit = (envelope) => host.recorder?.message(id, envelope);
     host.post.mailboxes.add(this.mailbox);
     this.turn = firstTurn(host.inputRules.layout.defaults);
     this.absentSinceTick = host.world.tick;
@@ -56,6 +63,11 @@ export class Session implements Player {
 
   get guest(): Guest {
     return { name: this.name, user: this.user, claims: this.claims };
+  }
+
+  /** As a welcome names it. */
+  get stay(): string {
+    return stayOf({ world: this.#host.world.name, timeline: this.#host.timeline, playerId: this.id });
   }
 
   control(entity: Entity | null): void {
@@ -107,13 +119,32 @@ export class Session implements Player {
   takeTurn(): void {
     const { viewer, input, line, turn: last } = this;
     const tick = this.#host.world.tick + 1;
+    this.spawns.settle();
+    this.mailbox.admitArrived();
     const controls = input.advance(tick);
-    const { requestedRadius, predictsOwned, exceptions } = line?.beforeTick() ?? last;
+    const { requestedRadius, predictsOwned, exceptions, drawsWholeTicks, hasRates, windowBytes, hurried, linkBytes } =
+      line?.beforeTick() ?? last;
     const paused = viewer.paused || line === undefined, cleared = viewer.needsFullSync, viewLag = input.viewLag(tick);
     const isSame = controls === last.controls && viewLag === last.viewLag && paused === last.paused &&
       cleared === last.cleared && requestedRadius === last.requestedRadius && predictsOwned === last.predictsOwned &&
-      exceptions === last.exceptions;
-    if (!isSame) this.turn = { controls, viewLag, requestedRadius, predictsOwned, exceptions, paused, cleared };
+      exceptions === last.exceptions && drawsWholeTicks === last.drawsWholeTicks && hasRates === last.hasRates &&
+      windowBytes === last.windowBytes && hurried === last.hurried && linkBytes === last.linkBytes;
+    if (!isSame) {
+      this.turn = {
+        controls,
+        viewLag,
+        paused,
+        cleared,
+        requestedRadius,
+        predictsOwned,
+        exceptions,
+        drawsWholeTicks,
+        hasRates,
+        windowBytes,
+        hurried,
+        linkBytes,
+      };
+    }
     this.#host.recorder?.turn(this.id, this.turn, last);
   }
 
@@ -124,6 +155,11 @@ export class Session implements Player {
     viewer.requestedRadius = turn.requestedRadius;
     viewer.choosePredicted(turn.predictsOwned, turn.exceptions);
     viewer.paused = turn.paused;
+    const { pacer } = viewer;
+    pacer.hasRates = turn.hasRates;
+    pacer.windowBytes = turn.windowBytes;
+    pacer.hurried = turn.hurried;
+    pacer.linkBytes = turn.linkBytes;
     if (turn.cleared && !viewer.needsFullSync) viewer.clear();
   }
 }

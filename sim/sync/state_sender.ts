@@ -1,5 +1,5 @@
 import { BitWriter } from "../../proto/bit_stream.ts";
-import { type EntityUpdates, MAX_STATE_BYTES, writeStateHeader } from "../../proto/packet.ts";
+import { type EntityUpdates, MAX_STATE_BYTES, TAIL_TAG_BITS, TailTag, writeStateHeader } from "../../proto/packet.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { StateSending, StateSource, ViewState } from "../../shared/sync/strategy.ts";
 import type { HostedWorld } from "../hosted_world.ts";
@@ -26,6 +26,9 @@ export class StateSender implements StateSource, ViewerLink {
   #strategy: StateSending;
   #changes: ViewChanges | undefined;
   #updates: EntityUpdates | undefined;
+  /** Whether the view states that have been taken lack some of the last full sync, and whether the next will. */
+  #isSyncing = false;
+  #hasMoreToSync = false;
   /** Set from when this tick's packet is due until it is sent. */
   #due: { readonly fullSync: boolean; state?: Uint8Array } | undefined;
 
@@ -46,6 +49,7 @@ export class StateSender implements StateSource, ViewerLink {
   /** A full sync must come next. */
   use(index: number): void {
     this.#strategy = this.#host.server.strategies[this.index = index];
+    this.#isSyncing = false;
     this.#changes = this.carries === "viewStates" ? new ViewChanges(schemaOf(this.#host.server.game)) : undefined;
   }
 
@@ -74,11 +78,16 @@ export class StateSender implements StateSource, ViewerLink {
     if (viewer.blind && !viewer.paused) this.#due = { fullSync: viewer.countPacket() };
     const due = this.#due;
     if (due === undefined) return;
+    this.#hasMoreToSync = this.#changes !== undefined && viewer.pacer.isSyncing;
+    this.#isSyncing ||= this.#hasMoreToSync;
     this.#strategy.sendState(this);
     this.#due = undefined;
     const packet = new BitWriter(32);
     const start = due.fullSync ? { tick: this.tick, strategy: this.index } : undefined;
-    const writeTail = (tail: BitWriter): void => this.#link.writeTail(tail, due.fullSync);
+    const writeTail = (tail: BitWriter): void => {
+      if (this.#isSyncing) tail.writeBits(TailTag.Syncing, TAIL_TAG_BITS);
+      this.#link.writeTail(tail, due.fullSync);
+    };
     writeStateHeader(packet, viewer.sequence, start, this.#link.isPlain ? undefined : writeTail);
     if (due.state) packet.writeBytes(due.state);
     this.#link.sendBytes(packet.toBytes());
@@ -90,7 +99,9 @@ export class StateSender implements StateSource, ViewerLink {
 
   takeViewState(): ViewState {
     const state = (this.#due && this.#changes || this.#refuse("takeViewState")).take(this.tick);
-    return this.#link.isPlain ? { ...state, ...this.#link.plainTail(state.full) } : state;
+    this.#isSyncing = this.#hasMoreToSync;
+    if (!this.#link.isPlain) return state;
+    return { ...state, ...this.#link.plainTail(state.full), ...this.#isSyncing && { syncing: true } };
   }
 
   takeFrame(): Uint8Array {

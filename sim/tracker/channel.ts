@@ -1,6 +1,6 @@
 import { BitSet, grown, IntList } from "../../proto/arrays.ts";
 import type { BlockChanges } from "../../proto/chain/block.ts";
-import { EVERY_TICK, isDue } from "../../proto/chain/cadence.ts";
+import { EVERY_TICK, isDue, lastDue } from "../../proto/chain/cadence.ts";
 import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
 import { SetChanges } from "../../proto/chain/known_set.ts";
 import type { Columns } from "../../proto/fields/columns.ts";
@@ -10,11 +10,29 @@ import type { BlockSchema } from "../../proto/schema.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
-import type { AnyGame } from "../../shared/game.ts";
+import { type AnyGame, schemaOf } from "../../shared/game.ts";
+import { AxisMask } from "./axis_mask.ts";
 import { ListPool } from "./list_pool.ts";
 
 /** What one viewer is shown of an entity instead of the truth: a component's one row of values, or null for none. */
 export type Overrides = Map<ComponentType, Columns | null>;
+
+/** Which of an entity's chains a viewer is to follow. */
+export interface ChainChoice {
+  overrides: Overrides | undefined;
+  cadence: number;
+  /** Only an owner is sent the exact values of axes that are declared unsent. */
+  isOwner: boolean;
+}
+
+/** Where one section's values come from. */
+interface Source {
+  readonly store: ComponentStore;
+  readonly watcher: Watcher;
+  /** The slow chains whose entities were written since they were last due. */
+  readonly unsampled: BitSet;
+  readonly mask: AxisMask | undefined;
+}
 
 const NONE = -1;
 
@@ -34,8 +52,13 @@ export class Channel {
   /** What its feeds share: the changes that wait for their next packets, and those of the block being written. */
   readonly changeLists = new ListPool();
   readonly block: BlockChanges = { ...new SetChanges(), switches: new IntList(), arrivalBits: 0 };
-  /** By section. `unsampled` is the slow chains whose entities were written since they were last due. */
-  readonly #sources: { readonly store: ComponentStore; readonly watcher: Watcher; readonly unsampled: BitSet }[];
+  /** By section. */
+  readonly #sources: readonly Source[];
+  readonly #hasMasks: boolean;
+  /** The chains that have the masks applied. */
+  readonly #masked = new BitSet();
+  #tick = 0;
+  #openedOn = new Float64Array(0);
   readonly #written = new IntList();
   /** Chains whose values alone have changed, and their slots. */
   readonly #plainChains = new IntList();
@@ -58,8 +81,11 @@ export class Channel {
     this.encoder = new ChainEncoder(sections.map(({ section }) => section), report, storage.toNetworkId);
     this.#sources = sections.map(({ component }) => {
       const store = storage.storeOf(game.components[component]);
-      return { store, watcher: store.watch(), unsampled: new BitSet() };
+      const schema = schemaOf(game).components[component];
+      const mask = exact && schema.unsentColumns.length > 0 ? new AxisMask(schema) : undefined;
+      return { store, watcher: store.watch(), unsampled: new BitSet(), mask };
     });
+    this.#hasMasks = this.#sources.some(({ mask }) => mask !== undefined);
   }
 
   overridesOf(chain: number): Overrides | undefined {
@@ -80,16 +106,26 @@ export class Channel {
     return slot < this.#firstChain.length && this.#firstChain[slot] !== NONE;
   }
 
-  /** Adds a follower to the slot's chain with these overrides and that cadence, opening it if need be. */
-  follow(slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): number {
+  /** The tick whose values the chain has, once this tick is encoded. */
+  sampledOn(chain: number): number {
+    return Math.max(this.#openedOn[chain], lastDue(this.encoder.table.cadences[chain], this.#tick));
+  }
+
+  /** Whether the chain has just the values that were chosen, at whatever rate. */
+  hasValuesOf(chain: number, { overrides, isOwner }: ChainChoice): boolean {
+    return this.overridesOf(chain) === overrides && (!this.#hasMasks || this.#masked.has(chain) !== isOwner);
+  }
+
+  /** Adds a follower to the slot's chain of that choice, opening it if need be. */
+  follow(slot: number, networkId: number, choice: ChainChoice): number {
     const { cadences } = this.encoder.table;
     this.#firstChain = grown(this.#firstChain, slot + 1, NONE);
     let chain = this.#firstChain[slot];
-    while (chain !== NONE && (this.overridesOf(chain) !== overrides || cadences[chain] !== cadence)) {
+    while (chain !== NONE && !(cadences[chain] === choice.cadence && this.hasValuesOf(chain, choice))) {
       chain = this.#nextChain[chain];
     }
-    if (chain === NONE) chain = this.#open(slot, networkId, overrides, cadence);
-    else if (overrides) this.sampleAll(chain);
+    if (chain === NONE) chain = this.#open(slot, networkId, choice);
+    else if (choice.overrides) this.sampleAll(chain);
     this.#followers[chain]++;
     return chain;
   }
@@ -110,6 +146,7 @@ export class Channel {
     const written = this.#written, chains = this.#plainChains, rows = this.#plainRows;
     const firstChain = this.#firstChain, nextChain = this.#nextChain;
     const { cadences } = this.encoder.table;
+    this.#tick = tick;
     this.changedHolders.length = 0;
     for (let section = 0; section < this.#sources.length; section++) {
       const { store, watcher, unsampled } = this.#sources[section];
@@ -154,6 +191,18 @@ export class Channel {
     });
   }
 
+  /** For a tick on which nothing is sampled. A chain that kept its one-shots would have them happen again. */
+  endOneShots(): void {
+    this.#sources.forEach(({ store }, section) => {
+      if (store.layout.oneShots.length === 0) return;
+      for (const first of this.#firstChain) {
+        for (let chain = first; chain !== NONE; chain = this.#nextChain[chain]) {
+          this.encoder.endOneShots(chain, section);
+        }
+      }
+    });
+  }
+
   closeUnfollowed(): void {
     for (let i = 0; i < this.#unfollowed.length; i++) {
       const chain = this.#unfollowed.items[i];
@@ -181,24 +230,23 @@ export class Channel {
   }
 
   #queueSample(chain: number, section: number, store: ComponentStore, slot: number): void {
-    if (
-      this.overridesOf(chain) === undefined && this.encoder.table.present.has(chain, section) && store.members.has(slot)
-    ) {
+    const isPlain = this.overridesOf(chain) === undefined && !(this.#hasMasks && this.#masked.has(chain));
+    if (isPlain && this.encoder.table.present.has(chain, section) && store.members.has(slot)) {
       this.#plainChains.push(chain);
       this.#plainRows.push(slot);
     } else this.#sample(chain, section, slot);
   }
 
   #sample(chain: number, section: number, slot: number): void {
-    const { store } = this.#sources[section];
+    const { store, mask } = this.#sources[section];
     const override = this.#overrides[chain]?.get(store.component);
-    if (override) this.encoder.sample(chain, section, override, 0);
-    else if (override === undefined && store.members.has(slot)) {
-      this.encoder.sample(chain, section, store.columns, slot);
-    } else this.encoder.remove(chain, section);
+    if (override === null || !(override || store.members.has(slot))) return this.encoder.remove(chain, section);
+    const columns = override ?? store.columns, row = override ? 0 : slot;
+    if (mask && this.#masked.has(chain)) this.encoder.sample(chain, section, mask.apply(columns, row), 0);
+    else this.encoder.sample(chain, section, columns, row);
   }
 
-  #open(slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): number {
+  #open(slot: number, networkId: number, { overrides, cadence, isOwner }: ChainChoice): number {
     const chain = this.encoder.open(networkId, cadence);
     this.#nextChain = grown(this.#nextChain, chain + 1);
     this.#slots = grown(this.#slots, chain + 1);
@@ -208,6 +256,8 @@ export class Channel {
     this.#slots[chain] = slot;
     this.#followers[chain] = 0;
     this.#overrides[chain] = overrides;
+    (this.#openedOn = grown(this.#openedOn, chain + 1))[chain] = this.#tick;
+    if (this.#hasMasks) this.#masked[isOwner ? "delete" : "add"](chain);
     if (overrides) this.#privateCount++;
     this.sampleAll(chain);
     return chain;

@@ -5,7 +5,7 @@ import { type BlockChanges, type BlockSource, writeBlock } from "../../proto/cha
 import { levelOf, SLOWEST_LEVEL } from "../../proto/chain/cadence.ts";
 import { KnownSet } from "../../proto/chain/known_set.ts";
 import { mix } from "../../proto/hash.ts";
-import type { Channel, Overrides } from "./channel.ts";
+import type { ChainChoice, Channel } from "./channel.ts";
 import { EMPTY } from "./list_pool.ts";
 
 // A change that waits for the next packet is one of these, plus four times a NetworkId for the first two, or a chain.
@@ -49,17 +49,19 @@ export class Feed extends KnownSet implements BlockSource {
       (this.twinGroup === other.twinGroup || this.equals(other));
   }
 
-  /** Follows the entity's chain with these overrides and that cadence, in place of `current`, which may be -1. */
-  follow(current: number, slot: number, networkId: number, overrides: Overrides | undefined, cadence: number): void {
+  /** Follows the entity's chain of that choice, in place of `current`, which may be -1. Returns that chain. */
+  follow(current: number, slot: number, networkId: number, choice: ChainChoice): number {
     const { channel } = this;
-    if (current >= 0 && channel.overridesOf(current) === overrides && this.table.cadences[current] === cadence) {
-      if (overrides) channel.sampleAll(current);
-      return;
+    if (current >= 0 && this.table.cadences[current] === choice.cadence && channel.hasValuesOf(current, choice)) {
+      if (choice.overrides) channel.sampleAll(current);
+      return current;
     }
-    // A switch comes after the old chain's record, and that may hold what an override is to keep from this viewer.
-    const switches = current >= 0 && overrides === undefined;
+    // A switch comes after the old chain's record, and that may hold what is now to be kept from this viewer.
+    const switches = current >= 0 && choice.overrides === undefined && !channel.exact;
     if (current >= 0 && !switches) this.drop(networkId, false);
-    this.#change(channel.follow(slot, networkId, overrides, cadence), switches ? SWITCH : JOIN);
+    const chain = channel.follow(slot, networkId, choice);
+    this.#change(chain, switches ? SWITCH : JOIN);
+    return chain;
   }
 
   /** Leaves the entity's chain, if it follows one. Call it at most once per entity and packet. */

@@ -14,13 +14,15 @@ export class PacketWriter implements EntityUpdates {
   readonly snapped: { readonly slot: number; readonly networkId: number }[] = [];
   #tick = 0;
   #withChecksums = false;
+  #isVetted = true;
   #anyTailRecord = false;
   #bodyChecksum = 0;
   /** Of the body's joins and switches. */
   #arrivalBytes = 0;
   #arrivalCount = 0;
 
-  beginTick(tick: number, withChecksums: boolean, channels: readonly Channel[]): void {
+  beginTick(tick: number, withChecksums: boolean, channels: readonly Channel[], isVetted: boolean): void {
+    this.#isVetted = isVetted;
     this.#tick = tick;
     this.#withChecksums = withChecksums;
     this.#anyTailRecord = false;
@@ -56,18 +58,21 @@ export class PacketWriter implements EntityUpdates {
       tail.writeGolomb(viewer.sentOwnId = ownId);
     }
     for (let i = 0; i < snapped.length; i++) {
-      if (!viewer.sight.seen.has(snapped[i].slot)) continue;
-      tail.writeBits(TailTag.Snapped, TAIL_TAG_BITS);
-      tail.writeGolomb(snapped[i].networkId);
+      const { slot, networkId } = snapped[i];
+      if (viewer.sight.seen.has(slot) && (this.#isVetted || slot === viewer.sight.ownSlot)) this.#writeSnap(networkId);
     }
-    const { backlog, budget } = viewer.pacer;
-    if (backlog?.isSyncing) tail.writeBits(TailTag.Syncing, TAIL_TAG_BITS);
-    viewer.link?.writeTail(tail, fullSync);
-    budget?.spend(
-      this.header.byteLength + this.body.byteLength + tail.byteLength,
+    if (viewer.jumps !== undefined) {
+      for (const networkId of viewer.jumps) this.#writeSnap(networkId);
+      viewer.jumps = undefined;
+    }
+    const { pacer } = viewer;
+    if (pacer.isSyncing) tail.writeBits(TailTag.Syncing, TAIL_TAG_BITS);
+    pacer.budget?.spend(
+      this.header.byteLength + this.body.byteLength + tail.byteLength + pacer.linkBytes,
       this.#arrivalBytes,
       this.#arrivalCount,
     );
+    viewer.link?.writeTail(tail, fullSync);
     viewer.link?.sendPacket(this, fullSync);
   }
 
@@ -77,6 +82,11 @@ export class PacketWriter implements EntityUpdates {
     viewer.sequence++;
     this.#beginPacket(viewer, kind, 0);
     viewer.link?.sendBare(this);
+  }
+
+  #writeSnap(networkId: number): void {
+    this.tail.writeBits(TailTag.Snapped, TAIL_TAG_BITS);
+    this.tail.writeGolomb(networkId);
   }
 
   #writeTailBlocks(viewer: Viewer): void {

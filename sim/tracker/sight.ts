@@ -22,6 +22,9 @@ class Exceptions {
   readonly added = new BitSet();
   readonly withheld = new BitSet();
   readonly filtered = new IntList();
+  /** Those whose answer waits for a tick on which the game's systems vet it. */
+  readonly deferred = new BitSet();
+  anyDeferred = false;
 }
 
 /**
@@ -123,8 +126,12 @@ export class Sight {
     }, 0);
   }
 
-  /** Brings `seen` up to date, and lists the difference. */
-  settle(): void {
+  /**
+   * Brings `seen` up to date, and lists the difference. Unless the game's filters have `vetted` this tick, nothing but
+   * the viewer's own entity enters, and only what is forbidden leaves: a filter might have added the rest.
+   */
+  settle(vetted: boolean): void {
+    if (vetted && this.exceptions?.anyDeferred) this.#unsettleDeferred(this.exceptions);
     if (this.#unsettled === EMPTY) return;
     const { seen } = this, { pool, entered, left } = this.#lists;
     this.enteredStart = entered.length;
@@ -134,6 +141,10 @@ export class Sight {
       this.#unsettled = pool.pop(this.#unsettled);
       const wanted = this.wants(slot);
       if (wanted === seen.has(slot)) continue;
+      if (!vetted && (wanted ? slot !== this.ownSlot : !this.#isForbidden(slot))) {
+        this.#defer(slot);
+        continue;
+      }
       if (wanted) seen.add(slot);
       else seen.delete(slot);
       (wanted ? entered : left).push(slot);
@@ -141,6 +152,21 @@ export class Sight {
     }
     this.enteredEnd = entered.length;
     this.leftEnd = left.length;
+  }
+
+  /** For a viewer that is away, and so keeps no `seen` to bring up to date. */
+  skipSettling(): void {
+    this.#unsettled = this.#lists.pool.drain(this.#unsettled);
+  }
+
+  /** Undoes this tick's entering of a slot. It enters on the next tick that is vetted. */
+  takeBack(slot: number): void {
+    this.seen.delete(slot);
+    this.#defer(slot);
+  }
+
+  isDeferred(slot: number): boolean {
+    return this.exceptions?.deferred.has(slot) ?? false;
   }
 
   /** For a slot whose entity is gone: nothing said of it holds for the next. Returns whether it was seen. */
@@ -163,7 +189,28 @@ export class Sight {
     this.exceptions?.tooSmall.clear();
     this.seen.clear();
     this.#team = null;
-    this.#unsettled = this.#lists.pool.drain(this.#unsettled);
+    this.skipSettling();
+  }
+
+  #isForbidden(slot: number): boolean {
+    const { exceptions } = this, rules = this.#rules;
+    if (exceptions?.hidden.has(slot) || exceptions?.withheld.has(slot)) return true;
+    const verdict = rules.ruled.has(slot) && rules.verdict(slot, this.#playerId, this.#team ?? undefined);
+    return verdict === "never" || (verdict === "withParent" && !this.seen.has(rules.families.parentOf(slot)));
+  }
+
+  #defer(slot: number): void {
+    const exceptions = this.exceptions ??= new Exceptions();
+    exceptions.deferred.add(slot);
+    exceptions.anyDeferred = true;
+  }
+
+  #unsettleDeferred(exceptions: Exceptions): void {
+    const slots = new IntList();
+    exceptions.deferred.appendTo(slots);
+    exceptions.deferred.clear();
+    exceptions.anyDeferred = false;
+    for (let i = 0; i < slots.length; i++) this.unsettle(slots.items[i]);
   }
 
   #filter(slot: number, how: "added" | "withheld"): Exceptions {

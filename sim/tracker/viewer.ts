@@ -16,15 +16,19 @@ import type {
   VisibleSet,
 } from "./entity_viewer.ts";
 import { Feed } from "./feed.ts";
+import { LatelySeen } from "./lately_seen.ts";
 import { EMPTY } from "./list_pool.ts";
 import { checkBytesPerSecond, type LevelOfDetail } from "./pacing/level_of_detail.ts";
 import { Pacer } from "./pacing/pacer.ts";
 import { NO_SLOT, Sight } from "./sight.ts";
+import { ViewLog } from "./view_log.ts";
 import { ViewRange } from "./view_range.ts";
 import { sentSet, visibleSet } from "./viewer_sets.ts";
 import type { WorldTracker } from "./world_tracker.ts";
 
 export const MAX_VIEW_RADIUS = 4096;
+/** How long a client may go on naming an entity that has left its view. */
+const NAMEABLE_SECONDS = 1, NAMEABLE_IN_SYNC_SECONDS = 60;
 
 export function checkViewRadius(name: string, radius: number): number {
   if (typeof radius === "number" && radius >= 0 && radius <= MAX_VIEW_RADIUS) return radius;
@@ -46,6 +50,7 @@ export interface ViewerSettings {
   readonly predictOthers: boolean;
   readonly levelOfDetail: Required<LevelOfDetail>;
   readonly bytesPerSecond: number;
+  readonly maxRewindMs: number;
 }
 
 /** All that a game has said of one viewer. */
@@ -75,12 +80,20 @@ export class Viewer implements EntityViewer {
   /** In the tracker's pool: visible slots whose owner or overrides changed, and which may so belong on another chain. */
   rerouted = EMPTY;
 
-  /** While paused, it sees nothing and costs nothing. */
+  /** Whether all of them may. */
+  reroutesAll = false;
+  /** NetworkIds that the next packet says have jumped, to this viewer alone. */
+  jumps: number[] | undefined;
+  /** Only with lag compensation. */
+  readonly log: ViewLog | undefined;
+  /** While paused, it is sent nothing. */
   paused = false;
   /** Likewise, for one whose client simulates the world itself. */
   blind = false;
   /** Whether it takes part in this tick. A viewer that is cleared in the middle of one sits the rest out. */
   active = false;
+  /** Whether it sits this tick out, but still works out what it would see, for the messages that go to viewers. */
+  away = false;
   needsFullSync = true;
   /** Counts packets. Only the wire wraps it. */
   sequence = 0;
@@ -96,7 +109,10 @@ export class Viewer implements EntityViewer {
   #team: number | undefined;
   #predictsOwned = false;
   #exceptions: readonly number[] = [];
-  #choiceChanged = false;
+  /** Only if the client can name entities. */
+  readonly #latelySeen: LatelySeen | undefined;
+  /** What it saw when it was cleared, until it looks again: slots by NetworkId. */
+  #seenBeforeClear: Map<number, number> | undefined;
   #visible: VisibleSet | undefined;
   #sent: ReadonlyEntitySet | undefined;
 
@@ -108,6 +124,36 @@ export class Viewer implements EntityViewer {
     this.body = this.feeds[0];
     this.pacer = new Pacer(tracker, this, settings.levelOfDetail.slowerBeyond);
     this.pacer.setBudget(settings.bytesPerSecond);
+    this.log = settings.maxRewindMs > 0 ? new ViewLog() : undefined;
+    this.#latelySeen = tracker.clientsNameEntities ? new LatelySeen() : undefined;
+  }
+
+  /** Whether its sight is kept up on this tick. */
+  get looks(): boolean {
+    return this.active || this.away;
+  }
+
+  beginTick(): void {
+    const { sight, away: wasAway } = this;
+    this.active = !this.paused && !this.blind;
+    this.away = this.paused && !this.blind && this.#tracker.game.messages.length > 0 &&
+      !this.#tracker.followsFirstRules;
+    this.#seenBeforeClear = undefined;
+    if (wasAway && !this.away) sight.clear();
+    sight.beginTick(this.looks ? this.#tracker.singleOut(this.entity) : sight.ownSlot);
+  }
+
+  /** Whether it counts among the viewers of the entity in `slot`, though it may be sent nothing for now. */
+  sees(slot: number): boolean {
+    const tracker = this.#tracker;
+    if (this.away) return tracker.vetting.passed && !tracker.finding && this.sight.wants(slot);
+    return this.sight.seen.has(slot) || (this.#seenBeforeClear?.has(tracker.networkIds[slot]) ?? false);
+  }
+
+  /** Whether the entity in `slot` has not been sent, but soon will be, or may be. */
+  awaits(slot: number): boolean {
+    if (this.sight.seen.has(slot)) return this.pacer.backlog?.holds(slot) ?? false;
+    return this.#tracker.vetting.isWorthAwaiting && this.sight.isDeferred(slot);
   }
 
   get viewRadius(): number {
@@ -157,12 +203,17 @@ export class Viewer implements EntityViewer {
     return Array.from(entered, (slot) => this.#tracker.entityAt(slot)).filter((entity) => this.visible.has(entity));
   }
 
-  /** Resolves a reference from the client. It can name only what it has been sent. */
+  /** Resolves a reference from the client. It can name only what it has been sent, and may still be drawing. */
   readonly fromNetworkId: EntityMap = (networkId) => {
-    this.#tracker.noticeSpawnsAndDeaths();
-    const { channel } = this.body;
+    const tracker = this.#tracker;
+    tracker.noticeSpawnsAndDeaths();
     const chain = this.body.chainOf(networkId);
-    return chain < 0 || channel.slotOf(chain) < 0 ? null : this.#tracker.entityAt(channel.slotOf(chain));
+    const slot = chain < 0 ? NO_SLOT : this.body.channel.slotOf(chain);
+    if (slot !== NO_SLOT) return tracker.entityAt(slot);
+    const left = this.#latelySeen?.find(networkId);
+    if (left === undefined || tracker.networkIds[slotOf(left.entity)] !== networkId) return null;
+    const isRecent = tracker.nextPacketTick - left.tick <= NAMEABLE_SECONDS * tracker.game.tickRate;
+    return isRecent || this.sees(slotOf(left.entity)) ? left.entity : null;
   };
 
   /** Whether the client has asked to predict the entity in `slot`, and so is sent its exact values. */
@@ -174,15 +225,9 @@ export class Viewer implements EntityViewer {
 
   choosePredicted(predictsOwned: boolean, exceptions: readonly number[]): void {
     const same = exceptions === this.#exceptions || sameValue(exceptions, this.#exceptions);
-    this.#choiceChanged ||= !same || predictsOwned !== this.#predictsOwned;
+    this.reroutesAll ||= !same || predictsOwned !== this.#predictsOwned;
     this.#predictsOwned = predictsOwned;
     this.#exceptions = exceptions;
-  }
-
-  /** Lists whatever a new choice of what to predict may affect. */
-  noticeChoice(slots: IntList): void {
-    if (this.#choiceChanged) this.sight.seen.appendTo(slots);
-    this.#choiceChanged = false;
   }
 
   /** Numbers the next tick's packet, and returns whether that is a full sync. */
@@ -240,11 +285,17 @@ export class Viewer implements EntityViewer {
   clear(): void {
     const seen = new IntList();
     this.sight.seen.appendTo(seen);
-    for (let i = 0; i < seen.length; i++) this.#tracker.visible.withdraw(seen.items[i]);
-    this.sight.clear();
+    for (let i = 0; i < seen.length; i++) {
+      this.#tracker.visible.withdraw(seen.items[i]);
+      this.noteLeft(seen.items[i]);
+    }
+    // In the middle of the game's filters, what it saw may be about to be withheld.
+    if (!this.#tracker.finding) this.#rememberSeen(seen.toArray());
+    if (!this.away) this.sight.clear();
     for (const feed of this.feeds) feed.clear();
     this.rerouted = this.#tracker.lists.pool.drain(this.rerouted);
-    this.pacer.backlog = undefined;
+    this.pacer.restart();
+    this.jumps = undefined;
     this.active = false;
     this.needsFullSync = true;
   }
@@ -252,6 +303,24 @@ export class Viewer implements EntityViewer {
   despawnAll(): void {
     this.#tracker.packets.sendBare(this, ServerKind.DespawnAll);
     this.clear();
+  }
+
+  /** The slots that it saw just before it was cleared. */
+  saveSeen(): number[] {
+    const { networkIds } = this.#tracker;
+    this.#tracker.noticeSpawnsAndDeaths();
+    return Array.from(this.#seenBeforeClear ?? [])
+      .filter(([networkId, slot]) => networkIds[slot] === networkId).map(([, slot]) => slot);
+  }
+
+  /** For a new viewer whose client goes on from another sim's. */
+  restoreSeen(slots: readonly number[]): void {
+    const tracker = this.#tracker;
+    tracker.noticeSpawnsAndDeaths();
+    this.#rememberSeen(slots);
+    for (const slot of slots) {
+      this.#latelySeen?.note(tracker.networkIds[slot], tracker.entityAt(slot), tracker.nextPacketTick);
+    }
   }
 
   saveChoices(): ViewerChoices {
@@ -293,6 +362,20 @@ export class Viewer implements EntityViewer {
     for (let i = 1; i < channels.length; i++) if (channels[i].hasChain(slot)) this.tailFeed(i).drop(networkId, died);
   }
 
+  /** For a slot whose entity lives on, out of this viewer's sight. Call it before the entity's chain is dropped. */
+  noteLeft(slot: number): void {
+    if (this.log === undefined && this.#latelySeen === undefined) return;
+    const { networkIds, entities, nextPacketTick: tick, game: { tickRate } } = this.#tracker;
+    const [chain, entity] = [this.body.chainOf(networkIds[slot]), entities[slot] as Entity];
+    if (chain < 0) return;
+    this.log?.note(tick, entity, this.body.table.cadences[chain], tick, false, this.#tracker.loggedTicks);
+    // While it syncs, its client still draws what it had before.
+    this.#latelySeen?.forgetBefore(
+      tick - (this.pacer.isSyncing ? NAMEABLE_IN_SYNC_SECONDS : NAMEABLE_SECONDS) * tickRate,
+    );
+    this.#latelySeen?.note(networkIds[slot], entity, tick);
+  }
+
   /** The feed of any channel but the first, to change. */
   tailFeed(channel: number): Feed {
     this.tailChanged = true;
@@ -302,6 +385,12 @@ export class Viewer implements EntityViewer {
   /** For a slot that may belong on another chain now. */
   reroute(slot: number): void {
     if (this.sight.seen.has(slot)) this.rerouted = this.#tracker.lists.pool.push(this.rerouted, slot);
+  }
+
+  #rememberSeen(slots: readonly number[]): void {
+    const { game, networkIds } = this.#tracker;
+    if (game.messages.length === 0) return;
+    for (const slot of slots) (this.#seenBeforeClear ??= new Map()).set(networkIds[slot], slot);
   }
 
   #override(entity: Entity, type: ComponentUpdateType, row: Columns | null): void {

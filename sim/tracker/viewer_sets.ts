@@ -9,13 +9,13 @@ import type { WorldTracker } from "./world_tracker.ts";
 
 export function visibleSet(tracker: WorldTracker, viewer: Viewer): VisibleSet {
   const { sight } = viewer;
-  const isDeciding = (): boolean => tracker.finding && viewer.active;
+  const isDeciding = (): boolean => tracker.finding && viewer.looks;
   const whileFinding = (entity: Entity, change: "add" | "withhold"): void => {
     if (!tracker.finding) {
       throw new Error("Only a system in FindVisibleEntities may change viewer.visible. Elsewhere, use hide and show");
     }
     const slot = tracker.singleOut(entity);
-    if (slot !== NO_SLOT && viewer.active) sight[change](slot);
+    if (slot !== NO_SLOT && viewer.looks) sight[change](slot);
   };
   return {
     has(entity) {

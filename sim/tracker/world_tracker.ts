@@ -13,11 +13,14 @@ import { Channel } from "./channel.ts";
 import type { EntityViewer, Visible } from "./entity_viewer.ts";
 import { recheckMutableValues } from "./mutable_values.ts";
 import { Details } from "./pacing/details.ts";
+import { EntitySizes } from "./pacing/entity_sizes.ts";
+import { FamilyRates } from "./pacing/family_rates.ts";
 import { PacketWriter } from "./packet_writer.ts";
 import type { PositionColumns } from "./position_field.ts";
 import { Positions } from "./positions.ts";
 import { NO_SLOT, SightLists } from "./sight.ts";
 import { Twins } from "./twins.ts";
+import { Vetting } from "./vetting.ts";
 import { Viewer, type ViewerSettings } from "./viewer.ts";
 import { VisibilityRules } from "./visibility_rules.ts";
 import { VisibleTable } from "./visible_table.ts";
@@ -46,6 +49,11 @@ export class WorldTracker implements Tracker {
   readonly positions: Positions;
   readonly rules: VisibilityRules;
   readonly details: Details;
+  readonly sizes: EntitySizes;
+  readonly familyRates: FamilyRates = new FamilyRates(this);
+  readonly vetting: Vetting;
+  /** Whether any input or message has a reference in it. */
+  readonly clientsNameEntities: boolean;
   readonly centres = new Centres<Viewer>();
   readonly lists = new SightLists();
   /** Working space for one system at a time. */
@@ -56,8 +64,24 @@ export class WorldTracker implements Tracker {
   readonly twins = new Twins();
   /** By slot: the entity that the tracker knows there, or 0. It lags the world until `noticeSpawnsAndDeaths`. */
   networkIds: Float64Array<ArrayBuffer> = new Float64Array(0);
+  /** Likewise, their handles. */
+  entities: Float64Array<ArrayBuffer> = new Float64Array(0);
+  /** The tick of the next packets to be sent. */
+  nextPacketTick = 0;
+  /** The longest period at which any entity has been sent. */
+  slowestPeriod = 1;
+  /** How far back lag compensation may go, in ticks. */
+  rewindTicks = 0;
+  /** What all viewers together may yet be sent of new entities on this tick. */
+  arrivalBytesLeft = 0;
+  /** Slots that have joined or left a family, and whose families may so need another rate. */
+  readonly regrouped = new IntList();
+  /** Told of each entity that has died, while viewers still know it. */
+  onDeath: (entity: Entity, networkId: number) => void = () => {};
   /** What is to be done once this tick's packets are out. */
   readonly afterSending: (() => void)[] = [];
+  /** For a replay of that release: no tick fails its vetting, no viewer is away, and lag compensation takes the present view. */
+  followsFirstRules = false;
   /** Whether `FindVisibleEntities` is running. */
   finding = false;
 
@@ -85,6 +109,16 @@ export class WorldTracker implements Tracker {
     this.positions = new Positions(storage.storeOf(position.component), position, report);
     this.rules = new VisibilityRules(storage, report);
     this.details = new Details(game, storage);
+    this.sizes = new EntitySizes(game, storage);
+    this.vetting = new Vetting(game.tickRate);
+    const { input, messages } = schemaOf(game);
+    this.clientsNameEntities = [input, ...messages.flatMap(({ body, reply }) => [body, reply])]
+      .some((codec) => codec?.section.refersToEntities);
+  }
+
+  /** How much of the past lag compensation needs. A slow entity is drawn from its last two updates. */
+  get loggedTicks(): number {
+    return Math.ceil(this.rewindTicks) + (this.slowestPeriod > 1 ? 3 * this.slowestPeriod : 0);
   }
 
   viewerOf(entity: Entity): EntityViewer | undefined {
@@ -148,6 +182,7 @@ export class WorldTracker implements Tracker {
       if (this.networkIds[slot] !== 0) this.#forget(slot);
       if (!this.#idStore.members.has(slot)) continue;
       this.networkIds[slot] = this.#idStore.columns.numbers[0][slot];
+      (this.entities = grown(this.entities, slot + 1))[slot] = this.entityAt(slot);
       this.positions.noteSpawn(slot);
     }
   }
@@ -157,7 +192,8 @@ export class WorldTracker implements Tracker {
     const { rules } = this;
     rules.update();
     if (rules.ruledCount === 0 && rules.changed.size === 0) return;
-    for (const viewer of this.viewers) if (viewer.active) viewer.sight.applyRules(viewer.team);
+    if (this.slowestPeriod > 1) { for (const slot of rules.changed) this.regrouped.push(slot); }
+    for (const viewer of this.viewers) if (viewer.looks) viewer.sight.applyRules(viewer.team);
   }
 
   /** Gives each channel what changed in the world, and notes who may now belong on other chains. */
@@ -185,6 +221,7 @@ export class WorldTracker implements Tracker {
   #forget(slot: number): void {
     const networkId = this.networkIds[slot];
     const { viewers, positions: { index } } = this;
+    this.onDeath(this.entities[slot] as Entity, networkId);
     // Asking every viewer would cost a cache miss each. Nearly always, only those in range know of the entity.
     let unaccounted = this.visible.viewerCount(slot);
     const nearCount = index.has(slot) ? this.centres.near(index.positions, 3 * slot, this.near) : 0;

@@ -68,14 +68,23 @@ export function goldenServer(): ServerOptions {
 /** A line of the transcript. Bytes are in hex, and references are NetworkIds. */
 export type Line = { client?: string; server?: string } & Record<string, unknown>;
 
-/** Plays the script to one real client, and returns all that crossed its socket, with its view now and then. */
-export async function playGolden(): Promise<Line[]> {
+/**
+ * Plays the script to one real client, and returns all that crossed its socket, with its view now and then. Given
+ * `recorded` messages, the client gets those in place of the server's.
+ */
+export async function playGolden(
+  { isFirstRelease = false, recorded = undefined as Uint8Array[] | undefined } = {},
+): Promise<Line[]> {
   const harness = await startHarness(game, goldenServer());
   const { hash, declarations } = schemaOf(game);
   const lines: Line[] = [{ schemaHash: hash, declarations }];
-  const { wire, connecting } = harness.dial({ name: "Ada", delayMs: 20 });
+  const { wire, connecting } = harness.dial({ name: "Ada", delayMs: 20, isFirstRelease });
   wire.up = (bytes) => (lines.push({ client: bytes.toHex() }), bytes);
-  wire.down = (bytes) => (lines.push({ server: bytes.toHex() }), bytes);
+  wire.down = (ours) => {
+    const bytes = recorded?.shift() ?? ours;
+    lines.push({ server: bytes.toHex() });
+    return bytes;
+  };
   const client = await harness.until(connecting);
   const { confirmed: view } = client;
   const idOf = (entity: Entity) => view.get(entity, NetworkId).id as Entity;

@@ -43,6 +43,11 @@ export class Wire extends BaseAdapter {
   /** Hands the client bytes at once, as if from the gateway. */
   deliver = (_bytes: Uint8Array) => {};
 
+  /** Whether the hello names no revision of the protocol, as the first release's does. */
+  isFirstRelease = false;
+  /** Of the way down. A message arrives once all of it has been carried. */
+  bytesPerSecond = Infinity;
+
   #close = (_code: number) => {};
 
   /** Where the next socket goes. */
@@ -51,17 +56,20 @@ export class Wire extends BaseAdapter {
   }
 
   open() {
-    let isOpen = true;
+    let isOpen = true, freeAtMs = 0;
     const later = (callback: () => void) => this.clock.after(this.delayMs, callback);
     const close = (code: number, reason = "") => {
       later(() => connection.socketClosed(code));
-      later(() => isOpen && (isOpen = false, this.closed(code, reason)));
+      const queueMs = Math.max(0, freeAtMs - this.clock.now());
+      this.clock.after(queueMs + this.delayMs, () => isOpen && (isOpen = false, this.closed(code, reason)));
     };
     const connection = this.gateway.accept({
       send: (bytes) => {
         this.downstream.push(bytes);
         const passed = this.down(bytes);
-        if (passed) later(() => isOpen && this.received(passed));
+        if (!passed) return;
+        freeAtMs = Math.max(freeAtMs, this.clock.now()) + passed.length / this.bytesPerSecond * 1000;
+        this.clock.after(freeAtMs - this.clock.now() + this.delayMs, () => isOpen && this.received(passed));
       },
       close,
     });
@@ -78,6 +86,9 @@ export class Wire extends BaseAdapter {
   }
 
   send(bytes: Uint8Array) {
+    if (this.isFirstRelease && bytes[0] === 0) {
+      bytes = new TextEncoder().encode(new TextDecoder().decode(bytes).replace(/"revision":\d+,/, ""));
+    }
     this.sent.push(bytes);
     const passed = this.up(bytes);
     if (passed) this.inject(passed);
@@ -97,7 +108,13 @@ export class Wire extends BaseAdapter {
 }
 
 /** Unless asked, a client does not reconnect, and does not interpolate, so it shows each tick as soon as that has run. */
-export type DialOptions = ConnectOptions & { gateway?: number; delayMs?: number; network?: NetworkConditions };
+export type DialOptions = ConnectOptions & {
+  gateway?: number;
+  delayMs?: number;
+  network?: NetworkConditions;
+  bytesPerSecond?: number;
+  isFirstRelease?: boolean;
+};
 
 export interface Seat<Input extends Fields = Fields> {
   client: Client<Input>;
@@ -141,6 +158,10 @@ export async function startHarness<Input extends Fields>(
       clientGame = game as unknown as Game<I>,
     ) {
       const wire = new Wire(clock, gateways[options.gateway ?? 0], options.delayMs ?? 0);
+      Object.assign(wire, {
+        bytesPerSecond: options.bytesPerSecond ?? Infinity,
+        isFirstRelease: options.isFirstRelease,
+      });
       const adapter = options.network
         ? new NetworkConditioner(wire, { clock, seed: ++dialled, ...options.network })
         : wire;

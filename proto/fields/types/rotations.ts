@@ -1,4 +1,5 @@
 import { atan2, cos, sin } from "../../stable_math.ts";
+import { sentKeys } from "../exact.ts";
 import { type Field, type FieldOptions, fieldType, type Quantization } from "../field.ts";
 import type { LaneType } from "../field_type.ts";
 import type { Lane } from "../lane.ts";
@@ -107,6 +108,7 @@ export function quaternion(
   return fieldType<Quaternion, "angle">({
     ...ROTATION,
     signature: `about ${axis}`,
+    ...{ [sentKeys]: [axis, "w"] },
     ownOptions: ["axis", "bits"],
     lanes: { angle: angleLane(options) },
     // Frame sync gives systems what every peer decodes for itself, so this must be the same on every engine.

@@ -1,4 +1,4 @@
-import { BitSet, grown, type IntList } from "../../../proto/arrays.ts";
+import { BitSet, grown } from "../../../proto/arrays.ts";
 import { MAX_ENTITIES } from "../../../shared/ecs/entity.ts";
 
 /** A tick of waiting counts as being this much nearer. */
@@ -36,21 +36,21 @@ export class Backlog {
   }
 
   add(slot: number, distance: number, tick: number, isOfSync: boolean): void {
-    if (this.#waiting.has(slot)) return;
-    const turn = this.#turnAt(tick) + Math.floor(Math.min(distance, FARTHEST_BLOCKS));
-    const entry = turn * MAX_ENTITIES + slot;
-    this.#waiting.add(slot);
-    (this.#entries = grown(this.#entries, this.#end + 1))[this.#end++] = entry;
-    this.#isSorted = false;
-    if (isOfSync) this.#lastOfSync = Math.max(this.#lastOfSync, entry);
+    this.#add(slot, this.#turnAt(tick) + Math.floor(Math.min(distance, FARTHEST_BLOCKS)), isOfSync);
+  }
+
+  /** Adds it ahead of all that have waited, or moves it there. */
+  addFirst(slot: number, isOfSync: boolean): void {
+    this.remove(slot);
+    this.#add(slot, 0, isOfSync);
   }
 
   remove(slot: number): void {
     this.#waiting.delete(slot);
   }
 
-  /** Moves up to `count` that are still seen to `slots`, or else one if it is overdue. Returns how many. */
-  release(count: number, tick: number, seen: BitSet, slots: IntList): number {
+  /** Offers `take` up to `count` that are still seen, or else one if it is overdue. Returns how many it took. */
+  release(count: number, tick: number, seen: BitSet, take: (slot: number) => boolean): number {
     if (!this.#isSorted) this.#sort();
     const overdue = this.#turnAt(tick - OVERDUE_TICKS) * MAX_ENTITIES;
     let released = 0;
@@ -58,13 +58,22 @@ export class Backlog {
       const entry = this.#entries[this.#start];
       const slot = entry & (MAX_ENTITIES - 1);
       if (this.#waiting.has(slot) && seen.has(slot)) {
-        if (released >= Math.max(count, entry < overdue ? 1 : 0)) break;
-        slots.push(slot);
+        if (released >= Math.max(count, entry < overdue ? 1 : 0) || !take(slot)) break;
         released++;
       }
       this.#waiting.delete(slot);
     }
+    if (!this.isSyncing) this.#lastOfSync = -1;
     return released;
+  }
+
+  #add(slot: number, turn: number, isOfSync: boolean): void {
+    if (this.#waiting.has(slot)) return;
+    const entry = turn * MAX_ENTITIES + slot;
+    this.#waiting.add(slot);
+    (this.#entries = grown(this.#entries, this.#end + 1))[this.#end++] = entry;
+    this.#isSorted = false;
+    if (isOfSync) this.#lastOfSync = Math.max(this.#lastOfSync, entry);
   }
 
   #turnAt(tick: number): number {

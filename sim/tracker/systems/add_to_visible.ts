@@ -12,6 +12,7 @@ export const AddToVisible: System = system("AddToVisible", (world) => {
     for (let i = sight.leftStart; i < sight.leftEnd; i++) {
       visible.leave(left.items[i], viewer);
       // Now, while the slot still holds the entity that left: the game's next systems may despawn it.
+      viewer.noteLeft(left.items[i]);
       viewer.drop(left.items[i], networkIds[left.items[i]], false);
     }
   }

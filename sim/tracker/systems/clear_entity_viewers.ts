@@ -7,10 +7,9 @@ export const ClearEntityViewers: System = system("ClearEntityViewers", (world) =
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
   tracker.lists.entered.length = tracker.lists.left.length = 0;
-  for (const viewer of tracker.viewers) {
-    viewer.active = !viewer.paused && !viewer.blind;
-    viewer.sight.beginTick(viewer.active ? tracker.singleOut(viewer.entity) : viewer.sight.ownSlot);
-  }
+  tracker.vetting.beginTick(world.tick);
+  tracker.nextPacketTick = world.tick;
+  for (const viewer of tracker.viewers) viewer.beginTick();
   tracker.noticeRules();
   tracker.finding = true;
 }, { group: Root });

@@ -12,12 +12,12 @@ export const CollectVisible: System = system("CollectVisible", (world) => {
   const { positions, scratch: crossed } = tracker;
   positions.update(tracker.networkIds);
   for (const viewer of tracker.viewers) {
-    const { active, entity, focus, sight, viewRadius } = viewer;
+    const { looks, entity, focus, sight, viewRadius } = viewer;
     const centre = focus !== undefined && tracker.isAlive(focus) ? focus : entity;
     crossed.length = 0;
     if (focus === undefined && entity === undefined) sight.range.goBlind(crossed);
     else if (centre !== undefined && tracker.isAlive(centre)) positions.centre(sight.range, slotOf(centre));
-    if (active) sight.range.update(positions.index, viewRadius, crossed, positions.scratch);
+    if (looks) sight.range.update(positions.index, viewRadius, crossed, positions.scratch);
     unsettle(tracker, viewer, crossed);
     const { reachPerSize } = viewer.settings.levelOfDetail;
     if (reachPerSize !== Infinity) reviewSizes(tracker, sight, reachPerSize, world.tick);
@@ -36,7 +36,7 @@ function introduceAppeared(tracker: WorldTracker): void {
     for (let count = centres.near(index.positions, 3 * index.appeared.items[i], near); count > 0; count--) {
       const viewer = near[count - 1];
       crossed.length = 0;
-      if (viewer.active) viewer.sight.range.meet(index, newcomer, crossed);
+      if (viewer.looks) viewer.sight.range.meet(index, newcomer, crossed);
       unsettle(tracker, viewer, crossed);
     }
   }

@@ -7,7 +7,10 @@ export const EnsureVisibleComponent: System = system("EnsureVisibleComponent", (
   const tracker = trackerOf(world);
   tracker.noticeSpawnsAndDeaths();
   tracker.noticeRules();
-  for (const { active, sight } of tracker.viewers) if (active) sight.settle();
+  for (const { active, away, sight } of tracker.viewers) {
+    if (active) sight.settle(tracker.vetting.passed);
+    else if (away) sight.skipSettling();
+  }
   const { items, length } = tracker.lists.entered;
   for (let i = 0; i < length; i++) tracker.visible.ensure(items[i]);
 }, { group: Root });

@@ -1,13 +1,14 @@
-import { EVERY_TICK } from "../../../proto/chain/cadence.ts";
 import type { Ecs } from "../../../shared/ecs/ecs.ts";
 import { type System, system } from "../../../shared/ecs/system.ts";
-import type { Viewer } from "../viewer.ts";
+import { routeChanged, routeOwnAlone } from "../routing.ts";
 import { trackerOf, type WorldTracker } from "../world_tracker.ts";
 import { QueueUpdate } from "./groups.ts";
 
-/** Full syncs share this many catch-ups in a tick, so that a crowd that joins at once does not stall the world. */
-const SYNCED_PER_TICK = 4096;
+/** Full syncs share this much of a tick, so that a crowd that joins at once does not stall the world. */
+const SYNCED_PER_TICK = 4096, SYNCED_BYTES_PER_TICK = 1 << 20;
 const LEAST_SYNCED_PER_VIEWER = 8;
+/** Of new entities, to all viewers together. It keeps a tick's entries within what the bus takes. */
+const MAX_ARRIVAL_BYTES_PER_TICK = 4 << 20;
 
 /**
  * Step 7, after the game's own systems in the group. Joins viewers to the chains of what they newly see, which sends
@@ -15,62 +16,44 @@ const LEAST_SYNCED_PER_VIEWER = 8;
  */
 export const QueueEntityUpdates: System = system("QueueEntityUpdates", (world) => {
   const tracker = trackerOf(world);
-  const { tick } = world;
   tracker.noticeSpawnsAndDeaths();
-  tracker.sampleChanges(tick);
-  let syncingCount = 0, setsRates = false;
-  for (const { active, needsFullSync, pacer } of tracker.viewers) {
-    if (active && (needsFullSync || pacer.backlog?.isSyncing)) syncingCount++;
+  if (tracker.vetting.passed) routeAll(tracker, world as Ecs);
+  else standStill(tracker, world as Ecs);
+  tracker.regrouped.length = 0;
+  for (const channel of tracker.channels) channel.encoder.encodeTick(world.tick);
+}, { group: QueueUpdate });
+
+function routeAll(tracker: WorldTracker, world: Ecs): void {
+  const { untoldSnaps } = tracker.vetting;
+  if (untoldSnaps.size > 0) {
+    for (const entity of untoldSnaps) world.snap(entity);
+    untoldSnaps.clear();
+  }
+  tracker.sampleChanges(world.tick);
+  let syncingCount = 0, waitingCount = 0, setsRates = false;
+  for (const { active, pacer } of tracker.viewers) {
+    if (active && pacer.isSyncing) syncingCount++;
+    if (active && (pacer.isSyncing || pacer.backlog)) waitingCount++;
     setsRates ||= pacer.setsRates;
   }
   if (setsRates) {
-    tracker.details.update(world as Ecs);
+    tracker.details.update(world);
     tracker.reroute(tracker.details.newlyUrgent);
+    tracker.reroute(tracker.regrouped);
   }
-  const share = Math.max(LEAST_SYNCED_PER_VIEWER, Math.floor(SYNCED_PER_TICK / (syncingCount || 1)));
-  for (const viewer of tracker.viewers) if (viewer.active) routeChanged(tracker, viewer, tick, share);
-  for (const channel of tracker.channels) channel.encoder.encodeTick(tick);
-}, { group: QueueUpdate });
-
-function routeChanged(tracker: WorldTracker, viewer: Viewer, tick: number, share: number): void {
-  const { scratch: slots, lists: { pool, entered } } = tracker;
-  const { sight, pacer } = viewer;
-  slots.length = 0;
-  viewer.rerouted = pool.drain(viewer.rerouted, slots);
-  viewer.noticeChoice(slots);
-  pacer.admit(tick, share, slots);
-  if (pacer.setsRates) pacer.review(tick, slots);
-  // What has entered is followed by nothing yet, and is listed once. The rest may be neither.
-  const areAllNew = slots.length === 0;
-  for (let i = sight.enteredStart; i < sight.enteredEnd; i++) slots.push(entered.items[i]);
-  if (!areAllNew) slots.sort();
-  for (let i = 0; i < slots.length; i++) {
-    const slot = slots.items[i];
-    if (sight.seen.has(slot) && (i === 0 || slot !== slots.items[i - 1])) route(tracker, viewer, slot, tick, areAllNew);
-  }
+  const share = {
+    entities: Math.max(LEAST_SYNCED_PER_VIEWER, Math.floor(SYNCED_PER_TICK / (syncingCount || 1))),
+    bytes: Math.ceil(SYNCED_BYTES_PER_TICK / (waitingCount || 1)),
+  };
+  tracker.arrivalBytesLeft = MAX_ARRIVAL_BYTES_PER_TICK;
+  for (const viewer of tracker.viewers) if (viewer.active) routeChanged(tracker, viewer, world, share);
 }
 
-/** Puts the viewer on the chains that it should follow of a visible entity, and off the rest. */
-function route(tracker: WorldTracker, viewer: Viewer, slot: number, tick: number, isNew: boolean): void {
-  const { pacer, body } = viewer;
-  const owns = tracker.ownerAt(slot) === viewer.playerId;
-  const predicts = viewer.predicts(slot);
-  const isVital = owns || predicts || slot === viewer.sight.ownSlot;
-  if (isVital) pacer.backlog?.remove(slot);
-  else if (pacer.backlog?.holds(slot)) return;
-
-  const networkId = tracker.networkIds[slot];
-  const overrides = viewer.overrides?.get(slot);
-  const current = isNew ? -1 : body.chainOf(networkId);
-  const isPaced = pacer.setsRates && !isVital && overrides === undefined;
-  const cadence = isPaced ? pacer.cadenceFor(slot, current < 0 ? 0 : body.table.cadences[current], tick) : EVERY_TICK;
-  body.follow(current, slot, networkId, overrides, cadence);
-  for (let i = 1; i < tracker.channels.length; i++) {
-    const channel = tracker.channels[i];
-    const { audience, exact, holders } = channel;
-    const belongs = audience === "all" || (audience === "owner" ? owns : !owns && (holders.has(slot) || overrides));
-    if (belongs && (!exact || predicts)) {
-      viewer.tailFeed(i).follow(viewer.feeds[i].chainOf(networkId), slot, networkId, overrides, EVERY_TICK);
-    } else if (current >= 0 && channel.hasChain(slot)) viewer.tailFeed(i).drop(networkId, false);
-  }
+/** For a tick that is not vetted. What was written stays marked in the stores, for the next tick that is. */
+function standStill(tracker: WorldTracker, world: Ecs): void {
+  const { untoldSnaps } = tracker.vetting;
+  for (const entity of untoldSnaps) if (!world.isAlive(entity)) untoldSnaps.delete(entity);
+  for (const entity of world.snapped) untoldSnaps.add(entity);
+  for (const channel of tracker.channels) channel.endOneShots();
+  for (const viewer of tracker.viewers) if (viewer.active) routeOwnAlone(tracker, viewer);
 }

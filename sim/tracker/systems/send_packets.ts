@@ -8,7 +8,7 @@ import { trackerOf } from "../world_tracker.ts";
 export const SendPackets: System = system("SendPackets", (world) => {
   const tracker = trackerOf(world);
   const { viewers, channels, twins, packets, networkIds, game, afterSending } = tracker;
-  packets.beginTick(world.tick, world.tick % game.tickRate === 0, channels);
+  packets.beginTick(world.tick, world.tick % game.tickRate === 0, channels, tracker.vetting.passed);
   if ((world as Ecs).snapped.size > 0) {
     for (const entity of (world as Ecs).snapped) {
       const slot = tracker.slotOf(entity);
@@ -28,5 +28,6 @@ export const SendPackets: System = system("SendPackets", (world) => {
     }
   }
   for (const channel of channels) channel.closeUnfollowed();
+  tracker.nextPacketTick = world.tick + 1;
   if (afterSending.length > 0) { for (const action of afterSending.splice(0)) action(); }
 }, { group: Root });
