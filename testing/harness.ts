@@ -146,7 +146,7 @@ export function bothEnds<Input extends Fields>(
     },
     replica(entity) {
       const id = rig.host(client.world).world.tryGet(entity, NetworkId)?.id;
-      return [...client.view.query()].find((other) => client.view.get(other, NetworkId).id === id);
+      return [...client.view.query(NetworkId)].find((other) => client.view.get(other, NetworkId).id === id);
     },
   };
 }

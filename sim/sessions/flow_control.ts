@@ -60,10 +60,9 @@ export class FlowControl {
 
   /** How many bytes of new entities the next packet may bring. */
   windowBytes(inViewStates: boolean): number {
-    const window = this.#window;
-    return inViewStates
-      ? window.roomWithin(VIEW_STATE_WINDOW_BYTES, VIEW_STATE_WINDOW_BYTES)
-      : window.roomWithin(0, MOST_WINDOW_BYTES);
+    const isHeldBack = this.#viewer.pacer.backlog !== undefined;
+    if (inViewStates) return this.#window.roomWithin(VIEW_STATE_WINDOW_BYTES, VIEW_STATE_WINDOW_BYTES, isHeldBack);
+    return this.#window.roomWithin(0, MOST_WINDOW_BYTES, isHeldBack);
   }
 
   /** Takes the length of the packet that was last numbered. */

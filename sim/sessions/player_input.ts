@@ -82,7 +82,7 @@ export class PlayerInput {
 
   /** Whether a provisional id names a spawn that the next tick, or a later one, may yet make. */
   isSpawnToCome(id: Entity, tick: number): boolean {
-    if (id < FIRST_PROVISIONAL_ID || this.#spawns.has(id)) return false;
+    if (id < FIRST_PROVISIONAL_ID) return false;
     const frame = frameOfProvisionalId(id, tick);
     if (frame > tick) return frame <= tick + 2 + MAX_LEAD_SECONDS * this.#game.tickRate;
     return (this.#buffer.nextFrame ?? Infinity) <= frame;

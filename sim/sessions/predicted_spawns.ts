@@ -60,25 +60,20 @@ export class PredictedSpawns {
       const byEvent = this.#keysByEvent(origin, index, alike.get(origin)!.length);
       const key = byEvent[0] ?? { origin, frame: tick, ordinal: index };
       const spawn: Spawn = { ...key, labels, entity, tick, ids: [], isTold: false };
-      for (const key of byEvent) this.#name(spawn, key);
+      for (const key of byEvent) this.#name(spawn, key, true);
       return { spawn, index };
     });
     // If no press or event made it, it was the time, or else the state of some input.
     for (const { spawn, index: ordinal } of keyed) {
       for (const { frame } of [{ frame: tick }, ...this.applied]) {
-        this.#name(spawn, { origin: spawn.origin, frame, ordinal });
+        this.#name(spawn, { origin: spawn.origin, frame, ordinal }, false);
       }
       this.#spawns.push(spawn);
     }
     this.#anyUntold = true;
   }
 
-  /** Whether what a provisional id names has been spawned. */
-  has(id: number): boolean {
-    return this.#byId.has(id);
-  }
-
-  /** The entity that it names, while that lives. */
+  /** The entity that a provisional id names, while that lives. */
   find(id: number): Entity | undefined {
     const entity = this.#byId.get(id)?.entity;
     return entity !== undefined && this.#world.isAlive(entity) ? entity : undefined;
@@ -118,10 +113,10 @@ export class PredictedSpawns {
     }).sort((a, b) => b.frame - a.frame);
   }
 
-  /** An id stays with the first spawn to take it. */
-  #name(spawn: Spawn, key: SpawnKey): void {
+  /** Only a spawn that a press or an event accounts for takes an id from another. */
+  #name(spawn: Spawn, key: SpawnKey, isByEvent: boolean): void {
     const id = provisionalId(key);
-    if (this.#byId.has(id)) return;
+    if (!isByEvent && this.#byId.has(id)) return;
     this.#byId.set(id, spawn);
     spawn.ids.push(id);
   }

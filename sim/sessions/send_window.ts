@@ -42,9 +42,13 @@ export class SendWindow {
     return this.#flights.length === 0;
   }
 
-  /** What is left of the window, if that is taken to be within these bounds. It may be negative. */
-  roomWithin(leastBytes: number, mostBytes: number): number {
-    return Math.min(Math.max(this.#windowBytes, leastBytes), mostBytes) - this.#bytesInFlight;
+  /**
+   * What the next packet may take of the window, if that is kept within these bounds. It may be negative. While entities
+   * are held back it is a part, so that the link carries one packet while another is being acknowledged.
+   */
+  roomWithin(leastBytes: number, mostBytes: number, isHeldBack: boolean): number {
+    const windowBytes = Math.min(Math.max(this.#windowBytes, leastBytes), mostBytes);
+    return Math.min(windowBytes - this.#bytesInFlight, isHeldBack ? windowBytes >> 2 : Infinity);
   }
 
   /** `isHeldBack` says that more entities were waiting. */

@@ -179,3 +179,17 @@ test("each world has its own resources, and random numbers that follow from its 
   assert.ok(c.every((value) => !a.includes(value)));
   assert.ok(Math.abs(a.filter((value) => value < 0.25).length - 1000) < 100);
 });
+
+test("to spread or list a live value throws, and never gives undefined", () => {
+  const world = createWorld();
+  const live = world.get(world.spawn(Transform()), Transform);
+  const uses = [
+    (value: object) => ({ ...value }),
+    Object.entries,
+    Object.values,
+  ];
+  for (const use of uses) {
+    assert.throws(() => use(live), /A live Transform cannot be spread: take a copy with world.read/);
+    assert.throws(() => use(live.position), /A live Transform.position cannot be spread/);
+  }
+});

@@ -11,13 +11,16 @@ const [bun, firefox] = [needBun(), needFirefox()];
 const REPLAY = readFileSync(new URL("../fixtures/village.v1.replay", import.meta.url));
 
 const PROGRAM = `
-  import { stableMath } from "sightline";
+  import { stableMath, t } from "sightline";
   import { playReplay } from "sightline/server";
   import { checksumOf } from "sightline/snapshots";
   import { server } from "${import.meta.resolve("../support/village_server.ts")}";
   const { world, checks, desync } = await playReplay(server, new Uint8Array([${REPLAY.join()}]));
   const math = Object.values(stableMath).map((f) => Array.from({ length: 50 }, (_, i) => f(i / 51, 1.37 + i)));
-  export const result = JSON.stringify({ checks, desync, checksum: checksumOf(world), math });
+  const turns = [t.quaternion({ axis: "y" }), t.quaternion()].map(({ type }) =>
+    Array.from({ length: 2000 }, (_, i) => type.fromLanes(Float64Array.of(type.lanes.angle ? i / 318 - 3.14 : 3, i / 4001, 0.3, -0.2)))
+  );
+  export const result = JSON.stringify({ checks, desync, checksum: checksumOf(world), math, turns });
 `;
 
 /** Firefox has no driver here, so its page posts the result. The same server is its proxy, so it reaches nothing else. */
@@ -64,7 +67,9 @@ async function runInFirefox(resources: AsyncDisposableStack, folder: string, bun
   return await eventually("Firefox posts its result", () => posted);
 }
 
-test("one replay gives the same checksum under Deno, Firefox and Bun", { skip: bun.skip || firefox.skip }, async () => {
+test("one replay gives the same checksum, and rotations decode to the same bits, under Deno, Firefox and Bun", {
+  skip: bun.skip || firefox.skip,
+}, async () => {
   await using resources = new AsyncDisposableStack();
   const folder = await temporaryFolder(resources);
   const [entry, bundle] = [join(folder, "entry.ts"), join(folder, "bundle.js")];

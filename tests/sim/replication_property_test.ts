@@ -13,7 +13,7 @@ import {
   Transform,
 } from "sightline";
 import type { Client } from "sightline/client";
-import { FindVisibleEntities, type Player, Players, Tracker } from "sightline/server";
+import { FindVisibleEntities, type Player, Players, QueueUpdate, Tracker } from "sightline/server";
 import { seededRandom } from "../../shared/random.ts";
 import { angleBetween } from "../bench/verify.ts";
 import type { Wire } from "../support/harness.ts";
@@ -96,10 +96,18 @@ async function play(seed: number, paced: boolean) {
     }
   }, { group: FindVisibleEntities });
 
+  // Each runs last in its group, so `bruteForce` and the changes of a tick are whole even when it throws.
+  let failingGroup: typeof QueueUpdate | undefined;
+  const failers = [FindVisibleEntities, QueueUpdate].map((group) =>
+    system(`fail in ${group.name}`, () => assert.notEqual(group, failingGroup), { group })
+  );
+  /** What each client was shown of all but its own entity, on the last tick. */
+  const lastShown = new Map<Client<typeof game.input.fields>, { tick: number; shown: Map<number, string> }>();
+
   // A leave that arrives between a tick and its check changes the world that the client is compared with.
   let changedAfterTick = -1;
   const harness = await startSmallGame({
-    systems: [bruteForce],
+    systems: [bruteForce, ...failers],
     ...paced && pacing,
     maxViewRadius: 64,
     graceSeconds: 0.5,
@@ -113,6 +121,7 @@ async function play(seed: number, paced: boolean) {
   const seats = new Map<Client<typeof game.input.fields>, Wire>();
   const idOf = (entity: Entity) => world.get(entity, NetworkId).id;
   let faulty = true;
+  harness.expectsLog = true;
 
   const dial = () => {
     const { wire, connecting } = harness.dial({ gateway: below(2), reconnectSeconds: below(2) * 60, random });
@@ -179,6 +188,20 @@ async function play(seed: number, paced: boolean) {
     const expected = expectations.get(player)!;
     const entities = [...world.query(NetworkId)].filter((entity) => expected.visible.has(idOf(entity)));
     const replicas = new Map([...client.view.query()].map((entity) => [client.view.get(entity, NetworkId).id, entity]));
+    const before = lastShown.get(client);
+    const shown = new Map(Array.from(replicas, ([id, replica]) => [
+      id,
+      JSON.stringify([client.owns(replica), game.components.map((type) => client.view.tryGet(replica, type))]),
+    ]));
+    lastShown.set(client, { tick: world.tick, shown });
+    if (failingGroup) {
+      // A slow entity glides on to what it was last sent.
+      for (const [id, values] of before?.tick === world.tick - 1 ? shown : []) {
+        if (id === world.tryGet(player.entity!, NetworkId)?.id) continue;
+        assert.equal(paced && before!.shown.has(id) ? values : before!.shown.get(id), values, `${id} is not vetted`);
+      }
+      return;
+    }
     if (paced && !isStill) {
       for (const id of client.synced ? replicas.keys() : []) {
         assert.ok(expected.visible.has(id), `${id} is not to be seen`);
@@ -216,6 +239,9 @@ async function play(seed: number, paced: boolean) {
   let checks = 0;
   for (let tick = 0; tick < TICKS; tick++) {
     faulty = tick < TICKS - 30;
+    if (!faulty || random() < 0.3) {
+      failingGroup = faulty && random() < 0.15 ? pick([FindVisibleEntities, QueueUpdate]) : undefined;
+    }
     for (let count = below(8); count > 0; count--) {
       during(pick<Phase>(["simulation", "simulation", "queue"])!, pick(anyTime)!);
     }
@@ -240,6 +266,7 @@ async function play(seed: number, paced: boolean) {
       checks++;
     }
   }
+  assert.deepEqual(harness.log.lines.filter(({ system }) => !`${system}`.startsWith("fail in")), []);
   if (!paced) return checks;
 
   isStill = true;
@@ -254,7 +281,10 @@ async function play(seed: number, paced: boolean) {
 
 for (
   const [paced, name] of [
-    [false, "after every delivered tick, each client equals a brute-force view"],
+    [
+      false,
+      "after every delivered tick, each client equals a brute-force view, or has learnt nothing if a system threw",
+    ],
     [
       true,
       "with level of detail and budgets, each client sees only what brute force allows, and equals it once all is still",

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { component, type ReadonlyWorld, system, Transform } from "sightline";
+import { component, Nameplate, type ReadonlyWorld, system, Transform } from "sightline";
 import { asSeenBy, type ServerOptions } from "sightline/server";
 import { refuse } from "../../proto/fields/fault.ts";
 import { encodeInputFrames } from "../../proto/input_frames.ts";
@@ -95,4 +95,72 @@ test("it has what the player saw: not what is hidden, spawned since or gone, and
   world.remove(target, Aiming);
   world.add(target, Secret());
   assert.deepEqual(await answer, [[avatar, target], [true, true, undefined], avatar]);
+});
+
+test("a shot is judged on the tick that was drawn, at any fraction of it, whatever changes before its frame", async () => {
+  const { client, clock, world, target, replica, shoot } = await start();
+  drawFrames(clock, { update: () => world.add(target, Nameplate({ text: `${world.tick}` })) });
+  await clock.advance(1000);
+  const fractions = new Set<number>();
+  for (let i = 0; i < 200; i++) {
+    await clock.advance(1000 / 30 / 200);
+    client.update();
+    const [drawn, tick] = [client.view.get(replica(target)!, Nameplate).text, client.view.tick];
+    fractions.add(Math.floor(client.viewTime % 1 * 32));
+    const judged = shoot((seen) => [seen.get(target, Nameplate).text, Math.floor(seen.tick)]);
+    const cancel = drawFrames(clock, client, () => client.input.set({ aim: { x: clock.now(), y: 0 } }), 240);
+    assert.deepEqual(await judged, [drawn, tick]);
+    cancel();
+  }
+  assert.ok(fractions.has(31));
+});
+
+test("it has what was in view then: not what has come into it since, and still what has left it", async () => {
+  const { world, player, tick, avatar, target, shoot } = await start();
+  const [blinks, cloaks, uncloaks, approaches] = [at(1), at(2), at(3), at(5000)].map((place) => world.spawn(place));
+  player.viewer.hide(uncloaks);
+  await tick(15);
+  const answer = shoot((seen) => [...seen.query(Transform)]);
+  world.add(blinks, at(5000));
+  world.add(approaches, at(1));
+  player.viewer.hide(cloaks);
+  player.viewer.show(uncloaks);
+  assert.deepEqual(await answer, [avatar, target, blinks, cloaks]);
+});
+
+test("it lacks what a sync has not brought yet, and a resync loses it nothing", async () => {
+  const { world, client, player, tick, replica, shoot } = await start({ bytesPerSecond: 1500 });
+  const crowd = Array.from({ length: 200 }, (_, i) => world.spawn(at(i), Nameplate({ text: "x".repeat(30) })));
+  await tick(30);
+  const drawn = crowd.filter(replica);
+  const answer = shoot((seen) => [...seen.query(Nameplate)]);
+  player.viewer.clear();
+  assert.deepEqual([await answer, drawn.length > 0 && drawn.length < 200, client.stats.mismatches], [drawn, true, 0]);
+});
+
+test("a slow entity is where it was drawn, through every change of rate, with interpolation or without", async () => {
+  const pacings = [{ levelOfDetail: { slowerBeyond: [15, 30, 45] } }, { bytesPerSecond: 500 }];
+  for (const [pacing, interpolation] of pacings.flatMap((pacing) => [[pacing, true], [pacing, false]] as const)) {
+    const { world, client, clock, target, replica, shoot } = await start(pacing);
+    client.interpolation = interpolation;
+    world.despawn(target);
+    const movers = Array.from({ length: 24 }, (_, i) => world.spawn(at(-80 + 7 * i, i), Drift()));
+    const steer = () =>
+      movers.forEach((mover, i) => world.get(mover, Drift).speed = 12 * Math.sin(world.tick / 9 + i) + 4);
+    drawFrames(clock, { update: steer });
+    await clock.advance(10_000);
+    let [worst, latest] = [0, 0];
+    for (let shot = 0; shot < 50; shot++) {
+      if (shot % 10 === 5) world.snap(movers[shot % 24]);
+      await clock.advance(37);
+      client.update();
+      const drawn = movers.map((mover) => xOf(client, replica(mover)));
+      const [seen, real] = await shoot((seen) =>
+        [seen, world].map((view) => movers.map((mover) => xOf({ view }, mover)))
+      );
+      worst = Math.max(worst, ...drawn.map((x, i) => Math.abs(x - seen[i])));
+      latest = Math.max(latest, ...drawn.map((x, i) => Math.abs(x - real[i])));
+    }
+    assert.ok(worst < 0.05 && latest > 5, `${JSON.stringify(pacing)} ${interpolation}: off by ${worst} of ${latest}`);
+  }
 });

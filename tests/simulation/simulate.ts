@@ -68,7 +68,7 @@ async function visit(fleet: Caves, name: string, world: string, breaches: string
   seat.client.onDrop(({ reason }) => tell(`${name} dropped: ${reason}`));
   seat.client.onResume((how) => {
     tell(`${name} ${how} in ${seat.client.world}`);
-    if (how !== "resumed") lastCount = undefined;
+    if (how !== "resumed" && how !== "moved") lastCount = undefined;
   });
   seat.client.onMessage(Count, ({ n }) => {
     if (n !== (lastCount ?? n - 1) + 1) breaches.push(`${name} was told ${n} after ${lastCount}`);
@@ -90,7 +90,7 @@ function checkVisitor(fleet: Caves, { client, name, news, sent }: Visitor, mayBe
   const places = hosts.filter(({ roster }) => roster.withSecret(client.resumeToken.split(":")[1]));
   assert.deepEqual(places.map(({ world }) => world.name), [client.world], `where ${name} is`);
   if (!mayBeLost) assert.ok(!news.includes("rejoined"), `${name} was lost`);
-  if (news.every((what) => what === "dropped" || what === "resumed")) {
+  if (news.every((what) => what === "dropped" || what === "resumed" || what === "moved")) {
     assert.equal(client.confirmed.get(client.entity!, Purse).heard, sent, `how many of ${name}'s messages arrived`);
   }
 }

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { stat } from "node:fs/promises";
 import { test } from "node:test";
-import { system, Transform } from "sightline";
+import { defineGame, request, system, Transform } from "sightline";
+import { defineServer, onRequest } from "sightline/server";
 import { startHarness } from "sightline/testing";
 import { cavesServer, game, Purse, Travel } from "../support/caves.ts";
 
@@ -38,4 +40,30 @@ test("a system that throws, a wait with no end and a world that is not there eac
   await assert.rejects(harness.tick(10), /In the sim, a system threw: .*oops.*"system":"faulty"/);
   await assert.rejects(harness.until(() => false, 3), /Still waiting after 3 ticks/);
   assert.throws(() => harness.world("moon"), /No world moon is running; these are: main/);
+});
+
+test("a real wait in beforeJoin, or in a handler, fails with word that the clock is virtual", async () => {
+  const Load = request("Load", {});
+  const slowGame = defineGame({ name: "slow", components: [], messages: [Load] });
+  const realWork = () => stat(".").then(() => {});
+  const harness = await startHarness(
+    slowGame,
+    defineServer(slowGame, {
+      beforeJoin: ({ name }) => name === "slow" ? realWork() : undefined,
+      onJoin: () => null,
+      handlers: [onRequest(Load, realWork)],
+    }),
+  );
+  await assert.rejects(harness.join({ name: "slow" }), /beforeJoin failed: .*It took over 5000 ms.*clock is virtual/);
+  const { client } = await harness.join();
+  await assert.rejects(harness.until(client.request(Load)), /timed out. The harness's clock is virtual/);
+});
+
+test("an await that needs time to pass says so, unless the test goes on to let it", async () => {
+  const harness = await startHarness(game, cavesServer());
+  const [ada, bo] = [await harness.join(), await harness.join()];
+  await assert.rejects(async () => await ada.client.close(), /This await can never end.*harness.until/);
+  const inBackground = (async () => await bo.client.close())();
+  await null;
+  assert.equal((await harness.until(inBackground)).reason, "goodbye");
 });
