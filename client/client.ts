@@ -23,7 +23,7 @@ export interface Closure {
 /**
  * How a client came back. It `resumed` just where it was. Or its world was `rewound` to a checkpoint; or the player was
  * `moved` to another world; or the player was gone, and it `rejoined` as a new one. After those three, every entity has
- * left the view and entered anew, and messages and requests that were on their way are lost.
+ * left the view and entered anew. Messages and requests that were on their way are lost if it was rewound or rejoined.
  */
 export type Resumption = "resumed" | "rewound" | "moved" | "rejoined";
 

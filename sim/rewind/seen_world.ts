@@ -15,7 +15,7 @@ import { blend, DrawnRows, PresentRows } from "./drawn_rows.ts";
 import { type History, Past } from "./history.ts";
 
 /**
- * The world as a player saw it when making this tick's input: the entities in that view that are still alive, where
+ * The world as a player saw it when making this tick's input: the entities that it had then and that still live, where
  * they were drawn. Its `tick` has a fraction, and is at most `maxRewindMs` ago, whatever the client claims. What the
  * player predicts, and what does not replicate, is as it is now. It is good until the running system returns.
  */

@@ -3,15 +3,19 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
+import { Transform, type World } from "sightline";
 import { CloseCode, connect } from "sightline/client";
 // @ts-types="@types/ws"
+import { defineServer } from "sightline/server";
 import { WebSocket } from "ws";
 import { freePort } from "../../cli/private_redis.ts";
 import { encodeControl, type Hello, PROTOCOL_VERSION } from "../../proto/control.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { inputMessage } from "../support/input_message.ts";
+import { eventually } from "../support/processes.ts";
 import { startServices } from "../support/services.ts";
 import { game, startSmallGame } from "../support/small_game.ts";
+import { Chunk, game as terrain, noise, spawnChunks } from "../support/terrain.ts";
 
 function hello(changes: Partial<Hello> = {}) {
   const schemaHash = schemaOf(game).hash;
@@ -143,4 +147,25 @@ test("connecting where no gateway is says so", async () => {
     code: CloseCode.Lost,
     reason: /no gateway answers at 127.0.0.1/,
   });
+});
+
+test("a world of 12 MB is joined over a real socket, which then takes a change to all of it in one tick", async () => {
+  await using resources = new AsyncDisposableStack();
+  let world: World;
+  const server = defineServer(terrain, {
+    checkpointSeconds: 60,
+    onStart: (started) => spawnChunks(world = started, 3000, 4096),
+    onJoin: (world) => world.spawn(Transform()),
+  });
+  const client = await connect((await startServices(resources, {}, undefined, server)).url, terrain);
+  resources.defer(async () => void await client.close());
+  const { view } = client;
+  await eventually("it has all", () => client.synced && view.query(Chunk).size === 3000);
+  const cells = noise(4000).fill(7, 0, 1);
+  for (const chunk of world!.query(Chunk)) world!.get(chunk, Chunk).cells = cells;
+  await eventually(
+    "it has the change",
+    () => [...view.query(Chunk)].every((chunk) => view.get(chunk, Chunk).cells.length === 4000),
+  );
+  assert.deepEqual([client.stats.resumes, client.stats.mismatches], [0, 0]);
 });

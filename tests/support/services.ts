@@ -1,5 +1,5 @@
 import { Transform } from "sightline";
-import { defineServer, type Guest } from "sightline/server";
+import { defineServer, type Guest, type Server } from "sightline/server";
 import { startGateway, startSim } from "../../cli/services.ts";
 import type { Settings } from "../../cli/settings.ts";
 import type { Page } from "../../gateway/http.ts";
@@ -9,9 +9,14 @@ import { RecordingLog } from "./log.ts";
 import { game } from "./small_game.ts";
 
 /** A sim and a gateway in this process, on a real port. */
-export async function startServices(resources: AsyncDisposableStack, settings: Settings = {}, page?: Page) {
+export async function startServices(
+  resources: AsyncDisposableStack,
+  settings: Settings = {},
+  page?: Page,
+  ownServer?: Server,
+) {
   const [bus, log, guests] = [new InProcessBus(systemClock), new RecordingLog(), [] as Guest[]];
-  const server = defineServer(game, {
+  const server = ownServer ?? defineServer(game, {
     graceSeconds: 0,
     beforeJoin: (guest) => guests.push(guest),
     onJoin: (world) => world.spawn(Transform()),
