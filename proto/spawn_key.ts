@@ -10,31 +10,52 @@ export interface SpawnKey {
   readonly ordinal: number;
 }
 
-/** What the sim tells a player of a spawn. */
-export interface ConfirmedSpawn extends SpawnKey {
-  readonly networkId: number;
-  /** A 16-bit hash of its texts, enums and booleans, which tells an arrow from a reward of the same origin. */
+/** What tells spawns of one origin apart, if their keys are in doubt. Each is a 16-bit hash. */
+export interface SpawnValues {
+  /** Of its texts, enums and booleans. They tell an arrow from a reward. */
   readonly labels: number;
+  /** Of its numbers too, which a wrong prediction is likely to change. */
+  readonly details: number;
+}
+
+/** What the sim tells a player of a spawn. */
+export interface ConfirmedSpawn extends SpawnKey, SpawnValues {
+  readonly networkId: number;
+}
+
+/** All that a client says of a spawn to name it. `count` is how many it predicted with that origin and frame. */
+export interface SpawnName extends SpawnKey, Pick<SpawnValues, "details"> {
+  readonly count: number;
 }
 
 /** No NetworkId comes near it. */
 export const FIRST_PROVISIONAL_ID = 2 ** 52;
-const PART = 2 ** 16;
+/** A provisional id keeps the ordinal and the count modulo the first, and the details and the frame modulo the second. */
+export const FEW = 2 ** 6, MANY = 2 ** 12;
 
 /** What stands for the spawn's NetworkId in a client's inputs and messages. */
-export function provisionalId({ origin, frame, ordinal }: SpawnKey): number {
-  return FIRST_PROVISIONAL_ID + (origin * PART + ordinal % PART) * PART + frame % PART;
+export function provisionalId({ origin, ordinal, count, details, frame }: SpawnName): number {
+  return FIRST_PROVISIONAL_ID + (((origin * FEW + ordinal % FEW) * FEW + count % FEW) * MANY + details % MANY) * MANY +
+    frame % MANY;
 }
 
-/** The frame that a provisional id stands for: the one with its low bits that is nearest to `tick`. */
-export function frameOfProvisionalId(id: number, tick: number): number {
-  return tick + (((id % PART - tick % PART) << 16) >> 16);
+/** Its frame is the one with those low bits that is nearest to `tick`. */
+export function readProvisionalId(id: number, tick: number): SpawnName {
+  const part = (below: number, size: number): number => Math.floor(id / below) % size;
+  return {
+    frame: tick + (id % MANY - tick % MANY + 1.5 * MANY) % MANY - MANY / 2,
+    details: part(MANY, MANY),
+    count: part(MANY * MANY, FEW),
+    ordinal: part(MANY * MANY * FEW, FEW),
+    origin: part(MANY * MANY * FEW * FEW, 2 ** 16),
+  };
 }
 
 export function writeSpawn(writer: BitWriter, spawn: ConfirmedSpawn, tick: number): void {
   writer.writeGolomb(spawn.networkId, 8);
   writer.writeBits(spawn.origin, 16);
   writer.writeBits(spawn.labels, 16);
+  writer.writeBits(spawn.details, 16);
   writer.writeGolomb(tick - spawn.frame);
   writer.writeGolomb(spawn.ordinal);
 }
@@ -44,6 +65,7 @@ export function readSpawn(reader: BitReader, tick: number): ConfirmedSpawn {
     networkId: reader.readGolomb(8),
     origin: reader.readBits(16),
     labels: reader.readBits(16),
+    details: reader.readBits(16),
     frame: tick - reader.readGolomb(),
     ordinal: reader.readGolomb(),
   };

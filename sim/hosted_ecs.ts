@@ -23,7 +23,7 @@ export class HostedEcs extends Ecs {
       return hook();
     } finally {
       this.#hooksRunning--;
-      if (!this.running) this.commands.flush(this);
+      if (!this.running) this.flush();
     }
   }
 

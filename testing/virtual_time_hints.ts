@@ -8,13 +8,14 @@ import { type Cancel, systemClock } from "../shared/clock.ts";
 export const REAL_WAIT_HINT =
   "The harness's clock is virtual, so a real timer, file or socket gets no time to finish: " +
   "give the code under test a stand-in that waits on harness.clock";
-const BARE_AWAIT_HINT = "This await can never end. The harness's clock is virtual, and time passes only in " +
+const BARE_AWAIT_HINT =
+  "This await cannot end until time passes. The harness's clock is virtual, and time passes only in " +
   "harness.tick and harness.until: write await harness.until(promise)";
 
-/** In real time. A test may do real work between starting something and ticking it along. */
-const PATIENCE_MS = 1000;
+/** In real time. A test may do real work between starting something and ticking it along, so it is warned first. */
+const WARN_MS = 500, REJECT_MS = 2000;
 
-/** Rejects a promise that is awaited while nothing moves the clock that it needs. */
+/** Tells of a promise that is awaited while nothing moves the clock that it needs. */
 export class AwaitGuard {
   #tickingCount = 0;
   readonly #cancels: Cancel[] = [];
@@ -37,13 +38,18 @@ export class AwaitGuard {
     client.request = (...args) => this.guard(request(...args));
     client.close = () => this.guard(close());
     sync.setStrategy = (strategy) => this.guard(setStrategy(strategy));
-    Object.assign(client, { closed: this.guard(closed) });
+    Object.assign(client, { closed: this.guard(closed, false) });
   }
 
-  guard<Value>(promise: Promise<Value>): Promise<Value> {
+  /** One that is often awaited in the background, for as long as a test lasts, never `rejects`. */
+  guard<Value>(promise: Promise<Value>, rejects = true): Promise<Value> {
     const watch = (reject: (error: Error) => void): Cancel | undefined => {
       if (this.#tickingCount > 0) return undefined;
-      const cancel = systemClock.after(PATIENCE_MS, () => reject(new Error(BARE_AWAIT_HINT)));
+      let cancelTimer = systemClock.after(WARN_MS, () => {
+        console.warn(BARE_AWAIT_HINT);
+        if (rejects) cancelTimer = systemClock.after(REJECT_MS - WARN_MS, () => reject(new Error(BARE_AWAIT_HINT)));
+      });
+      const cancel = (): void => cancelTimer();
       this.#cancels.push(cancel);
       return cancel;
     };

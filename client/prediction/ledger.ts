@@ -23,8 +23,8 @@ export class Ledger<Item> {
     this.#entries.push({ item, tick, placed: true });
   }
 
-  find(matches: (item: Item) => boolean): Item | undefined {
-    return this.#find(Infinity, ({ item }) => matches(item))?.item;
+  get items(): Item[] {
+    return this.#entries.map(({ item }) => item);
   }
 
   /** For a rollback: none of them has happened, until a replay says so. */

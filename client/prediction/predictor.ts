@@ -1,5 +1,6 @@
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { AnyGame } from "../../shared/game.ts";
+import type { StampedInput } from "../../shared/input/input_buffer.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
 import { describeSpawn } from "../../shared/input/spawn_origin.ts";
 import type { PredictionError } from "../client.ts";
@@ -70,7 +71,7 @@ export class Predictor {
   /** Predicts the frame that has just been stamped. */
   advance(controls: Controls): void {
     if (this.#needsReplay || this.world.tracked.size === 0) return;
-    this.presenter.advance(this.#step(controls, false), this.world.ecs.tick);
+    this.presenter.advance(this.#step(controls), this.world.ecs.tick);
   }
 
   /** Takes the tick that the mirror has just applied. `late` says that an input was due by it, and missed its frame. */
@@ -136,7 +137,10 @@ export class Predictor {
     this.#history.set(tick, world.save());
     const last = world.tracked.size > 0 ? this.#input.frame : tick;
     const inputs = this.#input.sent.asBuffer();
-    for (let next = tick + 1; next <= last; next++) this.#step(inputs.advance(next), true);
+    for (let next = tick + 1; next <= last; next++) {
+      const applied: StampedInput[] = [];
+      this.#step(inputs.advance(next, applied, next === last), applied);
+    }
     // A jump that the replay has added, moved or undone is no error to fade out.
     const snaps = this.#snapsAfter(tick);
     const jumps = (entity: Entity): boolean => this.#jumped.has(entity) || snaps.get(entity) !== shownSnaps.get(entity);
@@ -164,16 +168,20 @@ export class Predictor {
     return { ...last, entities: new Map([...this.#history.get(confirmedTick)?.entities ?? [], ...last.entities]) };
   }
 
-  #step(controls: Controls, replaying: boolean): SavedState {
+  /** In a replay, `replayed` are the inputs that apply on this tick. */
+  #step(controls: Controls, replayed?: readonly StampedInput[]): SavedState {
     const tick = this.world.ecs.tick + 1;
+    const [inputs, replaying] = [replayed ?? [{ frame: tick, controls }], replayed !== undefined];
     const origins: number[] = [];
     const saved = this.world.step(this.#mirror.ownEntity, controls, {
       nameSpawn: (system, values) => {
-        const { origin, labels } = describeSpawn(this.#game, system, values);
-        const ordinal = origins.filter((other) => other === origin).length;
-        const isPrompted = this.#input.rules.countEvents(controls) > 0;
-        origins.push(origin);
-        return this.spawns.name({ origin, labels, frame: tick, ordinal, isPrompted }, replaying);
+        const description = describeSpawn(this.#game, system, values);
+        const ordinal = origins.filter((other) => other === description.origin).length;
+        const prompts = inputs.flatMap(({ frame, controls }) =>
+          this.#input.rules.countEvents(controls) > 0 ? frame : []
+        );
+        origins.push(description.origin);
+        return this.spawns.name({ ...description, frame: tick, ordinal }, prompts, replaying);
       },
       beforeEnd: () => {
         for (const shot of this.#timeline.view.oneShotsIn(this.world.stores, this.world.tracked)) {

@@ -1,30 +1,34 @@
-import { type ConfirmedSpawn, provisionalId } from "../../proto/spawn_key.ts";
+import { type ConfirmedSpawn, FIRST_PROVISIONAL_ID, provisionalId, type SpawnValues } from "../../proto/spawn_key.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import type { Handles } from "../handles.ts";
 import { Ledger, TOLERANCE_TICKS } from "./ledger.ts";
 
-/** A spawn as one run of a tick makes it. `frame` is that tick. */
-export interface MadeSpawn extends Omit<ConfirmedSpawn, "networkId"> {
-  /** Whether that tick had a press or an event. It then keeps its frame, however late that input comes to apply. */
+type Made = Omit<ConfirmedSpawn, "networkId">;
+
+interface Spawn extends Made {
+  readonly entity: Entity;
+  /** Whether its tick had a press or an event. It then keeps its frame, however late that input comes to apply. */
   readonly isPrompted: boolean;
 }
 
-interface Spawn extends MadeSpawn {
-  readonly entity: Entity;
-}
-
-/** Whether a prediction is of a spawn that a replay, or the sim, has made. The surest test comes first. */
-const TESTS: readonly ((ours: Spawn, other: Omit<ConfirmedSpawn, "networkId">) => boolean)[] = [
+/** Whether a prediction is of a spawn of the same origin that a replay, or the sim, has made. The surest comes first. */
+const TESTS: readonly ((ours: Spawn, other: Made) => boolean)[] = [
+  (ours, other) => hasSameKey(ours, other) && ours.details === other.details,
+  // One before it in that frame may have been refused.
+  (ours, other) => ours.frame === other.frame && ours.details === other.details,
   (ours, other) => hasSameKey(ours, other) && ours.labels === other.labels,
-  // Its time may have been mispredicted, but it cannot come before the press that made it.
-  (ours, other) =>
-    ours.origin === other.origin && ours.labels === other.labels &&
-    ours.frame <= other.frame + (ours.isPrompted ? 0 : TOLERANCE_TICKS),
+  (ours, other) => isInTime(ours, other) && ours.details === other.details,
+  (ours, other) => isInTime(ours, other) && ours.labels === other.labels,
   hasSameKey,
 ];
 
-function hasSameKey(a: Omit<ConfirmedSpawn, "networkId">, b: Omit<ConfirmedSpawn, "networkId">): boolean {
-  return provisionalId(a) === provisionalId(b);
+function hasSameKey(ours: Spawn, other: Made): boolean {
+  return ours.frame === other.frame && ours.ordinal === other.ordinal;
+}
+
+/** Its time may have been mispredicted, but it cannot come before the press that made it. */
+function isInTime(ours: Spawn, other: Made): boolean {
+  return ours.frame <= other.frame + (ours.isPrompted ? 0 : TOLERANCE_TICKS);
 }
 
 /** The spawns that are predicted and not yet confirmed. Each keeps one handle through replays, and then for good. */
@@ -36,14 +40,23 @@ export class Spawns extends Ledger<Spawn> {
     this.#handles = handles;
   }
 
-  /** The handle for a spawn: the one that it had before, if the tick is being run again. */
-  name(made: MadeSpawn, replaying: boolean): Entity {
-    for (const test of TESTS) {
-      const known = this.place(made.frame, replaying, (ours) => test(ours, made));
-      if (known) return (known.isPrompted ? known : Object.assign(known, made)).entity;
+  /**
+   * The handle for a spawn: the one that it had before, if its tick is being run again. `made.frame` is that tick, and
+   * `prompts` are the frames of the presses and events that apply on it.
+   */
+  name(made: Made, prompts: readonly number[], replaying: boolean): Entity {
+    // Late inputs apply together, so their spawns are taken in order, whatever their ordinals.
+    const late = prompts.filter((frame) => frame < made.frame);
+    const lateTests = (hash: keyof SpawnValues) =>
+      late.map((frame) => (ours: Spawn) => ours.frame === frame && ours[hash] === made[hash]);
+    for (const test of [...lateTests("details"), ...TESTS.slice(0, 2), ...lateTests("labels"), ...TESTS.slice(2)]) {
+      const known = this.place(made.frame, replaying, (ours) => ours.origin === made.origin && test(ours, made));
+      if (known) {
+        return Object.assign(known, made, known.isPrompted && { frame: known.frame, ordinal: known.ordinal }).entity;
+      }
     }
     const entity = this.#handles.allocate();
-    this.add({ ...made, entity }, made.frame);
+    this.add({ ...made, entity, isPrompted: prompts.length > 0 }, made.frame);
     return entity;
   }
 
@@ -53,7 +66,11 @@ export class Spawns extends Ledger<Spawn> {
     for (const test of TESTS) {
       for (const spawn of spawns) {
         const { networkId } = spawn;
-        handles.set(networkId, handles.get(networkId) ?? this.confirm(tick, (ours) => test(ours, spawn))?.entity);
+        handles.set(
+          networkId,
+          handles.get(networkId) ??
+            this.confirm(tick, (ours) => ours.origin === spawn.origin && test(ours, spawn))?.entity,
+        );
       }
     }
     return handles;
@@ -61,11 +78,13 @@ export class Spawns extends Ledger<Spawn> {
 
   /** What an input or a message calls it, until it has a NetworkId. */
   idOf(entity: Entity): number | undefined {
-    const spawn = this.find((spawn) => spawn.entity === entity);
-    return spawn && provisionalId(spawn);
+    const { items } = this;
+    const spawn = items.find((spawn) => spawn.entity === entity);
+    const count = items.filter(({ origin, frame }) => origin === spawn?.origin && frame === spawn.frame).length;
+    return spawn && provisionalId({ ...spawn, count });
   }
 
   withId(id: number): Entity | undefined {
-    return this.find((spawn) => provisionalId(spawn) === id)?.entity;
+    return id < FIRST_PROVISIONAL_ID ? undefined : this.items.find(({ entity }) => this.idOf(entity) === id)?.entity;
   }
 }

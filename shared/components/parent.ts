@@ -18,7 +18,7 @@ class ChildIndex implements Children {
   readonly #written = new IntList();
   readonly #slotsByParent = new Map<Entity, Set<number>>();
   readonly #parentsBySlot = new Map<number, Entity>();
-  /** Those that were dead already when they were given a child. */
+  /** Those that have died since `despawnOrphans`, or were dead already when they were given a child. */
   readonly #deadParents: Entity[] = [];
 
   constructor(storage: Storage, store: ComponentStore) {
@@ -27,9 +27,9 @@ class ChildIndex implements Children {
     this.#watcher = store.watch();
   }
 
-  despawnUnder(parent: Entity): void {
-    this.#catchUp();
-    if (this.#slotsByParent.has(parent)) this.#despawnDescendants([parent]);
+  noteDespawn(entity: Entity): void {
+    // One that has been given a child since the last catching up is found by that.
+    if (this.#slotsByParent.has(entity)) this.#deadParents.push(entity);
   }
 
   despawnOrphans(): void {
@@ -76,8 +76,8 @@ class ChildIndex implements Children {
 }
 
 /**
- * Runs after a game's own systems. A despawn takes its children at once, so this finds only those whose parent went in
- * some other way: in a snapshot that was restored, or out of a client's view.
+ * Runs after a game's own systems. Children go as soon as the system that despawned their parent returns, so this finds
+ * only those whose parent went in some other way: in a snapshot that was restored, or out of a client's view.
  */
 export const DespawnOrphans: System = system("DespawnOrphans", (world) => {
   const orphans: Entity[] = [];

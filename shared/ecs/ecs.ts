@@ -73,18 +73,17 @@ export class Ecs implements World {
 
   /** Runs the next tick. */
   step(): void {
-    this.commands.flush(this);
+    this.flush();
     this.tick++;
     this.running = true;
     for (const system of this.#systems) {
-      this.storage.children?.despawnOrphans();
       this.currentSystem = system;
       this.eventLog.nextTurn();
       try {
         try {
           system.run(this);
         } finally {
-          this.commands.flush(this);
+          this.flush();
         }
       } catch (error) {
         this.#onError(error, system);
@@ -96,6 +95,15 @@ export class Ecs implements World {
     if (this.snapped.size > 0) this.snapped.clear();
     this.running = false;
     this.currentSystem = undefined;
+  }
+
+  /** Follows each system and hook. Until then a game may still save a child whose parent it has despawned. */
+  flush(): void {
+    try {
+      this.commands.flush(this);
+    } finally {
+      this.storage.children?.despawnOrphans();
+    }
   }
 
   isAlive(entity: Entity): boolean {
@@ -146,7 +154,7 @@ export class Ecs implements World {
     this.#checkNoBlockLoop("despawn");
     if (!this.isAlive(entity)) return false;
     this.storage.destroy(slotOf(entity));
-    this.storage.children?.despawnUnder(entity);
+    this.storage.children?.noteDespawn(entity);
     return true;
   }
 

@@ -7,9 +7,8 @@ import { NetworkId } from "./network_id.ts";
 
 /** What ties children to their parents. */
 export interface Children {
-  /** For an entity that has just been despawned. */
-  despawnUnder(parent: Entity): void;
-  /** Despawns those that were given a parent that was dead already. */
+  noteDespawn(entity: Entity): void;
+  /** Despawns those whose parents are gone, and all below them. */
   despawnOrphans(): void;
 }
 

@@ -44,7 +44,7 @@ export interface World extends ReadonlyWorld {
   spawn(...values: ComponentValue[]): Entity;
   /** Makes an entity with the same components, but for a player's controls. `values` are added on top. */
   clone(entity: Entity, ...values: ComponentValue[]): Entity;
-  /** Its children go with it. Returns whether the entity was alive. */
+  /** Its children go as soon as the running system or hook returns. Returns whether the entity was alive. */
   despawn(entity: Entity): boolean;
   /** Adds components, replacing any that the entity has. Throws if the entity is gone. */
   add(entity: Entity, ...values: ComponentValue[]): void;

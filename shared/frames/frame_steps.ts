@@ -69,7 +69,7 @@ export class FrameSteps {
         if (step.kind === "join") joinOrUndo(this.#world, () => this.#join(step.player, step.name));
         else this.#leave(step.player);
       } finally {
-        this.#world.commands.flush(this.#world);
+        this.#world.flush();
       }
     }
   }

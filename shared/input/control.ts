@@ -30,7 +30,7 @@ export function takeControl(
 export function joinOrUndo<Result>(world: Ecs, join: () => Result): Result {
   if (!world.undoesFailedJoins) return join();
   const { storage, commands } = world;
-  commands.flush(world);
+  world.flush();
   const { version } = storage;
   try {
     return join();

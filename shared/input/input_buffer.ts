@@ -23,10 +23,15 @@ export class InputBuffer {
   appliedTick = 0;
   readonly #rules: InputRules;
   readonly #waiting: StampedInput[] = [];
+  readonly #mostApart: number;
   #held: Controls;
 
-  /** `controls` are those of the tick before its first. */
-  constructor(rules: InputRules, controls: Controls) {
+  /**
+   * `controls` are those of the tick before its first. Up to `mostApart` late inputs with presses or events each get a
+   * tick of their own. A client's replay has too few ticks for that, and would drop what it has shown.
+   */
+  constructor(rules: InputRules, controls: Controls, mostApart = 0) {
+    this.#mostApart = mostApart;
     this.#rules = rules;
     this.#held = rules.held(controls);
   }
@@ -47,13 +52,13 @@ export class InputBuffer {
 
   /**
    * The controls for `tick`. Call it once for each. A late input applies on the first tick that has room for it.
-   * Those that apply are added to `applied`.
+   * Those that apply are added to `applied`. On a replay's last tick, none waits for a spawn.
    */
-  advance(tick: number, applied?: StampedInput[]): Controls {
+  advance(tick: number, applied?: StampedInput[], isLast = false): Controls {
     let controls = this.#held;
     for (let count = this.#countToApply(tick); count > 0; count--) {
       const merged = this.#rules.merged(controls, this.#waiting[0].controls);
-      if (merged === undefined || (this.#waiting[0].namesSpawn && this.#rules.hasEvents(controls))) break;
+      if (merged === undefined || (this.#waiting[0].namesSpawn && !isLast && this.#rules.hasEvents(controls))) break;
       applied?.push(this.#waiting[0]);
       controls = merged;
       this.applied = this.#waiting.shift();
@@ -63,14 +68,19 @@ export class InputBuffer {
     return controls;
   }
 
-  /** What follows the last event waits a tick, so that a late shot goes where it was aimed, and not where the aim went. */
+  /**
+   * What follows a press or an event waits a tick, so that a late shot goes where it was aimed, and is judged by what was
+   * drawn then. Those that are too many, or too dense to catch up with one by one, apply together.
+   */
   #countToApply(tick: number): number {
     const waiting = this.#waiting;
     let due = 0;
     while (due < waiting.length && waiting[due].frame <= tick) due++;
-    for (let count = due; due > 1 && count > 0; count--) {
-      if (this.#rules.hasEvents(waiting[count - 1].controls)) return count;
-    }
-    return due;
+    if (due <= 1) return due;
+    const late = waiting.slice(0, due).map(({ controls }) => controls);
+    const counts = late.flatMap((controls, i) => this.#rules.countEvents(controls) > 0 ? i + 1 : []);
+    const areFew = counts.length <= Math.min(this.#mostApart, tick - waiting[0].frame);
+    // With neither, a release may be what matters.
+    return counts.at(areFew ? 0 : -1) ?? (late.findLastIndex((controls) => this.#rules.hasEvents(controls)) + 1 || due);
   }
 }

@@ -1,11 +1,14 @@
 import { encodeUtf8 } from "../../proto/bit_stream.ts";
+import { isNumberRecord, isObject } from "../../proto/fields/values.ts";
 import { mix, mixBytes } from "../../proto/hash.ts";
-import type { ConfirmedSpawn } from "../../proto/spawn_key.ts";
+import type { SpawnKey, SpawnValues } from "../../proto/spawn_key.ts";
 import { Owner } from "../components/owner.ts";
 import type { ComponentValue } from "../ecs/component.ts";
 import { ServerOnly } from "../ecs/network_id.ts";
 import type { System } from "../ecs/system.ts";
 import { type AnyGame, schemaOf } from "../game.ts";
+
+export type SpawnDescription = Pick<SpawnKey, "origin"> & SpawnValues;
 
 /** The player whose client predicts a spawn with these values, or 0. */
 export function predictorOf(values: readonly ComponentValue[]): number {
@@ -18,14 +21,28 @@ export function describeSpawn(
   game: AnyGame,
   { name }: System,
   given: readonly ComponentValue[],
-): Pick<ConfirmedSpawn, "origin" | "labels"> {
-  let origin = mixBytes(0, encodeUtf8(name));
-  const labels: unknown[] = [];
-  game.components.forEach((type, index) => {
-    const values = given.findLast(({ component }) => component === type)?.values;
-    if (values === undefined || schemaOf(game).components[index].received[1] === undefined) return;
+): SpawnDescription {
+  let origin = hashOf([name]);
+  const plain: unknown[] = [];
+  schemaOf(game).components.forEach(({ layout: { root }, received, bytesFields }, index) => {
+    const values = given.findLast(({ component }) => component === game.components[index])?.values;
+    if (values === undefined || received[1] === undefined) return;
     origin = mix(origin, index);
-    labels.push(Object.values(values).filter((value) => typeof value === "string" || typeof value === "boolean"));
+    // Handles differ between the two.
+    const fields = root.keys.filter((_, i) => !bytesFields.get(root.parts[i])?.type.mapEntities).map((key) =>
+      values[key]
+    );
+    plain.push(
+      ...fields.flatMap((value) => isNumberRecord(value) ? Object.values(value) : isObject(value) ? [] : value),
+    );
   });
-  return { origin: origin & 0xffff, labels: mixBytes(0, encodeUtf8(labels.join())) & 0xffff };
+  return {
+    origin: origin & 0xffff,
+    labels: hashOf(plain.filter((value) => typeof value === "string" || typeof value === "boolean")),
+    details: hashOf(plain),
+  };
+}
+
+function hashOf(values: readonly unknown[]): number {
+  return mixBytes(0, encodeUtf8(values.join())) & 0xffff;
 }

@@ -47,7 +47,7 @@ export function createStandalone(
     ...system,
     run() {
       system.run(world);
-      world.commands.flush(world);
+      world.flush();
       trail.push(saveDense(world, 0, undefined));
     },
   });
@@ -55,7 +55,7 @@ export function createStandalone(
   const world: Ecs = new class extends Ecs {
     override step(): void {
       if (!syncTest) return this.#stepOnce();
-      this.commands.flush(this);
+      this.flush();
       const before = saveDense(this, 0, undefined);
       trail.length = 0;
       this.#stepOnce();

@@ -6,7 +6,7 @@ import type { HostedWorld } from "../hosted_world.ts";
  */
 export function followFirstRules({ world, tracker }: HostedWorld): void {
   // `DespawnOrphans` takes them, after the game's systems.
-  world.storage.children = { despawnUnder() {}, despawnOrphans() {} };
+  world.storage.children = { noteDespawn() {}, despawnOrphans() {} };
   world.playerControlsOn = () => undefined;
   world.undoesFailedJoins = false;
   tracker.followsFirstRules = true;

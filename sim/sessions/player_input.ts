@@ -6,7 +6,7 @@ import type { ValueSnapshot } from "../../proto/fields/value_codec.ts";
 import { decodeInputFrames } from "../../proto/input_frames.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../proto/packet.ts";
-import { FIRST_PROVISIONAL_ID, frameOfProvisionalId } from "../../proto/spawn_key.ts";
+import { FIRST_PROVISIONAL_ID, readProvisionalId } from "../../proto/spawn_key.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { InputBuffer, MAX_LEAD_SECONDS, type StampedInput } from "../../shared/input/input_buffer.ts";
@@ -18,6 +18,8 @@ const SILENCE_SECONDS = 0.5;
 /** A button that is down stays down for this long while a client finds its new sim, or it would be pressed anew. */
 const FIRST_WORD_SECONDS = 3;
 const MAX_WAITING = 512;
+/** How many late inputs with presses or events are each given a tick of their own. */
+const MAX_LATE_EVENTS = 4;
 const MAX_ARRIVALS_PER_PACKET = 4;
 
 /** The sim's end of one player's input: what it takes of the client's frames, and what it says of them. */
@@ -43,7 +45,7 @@ export class PlayerInput {
     this.#game = game;
     this.#rules = rules;
     this.#last = rules.layout.defaults;
-    this.#buffer = new InputBuffer(rules, rules.layout.defaults);
+    this.#buffer = new InputBuffer(rules, rules.layout.defaults, MAX_LATE_EVENTS);
   }
 
   get appliedFrame(): number {
@@ -71,7 +73,7 @@ export class PlayerInput {
   }
 
   restore(controls: Controls, appliedFrame: number, time: number): void {
-    this.#buffer = new InputBuffer(this.#rules, this.#last = controls);
+    this.#buffer = new InputBuffer(this.#rules, this.#last = controls, MAX_LATE_EVENTS);
     [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
     this.#arrivals.length = 0;
     this.#isExpected = true;
@@ -83,7 +85,7 @@ export class PlayerInput {
   /** Whether a provisional id names a spawn that the next tick, or a later one, may yet make. */
   isSpawnToCome(id: Entity, tick: number): boolean {
     if (id < FIRST_PROVISIONAL_ID) return false;
-    const frame = frameOfProvisionalId(id, tick);
+    const { frame } = readProvisionalId(id, tick);
     if (frame > tick) return frame <= tick + 2 + MAX_LEAD_SECONDS * this.#game.tickRate;
     return (this.#buffer.nextFrame ?? Infinity) <= frame;
   }

@@ -1,23 +1,25 @@
 import type { BitWriter } from "../../proto/bit_stream.ts";
 import type { Press } from "../../proto/fields/types/press.ts";
 import { TAIL_TAG_BITS, TailTag } from "../../proto/packet.ts";
-import { type ConfirmedSpawn, provisionalId, type SpawnKey, writeSpawn } from "../../proto/spawn_key.ts";
+import { FEW, MANY, readProvisionalId, type SpawnKey, type SpawnName, writeSpawn } from "../../proto/spawn_key.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import type { StampedInput } from "../../shared/input/input_buffer.ts";
 import type { InputRules } from "../../shared/input/input_rules.ts";
+import type { SpawnDescription } from "../../shared/input/spawn_origin.ts";
 import type { ReadonlyEntitySet } from "../tracker/entity_viewer.ts";
 
 /** A client names a spawn by its key until it has the NetworkId. One that is further behind than this is paused. */
 const KEPT_SECONDS = 5;
 
-type Description = Pick<ConfirmedSpawn, "origin" | "labels">;
+/** A frame that the client may have predicted a spawn for, and where it would have come among that frame's. */
+type Place = Pick<SpawnName, "frame" | "ordinal" | "count">;
 
-interface Spawn extends SpawnKey, Description {
+interface Spawn extends SpawnKey, SpawnDescription {
   readonly entity: Entity;
   readonly tick: number;
-  /** The provisional ids that name it. */
-  readonly ids: number[];
+  /** Its keys in the index. */
+  readonly names: string[];
   isTold: boolean;
 }
 
@@ -28,10 +30,11 @@ export class PredictedSpawns {
   readonly #world: Ecs;
   readonly #rules: InputRules;
   /** That tick's, which get their keys once all of them are known. */
-  readonly #unkeyed: (Description & { readonly entity: Entity })[] = [];
+  readonly #unkeyed: (SpawnDescription & { readonly entity: Entity })[] = [];
   /** Oldest first. */
   readonly #spawns: Spawn[] = [];
-  readonly #byId = new Map<number, Spawn>();
+  /** Null where several have the same details. */
+  readonly #index = new Map<string, Spawn | null>();
   #anyUntold = false;
 
   constructor(world: Ecs, rules: InputRules) {
@@ -39,7 +42,7 @@ export class PredictedSpawns {
     this.#rules = rules;
   }
 
-  note(entity: Entity, description: Description): void {
+  note(entity: Entity, description: SpawnDescription): void {
     this.#unkeyed.push({ entity, ...description });
   }
 
@@ -48,34 +51,28 @@ export class PredictedSpawns {
     const { tick, deltaSeconds } = this.#world;
     while (this.#spawns.length > 0 && (tick - this.#spawns[0].tick) * deltaSeconds > KEPT_SECONDS) {
       const spawn = this.#spawns.shift()!;
-      for (const id of spawn.ids) if (this.#byId.get(id) === spawn) this.#byId.delete(id);
+      for (const name of spawn.names) this.#index.delete(name);
     }
     if (this.#unkeyed.length === 0) return;
     const made = this.#unkeyed.splice(0);
     const alike = Map.groupBy(made, ({ origin }) => origin);
     const counts = new Map<number, number>();
-    const keyed = made.map(({ entity, origin, labels }) => {
-      const index = counts.get(origin) ?? 0;
+    for (const description of made) {
+      const { origin } = description, index = counts.get(origin) ?? 0;
       counts.set(origin, index + 1);
-      const byEvent = this.#keysByEvent(origin, index, alike.get(origin)!.length);
-      const key = byEvent[0] ?? { origin, frame: tick, ordinal: index };
-      const spawn: Spawn = { ...key, labels, entity, tick, ids: [], isTold: false };
-      for (const key of byEvent) this.#name(spawn, key, true);
-      return { spawn, index };
-    });
-    // If no press or event made it, it was the time, or else the state of some input.
-    for (const { spawn, index: ordinal } of keyed) {
-      for (const { frame } of [{ frame: tick }, ...this.applied]) {
-        this.#name(spawn, { origin: spawn.origin, frame, ordinal }, false);
-      }
-      this.#spawns.push(spawn);
+      this.#add(description, index, alike.get(origin)!.length);
     }
     this.#anyUntold = true;
   }
 
-  /** The entity that a provisional id names, while that lives. */
+  /**
+   * The entity that a provisional id names, while that lives. Its place counts only if the sim made as many as the client
+   * did: after a refusal, the next would stand in that place.
+   */
   find(id: number): Entity | undefined {
-    const entity = this.#byId.get(id)?.entity;
+    const name = readProvisionalId(id, this.#world.tick);
+    const entity = (this.#index.get(byPlace(name.origin, name)) ?? this.#index.get(byDetails(name, name.frame)))
+      ?.entity;
     return entity !== undefined && this.#world.isAlive(entity) ? entity : undefined;
   }
 
@@ -95,11 +92,38 @@ export class PredictedSpawns {
     }
   }
 
+  /** `index` and `count` are among this tick's spawns of the same origin. */
+  #add(description: SpawnDescription & { readonly entity: Entity }, index: number, count: number): void {
+    const { tick } = this.#world, { origin } = description;
+    const frames = [...new Set([tick, ...this.applied.map(({ frame }) => frame)])];
+    const hasLateEvents = this.applied.some(({ frame, controls }) =>
+      frame < tick && this.#rules.countEvents(controls) > 0
+    );
+    // With no late event to account for it, it was the time, or else the state of some input.
+    const places = hasLateEvents
+      ? this.#placesByEvent(index, count)
+      : frames.map((frame) => ({ frame, ordinal: index, count }));
+    const { frame = tick, ordinal = index } = places[0] ?? {};
+    const spawn: Spawn = { ...description, frame, ordinal, tick, names: [], isTold: false };
+    this.#spawns.push(spawn);
+    for (const place of places) {
+      const name = byPlace(origin, place);
+      // A guess takes no name from another spawn.
+      if (place.count >= FEW || (!hasLateEvents && this.#index.has(name))) continue;
+      this.#index.set(name, spawn);
+      spawn.names.push(name);
+    }
+    for (const name of frames.map((frame) => byDetails(description, frame))) {
+      this.#index.set(name, this.#index.has(name) ? null : spawn);
+      spawn.names.push(name);
+    }
+  }
+
   /**
-   * Late inputs apply together, but the client predicted each on its own frame. So for each button or list of events
+   * Late inputs may apply together, but the client predicted each on its own frame. So for each button or list of events
    * that could have made `count` spawns, they are shared out in order among its presses or items. Latest frame first.
    */
-  #keysByEvent(origin: number, index: number, count: number): SpawnKey[] {
+  #placesByEvent(index: number, count: number): Place[] {
     const { pressKeys, eventKeys } = this.#rules;
     return [...pressKeys, ...eventKeys].flatMap((key) => {
       const frames = this.applied.flatMap(({ frame, controls }) => {
@@ -109,15 +133,16 @@ export class PredictedSpawns {
       const each = count / frames.length;
       if (frames.length === 0 || !Number.isInteger(each)) return [];
       const frame = frames[Math.floor(index / each)];
-      return { origin, frame, ordinal: index - frames.indexOf(frame) * each };
+      const [first, last] = [frames.indexOf(frame), frames.lastIndexOf(frame)];
+      return { frame, ordinal: index - first * each, count: (last + 1 - first) * each };
     }).sort((a, b) => b.frame - a.frame);
   }
+}
 
-  /** Only a spawn that a press or an event accounts for takes an id from another. */
-  #name(spawn: Spawn, key: SpawnKey, isByEvent: boolean): void {
-    const id = provisionalId(key);
-    if (!isByEvent && this.#byId.has(id)) return;
-    this.#byId.set(id, spawn);
-    spawn.ids.push(id);
-  }
+function byPlace(origin: number, { frame, ordinal, count }: Place): string {
+  return `${origin} ${frame} ${ordinal} of ${count}`;
+}
+
+function byDetails({ origin, details }: Pick<SpawnName, "origin" | "details">, frame: number): string {
+  return `${origin} ${frame} with ${details % MANY}`;
 }

@@ -218,7 +218,8 @@ export class Roster {
   #discard(session: Session, despawnsAll = false): Seat | undefined {
     const { world, post, tracker } = this.#host;
     post.mailboxes.delete(session.mailbox);
-    if (session.entity !== undefined) world.despawn(session.entity);
+    const { entity } = session;
+    if (entity !== undefined) world.runHook(() => world.despawn(entity));
     session.mailbox.requests.close();
     if (despawnsAll) session.viewer.despawnAll();
     const seat = this.unplug(session);

@@ -37,8 +37,8 @@ export function routeChanged(tracker: WorldTracker, viewer: Viewer, { tick, snap
     const overrides = viewer.overrides?.get(slot);
     const plan = setsRates ? tracker.familyRates.planFor(viewer, slot, tick) : undefined;
     const isPaced = setsRates && overrides === undefined && !pacer.isVital(slot);
-    const cadence = plan?.cadence ??
-      (isPaced ? pacer.cadenceFor(slot, current < 0 ? 0 : viewer.body.table.cadences[current], tick) : EVERY_TICK);
+    const before = current < 0 ? 0 : viewer.body.table.cadences[current];
+    const cadence = plan ? plan.cadence ?? before : isPaced ? pacer.cadenceFor(slot, before, tick) : EVERY_TICK;
     route(tracker, viewer, slot, current, overrides, cadence, plan?.jumps ?? false);
   }
 }

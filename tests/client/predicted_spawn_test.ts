@@ -14,7 +14,7 @@ const Unit = component("Unit", {
   /** The number that an order or a message said it had, if that was wrong. */
   mistakenFor: t.uint16(),
 });
-const Builder = component("Builder", { built: t.uint16(), isRewarded: t.bool(), isBarred: t.bool() });
+const Builder = component("Builder", { built: t.uint16(), isRewarded: t.bool(), barredNumber: t.uint16() });
 const Fuse = component("Fuse");
 const Salute = message("Salute", { unit: t.entity(), number: t.uint16() });
 
@@ -24,8 +24,8 @@ const act = system("act", (world: World): void => {
     const owner = Owner(world.read(player, Owner));
     if (builder.isRewarded) world.spawn(Transform(), Unit({ kind: "reward" }), owner);
     builder.isRewarded = false;
-    for (let i = 0; i < build.presses && !builder.isBarred; i++) {
-      world.spawn(Transform(), Unit({ number: ++builder.built }), owner);
+    for (let i = 0; i < build.presses; i++) {
+      if (++builder.built !== builder.barredNumber) world.spawn(Transform(), Unit({ number: builder.built }), owner);
     }
     for (const { unit, number } of orders) if (unit !== null) obey(world, unit, number);
   }
@@ -59,26 +59,29 @@ async function start(dial: DialOptions = {}, options: Partial<ServerOptions> = {
   });
   const seat = await harness.join({ interpolation: true, delayMs: 100, ...dial });
   const { client, client: { view } } = seat;
-  drawFrames(harness.clock, client);
+  const [entered, left, lent] = [new Map<Entity, string>(), [] as string[], new Set<string>()];
+  drawFrames(harness.clock, client, () => {
+    for (const [unit, was] of entered) {
+      if (view.isAlive(unit) && describe(unit) !== was) lent.add(`${was} as ${describe(unit)}`);
+    }
+  });
   await harness.tick(60);
   const describe = (unit: Entity) =>
     `${view.get(unit, Unit).kind} ${view.get(unit, Unit).number}${view.has(unit, Fuse) ? " with a fuse" : ""}`;
-  const [entered, left] = [new Map<Entity, string>(), [] as string[]];
+
   client.onEnter((entity) => view.has(entity, Unit) && entered.set(entity, describe(entity)));
   client.onLeave((entity) => view.has(entity, Unit) && left.push(describe(entity)));
   return {
     ...{ ...harness, ...seat, salutes, left },
     /** Taps the button, and resolves to the unit as soon as that is drawn. */
-    async build() {
+    async build(presses = 1) {
       const count = entered.size;
-      client.input.set({ build: true });
-      client.input.set({ build: false });
+      for (let i = 0; i < 2 * presses; i++) client.input.set({ build: i % 2 === 0 });
       await harness.until(() => entered.size > count, 3);
       return [...entered.keys()].at(-1)!;
     },
-    /** What each handle was announced as, if it still is that. */
-    units: () =>
-      Array.from(view.query(Unit), (unit) => describe(unit) === entered.get(unit) ? describe(unit) : "lent").sort(),
+    /** Those in view, and any that was ever drawn as another than it was announced as. */
+    units: () => [...Array.from(view.query(Unit), describe), ...lent].sort(),
   };
 }
 
@@ -148,17 +151,21 @@ test("spawns and orders that are held up, and so come to the sim together, each 
   assert.deepEqual([salutes, units(), left], [[true, true, true], ["built 1", "built 2", "built 3"], []]);
 });
 
-test("the name of a spawn that the sim refused is null, and never that of the next", async () => {
-  const { world, client, player, build, tick, salutes } = await start();
-  world.get(player.entity!, Builder).isBarred = true;
-  const refused = await build();
-  client.send(Salute, { unit: refused, number: 1 });
-  await tick(15);
-  world.get(player.entity!, Builder).isBarred = false;
-  await tick(15);
-  await build();
-  await tick(15);
-  assert.deepEqual([salutes, world.query(Unit).size], [[null], 1]);
+test("a spawn that the sim refuses dies, and its name is null, though the next is in its frame or comes with it", async () => {
+  for (const isOneFrame of [true, false]) {
+    const { world, client, wire, player, build, tick, salutes, units, left } = await start();
+    const release = stall(wire, "up");
+    if (isOneFrame) await build(2);
+    else for (let i = 0; i < 2; i++) await build();
+    for (const unit of client.view.query(Unit)) {
+      client.send(Salute, { unit, number: client.view.get(unit, Unit).number });
+    }
+    await tick(isOneFrame ? 0 : 4);
+    release();
+    world.get(player.entity!, Builder).barredNumber = 1;
+    await tick(30);
+    assert.deepEqual([salutes, units(), left], [[null, true], ["built 2"], ["built 1"]]);
+  }
 });
 
 test("through jitter and lost segments, every spawn keeps its handle and gets its own orders", async () => {
@@ -180,7 +187,7 @@ test("through jitter and lost segments, every spawn keeps its handle and gets it
         (unit) => [world.get(unit, Unit).orders, world.get(unit, Unit).mistakenFor],
       );
       assert.deepEqual([results, salutes], [Array(12).fill([1, 0]), Array(12).fill(true)]);
-      assert.deepEqual([units().filter((unit) => unit === "lent"), units().length, left], [[], 12, []]);
+      assert.deepEqual([units().length, left], [12, []]);
     }),
     { seed: 20261225, numRuns: Number(Deno.env.get("PROPERTY_RUNS") ?? 15) },
   );

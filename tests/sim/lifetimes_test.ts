@@ -58,18 +58,25 @@ test("an entity that a refused player was given to control stays, with no owner"
   assert.deepEqual([world.query().size, world.query(Owner).size], [1, 0]);
 });
 
-test("a despawn takes all below it at once, and spares a child that has been given another parent", () => {
-  const world = createWorld();
+test("all below a despawned entity go before the next system, but for a child that its own system has saved", () => {
+  const sink = system("sink", (world) => {
+    if (world.tick < 2) return;
+    world.despawn(ship);
+    world.get(boat, Parent).entity = dock;
+    world.remove(sailor, Parent);
+  });
+  let alive: boolean[] = [];
+  const look = system(
+    "look",
+    (world) => void (alive = [turret, barrel, boat, sailor].map((entity) => world.isAlive(entity))),
+  );
+  const world = createWorld({ systems: [sink, look] });
   const [ship, dock] = [world.spawn(), world.spawn()];
-  const [turret, boat] = [world.spawn(Parent({ entity: ship })), world.spawn(Parent({ entity: ship }))];
+  const [turret, boat, sailor] = [1, 2, 3].map(() => world.spawn(Parent({ entity: ship })));
   const barrel = world.spawn(Parent({ entity: turret }));
   world.step();
-  world.get(boat, Parent).entity = dock;
-  world.despawn(ship);
-  assert.deepEqual([turret, barrel, boat].map((entity) => world.isAlive(entity)), [false, false, true]);
-  world.add(dock, Parent({ entity: boat }));
-  world.despawn(boat);
-  assert.equal(world.query().size, 0);
+  world.step();
+  assert.deepEqual(alive, [false, false, true, true]);
 });
 
 test("no system finds a dead parent, whenever and however it died", async () => {
@@ -145,4 +152,28 @@ test("a seat that is freed goes to the very next player", async () => {
     rival = await enter();
     assert.equal(rival.client.world, "duel.1");
   }
+});
+
+test("a slow entity that mounts another that is as slow makes neither jump", async () => {
+  const gallop = system("gallop", (world) => {
+    for (const entity of world.query(Nameplate)) world.add(entity, at(70, world.tick / 5 - 30));
+  });
+  const { world, clock, join, tick } = await startHarness(game, {
+    levelOfDetail: { slowerBeyond: [16, 32, 48] },
+    systems: [gallop],
+    onJoin,
+  });
+  const [horse, rider] = ["horse", "rider"].map((name) => spawnNamed(world, name, 70));
+  const { client, replica } = await join({ interpolation: true });
+  await tick(60);
+  const drawn: number[][] = [];
+  drawFrames(
+    clock,
+    client,
+    () => drawn.push([horse, rider].map((one) => client.view.get(replica(one)!, Transform).position.z)),
+  );
+  await tick(3);
+  world.add(rider, Parent({ entity: horse }));
+  await tick(60);
+  assert.ok(drawn.every(([a, b], i) => Math.abs(a - b) < 0.03 && a - (drawn[i - 1]?.[0] ?? a) < 0.13));
 });

@@ -164,3 +164,18 @@ test("a slow entity is where it was drawn, through every change of rate, with in
     assert.ok(worst < 0.05 && latest > 5, `${JSON.stringify(pacing)} ${interpolation}: off by ${worst} of ${latest}`);
   }
 });
+
+test("shots that are held up together are each judged by what was drawn as it was fired", async () => {
+  const { client, wire, clock, target, replica, next } = await start({ maxRewindMs: 1000 });
+  const release = stall(wire, "up");
+  const drawn: number[] = [];
+  for (const fire of [true, false, true, false]) {
+    if (fire) drawn.push(xOf(client, replica(target)));
+    client.input.set({ fire });
+    await clock.advance(70);
+  }
+  const judged: number[] = [];
+  release();
+  while (judged.length < 2) await next((seen) => judged.push(xOf({ view: seen }, target)));
+  assert.ok(drawn.every((x, i) => Math.abs(x - judged[i]) <= 1 / 16), `${drawn} ${judged}`);
+});

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { stat } from "node:fs/promises";
 import { test } from "node:test";
 import { defineGame, request, system, Transform } from "sightline";
 import { defineServer, onRequest } from "sightline/server";
@@ -45,7 +44,8 @@ test("a system that throws, a wait with no end and a world that is not there eac
 test("a real wait in beforeJoin, or in a handler, fails with word that the clock is virtual", async () => {
   const Load = request("Load", {});
   const slowGame = defineGame({ name: "slow", components: [], messages: [Load] });
-  const realWork = () => stat(".").then(() => {});
+  // As far as the virtual clock can tell, real work never ends.
+  const realWork = () => new Promise<void>(() => {});
   const harness = await startHarness(
     slowGame,
     defineServer(slowGame, {
@@ -59,11 +59,13 @@ test("a real wait in beforeJoin, or in a handler, fails with word that the clock
   await assert.rejects(harness.until(client.request(Load)), /timed out. The harness's clock is virtual/);
 });
 
-test("an await that needs time to pass says so, unless the test goes on to let it", async () => {
+test("an await that needs time to pass says so, unless the test goes on to let it", async (context) => {
+  const warn = context.mock.method(console, "warn", () => {});
   const harness = await startHarness(game, cavesServer());
   const [ada, bo] = [await harness.join(), await harness.join()];
-  await assert.rejects(async () => await ada.client.close(), /This await can never end.*harness.until/);
+  await assert.rejects(async () => await ada.client.close(), /This await cannot end.*harness.until/);
   const inBackground = (async () => await bo.client.close())();
   await null;
   assert.equal((await harness.until(inBackground)).reason, "goodbye");
+  assert.equal(warn.mock.callCount(), 1);
 });

@@ -1,4 +1,4 @@
-import { EVERY_TICK, isDue } from "../../../proto/chain/cadence.ts";
+import { cadenceAt, EVERY_TICK, isDue, levelOf } from "../../../proto/chain/cadence.ts";
 import type { Entity } from "../../../shared/ecs/entity.ts";
 import type { Viewer } from "../viewer.ts";
 import type { WorldTracker } from "../world_tracker.ts";
@@ -7,7 +7,8 @@ import type { WorldTracker } from "../world_tracker.ts";
 export interface FamilyPlan {
   /** The slots that it is sent. */
   readonly members: readonly number[];
-  readonly cadence: number;
+  /** Undefined if each is to stay as it is, until a tick on which the family is due. */
+  readonly cadence: number | undefined;
   /** Whether its client is to put them all where they are at once, since they cannot glide there together. */
   readonly jumps: boolean;
 }
@@ -59,7 +60,7 @@ export class FamilyRates {
       const chain = body.chainOf(networkIds[slot]);
       return chain < 0 ? 0 : body.table.cadences[chain];
     });
-    const isApart = currents.some((current) => current !== currents[0]) ||
+    const isApart = currents.some((current) => levelOf(current) !== levelOf(currents[0])) ||
       members.some((slot) => this.#snapped.has(entities[slot] as Entity));
     const isPressing = (slot: number): boolean =>
       pacer.isVital(slot) || details.isUrgent(slot, tick) || (viewer.overrides?.has(slot) ?? false);
@@ -68,7 +69,10 @@ export class FamilyRates {
     }
     const foremost = members.reduce((a, b) => details.importanceOf(b) > details.importanceOf(a) ? b : a);
     const cadence = pacer.cadenceFor(foremost, currents[0], tick, root);
+    if (isDue(cadence, tick) && cadence === cadenceAt(levelOf(cadence), root)) {
+      return { members, cadence, jumps: false };
+    }
     // Chains that are not due may have been opened on different ticks.
-    return { members, cadence: currents[0] === 0 && !isDue(cadence, tick) ? EVERY_TICK : cadence, jumps: false };
+    return { members, cadence: currents[0] === 0 ? EVERY_TICK : undefined, jumps: false };
   }
 }

@@ -117,7 +117,8 @@ export class Pacer {
       const root = rules.ruledCount > 0 ? familyRates.rootOf(slot) : slot;
       if (((root ^ tick) & (REVIEW_TICKS - 1)) !== 0) continue;
       const current = cadences[chains[i]];
-      const wanted = familyRates.planFor(this.#viewer, slot, tick)?.cadence ?? this.cadenceFor(slot, current, tick);
+      const plan = familyRates.planFor(this.#viewer, slot, tick);
+      const wanted = plan ? plan.cadence ?? current : this.cadenceFor(slot, current, tick);
       if (wanted > current || (wanted < current && (!this.budget || this.budget.allowance-- > 0))) slots.push(slot);
     }
   }
