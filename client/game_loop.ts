@@ -221,6 +221,7 @@ export class GameLoop {
       mirror.beginChange(mirror.world.tick);
       mirror.keep(() => false);
       show();
+      mirror.leftById.clear();
     }
     this.#busy = false;
   }

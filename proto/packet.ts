@@ -34,7 +34,7 @@ export const ServerKind = {
 } as const;
 
 /** A client learns of a message only once it has all of it, so on a slow link a long one would pass for silence. */
-export const MAX_PART_BYTES = 8192;
+export const MAX_PART_BYTES = 4096;
 export const MAX_STRATEGIES = 16;
 /** Half of what a gateway holds for one socket. */
 export const MAX_STATE_BYTES = 2 * 1024 * 1024;

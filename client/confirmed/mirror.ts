@@ -11,6 +11,8 @@ import type { EntityLeaveReason } from "../client.ts";
 import { Handles } from "../handles.ts";
 import { References } from "./references.ts";
 
+const MAX_DEAD = 256;
+
 /** Marks what the player owns, in each of a client's worlds. */
 export const Owned: ComponentType = engineComponent("Owned", {});
 
@@ -36,7 +38,7 @@ export class Mirror {
   /** Who came and went in the last change. */
   entered: Entity[] = [];
   left = new Map<Entity, EntityLeaveReason>();
-  /** The same, by NetworkId. */
+  /** By NetworkId: those, and the last to have died before, which a message that was held up may name. */
   readonly leftById = new Map<number, Entity>();
   /** The NetworkIds of entities that must be copied anew, as when what they refer to has come or gone. */
   readonly stale = new Set<number>();
@@ -63,8 +65,10 @@ export class Mirror {
     this.handles.sweep();
     this.world.tick = tick;
     this.entered = [];
+    for (const [networkId, entity] of this.left.size > 0 ? this.leftById : []) {
+      if (this.leftById.size > MAX_DEAD || this.left.get(entity) === "left") this.leftById.delete(networkId);
+    }
     this.left = new Map();
-    this.leftById.clear();
   }
 
   create(networkId: number, handle = this.handles.allocate()): void {

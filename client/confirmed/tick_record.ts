@@ -29,6 +29,6 @@ export interface TickRecord {
   /** The predictor takes out those of the entities that it predicts. */
   oneShots: readonly OneShot[];
   readonly envelopes: readonly Envelope[];
-  /** Those in `left` that the envelopes name. They stay in the view until those have been delivered. */
+  /** What the envelopes name that is gone. Those in `left` stay in the view until those have been delivered. */
   readonly lingering: ReadonlySet<Entity>;
 }

@@ -16,7 +16,7 @@ import { type Letter, Moves, type SavedMoves } from "./moves.ts";
 /** A last checkpoint is tried for this long, if the bus is down. */
 const SAVE_LIMIT_MS = 8000;
 const SAVE_RETRY_MS = 200;
-/** Before a handover, the world runs on for up to this long while handlers are at work on requests. */
+/** Before a handover, the world runs on for up to this long while handlers, or messages, are not done. */
 const ANSWER_LIMIT_MS = 2000;
 const ANSWER_POLL_MS = 20;
 
@@ -93,9 +93,10 @@ export class Tenancy {
   /** Saves the world as it is, players and all, for another sim. */
   async handOver(): Promise<void> {
     const [{ clock }, { post }] = [this.#context, this.host];
-    const isAnswering = (): boolean => post.mailboxes.values().some(({ requests }) => requests.answering.size > 0);
+    const isBusy = (): boolean =>
+      post.awaitsViews || post.mailboxes.values().some(({ requests }) => requests.answering.size > 0);
     post.isWindingDown = true;
-    for (const limitMs = clock.now() + ANSWER_LIMIT_MS; this.isRunning && isAnswering() && clock.now() < limitMs;) {
+    for (const limitMs = clock.now() + ANSWER_LIMIT_MS; this.isRunning && isBusy() && clock.now() < limitMs;) {
       await delay(clock, ANSWER_POLL_MS);
     }
     await (this.#ending ??= this.#end(true, "handed a world over"));

@@ -18,6 +18,8 @@ export interface SavedMail {
   readonly unacknowledged: Batch;
   readonly handled: number;
   readonly lastRequestId: number;
+  /** How many of the sim's have ever been sent. */
+  readonly sent?: number;
   /** Both are given from a move until the client is heard from. The first is as in a welcome. */
   readonly earlierStays?: Readonly<Record<string, number>>;
   readonly schemaHash?: number;
@@ -43,8 +45,8 @@ export class Mailbox {
   /** Once a player is kicked, nothing more of theirs is handled. */
   ignored = false;
 
-  /** It is `leaving` while `onLeave` runs. */
-  stage: "present" | "leaving" | "moved" = "present";
+  /** Whether its player has gone to another world, with all that it held. */
+  hasMoved = false;
   earlierStays: SavedMail["earlierStays"];
   /** Told of each message as it joins the inbox. */
   onAdmit: (envelope: Envelope) => void = () => {};
@@ -57,6 +59,7 @@ export class Mailbox {
   /** Only what has been handled is acknowledged, so a client that sends too fast is slowed, and loses nothing. */
   #handled = 0;
   #lastAcknowledged = 0;
+  #sent = 0;
   /** How many it could handle at `#allowanceTick`. */
   #allowance = FROM_CLIENT.unacknowledgedCount;
   #allowanceTick = 0;
@@ -120,32 +123,35 @@ export class Mailbox {
   save(): SavedMail {
     const { earlierStays, outbox: { unacknowledged }, requests: { lastId: lastRequestId } } = this;
     const moved = earlierStays && { earlierStays, schemaHash: schemaOf(this.#office.server.game).hash };
-    return { unacknowledged, handled: this.#handled, lastRequestId, ...moved };
+    return { unacknowledged, handled: this.#handled, sent: this.#sent, lastRequestId, ...moved };
   }
 
-  /**
-   * Saves it for another world. A client that would not skip repeats there gets only what was never sent.
-   * `appliedFrame` is that of the last input to apply in this `stay`.
-   */
-  saveForMove(stay: string, appliedFrame: number, skipsRepeats: boolean): SavedMail {
-    const { outbox, outbox: { unacknowledged: { first, envelopes } } } = this;
+  /** Saves it for another world. `appliedFrame` is that of the last input to apply in this `stay`. */
+  saveForMove(stay: string, appliedFrame: number): SavedMail {
+    const { first, envelopes } = this.outbox.unacknowledged;
     const { messages } = schemaOf(this.#office.server.game);
-    const skipped = skipsRepeats ? 0 : outbox.sentCount;
-    this.stage = "moved";
+
+    this.hasMoved = true;
     this.earlierStays = Object.fromEntries(
       [...Object.entries(this.earlierStays ?? {}), [stay, appliedFrame]].slice(-MAX_EARLIER_STAYS),
     );
     return {
       ...this.save(),
       unacknowledged: {
-        first: first + skipped,
-        envelopes: envelopes.slice(skipped).map((bytes) => withoutReferences(messages, bytes)),
+        first,
+        envelopes: envelopes.map((bytes) => withoutReferences(messages, bytes)),
       },
     };
   }
 
+  /** For a client that numbers its messages anew after a move, and so could not tell which it has had. */
+  dropSentBeforeMove(): void {
+    if (this.earlierStays) this.outbox.acknowledge(this.#sent);
+    this.earlierStays = undefined;
+  }
+
   /** Does nothing with what another schema wrote: its client has to update, and starts afresh. */
-  restore({ unacknowledged, handled, lastRequestId, earlierStays, schemaHash }: SavedMail): void {
+  restore({ unacknowledged, handled, sent = 0, lastRequestId, earlierStays, schemaHash }: SavedMail): void {
     const { references, server: { game } } = this.#office;
     const { hash, messages } = schemaOf(game);
     if ((schemaHash ?? hash) !== hash) return;
@@ -161,7 +167,7 @@ export class Mailbox {
       if (named.length > 0) references.set(envelope, named);
       this.deliver(envelope);
     }
-    [this.#handled, this.requests.lastId, this.earlierStays] = [handled, lastRequestId, earlierStays];
+    [this.#handled, this.#sent, this.requests.lastId, this.earlierStays] = [handled, sent, lastRequestId, earlierStays];
   }
 
   enqueue(envelope: Envelope): void {
@@ -192,15 +198,22 @@ export class Mailbox {
       .map(slotOf);
   }
 
-  /** What goes with this tick. A message waits for the entities that it names, or they would read as null. */
-  nextBatch(fullSync: boolean): Batch {
+  /**
+   * What goes with this tick. A message waits for the entities that it names, or they would read as null. One that
+   * `isUntold` has left the tracker, but not yet the client's strategy.
+   */
+  nextBatch(fullSync: boolean, isUntold: (entity: Entity) => boolean): Batch {
     // Any packet that was lost is followed by a full sync, so that is the one time to repeat.
     if (fullSync) this.outbox.rewind();
-    return this.outbox.nextBatch((envelope) => this.#awaitedBy(envelope).length > 0);
+    const batch = this.outbox.nextBatch((envelope) =>
+      this.#awaitedBy(envelope).length > 0 || (this.#office.references.get(envelope)?.some(isUntold) ?? false)
+    );
+    this.#sent = Math.max(this.#sent, batch.first + batch.envelopes.length);
+    return batch;
   }
 
-  writeTail(tail: BitWriter, fullSync: boolean): void {
-    const batch = fullSync || this.outbox.hasUnsent ? this.nextBatch(fullSync) : undefined;
+  writeTail(tail: BitWriter, fullSync: boolean, isUntold: (entity: Entity) => boolean): void {
+    const batch = fullSync || this.outbox.hasUnsent ? this.nextBatch(fullSync, isUntold) : undefined;
     if (batch?.envelopes.length) {
       tail.writeBits(TailTag.Messages, TAIL_TAG_BITS);
       writeBatch(tail, batch);

@@ -17,11 +17,13 @@ import { indexHandlers, type MessageHandler } from "./handlers.ts";
 import type { Mailbox } from "./mailbox.ts";
 
 const MAX_POSTS_PER_TICK = 1 << 17;
+const UNVETTED = "its viewers are unknown, since a system that decides them has thrown";
 
 /** The viewers of an entity. If that dies while they have messages coming, those who saw it are noted. */
 interface Viewers {
   readonly entity: Entity;
-  witnesses?: ReadonlySet<Viewer>;
+  /** Null if it died while they were unknown. */
+  witnesses?: ReadonlySet<Viewer> | null;
 }
 
 /** Whom an envelope is for. */
@@ -73,6 +75,11 @@ export class PostOffice {
     if (server.game.messages.length > 0) tracker.onDeath = (entity, networkId) => this.#noteDeath(entity, networkId);
   }
 
+  /** Whether a message waits for the next tick to tell who sees its entity. */
+  get awaitsViews(): boolean {
+    return this.#viewers.size > 0;
+  }
+
   /** For what went wrong in handling a message. */
   report(type: MessageType | RequestType, error: unknown): void {
     this.#log("a message was not handled", type, error);
@@ -90,10 +97,12 @@ export class PostOffice {
   /** `envelope` must be the last that the writer made. */
   post(envelope: Uint8Array, address: Address): void {
     if (this.#named.length > 0) this.references.set(envelope, this.#named.splice(0));
-    const mailbox = isMailbox(address) ? address : undefined;
+
     if (this.isHandedOver) return this.#reportUnsent(envelope, "another sim has this world now");
-    if (mailbox?.stage === "moved") return this.#reportUnsent(envelope, "the player has moved to another world");
-    if (mailbox?.stage === "leaving") return mailbox.deliver(envelope);
+    if (isMailbox(address) && address.hasMoved) {
+      return this.#reportUnsent(envelope, "the player has moved to another world");
+    }
+
     if (this.#queue.length === MAX_POSTS_PER_TICK) {
       throw new RangeError(`A world may send at most ${MAX_POSTS_PER_TICK} messages a tick`);
     }
@@ -111,25 +120,27 @@ export class PostOffice {
       else if (!this.#isUndecided(address)) {
         for (const mailbox of this.mailboxes) if (this.#isFor(mailbox, address)) mailbox.deliver(envelope);
       } else if (!isFinal && this.#tracker.vetting.isWorthAwaiting) break;
-      else this.#reportUnsent(envelope, "its viewers are unknown, since a system that decides them keeps throwing");
+      else this.#reportUnsent(envelope, UNVETTED);
       count++;
     }
     this.#queue.splice(0, count);
     if (this.#queue.length === 0 && this.#viewers.size > 0) this.#viewers.clear();
   }
 
-  /** Gives a player who is leaving what was waiting for it, and from now on only what is sent to it by name. */
+  /** Gives a player who is leaving what was waiting for it. */
   dismiss(mailbox: Mailbox): void {
     this.#tracker.noticeSpawnsAndDeaths();
     this.mailboxes.delete(mailbox);
-    mailbox.stage = "leaving";
+
     for (const { envelope, address } of this.#queue) {
-      if (!this.#isUndecided(address) && this.#isFor(mailbox, address)) mailbox.deliver(envelope);
+      if (this.#isUndecided(address)) this.#reportUnsent(envelope, UNVETTED);
+      else if (this.#isFor(mailbox, address)) mailbox.deliver(envelope);
     }
   }
 
   #isUndecided(address: Address): boolean {
-    return !this.#tracker.vetting.passed && address !== "everyone" && !isMailbox(address) && !address.witnesses;
+    if (address === "everyone" || isMailbox(address)) return false;
+    return address.witnesses === undefined ? !this.#tracker.vetting.passed : address.witnesses === null;
   }
 
   #isFor(mailbox: Mailbox, address: Address): boolean {
@@ -141,7 +152,9 @@ export class PostOffice {
   #noteDeath(entity: Entity, networkId: number): void {
     if (this.#tracker.clientsNameEntities) this.#dying.set(entity, networkId as Entity);
     const address = this.#viewers.get(networkId);
-    if (address) address.witnesses = new Set(this.#tracker.viewers.filter((viewer) => viewer.sees(slotOf(entity))));
+    if (address === undefined) return;
+    const { viewers, vetting } = this.#tracker;
+    address.witnesses = vetting.passed ? new Set(viewers.filter((viewer) => viewer.sees(slotOf(entity)))) : null;
   }
 
   #reportUnsent(envelope: Uint8Array, cause: string): void {

@@ -17,10 +17,6 @@ const RESYNC_INTERVAL_SECONDS = 0.25;
 const SNAPSHOT_INTERVAL_SECONDS = 1;
 
 const ROUND_TRIP_CREEP_TICKS = 0.05;
-/** A quarter of what a gateway holds for one socket. */
-const MOST_WINDOW_BYTES = 1 << 20;
-/** View states take many times the bytes, so less is on its way at once. Yet only a large world's first is split. */
-const VIEW_STATE_WINDOW_BYTES = 256 * 1024;
 
 /** Decides, from a client's acknowledgements, how fast it is sent new entities, when it is paused, and when it gets a full sync. */
 export class FlowControl {
@@ -59,17 +55,19 @@ export class FlowControl {
   }
 
   /** How many bytes of new entities the next packet may bring. */
-  windowBytes(inViewStates: boolean): number {
-    const isHeldBack = this.#viewer.pacer.backlog !== undefined;
-    if (inViewStates) return this.#window.roomWithin(VIEW_STATE_WINDOW_BYTES, VIEW_STATE_WINDOW_BYTES, isHeldBack);
-    return this.#window.roomWithin(0, MOST_WINDOW_BYTES, isHeldBack);
+  get windowBytes(): number {
+    return this.#window.room(this.#viewer.pacer.backlog !== undefined);
   }
 
-  /** Takes the length of the packet that was last numbered. */
-  noteSent(bytes: number): void {
+  /** View states take many times the bytes, so their full sync starts wide. Only a large world's is then split. */
+  beginViewStates(): void {
+    this.#window.openWide();
+  }
+
+  /** Takes the length of the packet that was last numbered, and about how much of that is new entities. */
+  noteSent(bytes: number, arrivalBytes: number): void {
     const { sequence, pacer } = this.#viewer;
-    this.#window.noteSent(sequence, this.#host.world.tick, bytes, pacer.arrivalBytes, pacer.backlog !== undefined);
-    pacer.arrivalBytes = 0;
+    this.#window.noteSent(sequence, this.#host.world.tick, bytes, arrivalBytes, pacer.backlog !== undefined);
   }
 
   acknowledge(wireSequence: number, wantsResync: boolean): void {

@@ -40,6 +40,7 @@ export class Line implements SenderLink {
     session.revision = this.#plain ? 0 : Math.min(request.revision ?? 0, PROTOCOL_REVISION);
     // Such a client acknowledges 0 until a packet comes, which so cannot be taken for having one.
     if (session.revision > 0) session.viewer.sequence = session.viewer.lastFullSyncSequence = 0;
+    else session.mailbox.dropSentBeforeMove();
     this.sender = new StateSender(host, session.id, this);
     this.flow = new FlowControl(session, host);
     this.lastHeardTick = host.world.tick;
@@ -96,9 +97,10 @@ export class Line implements SenderLink {
     if (viewer.needsFullSync) {
       sender.use(this.#wantedStrategy);
       viewer.blind = sender.carries === "frames";
+      if (sender.carries === "viewStates") this.flow.beginViewStates();
     }
     const hasRates = wishes.hasRates = sender.carries === "entityUpdates";
-    wishes.windowBytes = this.flow.windowBytes(!hasRates);
+    wishes.windowBytes = this.flow.windowBytes - sender.untakenBytes;
     wishes.hurried = viewer.pacer.backlog && mailbox.outbox.hasUnsent ? mailbox.awaitedSlots() : NO_SLOTS;
     wishes.linkBytes = viewer.pacer.budget ? this.#tailBytes : 0;
     return hasRates ? wishes : { ...wishes, predictsOwned: false, exceptions: NO_SLOTS };
@@ -107,7 +109,7 @@ export class Line implements SenderLink {
   writeTail(tail: BitWriter, fullSync: boolean): void {
     const { mailbox, input, spawns, viewer, revision } = this.session;
     const start = tail.byteLength;
-    mailbox.writeTail(tail, fullSync);
+    mailbox.writeTail(tail, fullSync, this.sender.isUntold);
     input.writeTail(tail, this.host.world.tick, fullSync);
     if (revision > 0) spawns.writeTail(tail, viewer.sent, fullSync);
     this.#tailBytes = tail.byteLength - start;
@@ -115,7 +117,7 @@ export class Line implements SenderLink {
 
   plainTail(fullSync: boolean): object {
     const { mailbox } = this.session;
-    const batch = mailbox.nextBatch(fullSync);
+    const batch = mailbox.nextBatch(fullSync, this.sender.isUntold);
     if (!this.#plain!.countsMessages) mailbox.outbox.acknowledge(batch.first + batch.envelopes.length);
     return { ...this.#plain!.describe(batch), messagesHandled: mailbox.handled };
   }
@@ -141,7 +143,7 @@ export class Line implements SenderLink {
 
   #noteSent(bytes: number): void {
     if (this.host.probe) this.host.probe.sentBytes += bytes;
-    this.flow.noteSent(bytes);
+    this.flow.noteSent(bytes, this.sender.takeArrivalBytes(this.session.viewer));
   }
 
   #receivePlain(plain: PlainClient, bytes: Uint8Array): void {

@@ -187,7 +187,6 @@ export class Roster {
     // Again, since `onLeave` may take off what should not go.
     pack();
     const { guest, secret, generation, connected, mailbox, input } = session;
-    mailbox.failUnanswered("The player moved to another world");
     session.line?.sendLastMessages();
     this.fates.note(secret, { world: to });
     const traveller = {
@@ -198,7 +197,7 @@ export class Roster {
       from: host.world.name,
       luggage,
       version: host.server.version,
-      mail: mailbox.saveForMove(session.stay, input.appliedFrame, session.revision > 0),
+      mail: mailbox.saveForMove(session.stay, input.appliedFrame),
       heldButtons: input.heldButtons,
     };
     this.departures.push({ to, traveller, seat: this.#discard(session, true) });
@@ -206,13 +205,15 @@ export class Roster {
 
   #strikeOff(session: Session, reason: LeaveReason): void {
     const host = this.#host;
-    host.post.dismiss(session.mailbox);
+
     this.sessions.delete(session.id);
     this.leaveCount++;
     this.#bySecret.delete(session.secret);
     this.#byUser.delete(session.user);
     host.runHook("onLeave", session, reason);
     host.attempt("onLeave", () => host.world.runHook(() => host.referee?.take({ kind: "leave", player: session.id })));
+    if (reason === "moved") session.mailbox.failUnanswered("The player moved to another world");
+    host.post.dismiss(session.mailbox);
   }
 
   #discard(session: Session, despawnsAll = false): Seat | undefined {

@@ -1,6 +1,8 @@
 /** An ordinary world's first sync fits, and so takes one tick. */
 const FIRST_WINDOW_BYTES = 64 * 1024;
 const LEAST_WINDOW_BYTES = 2048;
+/** Half of the most that a strategy may send at once. */
+const MOST_WINDOW_BYTES = 1 << 20;
 /** How long a sync may keep the packets behind it waiting. */
 const QUEUE_SECONDS = 0.2;
 /** Fewer bytes of new entities than this, in one packet, are a world's steady traffic. */
@@ -43,12 +45,15 @@ export class SendWindow {
   }
 
   /**
-   * What the next packet may take of the window, if that is kept within these bounds. It may be negative. While entities
-   * are held back it is a part, so that the link carries one packet while another is being acknowledged.
+   * What the next packet may take of the window. It may be negative. While entities are held back it is a part, so that
+   * the link carries one packet while another is being acknowledged.
    */
-  roomWithin(leastBytes: number, mostBytes: number, isHeldBack: boolean): number {
-    const windowBytes = Math.min(Math.max(this.#windowBytes, leastBytes), mostBytes);
-    return Math.min(windowBytes - this.#bytesInFlight, isHeldBack ? windowBytes >> 2 : Infinity);
+  room(isHeldBack: boolean): number {
+    return Math.min(this.#windowBytes - this.#bytesInFlight, isHeldBack ? this.#windowBytes >> 2 : Infinity);
+  }
+
+  openWide(): void {
+    this.#windowBytes = MOST_WINDOW_BYTES;
   }
 
   /** `isHeldBack` says that more entities were waiting. */
@@ -76,7 +81,7 @@ export class SendWindow {
     }
     if (latest === undefined) return;
     const headroom = (idleTicks + QUEUE_SECONDS * this.#tickRate) / Math.max(1, time - latest.tick);
-    const wantedBytes = Math.round(latest.bytesInFlight * Math.min(headroom, 3));
+    const wantedBytes = Math.min(MOST_WINDOW_BYTES, Math.round(latest.bytesInFlight * Math.min(headroom, 3)));
     if (headroom >= 1) this.#windowBytes = Math.max(this.#windowBytes, wantedBytes);
     else if (latest.testsWindow) this.#windowBytes = Math.max(LEAST_WINDOW_BYTES, wantedBytes);
   }

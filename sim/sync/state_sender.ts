@@ -1,5 +1,6 @@
 import { BitWriter } from "../../proto/bit_stream.ts";
 import { type EntityUpdates, MAX_STATE_BYTES, TAIL_TAG_BITS, TailTag, writeStateHeader } from "../../proto/packet.ts";
+import type { Entity } from "../../shared/ecs/entity.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { StateSending, StateSource, ViewState } from "../../shared/sync/strategy.ts";
 import type { HostedWorld } from "../hosted_world.ts";
@@ -21,6 +22,9 @@ export interface SenderLink {
 export class StateSender implements StateSource, ViewerLink {
   /** Its place among the server's strategies. */
   index = 0;
+  /** About how many bytes of new entities wait for the strategy to take a view state. */
+  untakenBytes = 0;
+  #lastTakenTick = 0;
   readonly #host: HostedWorld;
   readonly #link: SenderLink;
   #strategy: StateSending;
@@ -50,7 +54,21 @@ export class StateSender implements StateSource, ViewerLink {
   use(index: number): void {
     this.#strategy = this.#host.server.strategies[this.index = index];
     this.#isSyncing = false;
+    [this.untakenBytes, this.#lastTakenTick] = [0, this.tick];
     this.#changes = this.carries === "viewStates" ? new ViewChanges(schemaOf(this.#host.server.game)) : undefined;
+  }
+
+  /** Whether the next view state is to bring the entity. A strategy that has taken none for a second is not waited for. */
+  readonly isUntold = (entity: Entity): boolean =>
+    this.#changes !== undefined && this.tick - this.#lastTakenTick <= this.#host.server.game.tickRate &&
+    this.#changes.isUntold(this.#host.world.storage.toNetworkId(entity) ?? 0);
+
+  /** About how many bytes of new entities the packet that is being sent has. */
+  takeArrivalBytes({ pacer }: Viewer): number {
+    const bytes = this.untakenBytes + pacer.arrivalBytes;
+    pacer.arrivalBytes = 0;
+    this.untakenBytes = this.#changes !== undefined && this.#lastTakenTick < this.tick ? bytes : 0;
+    return bytes - this.untakenBytes;
   }
 
   writeTail(tail: BitWriter, fullSync: boolean): void {
@@ -100,6 +118,7 @@ export class StateSender implements StateSource, ViewerLink {
   takeViewState(): ViewState {
     const state = (this.#due && this.#changes || this.#refuse("takeViewState")).take(this.tick);
     this.#isSyncing = this.#hasMoreToSync;
+    this.#lastTakenTick = this.tick;
     if (!this.#link.isPlain) return state;
     return { ...state, ...this.#link.plainTail(state.full), ...this.#isSyncing && { syncing: true } };
   }

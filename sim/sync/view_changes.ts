@@ -56,6 +56,11 @@ export class ViewChanges {
     }
   }
 
+  /** Whether the entity has entered the view since the last `take`. */
+  isUntold(networkId: number): boolean {
+    return this.#touched.has(networkId) && !this.#told.has(networkId);
+  }
+
   take(tick: number): ViewState {
     const [entities, left, died]: [EntityState[], number[], number[]] = [[], [], []];
     for (const [id, isDead] of this.#touched) {

@@ -18,6 +18,7 @@ import { seededRandom } from "../../shared/random.ts";
 import { Fleet } from "../support/fleet.ts";
 import { startHarness } from "../support/harness.ts";
 import { drawFrames } from "../support/shooter.ts";
+import { slowJson } from "../support/slow_json.ts";
 import { at, spawnNamed } from "../support/small_game.ts";
 import { game as terrain, Note, spawnChunks } from "../support/terrain.ts";
 
@@ -50,7 +51,11 @@ test("what onLeave sends arrives, with its references, however the player leaves
   const harness = await startHarness(game, {
     worlds: ["main", "cave"],
     onJoin,
-    onLeave: (_, player) => player.send(Count, { n: 2, about: statue }),
+    onLeave(world, player) {
+      player.send(Count, { n: 2, about: statue });
+      broadcast(world, Count, { n: 3 });
+      sendToViewers(world, player.entity!, Count, { n: 4 });
+    },
   });
   const statue = spawnNamed(harness.world, "statue", 1);
   for (const [reason, leave] of Object.entries(ways)) {
@@ -60,7 +65,7 @@ test("what onLeave sends arrives, with its references, however the player leaves
     broadcast(harness.world, Count, { n: 1 });
     leave(seat);
     await harness.tick(20);
-    assert.deepEqual(heard, [[1, null], [2, replica]], reason);
+    assert.deepEqual(heard, [[1, null], [2, replica], [3, null], [4, null]], reason);
     await harness.until(seat.client.close());
     await harness.tick(2);
   }
@@ -283,4 +288,61 @@ test("a message waits for the entity that it names, which is sent out of turn, a
     assert.deepEqual([named, client.synced], [[replica(chunks!.at(-1)!), null, replica(chunks!.at(-2)!)], false]);
     assert.ok(named[0] && named[2]);
   }
+});
+
+test("a message waits for the view state that brings what it names", async () => {
+  const { world, join, tick } = await startHarness(game, { onJoin, strategies: [slowJson] });
+  const { client, player } = await join({ strategy: slowJson });
+  const named: unknown[] = [];
+  client.onMessage(Count, ({ about }) => named.push(about && client.view.get(about, Nameplate).text));
+  for (const n of upTo(6)) {
+    player.send(Count, { about: spawnNamed(world, `${n}`, 1) });
+    await tick(7);
+  }
+  assert.deepEqual(named, upTo(6).map(String));
+});
+
+test("a message that is held up behind others still names what has died meanwhile", async () => {
+  const { world, join, tick } = await startHarness(terrain, { onJoin });
+  const { client, player, replica } = await join();
+  const [victim] = spawnChunks(world, 1, 0);
+  await tick();
+  const [named, drawn] = [[] as unknown[], replica(victim)];
+  client.onMessage(Note, ({ about }) => named.push(about));
+  for (const about of [null, null, victim]) player.send(Note, { about, padding: new Uint8Array(60_000) });
+  world.despawn(victim);
+  await tick(5);
+  assert.deepEqual(named, [null, null, drawn]);
+});
+
+test("a client of the first release gets nothing twice when it is handed over and moved while it is away", async () => {
+  const { fleet, players } = await startFleet({});
+  const { wire, connecting } = fleet.dial({ delayMs: 40, random: () => 0.99 });
+  wire.isFirstRelease = true;
+  const client = await fleet.until(connecting);
+  const heard: number[] = [];
+  client.onMessage(Count, ({ n }) => heard.push(n));
+  players()[0].send(Count, { n: 1 });
+  await fleet.waitFor(() => heard.length > 0);
+  wire.up = () => undefined;
+  wire.cut();
+  await fleet.until(fleet.drain(fleet.holdersOf("main")[0]));
+  await fleet.waitFor(() => players().length > 0);
+  players()[0].moveTo("cave");
+  await fleet.wait(1);
+  wire.up = (bytes) => bytes;
+  await fleet.waitFor(() => client.world === "cave" && client.entity);
+  assert.deepEqual(heard, [1]);
+});
+
+test("a handover waits a tick for the viewers of what has just been spawned", async () => {
+  const { fleet } = await startFleet({});
+  const { client } = await fleet.join();
+  const heard: number[] = [];
+  client.onMessage(Count, ({ n }) => heard.push(n));
+  const { world } = fleet.hostOf();
+  sendToViewers(world, world.spawn(Transform()), Count, { n: 1 });
+  await fleet.until(fleet.drain(fleet.holdersOf("main")[0]));
+  await fleet.wait(2);
+  assert.deepEqual(heard, [1]);
 });

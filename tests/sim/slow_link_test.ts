@@ -9,6 +9,7 @@ import { concatenate } from "../../proto/arrays.ts";
 import { MAX_PART_BYTES } from "../../proto/packet.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { type DialOptions, startHarness } from "../support/harness.ts";
+import { slowJson } from "../support/slow_json.ts";
 import { at } from "../support/small_game.ts";
 import { Chunk, game, noise, Note, spawnChunks } from "../support/terrain.ts";
 
@@ -49,7 +50,7 @@ test("a sync of 8 MB speeds up on a fast link, and never has much on its way", a
 });
 
 test("an entity that takes longer to arrive than any time limit is not taken for silence", async () => {
-  const { receive, wire } = await start(2, 65_535, { bytesPerSecond: 4000 });
+  const { receive, wire } = await start(2, 65_535, { bytesPerSecond: 1200 });
   await receive();
   assert.equal(Math.max(...wire.downstream.map(({ length }) => length)), MAX_PART_BYTES + 1);
 });
@@ -126,8 +127,16 @@ test("a frame-sync world whose snapshot takes ten seconds to arrive is joined on
   assert.ok(world.tick > 300 && world.tick - client.confirmed.tick < 5);
 });
 
+test("a strategy that seldom takes a state is never given one that is too large to send", async () => {
+  const onStart: ServerOptions["onStart"] = (world) =>
+    Array.from({ length: 20_000 }, (_, i) => world.spawn(at(i / 333, 1 / 3)));
+  const { receive, client } = await start(0, 0, { strategy: slowJson }, { strategies: [slowJson], onStart });
+  await receive();
+  assert.equal(client.view.query().size, 20_001);
+});
+
 test("a resync of view states that is split shows no entity leave", async () => {
-  const { client, player, receive, tick } = await start(200, 4000, { strategy: new StateCompressionStrategy() });
+  const { client, player, receive, tick } = await start(500, 4000, { strategy: new StateCompressionStrategy() });
   await receive();
   let left = 0;
   client.onLeave(() => left++);
@@ -135,7 +144,7 @@ test("a resync of view states that is split shows no entity leave", async () => 
   await tick(3);
   assert.equal(client.synced, false);
   await tick(60);
-  assert.deepEqual([client.synced, left, client.view.query(Chunk).size], [true, 0, 200]);
+  assert.deepEqual([client.synced, left, client.view.query(Chunk).size], [true, 0, 500]);
 });
 
 test("a crowd that joins a large world at once shares a bounded number of bytes a tick", () => {

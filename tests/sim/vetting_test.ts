@@ -130,6 +130,20 @@ test("messages wait a second for a system that has thrown, and those to viewers 
   assert.deepEqual([heard, log.lines.at(-1)!.message], [["to all"], "a message was not sent"]);
 });
 
+test("a message to the viewers of what dies unvetted is dropped, and logged", async () => {
+  const { world, wire, tick, faults, log } = await start();
+  const thief = spawnNamed(world, "a thief", 1);
+  await tick();
+  faults.failing = "cloak";
+  world.add(thief, Cloaked());
+  await tick(2);
+  sendToViewers(world, thief, Say, { text: "LAST WORDS" });
+  world.despawn(thief);
+  faults.failing = undefined;
+  await tick(2);
+  assert.deepEqual([wire.carried("LAST WORDS"), log.lines.at(-1)!.message], [false, "a message was not sent"]);
+});
+
 test("only its owner is sent the exact value of what an entity declares unsent", async () => {
   const Pose = component("Pose", {
     aim: t.vec3({ axes: ["x"] }),

@@ -7,6 +7,8 @@ import type { Storage } from "../../../shared/ecs/storage.ts";
 import { type AnyGame, schemaOf } from "../../../shared/game.ts";
 
 const BYTES_PER_ENTITY = 2, BYTES_PER_NUMBER = 1.5;
+/** In a view state: for each entity, component and field. */
+const BYTES_PER_NAME = 16;
 
 interface SizedField {
   readonly place: Place;
@@ -30,12 +32,14 @@ export class EntitySizes {
     }));
   }
 
-  bytesOf(slot: number, forOwner: boolean): number {
-    let bytes = BYTES_PER_ENTITY;
+  /** `byName` is for a view state, which names all that it has. */
+  bytesOf(slot: number, forOwner: boolean, byName: boolean): number {
+    let bytes = BYTES_PER_ENTITY + (byName ? 2 * BYTES_PER_NAME : 0);
     for (let i = 0; i < this.#components.length; i++) {
       const { store: { members, columns }, fields } = this.#components[i];
       if (!members.has(slot)) continue;
       bytes += Math.ceil(columns.numbers.length * BYTES_PER_NUMBER);
+      if (byName) bytes += (1 + columns.numbers.length + fields.length) * BYTES_PER_NAME;
       for (let field = 0; field < fields.length; field++) {
         const { place, type, isOwners } = fields[field];
         if (forOwner || !isOwners) bytes += this.#bytesOfValue(type, place.load(columns, slot));

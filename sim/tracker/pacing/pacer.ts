@@ -188,7 +188,7 @@ export class Pacer {
   }
 
   #bytesOf(slot: number): number {
-    return this.#tracker.sizes.bytesOf(slot, this.#tracker.ownerAt(slot) === this.#viewer.playerId);
+    return this.#tracker.sizes.bytesOf(slot, this.#tracker.ownerAt(slot) === this.#viewer.playerId, !this.hasRates);
   }
 
   /** `lean` is -1 for the quickest level that would do, and 1 for the slowest. */
