@@ -21,6 +21,7 @@ const MAX_WAITING = 512;
 /** How many late inputs with presses or events are each given a tick of their own. */
 const MAX_LATE_EVENTS = 4;
 const MAX_ARRIVALS_PER_PACKET = 4;
+const NO_INPUTS: readonly StampedInput[] = [];
 
 /** The sim's end of one player's input: what it takes of the client's frames, and what it says of them. */
 export class PlayerInput {
@@ -97,29 +98,18 @@ export class PlayerInput {
   }
 
   /** `time` is in ticks, with a fraction. Returns how many frames were late. Throws a `MalformedError`. */
-  receive({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): number {
-    const { input: codec } = schemaOf(this.#game);
-    const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
-    // What is left out here is not acknowledged, and so comes again.
-    const fresh = decodeInputFrames(codec, last, frames)
-      .filter(({ frame }) => frame > this.#latestFrame && frame <= farthest)
-      .slice(0, MAX_WAITING - this.#buffer.size)
-      .map(({ frame, viewLag, snapshot }) => {
-        let namesSpawn = false;
-        const controls = codec.admit(
-          snapshot,
-          (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
-        );
-        return { frame, viewLag, controls, namesSpawn };
-      });
+  receive(message: InputMessage, time: number, fromNetworkId: EntityMap): number {
+    const fresh = message.frames.length === 0 ? NO_INPUTS : this.#decodeFresh(message, time, fromNetworkId);
     this.#lastHeardTime = time;
-    this.#isExpected &&= fresh.length === 0;
     if (fresh.length === 0) return 0;
+    this.#isExpected = false;
     for (const input of fresh) this.#buffer.add(input);
     this.#latestFrame = fresh.at(-1)!.frame;
     if (this.#arrivals.length === MAX_ARRIVALS_PER_PACKET) this.#arrivals.pop();
     this.#arrivals.push({ frame: this.#latestFrame, time });
-    return fresh.filter(({ frame }) => frame < time).length;
+    let late = 0;
+    for (const { frame } of fresh) if (frame < time) late++;
+    return late;
   }
 
   /** For a client that keeps no clock: its controls, if it sent any, are for the next tick. */
@@ -160,6 +150,23 @@ export class PlayerInput {
         writeArrival(tail, arrival, tick);
       }
     }
+  }
+
+  /** What is left out here is not acknowledged, and so comes again. */
+  #decodeFresh({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): StampedInput[] {
+    const { input: codec } = schemaOf(this.#game);
+    const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
+    return decodeInputFrames(codec, last, frames)
+      .filter(({ frame }) => frame > this.#latestFrame && frame <= farthest)
+      .slice(0, MAX_WAITING - this.#buffer.size)
+      .map(({ frame, viewLag, snapshot }) => {
+        let namesSpawn = false;
+        const controls = codec.admit(
+          snapshot,
+          (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
+        );
+        return { frame, viewLag, controls, namesSpawn };
+      });
   }
 
   #neutralBut(heldButtons: readonly string[]): Controls {

@@ -84,9 +84,9 @@ export class Pacer {
 
   /** Holds back what has entered, if it must, and adds to `slots`, which are to be routed, whatever has its turn. */
   admit(tick: number, share: Share, slots: IntList): void {
-    const { enteredStart, enteredEnd, seen } = this.#viewer.sight;
+    const { enteredStart, enteredEnd } = this.#viewer.sight;
     const budget = this.hasRates ? this.budget : undefined;
-    const [startsSync, isSyncing] = [this.#startsSync, this.isSyncing];
+    const startsSync = this.#startsSync, isSyncing = this.isSyncing;
     this.#startsSync = false;
     this.arrivalBytes = 0;
     budget?.beginTick();
@@ -98,12 +98,7 @@ export class Pacer {
     const mustWait = enteredEnd - enteredStart > most || (this.backlog !== undefined && budget !== undefined);
     let admitted = enteredEnd - enteredStart;
     if (mustWait || !this.#takeAllEntered()) this.#holdEntered(tick, startsSync);
-    const { backlog } = this;
-    if (backlog !== undefined) {
-      this.#hurry(backlog, slots);
-      admitted = backlog.release(most, tick, seen, (slot) => this.#take(slot, 0, slots));
-      if (backlog.isEmpty) this.backlog = undefined;
-    }
+    if (this.backlog !== undefined) admitted = this.#release(this.backlog, most, tick, slots);
     if (budget) budget.allowance -= admitted;
   }
 
@@ -159,6 +154,14 @@ export class Pacer {
       else if (this.#take(slot, slot === ownSlot ? Infinity : RESERVE_BYTES)) backlog.remove(slot);
       else backlog.addFirst(slot, isOfSync);
     }
+  }
+
+  /** Returns how many entities had their turn. */
+  #release(backlog: Backlog, most: number, tick: number, slots: IntList): number {
+    this.#hurry(backlog, slots);
+    const count = backlog.release(most, tick, this.#viewer.sight.seen, (slot) => this.#take(slot, 0, slots));
+    if (backlog.isEmpty) this.backlog = undefined;
+    return count;
   }
 
   /** Takes out of turn what has become vital, among `slots`, and what a message is waiting for. */
