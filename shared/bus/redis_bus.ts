@@ -61,7 +61,7 @@ export class RedisBus implements Bus {
       const upMs = 1000 * Math.max(0, await infoOf(seed, "server", "uptime_in_seconds") - 1);
       if (!options.isPrivate) bus.#steadySinceMs = performance.now() - upMs;
       bus.#writer = await bus.#addClient();
-      bus.registry = new RedisRegistry(await bus.#addClient());
+      bus.registry = new RedisRegistry(await bus.#addClient(), await bus.#addClient());
       return bus;
     } finally {
       seed.disconnect();

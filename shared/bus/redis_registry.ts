@@ -87,11 +87,14 @@ type Argument = string | number | Buffer;
 /** The registry in Redis. */
 export class RedisRegistry implements Registry {
   readonly #redis: RedisClient;
+  readonly #bulk: RedisClient;
 
-  constructor(redis: RedisClient) {
+  /** Checkpoints travel on `bulk`, so that a large one never holds up a lease's renewal. */
+  constructor(redis: RedisClient, bulk: RedisClient) {
     this.#redis = redis;
+    this.#bulk = bulk;
     for (const [name, lua] of Object.entries(SCRIPTS)) {
-      redis.defineCommand(`sightline_${name}`, { numberOfKeys: 1, lua });
+      for (const client of [redis, bulk]) client.defineCommand(`sightline_${name}`, { numberOfKeys: 1, lua });
     }
   }
 
@@ -134,7 +137,8 @@ export class RedisRegistry implements Registry {
   }
 
   #run<Reply>(script: keyof typeof SCRIPTS, key: string, ...args: Argument[]): Promise<Reply> {
-    const commands = this.#redis as unknown as Record<string, (...args: Argument[]) => Promise<Reply>>;
+    const client = script === "save" ? this.#bulk : this.#redis;
+    const commands = client as unknown as Record<string, (...args: Argument[]) => Promise<Reply>>;
     return commands[`sightline_${script}Buffer`](key, ...args);
   }
 }
