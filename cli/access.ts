@@ -2,6 +2,7 @@ import type { AuthOptions } from "../gateway/auth.ts";
 import { type DoorPolicy, isLoopback } from "../gateway/door.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 import type { Settings } from "./settings.ts";
+import { sharedKeysProvider } from "./shared_keys.ts";
 
 export const DEFAULT_HOST = "127.0.0.1";
 
@@ -19,6 +20,16 @@ export function accessFrom(settings: Settings): AuthOptions & DoorPolicy {
   }
   if (jwksUrl?.toLowerCase().startsWith("http:") && !isLoopback(new URL(jwksUrl).hostname)) {
     throw new SetupError("Set JWKS_URL to an https address: anyone on the way could change keys that come over http.");
+  }
+  const provider = jwksUrl !== undefined && audience === undefined ? sharedKeysProvider(jwksUrl) : undefined;
+  if (provider !== undefined) {
+    throw new SetupError(
+      `${provider} signs every customer's tokens with the keys at JWKS_URL, so anyone could make one that passes: ` +
+        "set JWT_AUDIENCE to your project's or application's id.",
+    );
+  }
+  if (/-----BEGIN [A-Z ]*(PUBLIC KEY|CERTIFICATE)-----/.test(secret ?? "")) {
+    throw new SetupError("JWT_SECRET is a public key, with which anyone could sign a token: set JWKS_URL instead.");
   }
   if (!checksTokens && !allowAnonymous) {
     const remedy = "set JWT_SECRET or JWKS_URL; or to let anyone in, --allow-anonymous or ALLOW_ANONYMOUS=true";

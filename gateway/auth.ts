@@ -1,9 +1,16 @@
-import { decode, verify, verifyWithJwks } from "hono/jwt";
+import {
+  errors,
+  type JWTPayload,
+  jwtVerify,
+  type JWTVerifyGetKey,
+  type JWTVerifyOptions,
+  type JWTVerifyResult,
+} from "jose";
 import type { Identity } from "../proto/bus_entry.ts";
-import { CloseCode } from "../proto/close_code.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { Log } from "../shared/service/log.ts";
 import { AuthError } from "./connection.ts";
+import { KeySet } from "./key_set.ts";
 
 const MAX_USER_LENGTH = 256;
 const PUBLIC_KEY_ALGORITHMS = [
@@ -17,19 +24,20 @@ const PUBLIC_KEY_ALGORITHMS = [
   "ES384",
   "ES512",
   "EdDSA",
-] as const;
-const KEYS_LIFE_MS = 600_000;
-/** A token with an unknown key may mean that the keys have changed. Anyone can send one, so it is believed this often. */
-const KEYS_RETRY_MS = 5000;
-const FETCH_LIMIT_MS = 3000;
+  "Ed25519",
+];
+/** How far the issuer's clock may be ahead of ours. */
+const CLOCK_SKEW_SECONDS = 30;
+/** An issuer signs other things with the same keys, such as a notice of logout. Those let nobody in. */
+const TOKEN_TYPES = /^(application\/)?(at\+)?jwt$/i;
 
-/** Hono's own messages quote the token. */
+const NOT_VALID = "the token is not valid";
+/** By the claim that failed. jose's own errors hold the claims, so none is passed on. */
 const CAUSES: Readonly<Record<string, string>> = {
-  JwtTokenExpired: "the token has expired",
-  JwtTokenNotBefore: "the token is not valid yet",
-  JwtTokenIssuer: "the token is from another issuer",
-  JwtTokenAudience: "the token is for another audience",
-  JwtPayloadRequiresAud: "the token is for another audience",
+  exp: "the token has expired",
+  nbf: "the token is not valid yet",
+  iss: "the token is from another issuer",
+  aud: "the token is for another audience",
 };
 
 export interface AuthOptions {
@@ -41,72 +49,67 @@ export interface AuthOptions {
   readonly allowAnonymous: boolean;
 }
 
-type Keys = NonNullable<Parameters<typeof verifyWithJwks>[1]["keys"]>;
-
 /** Returns what checks a hello's token. With neither a secret nor keys, tokens are not looked at. */
 export function createAuthenticator(
-  { secret, jwksUrl, issuer: iss, audience: aud, allowAnonymous }: AuthOptions,
+  options: AuthOptions,
   clock: Clock,
   log: Log,
 ): (token: string | undefined) => Promise<Identity | undefined> {
-  const keySet = jwksUrl === undefined ? undefined : new KeySet(jwksUrl, clock, log);
-  // A clock that is a second behind the issuer's would otherwise refuse every fresh token.
-  const verification = { iss, aud, iat: false };
-  const claimsOf = async (token: string): Promise<Record<string, unknown>> => {
-    if (keySet === undefined) return await verify(token, secret!, { alg: "HS256", ...verification });
-    const keys = await keySet.withKey(decode(token).header.kid);
-    return await verifyWithJwks(token, { keys, allowedAlgorithms: PUBLIC_KEY_ALGORITHMS, verification });
-  };
+  const { secret, jwksUrl, issuer, audience, allowAnonymous } = options;
+  if (jwksUrl !== undefined && audience === undefined) {
+    log.warn(
+      {},
+      "JWT_AUDIENCE is not set, so ANY token signed with the keys at JWKS_URL lets its holder in, " +
+        "even one made for another application: set JWT_AUDIENCE to the aud of this game's tokens",
+    );
+  }
+  const getKey = keySource(options, clock, log);
+  const checks = { issuer, audience, algorithms: secret === undefined ? PUBLIC_KEY_ALGORITHMS : ["HS256"] };
   return async (token) => {
-    if (!token || (secret === undefined && keySet === undefined)) {
+    if (!token || getKey === undefined) {
       if (allowAnonymous) return undefined;
       throw new AuthError("a token is needed");
     }
-    const claims = await claimsOf(token).catch((error) => {
-      throw error instanceof AuthError ? error : new AuthError(CAUSES[error?.name] ?? "the token is not valid");
-    });
+    const claims = await claimsOf(token, getKey, checks);
     const user = claims.sub;
     if (typeof user === "string" && user !== "" && user.length <= MAX_USER_LENGTH) return { user, claims };
     throw new AuthError(`the token needs a sub: the user's id, as text of up to ${MAX_USER_LENGTH} characters`);
   };
 }
 
-/** An issuer's public keys. Hono would fetch them for each token. While the issuer is away, the last ones serve. */
-class KeySet {
-  readonly #url: string;
-  readonly #clock: Clock;
-  readonly #log: Log;
-  #keys: Keys | undefined;
-  #triedAtMs = -Infinity;
-  #fetching = Promise.resolve();
+function keySource({ secret, jwksUrl }: AuthOptions, clock: Clock, log: Log): JWTVerifyGetKey | undefined {
+  if (secret !== undefined) return () => new TextEncoder().encode(secret);
+  if (jwksUrl === undefined) return undefined;
+  const keySet = new KeySet(jwksUrl, clock, log);
+  return (header) => keySet.keyFor(header);
+}
 
-  constructor(url: string, clock: Clock, log: Log) {
-    this.#url = url;
-    this.#clock = clock;
-    this.#log = log;
-  }
+/** Rejects with an `AuthError`. */
+async function claimsOf(token: string, getKey: JWTVerifyGetKey, checks: JWTVerifyOptions): Promise<JWTPayload> {
+  const { payload, protectedHeader: { typ = "JWT" } } = await verify(token, getKey, checks).catch((error) => {
+    throw error instanceof AuthError ? error : new AuthError(CAUSES[error?.claim] ?? NOT_VALID);
+  });
+  if (typeof typ !== "string" || !TOKEN_TYPES.test(typ)) throw new AuthError(NOT_VALID);
+  return payload;
+}
 
-  async withKey(id: string | undefined): Promise<Keys> {
-    const isKnown = this.#keys?.some(({ kid }) => kid === id);
-    if (this.#clock.now() - this.#triedAtMs > (isKnown ? KEYS_LIFE_MS : KEYS_RETRY_MS)) {
-      this.#triedAtMs = this.#clock.now();
-      this.#fetching = this.#fetch().catch((error) =>
-        this.#log.error({ cause: error.message }, "cannot fetch the JWKS")
-      );
+async function verify(token: string, getKey: JWTVerifyGetKey, checks: JWTVerifyOptions): Promise<JWTVerifyResult> {
+  try {
+    return await jwtVerify(token, getKey, checks);
+  } catch (error) {
+    // jose's tolerance also puts off expiry, so only a token that came early is given it.
+    if (error instanceof errors.JWTClaimValidationFailed && error.claim === "nbf" && !checks.clockTolerance) {
+      return await verify(token, getKey, { ...checks, clockTolerance: CLOCK_SKEW_SECONDS });
     }
-    if (!isKnown) await this.#fetching;
-    if (this.#keys === undefined) {
-      throw new AuthError("the gateway cannot fetch the issuer's keys", CloseCode.Unavailable);
+    if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
+    // The token names no key, or the issuer has several of that name.
+    for await (const key of error) {
+      try {
+        return await verify(token, () => key, checks);
+      } catch (failure) {
+        if (!(failure instanceof errors.JWSSignatureVerificationFailed)) throw failure;
+      }
     }
-    return this.#keys;
-  }
-
-  async #fetch(): Promise<void> {
-    const response = await fetch(this.#url, { signal: AbortSignal.timeout(FETCH_LIMIT_MS) });
-    const text = await response.text();
-    if (!response.ok) throw new Error(`it answered ${response.status}`);
-    const { keys } = JSON.parse(text);
-    if (!Array.isArray(keys)) throw new Error("it has no list of keys");
-    this.#keys = keys;
+    throw error;
   }
 }
