@@ -1,10 +1,10 @@
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
+import { Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
 import type { Hono } from "hono";
 import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
 import type { Metrics, Reading } from "../shared/service/metrics.ts";
+import { addProcessMetrics } from "./process_metrics.ts";
 
 const PREFIX = "sightline_";
-const FROM_PROC = ["resident_memory_bytes", "virtual_memory_bytes", "heap_bytes", "open_fds", "max_fds"];
 const BUCKET_SECONDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.033, 0.05, 0.1, 0.25, 1];
 
 /** One service's metrics, for Prometheus, with the process's own. */
@@ -12,16 +12,7 @@ export class Admin implements Metrics {
   readonly #registry = new Registry();
 
   constructor() {
-    const registers = [this.#registry];
-    collectDefaultMetrics({ register: this.#registry });
-    // These are read from /proc, which Deno keeps from a process that lacks any permission, and would stay at 0.
-    for (const name of FROM_PROC) this.#registry.removeSingleMetric(`process_${name}`);
-    new Gauge({
-      ...{ name: "process_resident_memory_bytes", help: "Resident memory size in bytes", registers },
-      collect() {
-        this.set(Deno.memoryUsage().rss);
-      },
-    });
+    addProcessMetrics(this.#registry);
   }
 
   counter(name: string, help: string, read: () => Reading): void {
