@@ -3,6 +3,7 @@ import type { Hono } from "hono";
 import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
 import { Door, type DoorPolicy } from "./door.ts";
 import type { Gateway } from "./gateway.ts";
+import { revalidate, tagOfFile, tagOfText } from "./page_cache.ts";
 import { serveWebSockets } from "./web_sockets.ts";
 
 /** Beside its WebSockets: those that are fetching the page, or are yet to be let in or refused. */
@@ -27,13 +28,19 @@ export async function serveGateway(gateway: Gateway, options: HttpOptions): Prom
   const app = appWithHealth(gateway);
   app.get("/ws", (c) => c.text("open a WebSocket here\n", 426, { Upgrade: "websocket" }));
   if (routes !== undefined) app.route("/", routes);
-  if (html !== undefined) app.on("GET", ["/", "/index.html"], (c) => c.html(html));
-  if (script !== undefined) {
-    app.get("/main.js", (c) => c.body(script, 200, { "Content-Type": "text/javascript; charset=utf-8" }));
+  app.use(revalidate);
+  if (html !== undefined) serveText(app, ["/", "/index.html"], html, "text/html; charset=UTF-8");
+  if (script !== undefined) serveText(app, ["/main.js"], script, "text/javascript; charset=utf-8");
+  if (folder !== undefined) {
+    app.use(serveStatic({ root: folder, onFound: (path, c) => c.header("ETag", tagOfFile(path)) }));
   }
-  if (folder !== undefined) app.use(serveStatic({ root: folder }));
   const listener = await listen(app, options, "--port or PORT");
   listener.server.maxConnections = gateway.maxConnections + SPARE_CONNECTIONS;
   serveWebSockets(listener.server, "/ws", gateway, new Door(options));
   return listener;
+}
+
+function serveText(app: Hono, paths: string[], text: string, type: string): void {
+  const headers = { "Content-Type": type, ETag: tagOfText(text) };
+  app.on("GET", paths, (c) => c.body(text, 200, headers));
 }

@@ -1,4 +1,4 @@
-import type { Server } from "node:http";
+import type { IncomingMessage, Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createAdaptorServer } from "@hono/node-server";
 import { Hono } from "hono";
@@ -32,6 +32,11 @@ export function appWithHealth(service: { readonly unreadyBecause: string | undef
 export async function listen(app: Hono, { host, port }: ListenAddress, portSetting: string): Promise<HttpListener> {
   const server = createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false }) as Server;
   server.timeout = server.headersTimeout = server.requestTimeout = IDLE_LIMIT_MS;
+  // Some clients offer h2c with every request. The offer is ignored, and the request answered as any other.
+  Object.assign(server, {
+    shouldUpgradeCallback: ({ headers }: IncomingMessage): boolean =>
+      headers.upgrade?.toLowerCase() === "websocket" && server.listenerCount("upgrade") > 0,
+  });
   await new Promise<void>((resolve, reject) => {
     server.once("error", (error) => reject(explain(error, host, port, portSetting)));
     server.listen(port, host, resolve);
