@@ -15,7 +15,8 @@ COPY examples examples
 ARG GAME
 USER deno
 RUN deno cache --frozen cli/main.ts cli/load/worker.ts $GAME/server.ts
-ENTRYPOINT ["deno", "run", "--no-prompt", "--cached-only", "-P=service", "cli/main.ts"]
+# tini is the base image's init. Without one Deno would be process 1, which reaps no orphan and ignores most signals.
+ENTRYPOINT ["/tini", "--", "deno", "run", "--no-prompt", "--cached-only", "-P=service", "cli/main.ts"]
 
 FROM service AS page
 ARG GAME
@@ -23,7 +24,8 @@ RUN deno task build $GAME --out /tmp/page
 
 FROM nginx:1.28-alpine AS web
 COPY deploy/nginx.conf /etc/nginx/nginx.conf
+COPY deploy/start_nginx.sh /etc/nginx/start_nginx.sh
 COPY --from=page /tmp/page /srv/page
 USER nginx
-ENTRYPOINT ["nginx", "-e", "stderr", "-g", "daemon off;"]
+ENTRYPOINT ["sh", "/etc/nginx/start_nginx.sh", "nginx", "-e", "stderr", "-g", "daemon off;"]
 CMD []

@@ -34,10 +34,15 @@ x-sim: &sim
 x-gateway: &gateway
   <<: *service
   command: [gateway, --no-page]
+  networks:
+    default:
+      # nginx finds every gateway under this name.
+      aliases: [gateways]
   environment:
     <<: *environment
     PORT: "8080"
-    # The arena has no accounts. For a game that has, set JWT_SECRET or JWKS_URL, and this to false.
+    # The arena has no accounts. For a game that has, set JWT_SECRET, or JWKS_URL and JWT_AUDIENCE,
+    # and this to false.
     ALLOW_ANONYMOUS: ${ALLOW_ANONYMOUS:-true}
     JWT_SECRET: ${JWT_SECRET:-}
     JWKS_URL: ${JWKS_URL:-}
@@ -53,7 +58,18 @@ services:
   redis:
     image: redis:7.4-alpine
     # Snapshots and not a log, which would be mostly packets.
-    command: [redis-server, --dir, /data, --save, "5 1", --maxmemory-policy, noeviction]
+    # Packets are writes too, so by default a snapshot that fails, as on a full disk, would stop all play.
+    command: [
+      redis-server,
+      --dir,
+      /data,
+      --save,
+      "5 1",
+      --stop-writes-on-bgsave-error,
+      "no",
+      --maxmemory-policy,
+      noeviction,
+    ]
     user: redis
     restart: unless-stopped
     volumes:
@@ -73,6 +89,9 @@ services:
       target: web
     restart: unless-stopped
     cap_drop: [ALL]
+    environment:
+      # The addresses or ranges of any load balancer or CDN in front. Without them all its players share one address.
+      FRONT_PROXIES: ${FRONT_PROXIES:-}
     ports:
       - ${PUBLISH:-127.0.0.1:8080}:8080
     depends_on:

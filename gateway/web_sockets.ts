@@ -1,4 +1,5 @@
 import type { Server } from "node:http";
+import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import { WebSocket, WebSocketServer } from "ws";
 import { MAX_CLIENT_MESSAGE_BYTES } from "../proto/client_message.ts";
@@ -16,6 +17,8 @@ import type { Gateway } from "./gateway.ts";
 const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
 /** How long a client gets to answer a close frame. */
 const CLOSE_TIMEOUT_MS = 1000;
+/** Set by a proxy that will try another gateway if this one answers 503. To a proxy, any opened socket is a success. */
+const CAN_RETRY_HEADER = "sightline-can-retry";
 
 /** `ws` closes for a bad frame with a code alone. This adds the words. */
 class ExplainedSocket extends WebSocket {
@@ -31,6 +34,8 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
   const options = { maxPayload: MAX_CLIENT_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS, clientTracking: false };
   const sockets = new WebSocketServer({ ...options, noServer: true, path, WebSocket: ExplainedSocket });
   server.on("upgrade", (request, stream, head) => {
+    const problem = request.headers[CAN_RETRY_HEADER] === "true" ? gateway.unreadyBecause : undefined;
+    if (problem !== undefined) return refuseUpgrade(stream, problem);
     sockets.handleUpgrade(request, stream, head, (socket) => {
       // A browser's script is told nothing of a refused upgrade, so the socket is opened, and then closed with the reason.
       const { origin, host, "x-forwarded-for": forwardedFor } = request.headers;
@@ -45,6 +50,13 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
       else connection.refuse(entry.code, entry.reason);
     });
   });
+}
+
+function refuseUpgrade(stream: Duplex, reason: string): void {
+  // The HTTP server has let go of the stream, and an error that nothing hears would end the process.
+  stream.on("error", () => stream.destroy());
+  const head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain";
+  stream.end(`${head}\r\n\r\n${reason}\n`, () => stream.destroy());
 }
 
 function relay(socket: WebSocket, gateway: Gateway): Connection {

@@ -4,4 +4,5 @@ COPY --chown=deno . .
 RUN chown deno .
 USER deno
 RUN deno cache SIGHTLINE_MAIN server.ts && deno task build
-ENTRYPOINT ["deno", "run", "--no-prompt", "-P=service", "SIGHTLINE_MAIN"]
+# tini is the base image's init. Without one Deno would be process 1, which reaps no orphan and ignores most signals.
+ENTRYPOINT ["/tini", "--", "deno", "run", "--no-prompt", "-P=service", "SIGHTLINE_MAIN"]

@@ -8,7 +8,18 @@ x-service: &service
 services:
   redis:
     image: redis:7.4-alpine
-    command: [redis-server, --dir, /data, --save, "5 1", --maxmemory-policy, noeviction]
+    # Packets are writes too, so by default a snapshot that fails, as on a full disk, would stop all play.
+    command: [
+      redis-server,
+      --dir,
+      /data,
+      --save,
+      "5 1",
+      --stop-writes-on-bgsave-error,
+      "no",
+      --maxmemory-policy,
+      noeviction,
+    ]
     user: redis
     restart: unless-stopped
     volumes:
@@ -30,7 +41,7 @@ services:
     environment:
       REDIS_URL: redis://redis:6379
       HOST: 0.0.0.0
-      # Once the game has accounts, set JWT_SECRET or JWKS_URL in its place.
+      # Once the game has accounts, set JWT_SECRET, or JWKS_URL and JWT_AUDIENCE, in its place.
       ALLOW_ANONYMOUS: "true"
 
 volumes:

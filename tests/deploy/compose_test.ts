@@ -1,38 +1,35 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { Redis } from "ioredis";
 import { freePort } from "../../cli/private_redis.ts";
 import { watchedClient } from "../chaos/deployment.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
-import { needCompose, needNginx, needRedis } from "../support/needs.ts";
+import { needCompose, needRedis } from "../support/needs.ts";
 import { Cli, eventually, Program, ROOT } from "../support/processes.ts";
+import { entrypoint, stage } from "./dockerfile.ts";
+import { skipNginx, startNginx } from "./nginx.ts";
 
 // No container engine is assumed. What compose would start is started as plain processes, on loopback.
 
-const [compose, nginx, redis] = [needCompose(), needNginx(), needRedis()];
-const DOCKERFILE = Deno.readTextFileSync(`${ROOT}Dockerfile`);
+const [compose, redis] = [needCompose(), needRedis()];
+
+const INIT = ["/tini", "--"];
 
 interface Service {
   readonly command?: string[];
   readonly environment?: Record<string, string>;
   readonly healthcheck?: { test: string[] };
   readonly ports?: unknown[];
+  readonly networks?: { default: { aliases?: string[] } | null };
   readonly user?: string;
   readonly build?: { target: string };
 }
 
-async function readServices(): Promise<Record<string, Service>> {
-  const args = ["--env-file", "/dev/null", "--profile", "loadtest", "config", "--format", "json"];
+async function readServices(file = "compose.yaml"): Promise<Record<string, Service>> {
+  const args = ["--file", file, "--env-file", "/dev/null", "--profile", "loadtest", "config", "--format", "json"];
   const program = new Program(compose.path, args, { CLIENTS: "4", LOAD_SECONDS: "2" });
   assert.deepEqual([await program.ended, program.stderr], [0, ""]);
   return JSON.parse(program.stdout).services;
-}
-
-function stage(name: string) {
-  return DOCKERFILE.split(/^FROM /m).find((text) => text.match(/ AS (\w+)/)?.[1] === name)!;
-}
-
-function entrypoint(name: string): string[] {
-  return JSON.parse(stage(name).match(/^ENTRYPOINT (.*)/m)![1]);
 }
 
 test(
@@ -47,14 +44,42 @@ test(
   },
 );
 
+test("each Deno image keeps the init of its base", () => {
+  for (const text of [stage("service"), Deno.readTextFileSync(`${ROOT}starter/Dockerfile`)]) {
+    assert.deepEqual(entrypoint(text).slice(0, 3), [...INIT, "deno"]);
+  }
+});
+
+for (const file of ["compose.yaml", "starter/compose.yaml"]) {
+  test(
+    `the Redis of ${file} takes writes after a snapshot has failed`,
+    { skip: compose.skip || redis.skip },
+    async () => {
+      await using resources = new AsyncDisposableStack();
+      const [data, port] = [`${await temporaryFolder(resources)}/data`, freePort()];
+      const args = (await readServices(file)).redis.command!.slice(1).map((arg) => arg === "/data" ? data : arg);
+      Deno.mkdirSync(data);
+      const server = new Program(redis.path, [...args, "--bind", "127.0.0.1", "--port", `${port}`]);
+      // It would refuse to stop with nowhere to save.
+      resources.defer(async () => void await server.stop("SIGKILL"));
+      await server.printed(/Ready to accept connections/);
+      const client = resources.adopt(new Redis(port, "127.0.0.1"), (client) => client.disconnect());
+      Deno.removeSync(data);
+      await client.bgsave();
+      await eventually("the snapshot fails", async () => (await client.info()).includes("rdb_last_bgsave_status:err"));
+      assert.ok(await client.xadd("packets", "*", "bytes", "1"));
+    },
+  );
+}
+
 test("compose's commands, settings and nginx serve the arena, and outlive a restart of everything", {
-  skip: compose.skip || nginx.skip || redis.skip,
+  skip: compose.skip || skipNginx || redis.skip,
 }, async () => {
   await using resources = new AsyncDisposableStack();
   const [services, folder] = [await readServices(), await temporaryFolder(resources)];
   // What the image holds, and no more.
   const app = `${folder}/app`;
-  for (const path of ["app", "data", "tmp"]) Deno.mkdirSync(`${folder}/${path}`);
+  for (const path of ["app", "data"]) Deno.mkdirSync(`${folder}/${path}`);
   const copied = [...stage("service").matchAll(/^COPY (.*) \S+$/gm)].flatMap(([, sources]) => sources.split(" "));
   assert.equal(await new Program("cp", ["-r", ...copied, app]).ended, 0);
   assert.equal(await new Cli(["build", "--out", `${folder}/page`]).ended, 0);
@@ -62,11 +87,14 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
 
   const ports = new Map<string, number>();
   const portOf = (address: string) => ports.get(address) ?? ports.set(address, freePort()).get(address)!;
+  // The gateways share a name and a port, as under compose, so each has a loopback address of its own.
+  const hostOf = (name: string) => `127.0.0.${name === "gateway-2" ? 2 : 1}`;
   const localize = (name: string) => (text: string) =>
-    text.replace(/\b(redis|nginx|gateway-\d|127\.0\.0\.1):(\d{4})\b/g, (_, host, port) => {
-      return `127.0.0.1:${portOf(`${host === "127.0.0.1" ? name : host}:${port}`)}`;
-    }).replace(/^(8080|9090)$/, (port) => `${portOf(`${name}:${port}`)}`).replace(/^0\.0\.0\.0$/, "127.0.0.1")
-      .replace(/\/(data|tmp)\b/g, `${folder}/$1`).replace("/srv/page", `${folder}/page`);
+    text.replace(/\b(redis|nginx|127\.0\.0\.1):(\d{4})\b/g, (_, host, port) => {
+      const owner = host === "127.0.0.1" ? name : host;
+      return `${hostOf(owner)}:${portOf(`${owner}:${port}`)}`;
+    }).replace(/^8080$/, () => `${portOf("gateways:8080")}`).replace(/^9090$/, () => `${portOf(`${name}:9090`)}`)
+      .replace(/^0\.0\.0\.0$/, hostOf(name)).replace(/^\/data$/, `${folder}/data`);
   const run = (name: string, [program, ...args]: string[], env = {}) =>
     resources.use(new Program(program === "deno" ? Deno.execPath() : program, args.map(localize(name)), env, app));
   const start = (name: string) => {
@@ -75,7 +103,7 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
       return run(name, [redis.path, ...command!.slice(1), "--bind", "127.0.0.1", "--port", `${portOf("redis:6379")}`]);
     }
     const env = Object.fromEntries(Object.entries(environment).map(([key, value]) => [key, localize(name)(value)]));
-    return run(name, [...entrypoint("service"), ...command!], env);
+    return run(name, [...entrypoint(stage("service")).slice(INIT.length), ...command!], env);
   };
   const startHealthy = async (...names: string[]) => {
     const programs = names.map(start);
@@ -90,11 +118,15 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
   const startAll =
     async () => [...await startHealthy("redis"), ...await startHealthy("sim-1", "sim-2", "gateway-1", "gateway-2")];
   const programs = await startAll();
-  const configuration = Deno.readTextFileSync(`${ROOT}deploy/nginx.conf`).replace("listen 8080", "listen nginx:8080");
-  Deno.writeTextFileSync(`${app}/nginx.conf`, localize("nginx")(configuration));
-  run("nginx", [nginx.path, ...entrypoint("web").slice(1), "-p", ".", "-c", "nginx.conf"]);
-  const url = `http://127.0.0.1:${portOf("nginx:8080")}/`;
-  assert.match(await eventually("nginx serves", () => fetch(url).then((page) => page.text(), () => "")), /main\.js/);
+  const gateways = Object.keys(services).filter((name) =>
+    services[name].networks?.default?.aliases?.includes("gateways")
+  );
+  assert.deepEqual(gateways, ["gateway-1", "gateway-2"]);
+  const url = await startNginx(resources, {
+    ...{ port: portOf("nginx:8080"), page: `${folder}/page`, environment: services.nginx.environment },
+    gateways: { addresses: gateways.map(hostOf), port: portOf("gateways:8080") },
+  });
+  assert.match(await (await fetch(url)).text(), /main\.js/);
   assert.match((await fetch(`${url}main.js`, { method: "HEAD" })).headers.get("content-type")!, /javascript/);
 
   const { client, news } = await watchedClient([url], 0);
