@@ -37,7 +37,10 @@ const yesOrNo: Parser<boolean> = (text, refuse) =>
 const redisUrl: Parser<string> = (text, refuse) => {
   const url = URL.parse(text);
   const fits = url?.hostname && /^rediss?:$/.test(url.protocol) && /^(\/\d*)?$/.test(url.pathname);
-  return fits ? url.href : refuse(`an address such as ${DEFAULT_REDIS_URL}`);
+  // A # or ? cuts a password short, and its start would then be shown as a port.
+  const isCut = url !== null && [url.hash, ...url.searchParams.keys()].some((part) => part.includes("@"));
+  const escapes = text.includes("@") ? ", with any % / ? # in the password written as %25 %2F %3F %23" : "";
+  return fits && !isCut ? url.href : refuse(`an address such as ${DEFAULT_REDIS_URL}${escapes}`);
 };
 
 const origin: Parser<string> = (text, refuse) => {
@@ -75,7 +78,7 @@ const SETTINGS = {
     redisUrl,
     true,
   ),
-  REDIS_CA_FILE: setting("file", "the authority that signed Redis's TLS certificate", text),
+  REDIS_CA_FILE: setting("file", "the authority that signed Redis's TLS certificate (default: Mozilla's list)", text),
   HOST: setting("address", "the address to listen on (default: 127.0.0.1)", (text) => text.replace(/^\[(.*)\]$/, "$1")),
   PORT: setting("number", "the port to listen on; 0 takes any free one (default: 8080)", whole(0, 65_535)),
   ADMIN_PORT: setting("number", "a port for /metrics, /healthz and /readyz (default: none)", whole(0, 65_535)),
