@@ -1,4 +1,4 @@
-import { accessSync, appendFileSync, closeSync, constants, mkdirSync, openSync } from "node:fs";
+import { appendFileSync, closeSync, mkdirSync, openSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../shared/service/setup_error.ts";
 import type { ReplayWriter } from "../sim/replay/recorder.ts";
@@ -8,9 +8,13 @@ import { userPath } from "./environment.ts";
 export function replayFiles(folder: string): (world: string) => ReplayWriter {
   try {
     mkdirSync(userPath(folder), { recursive: true });
-    accessSync(userPath(folder), constants.W_OK);
+    // `accessSync` would need permission to read the user's id, which a sim does not have.
+    const trial = join(userPath(folder), `.${crypto.randomUUID()}`);
+    closeSync(openSync(trial, "wx"));
+    unlinkSync(trial);
   } catch (error) {
-    const remedy = "Give --record a folder that can be written: `deno task sim` may write only to replays";
+    const remedy =
+      "Give --record a folder that can be written: a sim may write only to replays, unless deno.json says otherwise";
     throw new SetupError(`Cannot record in ${folder}: ${(error as Error).message}. ${remedy}.`);
   }
   return (world) => {

@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { startPrivateRedis } from "../../cli/private_redis.ts";
 import { launchBrowser } from "../support/browser.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
-import { needChromium, needCompose } from "../support/needs.ts";
+import { needChromium, needCompose, needRedis } from "../support/needs.ts";
 import { Cli, eventually, Program } from "../support/processes.ts";
 
-const [chromium, compose] = [needChromium(), needCompose()];
+const [chromium, compose, redis] = [needChromium(), needCompose(), needRedis()];
 
 async function init(resources: AsyncDisposableStack) {
   const folder = join(await temporaryFolder(resources), "my game");
@@ -31,6 +32,17 @@ test("the starter passes its own test and checks, and init overwrites nothing", 
   const again = new Cli(["init", folder]);
   assert.equal(await again.ended, 1);
   assert.match(again.stderr, /is there already, so nothing was written/);
+});
+
+test("the sim task records in replays, and says why it may not elsewhere", { skip: redis.skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { url } = resources.use(await startPrivateRedis(redis.path));
+  const { folder, deno } = await init(resources);
+  const [sim, refused] = ["replays", "."].map((to) => deno("task", "sim", "--redis-url", url, "--record", to));
+  await sim.printed(/hosting a world/);
+  assert.deepEqual([await sim.stop(), await refused.ended], [0, 1]);
+  assert.match(readdirSync(join(folder, "replays")).join(), /^main-[\w-]+\.replay$/);
+  assert.match(refused.stderr, /Cannot record in \.: .*may write only to replays/);
 });
 
 test("dev reloads the server and the page on a change, and shows a mistake by its file and line", {
