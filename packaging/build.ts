@@ -1,6 +1,6 @@
 // Compiles the package's JavaScript and types into dist/. Node runs no TypeScript, nor does Deno under node_modules.
 
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import ts from "typescript";
@@ -8,7 +8,10 @@ import ts from "typescript";
 const root = fileURLToPath(new URL("..", import.meta.url));
 const { imports } = JSON.parse(readFileSync(join(root, "deno.json"), "utf8")) as { imports: Record<string, string> };
 const libraries = Object.values(imports).filter((target) => target.startsWith("./"));
-const entries = [...libraries, "cli/main.ts", "cli/load/worker.ts"].map((path) => join(root, path));
+// Nothing imports a worker, so the compiler would not find it.
+const workers = readdirSync(join(root, "cli"), { recursive: true, encoding: "utf8" })
+  .filter((path) => path.endsWith("worker.ts")).map((path) => join("cli", path));
+const entries = [...libraries, "cli/main.ts", ...workers].map((path) => join(root, path));
 
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const program = ts.createProgram(entries, {

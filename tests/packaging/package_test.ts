@@ -78,6 +78,10 @@ test("from a tarball, with no Deno installed, it runs a game for a Vite page and
     const path = join(entry.parentPath, entry.name);
     assert.doesNotMatch(path.slice(installed.length), /_test\.[jt]s$|\/tests\/|bitecs|colyseus\.[jt]s/);
     if (entry.isFile()) assert.ok(!readFileSync(path, "latin1").includes(folder), path);
+    if (!path.endsWith(".js")) continue;
+    for (const [, worker] of readFileSync(path, "utf8").matchAll(/new URL\("(\.[^"]+\.[jt]s)", import\.meta\.url/g)) {
+      assert.ok(existsSync(join(entry.parentPath, worker)), `${path} starts ${worker}`);
+    }
   }
   assert.ok(existsSync(join(installed, "LICENSE")));
 
@@ -131,7 +135,7 @@ test(
   async () => {
     await using resources = new AsyncDisposableStack();
     const { folder, source, project } = await prepare(resources);
-    await run(project, `npm install --no-audit --no-fund --prefer-offline git+file://${source}`);
+    await run(project, `npm install --no-audit --no-fund --prefer-offline --allow-git=root git+file://${source}`);
     await run(project, "npx sightline init ../game");
     const installedDev = resources.use(
       new Program("node", ["node_modules/.bin/sightline", "dev", "--port=0", "inner"], {}, project),
