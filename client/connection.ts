@@ -99,7 +99,8 @@ export class Connection {
       sendInput: () => this.#sendInput(),
 
       reached: ({ tick, isTick, isSyncing, envelopes }) => {
-        if (isTick) this.#tellOfResumption();
+        // A player who moves on at once gets messages and no tick, and must first know if it was rewound.
+        if (isTick ? !loop.isWaiting : envelopes.length) this.#tellOfResumption();
         if (isTick && this.isSynced === isSyncing && (this.isSynced = !isSyncing)) this.onSynced.emit();
         this.messages.deliver(envelopes);
         loop.timeline.removeLingering();
@@ -233,7 +234,7 @@ export class Connection {
 
   #tellOfResumption(): void {
     const how = this.#resumption;
-    if (how === undefined || this.loop.isWaiting) return;
+    if (how === undefined) return;
     this.#resumption = undefined;
     if (how === "moved" && this.#wasRewound) this.onResume.emit("rewound");
     this.#wasRewound = false;

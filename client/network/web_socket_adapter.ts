@@ -1,5 +1,9 @@
 import { CloseCode } from "../../proto/close_code.ts";
+import { type Cancel, systemClock } from "../../shared/clock.ts";
 import { BaseAdapter } from "./network_adapter.ts";
+
+/** A gateway that hangs is given this long, if there is another to try. */
+const OPEN_LIMIT_MS = 2500;
 
 /** Turns a gateway's address into that of its WebSocket. One that has a path of its own is taken as it is. */
 export function socketUrl(address: string | URL): URL {
@@ -18,6 +22,7 @@ export class WebSocketAdapter extends BaseAdapter {
   readonly #urls: readonly URL[];
   #openCount = 0;
   #socket: WebSocket | undefined;
+  #cancelLimit: Cancel | undefined;
 
   constructor(address: string | URL | readonly (string | URL)[]) {
     super();
@@ -27,7 +32,7 @@ export class WebSocketAdapter extends BaseAdapter {
 
   open(): void {
     if (typeof WebSocket === "undefined") {
-      throw new Error("This runtime has no WebSocket: use Node 22 or later, or Node 20 with --experimental-websocket");
+      throw new Error("This runtime has no WebSocket: use Node 22 or later");
     }
     this.#openNext(this.#urls.length);
   }
@@ -46,10 +51,11 @@ export class WebSocketAdapter extends BaseAdapter {
     const socket = this.#socket = new WebSocket(url);
     let hasOpened = false;
     const end = (code: number, reason: string): void => {
-      this.#letGo();
+      this.#letGo()?.close();
       if (!hasOpened && triesLeft > 1) this.#openNext(triesLeft - 1);
       else this.closed(code, reason || (hasOpened ? "the connection was lost" : `no gateway answers at ${url.host}`));
     };
+    if (triesLeft > 1) this.#cancelLimit = systemClock.after(OPEN_LIMIT_MS, () => hasOpened || end(CloseCode.Lost, ""));
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
       hasOpened = true;
@@ -71,6 +77,7 @@ export class WebSocketAdapter extends BaseAdapter {
         socket.onmessage =
           null;
     }
+    this.#cancelLimit?.();
     this.#socket = undefined;
     return socket;
   }

@@ -6,7 +6,9 @@ import { defineServer } from "sightline/server";
 import { startLocalServer } from "sightline/testing";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
 import { VirtualClock } from "../../testing/virtual_clock.ts";
+import { startServices } from "../support/services.ts";
 import { Gun, shooterGame, startShooter, xOf } from "../support/shooter.ts";
+import { game } from "../support/small_game.ts";
 
 /** The delays of 2,000 messages, one every 40 ms, in the order in which they arrive. */
 async function delaysUnder(conditions: NetworkConditions & { seed?: number }) {
@@ -88,4 +90,13 @@ test("a game runs through the in-memory adapter, and a game's own adapter can ta
   await local.stop();
   await clock.advance(100);
   assert.deepEqual([(await client.closed).code, clock.timerCount], [CloseCode.ShuttingDown, 0]);
+});
+
+test("a first gateway that accepts a socket and then hangs is given up for the next", async () => {
+  await using resources = new AsyncDisposableStack();
+  const hung = resources.use(Deno.listen({ hostname: "127.0.0.1", port: 0 }));
+  const { url } = await startServices(resources);
+  const client = await connect([`ws://127.0.0.1:${hung.addr.port}`, url], game);
+  assert.equal(client.status, "connected");
+  await client.close();
 });
