@@ -14,7 +14,7 @@ COPY cli cli
 COPY examples examples
 ARG GAME
 USER deno
-RUN deno cache --frozen cli/main.ts cli/load/worker.ts $GAME/server.ts
+RUN deno cache --frozen cli/main.ts cli/load/worker.ts cli/watchdog/worker.ts $GAME/server.ts
 # tini is the base image's init. Without one Deno would be process 1, which reaps no orphan and ignores most signals.
 ENTRYPOINT ["/tini", "--", "deno", "run", "--no-prompt", "--cached-only", "-P=service", "cli/main.ts"]
 

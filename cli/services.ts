@@ -1,16 +1,16 @@
 import type { Hono } from "hono";
-import pino, { type Logger } from "pino";
-import pretty from "pino-pretty";
 import { createAuthenticator } from "../gateway/auth.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { type Page, serveGateway } from "../gateway/http.ts";
 import type { Bus } from "../shared/bus/bus.ts";
 import { RedisBus } from "../shared/bus/redis_bus.ts";
+import type { RedisAddress } from "../shared/bus/redis_connection.ts";
 import { systemClock } from "../shared/clock.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { Server } from "../sim/server.ts";
 import { Sim } from "../sim/sim.ts";
+import type { Watchdog } from "../sim/step_timer.ts";
 import { accessFrom, DEFAULT_HOST } from "./access.ts";
 import type { Admin } from "./admin.ts";
 import { readText, userPath } from "./environment.ts";
@@ -28,14 +28,7 @@ export interface Surroundings {
   readonly settings: Settings;
   readonly bus: Bus;
   readonly log: Log;
-}
-
-/** Lines for people if asked or on a terminal, else JSON. */
-export function createLog(level = "info", forPeople: boolean = Deno.stdout.isTerminal()): Logger {
-  const stream = forPeople
-    ? pretty({ sync: true, singleLine: true, colorize: Deno.stdout.isTerminal() && !Deno.noColor })
-    : pino.destination({ sync: true });
-  return pino({ base: undefined, level }, stream);
+  readonly watchdog?: Watchdog;
 }
 
 export async function connectRedis(
@@ -44,9 +37,11 @@ export async function connectRedis(
   log: Log,
   isPrivate = false,
 ): Promise<Bus> {
-  const { REDIS_URL: url = DEFAULT_REDIS_URL, REDIS_CA_FILE: caFile } = settings;
-  const ca = caFile && readText(userPath(caFile), "REDIS_CA_FILE");
-  return resources.adopt(await RedisBus.connect({ url, ca, isPrivate }, log), (bus) => bus.close());
+  return resources.adopt(await RedisBus.connect({ ...redisAddressOf(settings), isPrivate }, log), (bus) => bus.close());
+}
+
+export function redisAddressOf({ REDIS_URL: url = DEFAULT_REDIS_URL, REDIS_CA_FILE: caFile }: Settings): RedisAddress {
+  return { url, ca: caFile && readText(userPath(caFile), "REDIS_CA_FILE") };
 }
 
 /** `ending` is what becomes of its worlds when it stops. */
@@ -56,7 +51,7 @@ export async function startSim(
   ending: Parameters<Sim["stop"]>[0],
   recordIn?: string,
 ): Promise<Sim> {
-  const { resources, log, settings: { INSPECTOR_TOKEN: token } } = surroundings;
+  const { resources, log, watchdog, settings: { INSPECTOR_TOKEN: token, ROLLBACK_FROM: rollbackFrom } } = surroundings;
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {
@@ -66,8 +61,10 @@ export async function startSim(
   addEventListener("unhandledrejection", logRejection);
   resources.defer(() => removeEventListener("unhandledrejection", logRejection));
   const record = recordIn?.trim() ? replayFiles(recordIn) : undefined;
-  const context = await realContext(surroundings);
-  const sim = resources.adopt(await Sim.start(server, context, seed, record), (sim) => sim.stop(ending));
+  const context = { ...await realContext(surroundings), watchdog, rollbackFrom };
+  const sim = resources.adopt(await Sim.start(server, context, seed, record), async (sim) => {
+    if (!await sim.stop(ending) && ending === "handOver") Deno.exitCode = 1;
+  });
   await serveAdmin(surroundings, context, sim, token === undefined ? undefined : inspectorRoutes(sim.inspector, token));
   log.info({ id: context.id, game: server.game.name, version: server.version }, "the sim has started");
   return sim;

@@ -89,6 +89,16 @@ const SETTINGS = {
   INSPECTOR_TOKEN: setting(undefined, "what opens the inspector", (text, refuse) => {
     return /^[!-~]{16,}$/.test(text) ? text : refuse("at least 16 ASCII characters, with no space");
   }, true),
+  WATCHDOG_SECONDS: setting(
+    "number",
+    "end a sim that is stuck for this long; 0 never does (default: 10)",
+    whole(0, 3600),
+  ),
+  ROLLBACK_FROM: setting(
+    "version",
+    "let a sim take worlds that this later version of the game saved",
+    whole(0, 2 ** 32),
+  ),
   JWT_SECRET: setting(undefined, "the secret of HS256 tokens", (text, refuse) => {
     return text.length >= MIN_SECRET_LENGTH ? text : refuse(`at least ${MIN_SECRET_LENGTH} characters`);
   }, true),
@@ -120,6 +130,8 @@ export const SIM_SETTINGS: readonly Name[] = [
   "ADMIN_PORT",
   "INSPECTOR_TOKEN",
   "LOG_LEVEL",
+  "WATCHDOG_SECONDS",
+  "ROLLBACK_FROM",
 ];
 
 function flagOf(name: Name): string {

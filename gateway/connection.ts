@@ -1,6 +1,6 @@
 import { concatenate } from "../proto/arrays.ts";
 import { decodeUtf8, truncateUtf8 } from "../proto/bit_stream.ts";
-import type { Identity } from "../proto/bus_entry.ts";
+import type { ClientAddress, Identity } from "../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../proto/close_code.ts";
 import { decodeClientControl, encodeControl, type Hello, WrongProtocolError } from "../proto/control.ts";
@@ -45,6 +45,7 @@ export interface ConnectionHost {
 /** One client's socket: its handshake, its limits and its heartbeats. */
 export class Connection implements Placed {
   readonly #host: ConnectionHost;
+  readonly #address: ClientAddress | undefined;
   #socket: ClientSocket | undefined;
   #hello: Hello | undefined;
   #placement: Placement | undefined;
@@ -56,7 +57,8 @@ export class Connection implements Placed {
   #idleMs = 0;
   #messageBudget = MAX_MESSAGE_BURST;
 
-  constructor(socket: ClientSocket, host: ConnectionHost) {
+  constructor(socket: ClientSocket, host: ConnectionHost, address: ClientAddress | undefined) {
+    this.#address = address;
     this.#socket = socket;
     this.#host = host;
   }
@@ -154,7 +156,18 @@ export class Connection implements Placed {
     if (this.#socket === undefined) return;
     // Made here, so that a join that is repeated at another sim is still the same player's.
     const secret = host.router.makeSecret();
-    const request = { world, revision, schemaHash, strategy, name, identity, secret, resume, generation };
+    const request = {
+      world,
+      revision,
+      schemaHash,
+      strategy,
+      name,
+      identity,
+      secret,
+      resume,
+      generation,
+      address: this.#address,
+    };
     this.#placement = new Placement(host.router, this, game, request, kind);
   }
 

@@ -1,4 +1,5 @@
 import ipaddr from "ipaddr.js";
+import type { ClientAddress } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
 
 export const DEFAULT_MAX_PER_ADDRESS = 64;
@@ -46,8 +47,10 @@ export class Door {
     this.#policy = policy;
   }
 
-  /** Returns why not, or else what to call when the socket has closed. */
-  enter(caller: Caller): { readonly code: number; readonly reason: string } | (() => void) {
+  /** Returns why not; or else its address, if that is limited, and what to call when the socket has closed. */
+  enter(
+    caller: Caller,
+  ): { readonly code: number; readonly reason: string } | { readonly address?: ClientAddress; leave(): void } {
     if (!this.#allows(caller)) {
       return { code: CloseCode.Unauthorized, reason: "this page's origin is not among the gateway's ALLOWED_ORIGINS" };
     }
@@ -58,8 +61,11 @@ export class Door {
     const count = this.#counts.get(key) ?? 0;
     if (count >= limit) return { code: CloseCode.Unavailable, reason: `this address has ${limit} connections already` };
     this.#counts.set(key, count + 1);
-    return () =>
-      this.#counts.get(key) === 1 ? this.#counts.delete(key) : this.#counts.set(key, this.#counts.get(key)! - 1);
+    return {
+      ...limit < Infinity && { address: { key, maxConnections: limit } },
+      leave: () =>
+        this.#counts.get(key) === 1 ? this.#counts.delete(key) : this.#counts.set(key, this.#counts.get(key)! - 1),
+    };
   }
 
   /** Only a browser sends an origin, and only a browser can be made to connect by someone else's page. */

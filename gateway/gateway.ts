@@ -1,4 +1,4 @@
-import { type Entry, readGatewayRecords } from "../proto/bus_entry.ts";
+import { type ClientAddress, type Entry, readGatewayRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { gatewayStream } from "../shared/bus/bus.ts";
 import { Endpoint } from "../shared/bus/endpoint.ts";
@@ -69,8 +69,8 @@ export class Gateway {
   }
 
   /** Takes a socket that has just opened. The caller passes its events on to the result. */
-  accept(socket: ClientSocket): Connection {
-    const connection = new Connection(socket, this.#host);
+  accept(socket: ClientSocket, address?: ClientAddress): Connection {
+    const connection = new Connection(socket, this.#host, address);
     const problem = this.unreadyBecause;
     if (problem === undefined) this.#connections.add(connection);
     else connection.refuse(CloseCode.Unavailable, problem);

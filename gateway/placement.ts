@@ -2,7 +2,7 @@ import type { Departure, JoinRequest, Redirection } from "../proto/bus_entry.ts"
 import { CloseCode } from "../proto/close_code.ts";
 import { decodeServerControl } from "../proto/control.ts";
 import { isWorldPattern } from "../proto/world_name.ts";
-import { LEASE_MS } from "../shared/bus/registry.ts";
+import { ADVERT_MS, LEASE_MS } from "../shared/bus/registry.ts";
 import type { Route, Router } from "./router.ts";
 
 /** A sim sends something at least once a second. After this long, the gateway asks who has the world now. */
@@ -103,13 +103,12 @@ export class Placement {
   }
 
   redirected(redirection: Redirection): void {
-    if (this.#stage === "despawnAll" && redirection.cause === "moved") this.#owesGoodbye = true;
+    if (this.#stage === "despawnAll" && this.#wasWelcomed) this.#owesGoodbye = true;
     else if (this.#stage !== "joining" && this.#stage !== "playing") return this.closed(CloseCode.Goodbye, "goodbye");
     if (redirection.cause === "moved") this.#head(redirection.world);
     if (redirection.cause === "full") {
       if (this.#pattern === undefined) return this.closed(CloseCode.Unavailable, "the world is full");
-      this.#fullWorlds.add(this.#route!.world);
-      this.#head(undefined);
+      this.#passOver();
     }
     this.#rejoin();
   }
@@ -124,7 +123,9 @@ export class Placement {
   wait(elapsedMs: number): void {
     const stage = this.#stage;
     this.#waitedMs += elapsedMs;
-    if (stage === "clear" || stage === "despawnAll") {
+    if (stage === "despawnAll" && this.#wasWelcomed && this.#waitedMs > SIM_SILENCE_MS) {
+      this.redirected({ cause: "unknown" });
+    } else if (stage === "clear" || stage === "despawnAll") {
       if (this.#waitedMs > LEAVE_LIMIT_MS) this.closed(CloseCode.Goodbye, "goodbye");
       else this.#router.sims.to(this.#seat!.simId).leave(this.#seat!.number, stage);
     } else if (this.#waitedMs > (this.#request.resume === undefined ? JOIN_LIMIT_MS : RESUME_LIMIT_MS)) {
@@ -135,6 +136,12 @@ export class Placement {
   #giveUp(code: number, reason: string): void {
     if (this.#seat) this.#router.sims.to(this.#seat.simId).leave(this.#seat.number, "clear");
     this.closed(code, reason);
+  }
+
+  /** For a world of a kind that will not take the client. */
+  #passOver(): void {
+    this.#fullWorlds.add(this.#route!.world);
+    this.#head(undefined);
   }
 
   #rejoin(): void {
@@ -155,10 +162,11 @@ export class Placement {
     if (this.#route === undefined) {
       const adverts = await router.locator.adverts(this.#game);
       if (this.#stage !== "joining") return;
-      this.#head(router.worldWithRoom(this.#game, this.#pattern!, adverts, this.#fullWorlds));
+      const wanted = { pattern: this.#pattern!, schemaHash: this.#request.schemaHash };
+      this.#head(router.worldWithRoom(this.#game, wanted, adverts, this.#fullWorlds));
     }
     const route = this.#route!;
-    const { simId, lease } = await router.locator.locate(route, this.#request.schemaHash);
+    const { simId, lease, isTooNew, hasNoSims } = await router.locator.locate(route, this.#request.schemaHash);
     if (route !== this.#route) return;
     route.epoch = Math.max(route.epoch, lease.holder === undefined ? 0 : lease.epoch);
     if (this.#stage === "playing") {
@@ -171,7 +179,19 @@ export class Placement {
     if (simId === undefined) {
       // For a player who was in, or just after an outage, a sim may be on its way.
       if (this.#request.resume !== undefined || router.bus.steadyMs < LEASE_MS) return;
+      if (hasNoSims && this.#waitedMs < ADVERT_MS) return;
+      if (isTooNew && this.#pattern !== undefined) {
+        this.#passOver();
+        return await this.#findSim();
+      }
+      if (isTooNew) {
+        return this.#giveUp(
+          CloseCode.Unavailable,
+          `this world was saved by version ${lease.version} of the game, and every sim is older`,
+        );
+      }
       const world = this.#pattern ?? route.world;
+
       return this.#giveUp(
         CloseCode.UnknownWorld,
         `no sim hosts world ${world} of game ${this.#game}: is it in the server's worlds?`,
@@ -183,6 +203,7 @@ export class Placement {
       world: route.world,
       knownEpoch: route.epoch,
       anyWorld: this.#pattern !== undefined,
+      ...this.#owesGoodbye && { isLeaving: true },
     };
     router.sims.to(simId).join(this.#seat!.number, request);
   }

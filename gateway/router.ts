@@ -1,7 +1,7 @@
 import { numberedWorld } from "../proto/world_name.ts";
 import type { Bus } from "../shared/bus/bus.ts";
 import type { Endpoint } from "../shared/bus/endpoint.ts";
-import { Locator } from "../shared/bus/locator.ts";
+import { Locator, offers } from "../shared/bus/locator.ts";
 import type { Advert, WorldId } from "../shared/bus/registry.ts";
 import { SimLinks } from "../shared/bus/sim_links.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
@@ -55,10 +55,20 @@ export class Router {
 
   /**
    * The lowest of a kind's running worlds that seems to have room, or else the lowest that is not running. All gateways
-   * count alike, so two players who ask at once meet. The world's sim has the last word.
+   * count alike, so two players who ask at once meet. The world's sim has the last word. During a release,
+   * those on sims with another schema than the client's are passed over, if any sim has its own.
    */
-  worldWithRoom(game: string, pattern: string, adverts: readonly Advert[], full: ReadonlySet<string>): string {
-    const rooms = new Map(adverts.flatMap(({ worlds }) => worlds));
+  worldWithRoom(
+    game: string,
+    { pattern, schemaHash }: { readonly pattern: string; readonly schemaHash: number | undefined },
+    adverts: readonly Advert[],
+    full: ReadonlySet<string>,
+  ): string {
+    const fitting = adverts.filter((advert) => advert.schemaHash === schemaHash && offers(advert, pattern));
+    const rooms = new Map(adverts.flatMap((advert) => {
+      const isUsable = fitting.length === 0 || fitting.includes(advert);
+      return advert.worlds.map(([world, room]) => [world, isUsable ? room : 0] as const);
+    }));
     const maxPlayers = new Map(adverts.flatMap(({ offers }) => offers)).get(pattern) ?? Infinity;
     const hasRoom = (world: string): boolean =>
       !full.has(world) && (rooms.get(world) ?? maxPlayers) > (this.#routes.get(`${game}:${world}`)?.joining.size ?? 0);

@@ -2,6 +2,7 @@ import type { Server } from "node:http";
 import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import { WebSocket, WebSocketServer } from "ws";
+import type { ClientAddress } from "../proto/bus_entry.ts";
 import { MAX_CLIENT_MESSAGE_BYTES } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import type { Connection } from "./connection.ts";
@@ -45,8 +46,8 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
         origin,
         host,
       });
-      const connection = relay(socket, gateway);
-      if (typeof entry === "function") socket.once("close", entry);
+      const connection = relay(socket, gateway, "leave" in entry ? entry.address : undefined);
+      if ("leave" in entry) socket.once("close", entry.leave);
       else connection.refuse(entry.code, entry.reason);
     });
   });
@@ -59,7 +60,7 @@ function refuseUpgrade(stream: Duplex, reason: string): void {
   stream.end(`${head}\r\n\r\n${reason}\n`, () => stream.destroy());
 }
 
-function relay(socket: WebSocket, gateway: Gateway): Connection {
+function relay(socket: WebSocket, gateway: Gateway, address: ClientAddress | undefined): Connection {
   let longestBytes = 0;
   const connection = gateway.accept({
     send(bytes, wholeBytes) {
@@ -69,7 +70,7 @@ function relay(socket: WebSocket, gateway: Gateway): Connection {
       else socket.send(bytes);
     },
     close: (code, reason) => socket.close(code, reason),
-  });
+  }, address);
   socket.on("message", (data, isBinary) => {
     if (isBinary) connection.fromClient(data as Uint8Array);
     else connection.refuse(CloseCode.TextFrame, "text frames are not accepted: the protocol is binary");

@@ -57,6 +57,9 @@ export function readBatch(reader: BitReader, limits: MessageLimits): Batch {
 }
 
 /** The envelopes that are new to an end that has `received` so many. After a gap there are none: it waits for a resend. */
-export function newIn({ first, envelopes }: Batch, received: number): readonly Uint8Array[] {
+export function newIn<Item>(
+  { first, envelopes }: { readonly first: number; readonly envelopes: readonly Item[] },
+  received: number,
+): readonly Item[] {
   return first > received ? [] : envelopes.slice(received - first);
 }

@@ -35,6 +35,14 @@ export interface Identity {
   readonly claims: Readonly<Record<string, unknown>>;
 }
 
+/** Where a client is from. */
+export interface ClientAddress {
+  /** The same for all who share the address. */
+  readonly key: string;
+  /** How many sockets it may have at one gateway. Its other limits are in proportion. */
+  readonly maxConnections: number;
+}
+
 /** A client's hello, as a gateway passes it on. */
 export interface JoinRequest {
   readonly world: string;
@@ -52,6 +60,10 @@ export interface JoinRequest {
   readonly knownEpoch?: number;
   /** Whether the gateway chose the world. */
   readonly anyWorld?: boolean;
+  /** Whether the client has said goodbye, so that this is only to find its player. */
+  readonly isLeaving?: boolean;
+  /** Unless it has no limit. */
+  readonly address?: ClientAddress;
 }
 
 /** Why a gateway has to look for a client's sim again. */

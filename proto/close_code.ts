@@ -40,7 +40,7 @@ export const CloseCode = {
   Unauthorized: 4010,
   /** Another connection has taken the player over. */
   Replaced: 4011,
-  /** The client sent more messages than the limit. */
+  /** The client sent more messages than the limit, or they cost the sim too much time. */
   TooFast: 4029,
 } as const;
 

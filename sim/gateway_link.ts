@@ -55,7 +55,8 @@ export class GatewayLink implements SimRecords {
     if (line && departure === "clear") line.host.roster.drop(line.session, CloseCode.Goodbye, "goodbye");
     else if (line) line.host.roster.leave(line.session, "goodbye", CloseCode.Goodbye, "goodbye");
     else if (seat) seat.close(CloseCode.Goodbye, "goodbye");
-    else this.outbox.close(connection, CloseCode.Goodbye, "goodbye");
+    // Its player may have gone to another sim, where the goodbye is still to be said.
+    else this.outbox.redirect(connection, { cause: "unknown" });
   }
 
   move(letter: Uint8Array): void {

@@ -1,4 +1,5 @@
 import { describeValue } from "../proto/fields/values.ts";
+import type { Clock } from "../shared/clock.ts";
 import { Owner } from "../shared/components/owner.ts";
 import { STANDARD_COMPONENTS } from "../shared/components/standard.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
@@ -11,8 +12,10 @@ import { InputRules } from "../shared/input/input_rules.ts";
 import { describeSpawn, predictorOf } from "../shared/input/spawn_origin.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
+import { Control, WorldControl } from "./hosting/world_control.ts";
 import type { WorldRule } from "./hosting/world_rules.ts";
 import type { Probe } from "./inspector/probe.ts";
+import type { LateHooks } from "./late_hooks.ts";
 import { Post, PostOffice } from "./messages/post_office.ts";
 import { Players } from "./player.ts";
 import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
@@ -20,6 +23,7 @@ import { History, Past } from "./rewind/history.ts";
 import type { Server, ServerHooks } from "./server.ts";
 import { Roster } from "./sessions/roster.ts";
 import { SimStats } from "./sim_stats.ts";
+import { StepTimer, type Watchdog } from "./step_timer.ts";
 import { Referee } from "./sync/referee.ts";
 import { locatePosition } from "./tracker/position_field.ts";
 import { Tracker, WorldTracker } from "./tracker/world_tracker.ts";
@@ -32,7 +36,11 @@ type HookArguments<Name extends Hook> = Parameters<Required<ServerHooks>[Name]> 
   : never;
 
 /** What a world is handed of its sim. */
-export type WorldContext = Pick<ServiceContext, "clock" | "log" | "metrics"> & { readonly stats?: SimStats };
+export type WorldContext = Pick<ServiceContext, "clock" | "log" | "metrics"> & {
+  readonly stats?: SimStats;
+  readonly watchdog?: Watchdog;
+  readonly lateHooks?: LateHooks;
+};
 
 /** One world on a sim: its ECS, its tracker and its players. A game's mistake is logged here, and goes no further. */
 export class HostedWorld {
@@ -48,16 +56,22 @@ export class HostedWorld {
   /** By name: the components that can be made again from what is stored. */
   readonly storedTypes: ReadonlyMap<string, ComponentType>;
   readonly stats: SimStats;
+  readonly clock: Clock;
+  readonly timer: StepTimer;
+  readonly control = new WorldControl();
   recorder: Recorder | undefined;
+
   probe: Probe | undefined;
   /** If so, a replay sets each session's turn, and says when it is lost. */
   replaying = false;
-  /** That of its lease, and that in which it last began afresh or went back. */
-  epoch = 0;
+  /** The epoch in which it last began afresh or went back. */
+
   timeline = 0;
   readonly #context: WorldContext;
   #lastTickMs: number;
-  #lastSystemMs = 0;
+  /** How many systems have run on this tick. */
+  #systemCount = 0;
+
   readonly #lastLoggedTicks = new Map<string, number>();
 
   /** `fill` gives the world its first state. By default that is the game's `onStart`, and this throws what that does. */
@@ -69,9 +83,12 @@ export class HostedWorld {
     fill = (host: HostedWorld): void => server.hooks.onStart?.(host.world),
   ) {
     const { game, systems } = server;
-    const { clock, log, metrics, stats = new SimStats() } = this.#context = context;
+    const { clock, log, stats = new SimStats() } = this.#context = context;
     this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
-    this.stats = stats;
+    [this.clock, this.stats] = [clock, stats];
+
+    this.timer = new StepTimer(name, clock, context.watchdog);
+
     this.#lastTickMs = clock.now();
     const world = this.world = new HostedEcs({
       ...{ name, seed, systems, tickRate: game.tickRate },
@@ -79,7 +96,7 @@ export class HostedWorld {
         const vets = !this.tracker.followsFirstRules && this.tracker.vetting.noteFailure(system);
         this.report(vets ? "a system threw, so views stand still" : "a system threw", err, { system: system.name });
       },
-      afterSystem: (system) => (metrics || this.probe) && this.#time(system),
+      afterSystem: (system) => this.#afterSystem(system),
     });
     this.tracker = new WorldTracker(game, locatePosition(server.position), world.storage, (field, value, err) => {
       if (!this.#dueForLog(field)) return;
@@ -104,6 +121,7 @@ export class HostedWorld {
     world.provide(Past, new History(game, world, this.tracker.rewindTicks));
     world.provide(Tracker, this.tracker);
     world.provide(Post, this.post);
+    world.provide(Control, this.control);
     world.provide(Players, this.roster.sessions);
     // Their clients could not follow a tick that goes back.
     world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
@@ -113,7 +131,7 @@ export class HostedWorld {
         session.spawns.note(entity, describeSpawn(game, system, values));
       }
     };
-    world.runHook(() => fill(this));
+    this.timer.run("the world's start", () => world.runHook(() => fill(this)));
     this.#releaseAbandonedControls();
     world.referee = this.referee;
     world.admitsEvent = (type, payload) => {
@@ -127,9 +145,14 @@ export class HostedWorld {
     this.recorder = new Recorder(this, write, (err) => this.report("recording has stopped", err));
   }
 
+  /** That of its lease. */
+  get epoch(): number {
+    return this.control.epoch;
+  }
+
   /** The last tick, plus how much of the time to the next has gone. */
   get time(): number {
-    const sinceMs = this.#context.clock.now() - this.#lastTickMs;
+    const sinceMs = this.clock.now() - this.#lastTickMs;
     return this.world.tick + Math.min(1, sinceMs / 1000 / this.world.deltaSeconds);
   }
 
@@ -142,7 +165,7 @@ export class HostedWorld {
 
   tick(): void {
     const { sessions } = this.roster;
-    this.#lastTickMs = this.#context.clock.now();
+    this.#lastTickMs = this.clock.now();
     for (const session of sessions.values()) session.takeTurn();
     this.step();
     for (const { line, viewer } of sessions.values()) {
@@ -164,19 +187,25 @@ export class HostedWorld {
     const { sessions } = this.roster;
     for (const session of sessions.values()) session.applyTurn();
     this.referee?.confirm(sessions.values());
-    this.#lastSystemMs = this.#context.clock.now();
-    this.world.step();
+    this.#systemCount = 0;
+    this.timer.run(this.server.systems[0].name, () => this.world.step());
   }
 
   runHook<Name extends Hook>(name: Name, ...args: HookArguments<Name>): void {
-    const hook = this.server.hooks[name] as ((world: World, ...args: unknown[]) => void) | undefined;
-    if (hook) this.attempt(name, () => this.world.runHook(() => hook(this.world, ...args)));
+    const hook = this.server.hooks[name] as ((world: World, ...args: unknown[]) => unknown) | undefined;
+    if (hook === undefined) return;
+    this.attempt(name, () => {
+      const result = this.world.runHook(() => hook(this.world, ...args));
+      if (!(result instanceof Promise)) return;
+      const finished = result.catch((error) => this.report(`${name} failed`, error));
+      this.#context.lateHooks?.add(finished);
+    });
   }
 
   /** Returns whether it went well, and logs it if not. */
   attempt(what: string, action: () => void): boolean {
     try {
-      action();
+      this.timer.run(what, action);
       return true;
     } catch (error) {
       this.report(`${what} failed`, error);
@@ -189,6 +218,12 @@ export class HostedWorld {
     this.#context.log.error({ world: this.world.name, tick: this.world.tick, ...details, err }, message);
   }
 
+  warn(message: string, details: object): void {
+    if (this.#dueForLog(message)) {
+      this.#context.log.warn({ world: this.world.name, tick: this.world.tick, ...details }, message);
+    }
+  }
+
   /** A snapshot that `onStart` restores may have its players' entities, with the controls that they held then. */
   #releaseAbandonedControls(): void {
     const { world, tracker, inputStore, server: { game } } = this;
@@ -199,11 +234,11 @@ export class HostedWorld {
     }
   }
 
-  #time({ name }: System): void {
-    const [nowMs, { systemSeconds }] = [this.#context.clock.now(), this.stats];
-    systemSeconds.set(name, (systemSeconds.get(name) ?? 0) + (nowMs - this.#lastSystemMs) / 1000);
-    this.probe?.systemMs.set(name, (this.probe.systemMs.get(name) ?? 0) + nowMs - this.#lastSystemMs);
-    this.#lastSystemMs = nowMs;
+  #afterSystem({ name }: System): void {
+    const ms = this.timer.begin(this.server.systems[++this.#systemCount]?.name ?? "a tick");
+    const { systemSeconds } = this.stats;
+    if (this.#context.metrics) systemSeconds.set(name, (systemSeconds.get(name) ?? 0) + ms / 1000);
+    this.probe?.systemMs.set(name, (this.probe.systemMs.get(name) ?? 0) + ms);
   }
 
   #dueForLog(subject: string): boolean {

@@ -3,6 +3,7 @@
  * @module
  */
 
+export { deleteWorld, fencingToken } from "./hosting/world_control.ts";
 export type { HostingOptions } from "./hosting/world_rules.ts";
 export { type MessageHandler, onMessage, onRequest } from "./messages/handlers.ts";
 export { broadcast, sendToViewers } from "./messages/send.ts";

@@ -8,7 +8,7 @@ import type { EntityViewer } from "./tracker/entity_viewer.ts";
 export interface Guest {
   /** What the client asked to be called: up to 64 bytes of its own text, perhaps none. */
   readonly name: string;
-  /** The `sub` of the token that the gateway checked. An anonymous player has none, and no claims. */
+  /** The `sub` of the latest token that a gateway checked. An anonymous player has none, and no claims. */
   readonly user: string | undefined;
   readonly claims: Readonly<Record<string, unknown>>;
 }

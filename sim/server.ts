@@ -18,13 +18,13 @@ import { checkBytesPerSecond, checkLevelOfDetail, type LevelOfDetail } from "./t
 import { locatePosition, type PositionField } from "./tracker/position_field.ts";
 import { checkViewRadius } from "./tracker/viewer.ts";
 
-/** What a server does as worlds and players come and go. All but `beforeJoin` are synchronous, and run between ticks. */
+/** What a server does as worlds and players come and go. They run between ticks. Only `beforeJoin` may hold a player up with a promise. */
 export interface ServerHooks<Loaded = unknown> {
   /** Runs once in a world's life, before its first tick. */
   onStart?(world: World): void;
   /** Runs in its place when a sim takes the world up from a checkpoint. Start again whatever lives outside the world. */
   onRestore?(world: World): void;
-  /** Runs when this sim stops running the world, for any reason. Changes to the world are not kept. */
+  /** Runs when this sim stops running the world, for any reason. Changes to the world are not kept. It may be async. */
   onStop?(world: World): void;
   /** Whether those who ask for any world of its kind may be put in this one. Default: while it has room. */
   isOpen?(world: World): boolean;
@@ -35,12 +35,12 @@ export interface ServerHooks<Loaded = unknown> {
    * `loaded` is what `beforeJoin` gave. Every server needs it, but for a frame-sync game's, which has its own.
    */
   onJoin?(world: World, player: Player, loaded: NoInfer<Loaded>): Entity | null;
-  /** Runs in its place for a player who was moved here, and whose entity is in the world already. */
+  /** Runs in its place for a player who was moved here, and whose entity is in the world already. If its move was called off, `from` is this world. */
   onArrive?(world: World, player: Player, from: string): void;
   /** The connection is lost. The player stays for the grace period, with neutral controls. */
   onDrop?(world: World, player: Player): void;
   onResume?(world: World, player: Player): void;
-  /** Runs just before the player's entity is despawned. */
+  /** Runs just before the player's entity is despawned. It may be async. */
   onLeave?(world: World, player: Player, reason: LeaveReason): void;
   /** Converts a checkpoint, as in `decodeSnapshot`. Its `gameVersion` is the `version` that wrote it. */
   migrate?(stored: StoredWorld): void;
@@ -53,7 +53,7 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
    * starts when it is asked for and stops when it is empty. Default `["main"]`.
    */
   readonly worlds?: readonly string[] | Readonly<Record<string, HostingOptions>>;
-  /** Raise it with each release. A world never moves to a sim with a lower one. Default 0. */
+  /** Raise it with each release. A world moves to a sim with a lower one only in a rollback. Default 0. */
   readonly version?: number;
   /** Systems that only the sim runs. */
   readonly systems?: readonly System[];

@@ -3,6 +3,11 @@ export class SimStats {
   lateInputs = 0;
   resyncs = 0;
   checkpointBytes = 0;
-  /** By system. They are timed only if there is somewhere to show it. */
+  /** Worlds that it let go without a last checkpoint. */
+  unsavedWorlds = 0;
+  /** How many clients could be sent a view state on this tick so far, and on the last. */
+  viewStatesDue = 0;
+  lastViewStatesDue = 0;
+  /** By system. They are added up only if there is somewhere to show it. */
   readonly systemSeconds = new Map<string, number>();
 }

@@ -24,6 +24,8 @@ const collect = system("collect", (world) => {
 export default defineServer(game, {
   systems: [collect],
   graceSeconds: 5,
+  // The page uses the binary protocol. Leave this out to let in clients that speak MessagePack.
+  strategies: [],
   onStart(world) {
     for (let i = 0; i < 10; i++) spawnCoin(world);
   },

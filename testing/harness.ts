@@ -5,6 +5,7 @@ import type { NetworkAdapter } from "../client/network/network_adapter.ts";
 import { NetworkConditioner, type NetworkConditions } from "../client/network/network_conditioner.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import { InProcessBus } from "../shared/bus/in_process_bus.ts";
+import { LEASE_MS } from "../shared/bus/registry.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import { NetworkId } from "../shared/ecs/network_id.ts";
@@ -13,6 +14,7 @@ import type { Game } from "../shared/game.ts";
 import { RequestError } from "../shared/messages/message.ts";
 import { seededRandom } from "../shared/random.ts";
 import { BeforeJoinTimeout } from "../sim/hosting/reception.ts";
+import { wholeNumberFrom } from "../sim/option_checks.ts";
 import type { Player } from "../sim/player.ts";
 import type { Server } from "../sim/server.ts";
 import type { LocalServerOptions } from "./local_server.ts";
@@ -20,13 +22,21 @@ import { type Rig, startRig } from "./rig.ts";
 import { VirtualClock } from "./virtual_clock.ts";
 import { AwaitGuard, REAL_WAIT_HINT } from "./virtual_time_hints.ts";
 
+/** For a gateway to find a world's new sim, and for the slowest likely client to be back in. */
+const RETURN_SECONDS = 2;
+
 /** What `startHarness` takes. */
-export type HarnessOptions = Omit<LocalServerOptions, "clock">;
+export interface HarnessOptions extends Omit<LocalServerOptions, "clock"> {
+  /** How many sims share the worlds. Default 1. */
+  readonly sims?: number;
+}
 
 /** What `Harness.join` takes. `auth` is taken as the user's id, and `interpolation` is off unless asked for. */
 export interface JoinOptions extends Omit<ConnectOptions, "clock" | "random"> {
   /** Default: no delay at all. */
   readonly network?: NetworkConditions;
+  /** Those of the user's token. `auth` must name the user. */
+  readonly claims?: Readonly<Record<string, unknown>>;
 }
 
 /** One player of a `Harness`, from both ends. */
@@ -52,6 +62,13 @@ export interface Harness<Input extends Fields = Fields> {
   tick(count?: number): Promise<void>;
   /** Ticks until a promise settles, or a condition holds, and rejects after `mostTicks` (default 2,000). */
   until<Result>(awaited: Promise<Result> | (() => Result), mostTicks?: number): Promise<Result>;
+  /**
+   * Kills the sim that has a world (default: the server's first), and starts another. Ticks until its worlds are back
+   * at their last checkpoints, and their players have had time to return.
+   */
+  crash(world?: string): Promise<void>;
+  /** Replaces every sim with one of this server, as a release or a rollback does, and ticks likewise. Later joins use its game. */
+  upgrade(server: Server): Promise<void>;
 }
 
 /** Starts a game's server on a virtual clock. It holds no socket or timer, so it needs no stopping. */
@@ -68,16 +85,20 @@ export async function startHarness<Input extends Fields>(
     );
   };
   const log = { info() {}, warn: note, error: note };
-  const rig = await startRig(server, { clock, bus: new InProcessBus(clock), log }, options);
+  const rig = await startRig(
+    server,
+    { clock, bus: new InProcessBus(clock), log },
+    options,
+    1,
+    wholeNumberFrom(1, "sims", options.sims ?? 1),
+  );
   const stepper = await startStepper(clock, game.tickRate, () => {
     if (faults.length > 0) throw faults.splice(0)[0];
   });
   const random = seededRandom(options.seed ?? 1);
   const awaits = new AwaitGuard();
   const isAnswering = (): boolean =>
-    rig.sim.worlds.values().some(({ post }) =>
-      post.mailboxes.values().some(({ requests }) => requests.answering.size > 0)
-    );
+    rig.worlds.values().some(({ post }) => post.mailboxes.values().some(({ requests }) => requests.answering.size > 0));
   const until: Harness["until"] = (awaited, mostTicks) =>
     awaits.whileTicking(() => stepper.until(awaited, mostTicks)).catch((error) => {
       if (error instanceof RequestError && error.code === "timeout" && isAnswering()) {
@@ -85,12 +106,32 @@ export async function startHarness<Input extends Fields>(
       }
       throw error;
     });
+  const tick: Harness["tick"] = (count) => awaits.whileTicking(() => stepper.tick(count));
+  const pass = (seconds: number): Promise<void> => tick(Math.ceil(seconds * game.tickRate));
   return {
-    tick: (count) => awaits.whileTicking(() => stepper.tick(count)),
+    tick,
     until,
+    async crash(name) {
+      const { world } = rig.host(name);
+      rig.killSim(rig.sims.find(({ worlds }) => worlds.has(world.name))!);
+      await rig.addSim();
+      await pass(LEASE_MS / 1000 + RETURN_SECONDS);
+    },
+    async upgrade(next) {
+      const [old, { version }] = [rig.sims, rig.server];
+      [rig.server, game] = [next, next.game as Game<Input>];
+      for (const _ of old) await rig.addSim(version);
+      await until(Promise.all(old.map((sim) => sim.stop())), Infinity);
+      for (const sim of old) rig.killSim(sim);
+      await pass(RETURN_SECONDS);
+    },
     clock,
     world: (name) => rig.host(name).world,
-    async join({ network: conditions, ...settings } = {}) {
+    async join({ network: conditions, claims, ...settings } = {}) {
+      if (claims !== undefined) {
+        if (typeof settings.auth !== "string") throw new TypeError("With claims, give join the user's id as auth");
+        settings.auth = rig.tokenFor(settings.auth, claims);
+      }
       const inner: NetworkAdapter = new InMemoryAdapter(rig.gateways[0], clock);
       const network = new NetworkConditioner(inner, { ...conditions, clock, seed: Math.floor(random() * 2 ** 31) });
       const client = await until(connect(network, game, { interpolation: false, ...settings, clock, random }));
@@ -140,7 +181,7 @@ export function bothEnds<Input extends Fields>(
   return {
     client,
     get player() {
-      const latest = rig.sim.worlds.get(client.world)?.roster.sessions.get(client.playerId) ?? player;
+      const latest = rig.worlds.get(client.world)?.roster.sessions.get(client.playerId) ?? player;
       if (latest !== player) onPlayer?.(latest);
       return player = latest;
     },

@@ -33,13 +33,14 @@ export async function startLocalServer(
   const { clock = systemClock } = options;
   const complain = (fields: object, message: string): void => console.error(message, fields);
   const shared = { clock, bus: new InProcessBus(clock), log: { info() {}, warn: complain, error: complain } };
-  const { sim, gateways: [gateway], host } = await startRig(server, shared, options);
+  const rig = await startRig(server, shared, options);
+  const { sims: [sim], gateways: [gateway] } = rig;
   return {
     adapter: () => new InMemoryAdapter(gateway, clock),
-    world: (name) => host(name).world,
-    stop() {
+    world: (name) => rig.host(name).world,
+    async stop() {
       gateway.stop();
-      return sim.stop("close");
+      await sim.stop("close");
     },
   };
 }

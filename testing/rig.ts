@@ -1,43 +1,94 @@
 import { Gateway } from "../gateway/gateway.ts";
+import type { Identity } from "../proto/bus_entry.ts";
 import type { Bus } from "../shared/bus/bus.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { HostedWorld } from "../sim/hosted_world.ts";
 import type { Server } from "../sim/server.ts";
 import { Sim } from "../sim/sim.ts";
+import { killable } from "./killable.ts";
 import type { LocalServerOptions } from "./local_server.ts";
 
-/** A sim and its gateways, in one process. */
-export interface Rig {
-  readonly sim: Sim;
-  readonly gateways: readonly Gateway[];
-  /** Default: the server's first. Throws if it is not running. */
-  host(name?: string): HostedWorld;
+interface Shared {
+  readonly clock: Clock;
+  readonly bus: Bus;
+  readonly log: Log;
 }
 
-/** No token is checked: each is taken as its user's id. */
+type RigOptions = Pick<LocalServerOptions, "seed" | "record">;
+
+/** Sims and their gateways, in one process. No token is checked: each is taken as its user's id. */
+export class Rig {
+  readonly gateways: Gateway[] = [];
+  /** Each with what kills it. */
+  readonly #sims = new Map<Sim, () => void>();
+  readonly #identities = new Map<string, Identity>();
+  readonly #shared: Shared;
+  readonly #options: RigOptions;
+  #simCount = 0;
+  #secretCount = 0;
+
+  /** `server` is what new sims run. */
+  constructor(public server: Server, shared: Shared, options: RigOptions) {
+    this.#shared = shared;
+    this.#options = options;
+  }
+
+  /** Oldest first. */
+  get sims(): Sim[] {
+    return [...this.#sims.keys()];
+  }
+
+  get worlds(): ReadonlyMap<string, HostedWorld> {
+    return new Map(this.sims.flatMap(({ worlds }) => [...worlds]));
+  }
+
+  /** Default: the server's first. Throws if it is not running. */
+  host(name: string = this.server.worlds.fixed[0]): HostedWorld {
+    const { worlds } = this;
+    if (worlds.has(name)) return worlds.get(name)!;
+    throw new RangeError(`No world ${name} is running; these are: ${[...worlds.keys()].join(", ") || "none"}`);
+  }
+
+  /** A token that has claims besides its user's id. */
+  tokenFor(user: string, claims: Identity["claims"]): string {
+    const token = `token ${this.#identities.size}`;
+    this.#identities.set(token, { user, claims: { ...claims, sub: user } });
+    return token;
+  }
+
+  async addSim(rollbackFrom?: number): Promise<void> {
+    const [{ clock, bus, log }, { seed = 1, record }] = [this.#shared, this.#options];
+    const { kill, ...own } = killable(clock, bus);
+    const id = `sim${this.#simCount++ || ""}`;
+    this.#sims.set(await Sim.start(this.server, { ...own, log, id, rollbackFrom }, seed, record), kill);
+  }
+
+  killSim(sim: Sim): void {
+    this.#sims.get(sim)!();
+    this.#sims.delete(sim);
+  }
+
+  async addGateway(): Promise<void> {
+    this.gateways.push(
+      await Gateway.start({ ...this.#shared, id: `gateway${this.gateways.length}` }, {
+        makeSecret: () => `secret${++this.#secretCount}`,
+        authenticate: (user) =>
+          Promise.resolve(user ? this.#identities.get(user) ?? { user, claims: { sub: user } } : undefined),
+      }),
+    );
+  }
+}
+
 export async function startRig(
   server: Server,
-  shared: { readonly clock: Clock; readonly bus: Bus; readonly log: Log },
-  { seed = 1, record }: Pick<LocalServerOptions, "seed" | "record">,
+  shared: Shared,
+  options: RigOptions,
   gatewayCount = 1,
+  simCount = 1,
 ): Promise<Rig> {
-  const sim = await Sim.start(server, { ...shared, id: "sim" }, seed, record);
-  let secretCount = 0;
-  const gateways = await Promise.all(
-    Array.from({ length: gatewayCount }, (_, i) =>
-      Gateway.start({ ...shared, id: `gateway${i}` }, {
-        makeSecret: () => `secret${++secretCount}`,
-        authenticate: (user) => Promise.resolve(user ? { user, claims: { sub: user } } : undefined),
-      })),
-  );
-  return {
-    sim,
-    gateways,
-    host(name = server.worlds.fixed[0]) {
-      const host = sim.worlds.get(name);
-      if (host) return host;
-      throw new RangeError(`No world ${name} is running; these are: ${[...sim.worlds.keys()].join(", ") || "none"}`);
-    },
-  };
+  const rig = new Rig(server, shared, options);
+  for (let i = 0; i < simCount; i++) await rig.addSim();
+  for (let i = 0; i < gatewayCount; i++) await rig.addGateway();
+  return rig;
 }

@@ -23,7 +23,7 @@ const ALLOWED: Record<string, RegExp> = {
   shared: /^(proto\/|shared\/|ioredis$|hono$|@hono\/|node:(buffer|http|net)$)/,
   sim: /^(proto|shared|sim)\//,
   gateway:
-    /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono(\/jwt)?$|@hono\/|ws$|ipaddr.js$|node:)/,
+    /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
   client: /^(proto\/|shared\/(?!bus\/|service\/)|client\/)/,
   testing: /^(proto|shared|sim|gateway|client|testing)\//,
   starter: /^(sightline(\/client|\/server)?$|starter\/)/,

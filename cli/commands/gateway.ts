@@ -3,7 +3,8 @@ import { SetupError } from "../../shared/service/setup_error.ts";
 import { accessFrom } from "../access.ts";
 import { userPath } from "../environment.ts";
 import { GameFolder } from "../game_folder.ts";
-import { connectRedis, createLog, startGateway, stopRequested } from "../services.ts";
+import { createLog } from "../log.ts";
+import { connectRedis, startGateway, stopRequested } from "../services.ts";
 import type { Settings } from "../settings.ts";
 
 interface GatewayFlags {

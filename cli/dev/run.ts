@@ -8,8 +8,9 @@ import { SetupError } from "../../shared/service/setup_error.ts";
 import { accessFrom } from "../access.ts";
 import { GameFolder, GameMistake } from "../game_folder.ts";
 import { inspectorRoutes } from "../inspector/routes.ts";
+import { createLog } from "../log.ts";
 import { findRedisProgram, startPrivateRedis } from "../private_redis.ts";
-import { connectRedis, createLog, startGateway, startSim, stopRequested } from "../services.ts";
+import { connectRedis, startGateway, startSim, stopRequested } from "../services.ts";
 import type { Settings } from "../settings.ts";
 import { RELOAD_TAG, reloadRoutes } from "./reload.ts";
 

@@ -21,11 +21,15 @@ interface WorldRecord {
   serial: number;
   checkpoint: CheckpointWrite | undefined;
   expiresAtMs: number;
+  /** The epoch with which this record began. */
+  firstEpoch?: number;
+  aside?: { readonly version: number; readonly untilMs: number };
 }
 
 /** What `RedisRegistry` does in Lua, in memory. The two pass one contract test. */
 export class InProcessRegistry implements Registry {
   readonly records = new Map<string, WorldRecord>();
+  readonly #stored = new Map<string, Set<string>>();
   readonly #adverts = new Map<string, { game: string; advert: Advert; untilMs: number }>();
   readonly #clock: Clock;
 
@@ -37,6 +41,7 @@ export class InProcessRegistry implements Registry {
   forgetAll(): void {
     this.records.clear();
     this.#adverts.clear();
+    this.#stored.clear();
   }
 
   claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
@@ -45,15 +50,19 @@ export class InProcessRegistry implements Registry {
     const isRefused = (this.#holderOf(record) ?? holder) !== holder || version < (record.checkpoint?.version ?? 0);
     if (isRefused) return Promise.resolve(undefined);
     const previousEpoch = record.epoch;
+    record.aside = undefined;
     this.#grant(world, record, holder, knownEpoch);
     return Promise.resolve({ epoch: record.epoch, previousEpoch, checkpoint: record.checkpoint?.bytes });
   }
 
-  renew(tenure: Tenure): Promise<number | undefined> {
+  renew(tenure: Tenure, isValid = false): Promise<number | undefined> {
     const record = this.#recordOf(tenure);
-    if (record.holder === tenure.holder) this.#extend(record);
-    else if (record.epoch >= tenure.epoch || this.#holderOf(record) !== undefined) return Promise.resolve(undefined);
-    else this.#grant(tenure, record, tenure.holder, tenure.epoch);
+    const isBehind = record.epoch < tenure.epoch;
+    if (record.holder === tenure.holder && !isBehind) this.#extend(record);
+    else if (isBehind || (isValid && tenure.epoch < (record.firstEpoch ?? 0))) {
+      this.#grant(tenure, record, tenure.holder, tenure.epoch);
+      record.firstEpoch = undefined;
+    } else return Promise.resolve(undefined);
     return Promise.resolve(record.epoch);
   }
 
@@ -78,13 +87,41 @@ export class InProcessRegistry implements Registry {
   leaseOf(world: WorldId): Promise<LeaseState> {
     const record = this.#recordOf(world);
     const version = record.checkpoint?.version ?? 0;
-    return Promise.resolve({ holder: this.#holderOf(record), epoch: record.epoch, version });
+    const { aside, epoch } = record;
+    const setAside = aside && aside.untilMs > this.#clock.now() &&
+      { setAside: { version: aside.version, isFinal: aside.untilMs === Infinity } };
+    return Promise.resolve({ holder: this.#holderOf(record), epoch, version, ...setAside });
   }
 
-  adverts(game: string, id?: string, advert?: Advert): Promise<Advert[]> {
+  setAside(world: WorldId, version: number, forMs: number): Promise<void> {
+    const record = this.#recordOf(world);
+    record.aside = { version, untilMs: this.#clock.now() + forMs };
+    if (forMs === Infinity) record.expiresAtMs = Infinity;
+    return Promise.resolve();
+  }
+
+  countStored({ game, world }: WorldId, kind: string, limit: number): Promise<boolean> {
+    const names = this.#stored.get(`${game}:${kind}`) ?? new Set();
+    if (names.size < limit) this.#stored.set(`${game}:${kind}`, names.add(world));
+    return Promise.resolve(names.has(world));
+  }
+
+  uncountStored({ game, world }: WorldId, kind: string): Promise<void> {
+    this.#stored.get(`${game}:${kind}`)?.delete(world);
+    return Promise.resolve();
+  }
+
+  advertise(game: string, advert: Advert): ReturnType<Registry["advertise"]> {
     const nowMs = this.#clock.now();
-    if (id !== undefined) this.#adverts.delete(id);
-    if (advert !== undefined) this.#adverts.set(advert.id, { game, advert, untilMs: nowMs + ADVERT_MS });
+    const wasListed = (this.#adverts.get(advert.id)?.untilMs ?? -Infinity) > nowMs;
+    this.#adverts.delete(advert.id);
+    this.#adverts.set(advert.id, { game, advert, untilMs: nowMs + ADVERT_MS });
+    return this.adverts(game).then((adverts) => ({ adverts, wasListed }));
+  }
+
+  adverts(game: string, withdrawnId?: string): Promise<Advert[]> {
+    const nowMs = this.#clock.now();
+    if (withdrawnId !== undefined) this.#adverts.delete(withdrawnId);
     for (const [other, { untilMs }] of this.#adverts) if (untilMs <= nowMs) this.#adverts.delete(other);
     return Promise.resolve([...this.#adverts.values()].filter((one) => one.game === game).map((one) => one.advert));
   }
@@ -107,6 +144,7 @@ export class InProcessRegistry implements Registry {
 
   #grant({ game, world }: WorldId, record: WorldRecord, holder: string, knownEpoch: number): void {
     const epoch = Math.max(Math.floor(this.#clock.now()), record.epoch + 1, knownEpoch + 1);
+    if (record.epoch === 0) record.firstEpoch = epoch;
     this.records.set(`${game}:${world}`, Object.assign(record, { holder, epoch, serial: 0 }));
     this.#extend(record);
   }

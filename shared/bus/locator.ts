@@ -12,6 +12,19 @@ export interface Location {
   /** Its holder, or else the sim that should start it. Undefined if none can. */
   readonly simId: string | undefined;
   readonly lease: LeaseState;
+  /** Whether some would host it, but for its checkpoint, which is of a later version than theirs. */
+  readonly isTooNew?: boolean;
+  /** Whether the game has no sim that offers anything, as it seems for a moment when the registry has been emptied. */
+  readonly hasNoSims?: boolean;
+}
+
+/** The latest version of the game whose checkpoints a sim takes. */
+export function latestVersionOf({ version, rollbackFrom = 0 }: Pick<Advert, "version" | "rollbackFrom">): number {
+  return Math.max(version, rollbackFrom);
+}
+
+export function offers({ offers }: Advert, world: string): boolean {
+  return offers.some(([pattern]) => matchesWorld(pattern, world));
 }
 
 /** The best of those that may host a world: one that its clients can talk to, then the newest, then the least loaded. */
@@ -25,7 +38,7 @@ function chooseSim(
   const draw = ({ id }: Advert): number => mixBytes(0, encodeUtf8(`${id} ${world}`));
   const fits = (advert: Advert): number => Number(advert.schemaHash === schemaHash);
   return adverts
-    .filter(({ version, offers }) => version >= minVersion && offers.some(([pattern]) => matchesWorld(pattern, world)))
+    .filter((advert) => latestVersionOf(advert) >= minVersion && offers(advert, world))
     .sort((a, b) => fits(b) - fits(a) || b.version - a.version || a.load - b.load || draw(a) - draw(b))[0];
 }
 
@@ -53,12 +66,13 @@ export class Locator {
     const adverts = await this.adverts(id.game);
     for (const [old, { atMs }] of this.#choices) if (this.#clock.now() - atMs > CHOICE_MS) this.#choices.delete(old);
     const earlier = this.#choices.get(key)?.simId;
-    if (adverts.some((advert) => advert.id === earlier)) return { simId: earlier, lease };
+    if (adverts.some((advert) => advert.id === earlier && offers(advert, id.world))) return { simId: earlier, lease };
     const chosen = Map.groupBy(this.#choices.values(), ({ simId }) => simId);
     const loaded = adverts.map((advert) => ({ ...advert, load: advert.load + (chosen.get(advert.id)?.length ?? 0) }));
     const simId = chooseSim(loaded, id.world, Math.max(minVersion, lease.version), schemaHash)?.id;
     if (simId !== undefined) this.#choices.set(key, { simId, atMs: this.#clock.now() });
-    return { simId, lease };
+    const isTooNew = simId === undefined && adverts.some((advert) => offers(advert, id.world));
+    return { simId, lease, isTooNew, hasNoSims: adverts.every(({ offers }) => offers.length === 0) };
   }
 
   #shared<Answer>(key: string, ask: () => Promise<Answer>): Promise<Answer> {

@@ -1,4 +1,5 @@
 import type { Buffer } from "node:buffer";
+import { every, systemClock } from "../clock.ts";
 import { asBuffer, KEY_PREFIX, type RedisClient } from "./redis_connection.ts";
 import {
   type Advert,
@@ -15,8 +16,14 @@ import {
   type WorldId,
 } from "./registry.ts";
 
-// A world's lease and checkpoint are one hash, and a game's adverts another. So each script touches one key, which is
-// all that Redis Cluster asks. Times are Redis's own, since no two machines' clocks agree.
+// A world's lease and checkpoint are one hash, a game's adverts another, and the names of a kind's stored worlds a set.
+// So each script touches one key, which is all that Redis Cluster asks. Times are Redis's own, since no two machines'
+// clocks agree.
+
+/** A longer checkpoint does not come with its lease, but is fetched after it. */
+const INLINE_BYTES = 64 * 1024;
+/** In place of a time or a count, which Lua could not read as infinite. */
+const UNBOUNDED = Number.MAX_SAFE_INTEGER;
 
 const NOW = `
   local time = redis.call("TIME")
@@ -33,7 +40,10 @@ const WORLD = `${NOW}
     if fields[6] ~= "1" then redis.call("PEXPIRE", KEYS[1], ${UNCLAIMED_MS}) end
   end
   local function grant()
+        local isFirst = epoch == 0
     epoch = math.max(now, epoch + 1, ARGV[2] + 1)
+    if isFirst then redis.call("HSET", KEYS[1], "first", epoch) end
+
     redis.call("HSET", KEYS[1], "holder", ARGV[1], "epoch", epoch, "serial", 0)
     extend()
   end
@@ -47,11 +57,18 @@ const SCRIPTS = {
     if (current and current ~= ARGV[1]) or tonumber(ARGV[3]) < version then return false end
     local previous = epoch
     grant()
-    return { epoch, previous, redis.call("HGET", KEYS[1], "checkpoint") }`,
+        redis.call("HDEL", KEYS[1], "aside", "asideUntil")
+    local length = redis.call("HSTRLEN", KEYS[1], "checkpoint")
+    return { epoch, previous, length, length <= ${INLINE_BYTES} and redis.call("HGET", KEYS[1], "checkpoint") }`,
+  load: `${WORLD}
+    return held and redis.call("HGET", KEYS[1], "checkpoint")`,
   renew: `${WORLD}
-    if holder == ARGV[1] then extend()
-    elseif epoch >= tonumber(ARGV[2]) or current then return false
-    else grant() end
+    local own = tonumber(ARGV[2])
+    if holder == ARGV[1] and epoch >= own then extend()
+    elseif epoch < own or (ARGV[3] == "true" and own < (tonumber(redis.call("HGET", KEYS[1], "first")) or 0)) then
+      grant()
+      redis.call("HDEL", KEYS[1], "first")
+    else return false end
     return epoch`,
   save: `${WORLD}
     if not held or tonumber(ARGV[3]) < tonumber(fields[5]) then return 0 end
@@ -67,19 +84,29 @@ const SCRIPTS = {
       redis.call("PEXPIRE", KEYS[1], ${STOPPED_MS})
     end`,
   leaseOf: `${WORLD}
-    return { epoch, version, current }`,
+        local aside = redis.call("HMGET", KEYS[1], "aside", "asideUntil")
+    local left = aside[1] and tonumber(aside[2]) - now or 0
+    return { epoch, version, current, left > 0 and tonumber(aside[1]), left > ${UNBOUNDED} / 2 }`,
+  setAside: `${WORLD}
+    if epoch == 0 then return end
+    redis.call("HSET", KEYS[1], "aside", ARGV[3], "asideUntil", math.min(now + ARGV[4], ${UNBOUNDED}))
+    if tonumber(ARGV[4]) == ${UNBOUNDED} then pin(true) end`,
+  countStored: `
+    if redis.call("SCARD", KEYS[1]) < tonumber(ARGV[2]) then redis.call("SADD", KEYS[1], ARGV[1]) end
+    return redis.call("SISMEMBER", KEYS[1], ARGV[1])`,
   adverts: `${NOW}
+    local added = 0
     if ARGV[2] then
-      redis.call("HSET", KEYS[1], ARGV[1], (now + ${ADVERT_MS}) .. " " .. ARGV[2])
+      added = redis.call("HSET", KEYS[1], ARGV[1], (now + ${ADVERT_MS}) .. " " .. ARGV[2])
       redis.call("PEXPIRE", KEYS[1], ${ADVERT_MS})
     elseif ARGV[1] then redis.call("HDEL", KEYS[1], ARGV[1]) end
-    local all, current = redis.call("HGETALL", KEYS[1]), {}
+local all, current = redis.call("HGETALL", KEYS[1]), {}
     for i = 1, #all, 2 do
       local space = string.find(all[i + 1], " ", 1, true)
       if tonumber(string.sub(all[i + 1], 1, space)) > now then table.insert(current, string.sub(all[i + 1], space))
       else redis.call("HDEL", KEYS[1], all[i]) end
     end
-    return current`,
+        return { added, current }`,
 };
 
 type Argument = string | number | Buffer;
@@ -99,7 +126,7 @@ export class RedisRegistry implements Registry {
   }
 
   async claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
-    const reply = await this.#run<[number, number, Buffer | null] | null>(
+    const reply = await this.#run<[number, number, number, Buffer | null] | null>(
       "claim",
       keyOf(world),
       holder,
@@ -107,12 +134,14 @@ export class RedisRegistry implements Registry {
       version,
     );
     if (reply === null) return undefined;
-    const [epoch, previousEpoch, bytes] = reply;
+    const [epoch, previousEpoch, length, inline] = reply;
+    const bytes = length > INLINE_BYTES ? await this.#load({ ...world, holder, epoch }) : inline;
     return { epoch, previousEpoch, checkpoint: bytes ? new Uint8Array(bytes) : undefined };
   }
 
-  async renew(tenure: Tenure): Promise<number | undefined> {
-    return await this.#run<number | null>("renew", keyOf(tenure), tenure.holder, tenure.epoch) ?? undefined;
+  async renew(tenure: Tenure, isValid = false): Promise<number | undefined> {
+    return await this.#run<number | null>("renew", keyOf(tenure), tenure.holder, tenure.epoch, `${isValid}`) ??
+      undefined;
   }
 
   async save(tenure: Tenure, { bytes, serial, version, persistent }: CheckpointWrite): Promise<boolean> {
@@ -126,18 +155,49 @@ export class RedisRegistry implements Registry {
   }
 
   async leaseOf(world: WorldId): Promise<LeaseState> {
-    const [epoch, version, holder] = await this.#run<[number, number, Buffer | null]>("leaseOf", keyOf(world), "", 0);
-    return { epoch, version, holder: holder?.toString() };
+    type Reply = [number, number, Buffer | null, number | null, 1 | null];
+    const [epoch, version, holder, aside, isFinal] = await this.#run<Reply>("leaseOf", keyOf(world), "", 0);
+    const setAside = aside !== null && { setAside: { version: aside, isFinal: isFinal === 1 } };
+    return { epoch, version, holder: holder?.toString(), ...setAside };
   }
 
-  async adverts(game: string, id?: string, advert?: Advert): Promise<Advert[]> {
-    const change = [id, advert && JSON.stringify(advert)].filter((part) => part !== undefined);
-    const current = await this.#run<Buffer[]>("adverts", `${KEY_PREFIX}sims:${game}`, ...change);
-    return current.map((text) => JSON.parse(text.toString()));
+  async setAside(world: WorldId, version: number, forMs: number): Promise<void> {
+    await this.#run("setAside", keyOf(world), "", 0, version, Math.min(forMs, UNBOUNDED));
+  }
+
+  async countStored({ game, world }: WorldId, kind: string, limit: number): Promise<boolean> {
+    return await this.#run("countStored", storedKeyOf(game, kind), world, Math.min(limit, UNBOUNDED)) === 1;
+  }
+
+  async uncountStored({ game, world }: WorldId, kind: string): Promise<void> {
+    await this.#redis.srem(storedKeyOf(game, kind), world);
+  }
+
+  advertise(game: string, advert: Advert): ReturnType<Registry["advertise"]> {
+    return this.#changeAdverts(game, advert.id, JSON.stringify(advert));
+  }
+
+  async adverts(game: string, withdrawnId?: string): Promise<Advert[]> {
+    return (await this.#changeAdverts(game, ...withdrawnId === undefined ? [] : [withdrawnId])).adverts;
+  }
+
+  async #changeAdverts(game: string, ...change: string[]): ReturnType<Registry["advertise"]> {
+    const [added, current] = await this.#run<[number, Buffer[]]>("adverts", `${KEY_PREFIX}sims:${game}`, ...change);
+    return { adverts: current.map((text) => JSON.parse(text.toString())), wasListed: added === 0 };
+  }
+
+  /** It may take longer than a lease, and so keeps that up meanwhile. */
+  async #load(tenure: Tenure): Promise<Buffer> {
+    const stopRenewing = every(systemClock, LEASE_MS / 4, () => void this.renew(tenure).catch(() => {}));
+    const bytes = await this.#run<Buffer | null>("load", keyOf(tenure), tenure.holder, tenure.epoch).finally(
+      stopRenewing,
+    );
+    if (bytes === null) throw new Error("The lease was lost while its checkpoint was fetched");
+    return bytes;
   }
 
   #run<Reply>(script: keyof typeof SCRIPTS, key: string, ...args: Argument[]): Promise<Reply> {
-    const client = script === "save" ? this.#bulk : this.#redis;
+    const client = script === "save" || script === "load" ? this.#bulk : this.#redis;
     const commands = client as unknown as Record<string, (...args: Argument[]) => Promise<Reply>>;
     return commands[`sightline_${script}Buffer`](key, ...args);
   }
@@ -145,4 +205,8 @@ export class RedisRegistry implements Registry {
 
 function keyOf({ game, world }: WorldId): string {
   return `${KEY_PREFIX}world:${game}:${world}`;
+}
+
+function storedKeyOf(game: string, kind: string): string {
+  return `${KEY_PREFIX}stored:${game}:${kind}`;
 }

@@ -32,6 +32,15 @@ export interface LeaseState {
   readonly epoch: number;
   /** The game's version that wrote the checkpoint, or 0. */
   readonly version: number;
+  readonly setAside?: SetAside;
+}
+
+/** Says that a world has hung a sim, so that it does not hang the next. */
+export interface SetAside {
+  /** Of the game that hung. */
+  readonly version: number;
+  /** If not, that sim may yet recover, and this runs out by itself. */
+  readonly isFinal: boolean;
 }
 
 export interface CheckpointWrite {
@@ -49,6 +58,10 @@ export type Parting = "kept" | "pinned" | "discarded";
 export interface Advert {
   readonly id: string;
   readonly version: number;
+  /** A later version whose checkpoints it takes too. */
+  readonly rollbackFrom?: number;
+  /** Whether it remembers recent moves, as the first release did not. */
+  readonly hasJournal?: boolean;
   readonly schemaHash: number;
   /** Its players and worlds together. */
   readonly load: number;
@@ -56,6 +69,8 @@ export interface Advert {
   readonly offers: readonly (readonly [pattern: string, maxPlayers: number])[];
   /** The worlds that it hosts, and how many more players each would take. */
   readonly worlds: readonly (readonly [name: string, room: number])[];
+  /** The worlds that it cannot start or cannot save, if any. */
+  readonly failing?: readonly string[];
 }
 
 /** Leases, checkpoints and adverts. Each call is atomic. One that rejects may still have been applied. */
@@ -64,13 +79,21 @@ export interface Registry {
   claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined>;
   /**
    * Resolves to the epoch that is now held, or to `undefined` if another has had the world since. If the registry has
-   * forgotten the lease, it is taken again with a new epoch.
+   * forgotten the lease, or gone back to an earlier one, it is taken again with a new epoch. One that `isValid` by its
+   * holder's clock is even taken from a sim that found the registry empty and started the world afresh.
    */
-  renew(tenure: Tenure): Promise<number | undefined>;
+  renew(tenure: Tenure, isValid?: boolean): Promise<number | undefined>;
   /** Resolves to whether it was written, which it is only under the current lease. */
   save(tenure: Tenure, write: CheckpointWrite): Promise<boolean>;
   release(tenure: Tenure, parting: Parting): Promise<void>;
   leaseOf(world: WorldId): Promise<LeaseState>;
-  /** Sets or withdraws one sim's advert, if an id is given, and resolves to all of the game's that are current. */
-  adverts(game: string, id?: string, advert?: Advert): Promise<Advert[]>;
+  /** Marks a world for this long, or until it is claimed. `Infinity` is final, and pins its checkpoint. 0 lifts it. */
+  setAside(world: WorldId, version: number, forMs: number): Promise<void>;
+  /** Counts a world among the stored ones of its kind. Resolves to false if it is new there, and `limit` are already. */
+  countStored(world: WorldId, kind: string, limit: number): Promise<boolean>;
+  uncountStored(world: WorldId, kind: string): Promise<void>;
+  /** Sets one sim's advert. `wasListed` says whether the registry still had its last. */
+  advertise(game: string, advert: Advert): Promise<{ readonly adverts: Advert[]; readonly wasListed: boolean }>;
+  /** Resolves to all of the game's adverts that are current, after withdrawing one if an id is given. */
+  adverts(game: string, withdrawnId?: string): Promise<Advert[]>;
 }

@@ -1,5 +1,6 @@
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
+import { type Place, RecordPlace } from "../../proto/fields/place.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
 import { isObject, wrongType } from "../../proto/fields/values.ts";
 import { conform, storeValue } from "../snapshots/stored_fields.ts";
@@ -10,6 +11,18 @@ import type { PlainFields, PlainValue } from "./strategy.ts";
 
 export function toPlainFields({ root }: Layout, values: Values): PlainFields {
   return toPlain(storeValue(root, values)) as PlainFields;
+}
+
+/** One field's value, which must be the caller's own. Most are numbers or vectors, which need no converting. */
+export function toPlainValue(place: Place, value: unknown): PlainValue {
+  if (place instanceof RecordPlace && isObject(value) && Object.values(value).every(isPlainNumber)) {
+    return value as PlainValue;
+  }
+  return toPlain(storeValue(place, value));
+}
+
+function isPlainNumber(value: unknown): boolean {
+  return typeof value === "number" && !isWide(value);
 }
 
 function isWide(value: unknown): boolean {

@@ -30,9 +30,13 @@ export interface CheckpointHeader {
   readonly gameVersion: number;
   readonly schemaHash: number;
   readonly epoch: number;
+  /** The first release left it out. */
+  readonly tick?: number;
   readonly timeline: number;
   /** Whether the world ran no further under that epoch. */
   readonly isFinal: boolean;
+  /** Set if the game has deleted the world, which only waits for players who are on their way out. */
+  readonly isDeleted?: true;
   readonly players: readonly SavedPlayer[];
   readonly fates: SavedFates;
   readonly moves: SavedMoves;
@@ -56,7 +60,16 @@ export function takeCheckpoint(host: HostedWorld, moves: SavedMoves, isFinal: bo
   }
   const header: CheckpointHeader = {
     ...{ format: CHECKPOINT_FORMAT, formatVersion: FORMAT_VERSION, gameVersion: server.version },
-    ...{ schemaHash: schemaOf(server.game).hash, epoch, timeline, isFinal, moves, fates: roster.fates.noted },
+    ...{
+      schemaHash: schemaOf(server.game).hash,
+      epoch,
+      tick: world.tick,
+      timeline,
+      isFinal,
+      moves,
+      fates: roster.fates.noted,
+    },
+    ...host.control.isDeleted && { isDeleted: true },
     frameEvents: host.referee?.pendingEvents ?? [],
     players: Array.from(roster.sessions.values(), (session) => savePlayer(session, isFinal)),
   };
@@ -68,9 +81,8 @@ export function takeCheckpoint(host: HostedWorld, moves: SavedMoves, isFinal: bo
   })();
 }
 
-/** Fills a new world. `previousEpoch` is that of the last claim before this sim's. Throws if it cannot be opened whole. */
-export function restoreCheckpoint(host: HostedWorld, bytes: Uint8Array, previousEpoch: number): CheckpointHeader {
-  const { server: { game, version, hooks }, storedTypes } = host;
+/** Returns its header, and the stored snapshot. Throws if it is not a checkpoint that this release can read. */
+export function openCheckpoint(bytes: Uint8Array): [CheckpointHeader, Uint8Array] {
   const record = readRecords(bytes, "checkpoint").next().value;
   expect(record instanceof Uint8Array, "it was cut short");
   const header = fromPackable(unpack(record as Uint8Array)) as CheckpointHeader;
@@ -81,20 +93,30 @@ export function restoreCheckpoint(host: HostedWorld, bytes: Uint8Array, previous
     `it is in format ${format}, and this version of Sightline reads up to ${FORMAT_VERSION}`,
   );
 
-  const stored = bytes.subarray(RECORD_HEADER_BYTES + (record as Uint8Array).length);
+  return [header, bytes.subarray(RECORD_HEADER_BYTES + (record as Uint8Array).length)];
+}
+
+/** Fills a new world. `previousEpoch` is that of the last claim before this sim's. Throws if it cannot be opened whole. */
+export function restoreCheckpoint(host: HostedWorld, bytes: Uint8Array, previousEpoch: number): CheckpointHeader {
+  const { server: { game, version, hooks }, storedTypes } = host;
+  const [header, stored] = openCheckpoint(bytes);
   const snapshot = decodeSnapshot(stored, { components: [...storedTypes.values()], migrate: hooks.migrate });
   // What the controls held does not matter. Anything else that is missing may be an oversight, and would be lost for good.
   const dropped = snapshot.dropped.filter((name) => !name.startsWith("Input."));
   expect(
-    dropped.length === 0 || version > header.gameVersion,
+    dropped.length === 0 || version !== header.gameVersion,
     `it has ${dropped.join(", ")}: list that in the server's components, or raise its version to drop it`,
   );
+  if (dropped.length > 0 && version < header.gameVersion) {
+    host.report("going back to this version has dropped data", new Error(`It has no ${dropped.join(", ")}`));
+  }
   updateStateFromSnapshot(host.world, snapshot);
   host.tracker.nextPacketTick = host.world.tick + 1;
 
   // If another sim has claimed the world since, it may have run on from here, and its clients with it.
   const goesOn = header.isFinal && header.epoch === previousEpoch && header.schemaHash === schemaOf(game).hash;
   if (goesOn) host.timeline = header.timeline;
+  host.control.isDeleted = header.isDeleted ?? false;
   host.roster.fates.noted = new Map(header.fates);
   for (const event of header.frameEvents) host.referee?.pendingEvents.push(event);
   for (const player of header.players) restorePlayer(host, player, goesOn);

@@ -9,6 +9,8 @@ import type { SavedMoves } from "./moves.ts";
 const SLICE_MS = 2;
 /** However many are wanted at once. */
 const MIN_INTERVAL_SECONDS = 0.1;
+/** A world whose checkpoint is this late is not being saved. */
+const OVERDUE_SECONDS = 10;
 
 /** Saves one world now and then, one checkpoint at a time. They are numbered from 1. */
 export class Checkpointer {
@@ -24,6 +26,9 @@ export class Checkpointer {
   /** So that worlds that start together do not all save on one tick. */
   readonly #phase: number;
   #isBusy = false;
+  /** That of the latest checkpoint in the registry, or else the one at which the world started here. */
+  #savedTick: number;
+  #failure: unknown;
 
   constructor(context: ServiceContext, host: HostedWorld, lease: Lease, phase: number, moves: () => SavedMoves) {
     this.#context = context;
@@ -31,6 +36,17 @@ export class Checkpointer {
     this.#lease = lease;
     this.#phase = phase;
     this.#moves = moves;
+    this.#savedTick = host.world.tick;
+  }
+
+  /** How much play a crash would lose now. */
+  get ageSeconds(): number {
+    const { world, server } = this.#host;
+    return (world.tick - this.#savedTick) / server.game.tickRate;
+  }
+
+  get isOverdue(): boolean {
+    return this.ageSeconds > this.#host.server.checkpointSeconds + OVERDUE_SECONDS;
   }
 
   /** Asks for one as soon as may be, and returns the number of the first that will have the world as it is now. */
@@ -42,6 +58,12 @@ export class Checkpointer {
   saveIfDue(): Promise<boolean> | undefined {
     const { world: { tick }, server: { checkpointSeconds, game: { tickRate } } } = this.#host;
     if ((tick + this.#phase) % Math.ceil(checkpointSeconds * tickRate) === 0) this.hurry();
+    if (this.isOverdue) {
+      this.#host.report(
+        "the world is not being saved",
+        this.#failure ?? new Error("Its checkpoint is still on its way"),
+      );
+    }
     const isDue = this.#wantedSerial > this.savedSerial && tick - this.#lastTick >= MIN_INTERVAL_SECONDS * tickRate;
     if (!isDue || this.#isBusy) return undefined;
     [this.#isBusy, this.#lastTick] = [true, tick];
@@ -51,6 +73,7 @@ export class Checkpointer {
   /** It never rejects. */
   async save(isFinal: boolean): Promise<boolean> {
     const [{ bus, clock }, host, serial] = [this.#context, this.#host, ++this.#serial];
+    const { tick } = host.world;
     let bytes: Uint8Array;
     try {
       const steps = takeCheckpoint(host, this.#moves(), isFinal);
@@ -63,13 +86,21 @@ export class Checkpointer {
         break;
       }
     } catch (error) {
-      host.report("the world cannot be saved", error);
+      host.report("the world cannot be saved", this.#failure = error);
       // Until its next turn, since it would only fail again.
       this.#wantedSerial = this.savedSerial;
       return false;
     }
+    const startMs = clock.now();
     const write = { bytes, serial, version: host.server.version, persistent: host.rule.persistent };
-    if (!await bus.registry.save(this.#lease.tenure, write).catch(() => false)) return false;
+    const isSaved = await bus.registry.save(this.#lease.tenure, write).catch((error) => {
+      // Only a write that fails while the bus works is news.
+      if (bus.steadyMs > clock.now() - startMs) host.report("Redis did not take the world's checkpoint", error);
+      this.#failure = error;
+      return false;
+    });
+    if (!isSaved) return false;
+    [this.#savedTick, this.#failure] = [Math.max(this.#savedTick, tick), undefined];
     host.stats.checkpointBytes += bytes.length;
     this.savedSerial = Math.max(this.savedSerial, serial);
     return true;

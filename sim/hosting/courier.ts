@@ -6,6 +6,7 @@ import type { Locator } from "../../shared/bus/locator.ts";
 import type { SimLinks } from "../../shared/bus/sim_links.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { Server } from "../server.ts";
+import type { JournalMessage, MoveJournal } from "./move_journal.ts";
 import type { Letter } from "./moves.ts";
 import type { Tenancies } from "./tenancies.ts";
 import { Tenancy } from "./tenancy.ts";
@@ -16,8 +17,10 @@ export class Courier {
   readonly #tenancies: Tenancies;
   readonly #locator: Locator;
   readonly #sims: SimLinks;
+  readonly #journal: MoveJournal;
 
-  constructor(server: Server, tenancies: Tenancies, locator: Locator, sims: SimLinks) {
+  constructor(server: Server, tenancies: Tenancies, locator: Locator, sims: SimLinks, journal: MoveJournal) {
+    this.#journal = journal;
     this.#server = server;
     this.#tenancies = tenancies;
     this.#locator = locator;
@@ -31,9 +34,15 @@ export class Courier {
     }, () => {});
   }
 
+  tell(simId: string, message: JournalMessage): void {
+    this.#sims.to(simId).move(pack(toPackable(message)));
+  }
+
   /** Throws a `MalformedError`. */
   receive(bytes: Uint8Array): void {
-    const letter = fromPackable(unpack(bytes)) as Letter;
+    const letter = fromPackable(unpack(bytes)) as Letter | JournalMessage;
+    if (isObject(letter) && "journal" in letter) return this.#journal.receive(letter as JournalMessage);
+
     if (!isObject(letter) || ![letter.id, letter.from, letter.to].every((text) => typeof text === "string")) {
       throw new MalformedError("a letter about a move cannot be read");
     }

@@ -32,7 +32,7 @@ export class Lease {
     this.#lastTryMs = askedAtMs;
     // If the registry has just been emptied, that other sim must get to claim first.
     if (this.#hasSlept && bus.steadyMs < LEASE_MS) return Promise.resolve();
-    return this.#renewal ??= bus.registry.renew(this.tenure).then((epoch) => {
+    return this.#renewal ??= bus.registry.renew(this.tenure, this.isValid).then((epoch) => {
       this.#hasSlept = false;
       if (epoch === undefined) this.isLost = true;
       else [this.tenure, this.#validUntilMs] = [{ ...this.tenure, epoch }, askedAtMs + LEASE_MS];

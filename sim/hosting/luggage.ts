@@ -56,7 +56,7 @@ export function packLuggage(
   return { tick: world.tick, components };
 }
 
-/** What an earlier version of the game packed is migrated as its checkpoint would be. */
+/** What another version of the game packed is migrated as its checkpoint would be. */
 export function unpackLuggage(
   { world, storedTypes, server }: HostedWorld,
   luggage: Luggage,
@@ -64,8 +64,8 @@ export function unpackLuggage(
 ): ComponentValue[] {
   const { tick } = luggage;
   const components = structuredClone(luggage.components) as Map<string, Record<string, unknown> | null>;
-  const isOlder = gameVersion < server.version;
-  if (isOlder) {
+  const isForeign = gameVersion !== server.version;
+  if (isForeign) {
     server.hooks.migrate?.({
       gameVersion,
       entities: new Map([[MAX_ENTITIES as Entity, components]]),
@@ -74,7 +74,7 @@ export function unpackLuggage(
   }
   return [...components].flatMap(([name, stored]) => {
     const component = storedTypes.get(name);
-    if (stored === null || (component === undefined && isOlder)) return [];
+    if (stored === null || (component === undefined && isForeign)) return [];
     if (component === undefined) throw new TypeError(`This version of the game has no component ${name}`);
     const { layout } = definitionOf(component);
     const shifted = Object.entries(conformFields(layout, stored))

@@ -5,7 +5,8 @@ import { schemaOf } from "../../shared/game.ts";
 import { JoinRefused } from "../player.ts";
 import { admit, admitKnown, guestOf, refuse, turnAwayIfFull } from "../sessions/admission.ts";
 import type { Seat } from "../sessions/seat.ts";
-import type { Opening, Tenancies } from "./tenancies.ts";
+import { JoinLimits } from "./join_limits.ts";
+import type { Obstacle, Opening, Tenancies } from "./tenancies.ts";
 import { type HostingContext, Tenancy } from "./tenancy.ts";
 
 const BEFORE_JOIN_LIMIT_MS = 5000;
@@ -17,11 +18,13 @@ export class BeforeJoinTimeout extends Error {}
 export class Reception {
   readonly #context: HostingContext;
   readonly #tenancies: Tenancies;
+  readonly #limits: JoinLimits;
   #waitingCount = 0;
 
   constructor(context: HostingContext, tenancies: Tenancies) {
     this.#context = context;
     this.#tenancies = tenancies;
+    this.#limits = new JoinLimits(context.clock, tenancies.held);
   }
 
   async enter(seat: Seat, request: JoinRequest): Promise<void> {
@@ -67,9 +70,12 @@ export class Reception {
       opening = await tenancies.open(world, { create: "never", knownEpoch });
     }
     if (opening !== undefined && opening !== "absent") {
-      const tenancy = this.#usable(opening, seat);
+      const tenancy = this.#usable(opening, seat, request);
       if (tenancy === undefined || this.#answersAtOnce(tenancy, seat, request)) return;
     }
+    if (request.isLeaving) return seat.close(CloseCode.Goodbye, "goodbye");
+    const obstacle = this.#limits.checkJoin(request);
+    if (obstacle) return seat.close(obstacle.code, obstacle.reason);
     let loaded: unknown;
     try {
       if (this.#context.server.hooks.beforeJoin) loaded = await this.#beforeJoin(request);
@@ -78,21 +84,26 @@ export class Reception {
       return refuse(seat, "beforeJoin", err);
     }
     if (!seat.isOpen) return;
-    opening = tenancies.held.get(world) ?? await tenancies.open(world, { create: "withinLimit", knownEpoch });
-    const tenancy = this.#usable(opening, seat);
+    const forbid = (): Obstacle | undefined => this.#limits.checkNewWorld(request);
+    opening = tenancies.held.get(world) ?? await tenancies.open(world, { create: "withinLimit", knownEpoch, forbid });
+    const tenancy = this.#usable(opening, seat, request);
     if (tenancy && !this.#answersAtOnce(tenancy, seat, request)) admit(tenancy.host, seat, request, loaded);
   }
 
   /** If the world is not running here, it deals with the seat. */
-  #usable(opening: Opening, seat: Seat): Tenancy | undefined {
+  #usable(opening: Opening, seat: Seat, { anyWorld, resume }: JoinRequest): Tenancy | undefined {
     if (opening instanceof Tenancy && opening.isRunning && seat.isOpen) return opening;
-    if (typeof opening === "object" && "code" in opening) seat.close(opening.code, opening.reason);
-    else seat.vacate();
+    if (typeof opening !== "object" || !("code" in opening)) seat.vacate();
+    else if (opening.isOwn && anyWorld && resume === undefined) seat.redirect({ cause: "full" });
+    else seat.close(opening.code, opening.reason);
   }
 
-  #answersAtOnce({ host, moves }: Tenancy, seat: Seat, request: JoinRequest): boolean {
-    return moves.hold(seat, request.resume ?? request.secret) || moves.hold(seat, request.secret) ||
-      admitKnown(host, seat, request) || turnAwayIfFull(host, seat, request);
+  #answersAtOnce({ host, moves, isDraining }: Tenancy, seat: Seat, request: JoinRequest): boolean {
+    const isKnown = moves.hold(seat, request.resume ?? request.secret) || moves.hold(seat, request.secret) ||
+      admitKnown(host, seat, request);
+    if (isKnown || !(isDraining && request.anyWorld)) return isKnown || turnAwayIfFull(host, seat, request);
+    seat.redirect({ cause: "full" });
+    return true;
   }
 
   #beforeJoin(request: JoinRequest): Promise<unknown> {

@@ -1,8 +1,9 @@
 import { CloseCode } from "../../proto/close_code.ts";
-import { type Advert, type Grant, LEASE_MS, type Parting } from "../../shared/bus/registry.ts";
-import { schemaOf } from "../../shared/game.ts";
-import type { HostedWorld } from "../hosted_world.ts";
+import { type Grant, LEASE_MS, type Parting, type SetAside } from "../../shared/bus/registry.ts";
+import { Advertiser } from "./advertiser.ts";
+import { openCheckpoint } from "./checkpoint.ts";
 import { Lease } from "./lease.ts";
+import type { CompletedMove } from "./move_journal.ts";
 import { type HostingContext, Tenancy } from "./tenancy.ts";
 import type { WorldRule } from "./world_rules.ts";
 
@@ -14,6 +15,8 @@ export interface Obstacle {
   readonly code: number;
   readonly reason: string;
   readonly error?: unknown;
+  /** Whether it is this one world's trouble, so that another of its kind would do. */
+  readonly isOwn?: boolean;
 }
 
 /** `absent`: it has no checkpoint, and was not to be made. `busy`: not here, or not now, so ask again. */
@@ -23,52 +26,39 @@ export interface OpenOptions {
   /** Whether to make it if it has no checkpoint: not at all, within its kind's limit, or whatever the limit. */
   readonly create: "never" | "withinLimit" | "always";
   readonly knownEpoch?: number;
+  /** Asked before it is started within the limit. Returns why the one who wants it may not start it. */
+  readonly forbid?: () => Obstacle | undefined;
 }
 
 /** The worlds that one sim has, and how it comes by more. */
 export class Tenancies {
   readonly held = new Map<string, Tenancy>();
-  isDraining = false;
+  readonly advertiser: Advertiser;
+
   readonly #context: HostingContext;
   readonly #onEnd: () => void;
   readonly #opening = new Map<string, Promise<Opening>>();
-  /** Those whose leases it has, and which may yet prove to be over the limit. */
-  readonly #reserved = new Set<string>();
-  /** The worlds of kinds in the last advert, and how many players had left each by then. */
-  readonly #advertised = new Map<HostedWorld, number>();
   readonly #broken = new Map<string, Obstacle & { readonly untilMs: number }>();
 
   /** `onEnd` is called after each world's end. */
   constructor(context: HostingContext, onEnd: () => void) {
     this.#context = context;
     this.#onEnd = onEnd;
+    this.advertiser = new Advertiser(context, this.held, () => [...this.broken, ...this.unsaved]);
   }
 
-  /** Resolves to every sim's advert, this one's as of now included. */
-  advertise(): Promise<Advert[]> {
-    const { id, bus, server: { game, version, worlds: rules } } = this.#context;
-    this.#advertised.clear();
-    if (this.isDraining) return bus.registry.adverts(game.name, id);
-    const hosts = Array.from(this.held.values(), ({ host }) => host);
-    for (const host of hosts) if (host.rule.onDemand) this.#advertised.set(host, host.roster.leaveCount);
-    return bus.registry.adverts(game.name, id, {
-      ...{ id, version, schemaHash: schemaOf(game).hash },
-      load: hosts.reduce((load, { roster }) => load + 1 + roster.sessions.size, this.#reserved.size),
-      offers: rules.all.map(({ pattern, maxPlayers }) => [pattern, maxPlayers]),
-      worlds: [
-        ...hosts.map((host) => [host.world.name, host.rule.onDemand ? host.roomFor("anyone") : 0] as const),
-        ...Array.from(this.#reserved, (name) => [name, rules.ruleFor(name)!.maxPlayers] as const),
-      ],
-    });
+  get isDraining(): boolean {
+    return this.advertiser.isDraining;
   }
 
-  /** Call it after each tick. A seat or a world that has been freed is offered at once, and not at the next renewal. */
-  advertiseVacancies(): void {
-    for (const [host, leaveCount] of this.#advertised) {
-      if (host.roster.leaveCount === leaveCount && this.held.has(host.world.name)) continue;
-      // The next renewal tries again, and the bus reports its own outages.
-      return void this.advertise().catch(() => {});
-    }
+  /** The worlds that it has lately been unable to start. */
+  get broken(): string[] {
+    return [...this.#broken].filter(([, { untilMs }]) => untilMs > this.#context.clock.now()).map(([name]) => name);
+  }
+
+  /** The worlds whose checkpoints are overdue. */
+  get unsaved(): string[] {
+    return [...this.held].filter(([, { checkpointer }]) => checkpointer.isOverdue).map(([name]) => name);
   }
 
   /** The server must have a rule for the world. It never rejects. */
@@ -80,31 +70,44 @@ export class Tenancies {
     for (const [other, { untilMs }] of this.#broken) if (untilMs <= clock.now()) this.#broken.delete(other);
     if (this.#broken.has(name)) return this.#broken.get(name)!;
     // After an outage, a world's last holder gets a lease's length in which to take it again.
-    if (this.isDraining || bus.steadyMs < LEASE_MS) return "busy";
+    if (this.isDraining || bus.steadyMs < LEASE_MS || this.advertiser.wasForgotten) return "busy";
     const opening = this.#claim(name, options).catch((): Opening => "busy").finally(() => {
       this.#opening.delete(name);
-      this.#reserved.delete(name);
+      this.advertiser.cancel(name);
     });
     this.#opening.set(name, opening);
     return await opening;
   }
 
+  /** For a move. Makes room for a world, on whichever sim, and resolves to why it cannot start, if it cannot. */
+  async reserve(name: string): Promise<string | undefined> {
+    const { bus, server } = this.#context;
+    if (this.advertiser.isFailing(name)) return "it does not start, or is not being saved";
+    if (this.held.has(name)) return undefined;
+    const { holder, setAside } = await bus.registry.leaseOf({ game: server.game.name, world: name });
+    if (setAside?.isFinal && this.#heeds(setAside)) return "it hung a sim, and is set aside";
+    const rule = server.worlds.ruleFor(name)!;
+    if (holder !== undefined || !rule.onDemand) return undefined;
+    return (await this.#checkRunning(name, rule) ?? await this.#checkStored(name, rule, rule.maxStoredWorlds))?.reason;
+  }
+
   /** Takes no more worlds, and ends each that it has. */
   async drain(end: (tenancy: Tenancy) => Promise<void>): Promise<void> {
-    this.isDraining = true;
-    await Promise.allSettled([this.advertise(), ...this.#opening.values()]);
+    this.advertiser.isDraining = true;
+    await Promise.allSettled([this.advertiser.advertise(), ...this.#opening.values()]);
     await Promise.all(Array.from(this.held.values(), end));
   }
 
-  async #claim(name: string, { create, knownEpoch = 0 }: OpenOptions): Promise<Opening> {
+  async #claim(name: string, { create, knownEpoch = 0, forbid }: OpenOptions): Promise<Opening> {
     const context = this.#context;
-    const { id: holder, bus: { registry }, clock, server } = context;
-    const [world, rule, askedAtMs] = [
-      { game: server.game.name, world: name },
-      server.worlds.ruleFor(name)!,
-      clock.now(),
-    ];
-    const grant = await registry.claim(world, holder, server.version, knownEpoch);
+    const { id: holder, bus: { registry }, clock, server, latestVersion } = context;
+    const [world, rule] = [{ game: server.game.name, world: name }, server.worlds.ruleFor(name)!];
+    const { setAside } = await registry.leaseOf(world);
+    if (setAside && this.#heeds(setAside)) {
+      return setAside.isFinal ? this.#noteBroken(name, "the world hung a sim, and is set aside", true) : "busy";
+    }
+    const askedAtMs = clock.now();
+    const grant = await registry.claim(world, holder, latestVersion, knownEpoch);
     if (grant === undefined) return "busy";
     const lease = new Lease(context, { ...world, holder, epoch: grant.epoch }, askedAtMs);
     const giveUp = async (
@@ -114,30 +117,62 @@ export class Tenancies {
       await registry.release(lease.tenure, parting).catch(() => {});
       return result;
     };
-    if (grant.checkpoint === undefined && create === "never") return await giveUp("absent");
+    const isNew = grant.checkpoint === undefined;
+    // It may be new only because the registry has just been emptied, with the world running on another sim.
+    if (isNew || context.journal.isNeeded) await this.advertiser.advertise();
+    if (this.advertiser.wasForgotten) return await giveUp("busy");
+    const lostMoves = context.journal.isNeeded ? await this.#findLostMoves(name, grant) : [];
+    const hasPlayers = lostMoves.some(({ to }) => to === name);
+    if (isNew && create === "never" && !hasPlayers) return await giveUp("absent");
     // A world that was cut off, or handed over, is running already as far as its players know.
-    const isStarting = grant.checkpoint === undefined || rule.persistent;
-    if (create !== "always" && isStarting && rule.onDemand && await this.#exceedsLimit(name, rule)) {
-      const reason = `all ${rule.maxWorlds} worlds of the kind ${rule.pattern} are running`;
-      return await giveUp({ code: CloseCode.Unavailable, reason });
+    const isLimited = create !== "always" && !hasPlayers && (isNew || rule.persistent) && rule.onDemand;
+    const obstacle = (isLimited ? forbid?.() ?? await this.#checkRunning(name, rule) : undefined) ??
+      await this.#checkStored(name, rule, isLimited && isNew ? rule.maxStoredWorlds : Infinity);
+    if (obstacle || this.isDraining) return await giveUp(obstacle ?? "busy");
+    const result = this.#start(lease, grant, lostMoves);
+    if (result instanceof Tenancy) return result;
+    if (isNew && rule.persistent) await registry.uncountStored(world, rule.pattern);
+    return await giveUp(result, isNew ? "discarded" : "pinned");
+  }
+
+  async #findLostMoves(world: string, { checkpoint }: Grant): Promise<CompletedMove[]> {
+    const { journal } = this.#context;
+    if (checkpoint === undefined) return await journal.ask({ world, savedAt: { epoch: 0, tick: 0 }, outgoing: [] });
+    // One that does not open is reported when the world starts.
+    return await Promise.try(() => {
+      const [{ epoch, tick = Number.MAX_VALUE, moves }] = openCheckpoint(checkpoint);
+      return journal.ask({ world, savedAt: { epoch, tick }, outgoing: [...moves.outgoing.keys()] });
+    }).catch(() => []);
+  }
+
+  /** Another version of the game may not hang, whether it is a later one or one to go back to. */
+  #heeds({ version: hung }: SetAside): boolean {
+    const { latestVersion, server: { version } } = this.#context;
+    return hung === version || hung > latestVersion;
+  }
+
+  async #checkRunning(name: string, rule: WorldRule): Promise<Obstacle | undefined> {
+    if (await this.advertiser.reserve(name, rule)) return undefined;
+    return {
+      code: CloseCode.Unavailable,
+      reason: `all ${rule.maxWorlds} worlds of the kind ${rule.pattern} are running`,
+    };
+  }
+
+  async #checkStored(world: string, rule: WorldRule, limit: number): Promise<Obstacle | undefined> {
+    const { bus: { registry }, server: { game } } = this.#context;
+    const { pattern, persistent, onDemand } = rule;
+    if (!persistent || !onDemand || await registry.countStored({ game: game.name, world }, pattern, limit)) {
+      return undefined;
     }
-    if (this.isDraining) return await giveUp("busy");
-    const result = this.#start(lease, grant);
-    return result instanceof Tenancy ? result : await giveUp(result, grant.checkpoint ? "pinned" : "discarded");
+    return { code: CloseCode.Unavailable, reason: `${limit} worlds of the kind ${pattern} are stored already` };
   }
 
-  /** Adverts are set and read in one step, so of two sims that start a last world at once, one sees the other's. */
-  async #exceedsLimit(name: string, rule: WorldRule): Promise<boolean> {
-    this.#reserved.add(name);
-    const names = new Set((await this.advertise()).flatMap(({ worlds }) => worlds.map(([name]) => name)));
-    return [...names].filter((name) => this.#context.server.worlds.ruleFor(name) === rule).length > rule.maxWorlds;
-  }
-
-  #start(lease: Lease, grant: Grant): Tenancy | Obstacle {
-    const { log, clock } = this.#context;
+  #start(lease: Lease, grant: Grant, lostMoves: readonly CompletedMove[]): Tenancy | Obstacle {
+    const { log } = this.#context;
     const { game, world, epoch } = lease.tenure;
     try {
-      const tenancy = new Tenancy(this.#context, lease, grant, () => {
+      const tenancy = new Tenancy(this.#context, lease, grant, lostMoves, () => {
         this.held.delete(world);
         this.#onEnd();
       });
@@ -145,11 +180,16 @@ export class Tenancies {
       log.info({ game, world, epoch, tick: tenancy.host.world.tick }, "hosting a world");
       return tenancy;
     } catch (err) {
-      const reason = grant.checkpoint ? "the world's checkpoint does not load" : "the game's onStart failed";
-      log.error({ world, err }, grant.checkpoint ? `${reason}, and is kept as it is` : reason);
-      const obstacle = { code: CloseCode.ServerError, reason: `${reason}: see the sim's log` };
-      this.#broken.set(world, { ...obstacle, untilMs: clock.now() + BROKEN_MS });
-      return grant.checkpoint ? obstacle : { ...obstacle, error: err };
+      if (grant.checkpoint) return this.#noteBroken(world, "the world's checkpoint does not load", true, err);
+      return { ...this.#noteBroken(world, "the game's onStart failed", false, err), error: err };
     }
+  }
+
+  #noteBroken(world: string, reason: string, isOwn: boolean, err?: unknown): Obstacle {
+    const { log, clock } = this.#context;
+    log.error({ world, err }, isOwn && err ? `${reason}, and is kept as it is` : reason);
+    const obstacle = { code: CloseCode.ServerError, reason: `${reason}: see the sim's log`, isOwn };
+    this.#broken.set(world, { ...obstacle, untilMs: clock.now() + BROKEN_MS });
+    return obstacle;
   }
 }

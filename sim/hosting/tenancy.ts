@@ -1,49 +1,64 @@
 import { encodeUtf8 } from "../../proto/bit_stream.ts";
 import { CloseCode } from "../../proto/close_code.ts";
 import { mixBytes } from "../../proto/hash.ts";
+import { latestVersionOf, offers } from "../../shared/bus/locator.ts";
 import type { Grant } from "../../shared/bus/registry.ts";
 import { delay } from "../../shared/clock.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import { HostedWorld } from "../hosted_world.ts";
+import type { LateHooks } from "../late_hooks.ts";
 import type { ReplayWriter } from "../replay/recorder.ts";
 import type { Server } from "../server.ts";
 import type { SimStats } from "../sim_stats.ts";
+import type { Watchdog } from "../step_timer.ts";
 import { restoreCheckpoint } from "./checkpoint.ts";
 import { Checkpointer } from "./checkpointer.ts";
 import type { Lease } from "./lease.ts";
-import { type Letter, Moves, type SavedMoves } from "./moves.ts";
+import type { CompletedMove } from "./move_journal.ts";
+import { type MoveContext, Moves, type SavedMoves } from "./moves.ts";
 
 /** A last checkpoint is tried for this long, if the bus is down. */
 const SAVE_LIMIT_MS = 8000;
 const SAVE_RETRY_MS = 200;
 /** Before a handover, the world runs on for up to this long while handlers, or messages, are not done. */
 const ANSWER_LIMIT_MS = 2000;
-const ANSWER_POLL_MS = 20;
+const POLL_MS = 20;
 
 /** What all of a sim's worlds share. */
-export interface HostingContext extends ServiceContext {
+export interface HostingContext extends ServiceContext, MoveContext {
   readonly server: Server;
   readonly seed: number;
   readonly stats: SimStats;
   /** Gives a world somewhere to write its replay, each time that it starts here. */
   readonly record: ((world: string) => ReplayWriter) | undefined;
-  post(letter: Letter): void;
+  readonly watchdog?: Watchdog;
+  readonly lateHooks: LateHooks;
 }
 
 /** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
 export class Tenancy {
   readonly host: HostedWorld;
   readonly moves: Moves;
+  readonly checkpointer: Checkpointer;
+  /** Whether it only plays on until its players have left, since its sim is stopping. */
+  isDraining = false;
+
   readonly #context: HostingContext;
   readonly #lease: Lease;
-  readonly #checkpointer: Checkpointer;
+
   readonly #onEnd: () => void;
   #replay: ReplayWriter | undefined;
   #ending: Promise<void> | undefined;
   #idleTicks = 0;
 
   /** Throws if the checkpoint does not load, or the game's `onStart` throws. */
-  constructor(context: HostingContext, lease: Lease, { checkpoint, previousEpoch }: Grant, onEnd: () => void) {
+  constructor(
+    context: HostingContext,
+    lease: Lease,
+    { checkpoint, previousEpoch }: Grant,
+    lostMoves: readonly CompletedMove[],
+    onEnd: () => void,
+  ) {
     const { server, seed, record } = this.#context = context;
     const { world: name, epoch } = lease.tenure;
     this.#lease = lease;
@@ -51,14 +66,16 @@ export class Tenancy {
     let savedMoves: SavedMoves | undefined;
     const ownSeed = mixBytes(server.worlds.fixed.includes(name) ? seed : seed + epoch, encodeUtf8(name));
     const host = this.host = new HostedWorld(server, name, ownSeed, context, (host) => {
-      host.epoch = host.timeline = epoch;
+      host.control.epoch = host.timeline = epoch;
       if (checkpoint === undefined) return server.hooks.onStart?.(host.world);
       savedMoves = restoreCheckpoint(host, checkpoint, previousEpoch).moves;
       host.runHook("onRestore");
     });
+
+    this.checkpointer = new Checkpointer(context, host, lease, ownSeed >>> 16, () => this.moves.saved);
+    this.moves = new Moves(host, this.checkpointer, savedMoves, context);
+    this.moves.redo(lostMoves);
     if (record) host.attempt("recording", () => host.record(this.#replay = record(name)));
-    this.#checkpointer = new Checkpointer(context, host, lease, ownSeed >>> 16, () => this.moves.saved);
-    this.moves = new Moves(host, this.#checkpointer, savedMoves, context.post);
   }
 
   get holdsLease(): boolean {
@@ -74,7 +91,8 @@ export class Tenancy {
     const { rule, roster, server: { game } } = host;
     host.attempt("a tick", () => host.tick());
     moves.afterTick();
-    this.#checkpointer.saveIfDue()?.then((saved) => saved && this.isRunning && moves.keepUp());
+    this.checkpointer.saveIfDue()?.then((saved) => saved && this.isRunning && moves.keepUp());
+    if (host.control.isDeleted) return this.#delete();
     this.#idleTicks = rule.onDemand && roster.sessions.size === 0 ? this.#idleTicks + 1 : 0;
     const isIdle = this.#idleTicks > rule.idleSeconds * game.tickRate;
     if (isIdle && moves.isQuiet && !roster.fates.forwardsAnyone) void this.close();
@@ -92,13 +110,17 @@ export class Tenancy {
 
   /** Saves the world as it is, players and all, for another sim. */
   async handOver(): Promise<void> {
-    const [{ clock }, { post }] = [this.#context, this.host];
+    const { post, rule, roster } = this.host;
+    this.isDraining = true;
+    if (rule.onDemand && rule.drainSeconds > 0) {
+      await this.#waitWhile(() => this.#ending === undefined && roster.sessions.size > 0, rule.drainSeconds * 1000);
+      if (roster.sessions.size === 0 && this.moves.isQuiet && !roster.fates.forwardsAnyone) return await this.close();
+    }
     const isBusy = (): boolean =>
       post.awaitsViews || post.mailboxes.values().some(({ requests }) => requests.answering.size > 0);
     post.isWindingDown = true;
-    for (const limitMs = clock.now() + ANSWER_LIMIT_MS; this.isRunning && isBusy() && clock.now() < limitMs;) {
-      await delay(clock, ANSWER_POLL_MS);
-    }
+    if (isBusy()) await this.#waitWhile(() => this.isRunning && isBusy(), ANSWER_LIMIT_MS);
+
     await (this.#ending ??= this.#end(true, "handed a world over"));
   }
 
@@ -108,7 +130,21 @@ export class Tenancy {
     for (const session of this.#ending ? [] : roster.sessions.values()) {
       roster.leave(session, "shutdown", CloseCode.ShuttingDown, "the sim is shutting down");
     }
-    return this.#ending ??= this.#end(rule.persistent, "stopped a world");
+    return this.#ending ??= this.#end(rule.persistent && !this.host.control.isDeleted, "stopped a world");
+  }
+
+  /** Its checkpoint may be all that holds a player who is on the way out, so that is waited for. */
+  #delete(): void {
+    const { roster } = this.host;
+    for (const session of roster.sessions.values()) {
+      roster.leave(session, "shutdown", CloseCode.Kicked, "the world was deleted");
+    }
+    if (this.moves.isQuiet && !roster.fates.forwardsAnyone) void this.close();
+  }
+
+  async #waitWhile(condition: () => boolean, mostMs: number): Promise<void> {
+    const { clock } = this.#context;
+    for (const limitMs = clock.now() + mostMs; condition() && clock.now() < limitMs;) await delay(clock, POLL_MS);
   }
 
   async #renew(): Promise<void> {
@@ -116,30 +152,58 @@ export class Tenancy {
     const { epoch } = this.#lease.tenure;
     if (epoch === this.host.epoch) return;
     // The registry had lost it, and its checkpoint too.
-    this.host.epoch = epoch;
-    this.#checkpointer.hurry();
+    this.host.control.epoch = epoch;
+    this.checkpointer.hurry();
   }
 
   async #end(saves: boolean, news: string): Promise<void> {
-    const { bus, clock, log } = this.#context;
+    const { bus, clock, log, stats } = this.#context;
     const { roster, world: { name: world, tick } } = this.host;
     // From here on nothing reaches the world, so the checkpoint is of all that was ever done in it.
     const seats = Array.from(roster.sessions.values(), (session) => roster.unplug(session));
-    let isSafe = !saves || await this.#checkpointer.save(true);
+    for (const seat of seats) if (seat) seat.isHeld = true;
+    let isSafe = !saves || await this.checkpointer.save(true);
     for (
       const limitMs = clock.now() + SAVE_LIMIT_MS;
       !isSafe && !this.#lease.isLost && !bus.isClosed && clock.now() < limitMs;
     ) {
       await delay(clock, SAVE_RETRY_MS);
       await this.#renew();
-      isSafe = await this.#checkpointer.save(true);
+      isSafe = await this.checkpointer.save(true);
     }
-    // If this fails, the lease runs out by itself.
-    await bus.registry.release(this.#lease.tenure, saves ? "kept" : "discarded").catch(() => {});
+    await this.#release(saves);
     if (isSafe) log.info({ world, tick }, news);
     else log.error({ world, tick }, "gave a world up without saving it: it goes back to its last checkpoint");
+    if (!isSafe) stats.unsavedWorlds++;
     for (const seat of seats) seat?.redirect({ cause: "unknown" });
+    if (roster.sessions.size > 0 && this.host.server.hooks.onLeave && !await this.#hasSuccessor()) {
+      // They stay in the checkpoint, but no sim may come to take that up.
+      this.host.post.isHandedOver = true;
+      for (const session of roster.sessions.values()) this.host.runHook("onLeave", session, "shutdown");
+    }
     this.#vacate();
+  }
+
+  async #release(keepsCheckpoint: boolean): Promise<void> {
+    const [{ bus: { registry }, log, journal }, { rule, control }, { tenure }] = [
+      this.#context,
+      this.host,
+      this.#lease,
+    ];
+    if (!keepsCheckpoint) journal.noteDiscarded(tenure.world, tenure.epoch);
+    try {
+      await registry.release(tenure, keepsCheckpoint ? "kept" : "discarded");
+      if (!keepsCheckpoint && rule.persistent) await registry.uncountStored(tenure, rule.pattern);
+    } catch (err) {
+      // Otherwise nothing is amiss: the lease runs out by itself.
+      if (control.isDeleted) log.error({ world: tenure.world, err }, "a world may not have been deleted");
+    }
+  }
+
+  async #hasSuccessor(): Promise<boolean> {
+    const { bus, server: { game, version } } = this.#context;
+    const adverts = await bus.registry.adverts(game.name).catch(() => []);
+    return adverts.some((advert) => latestVersionOf(advert) >= version && offers(advert, this.host.world.name));
   }
 
   #vacate(): void {

@@ -13,6 +13,10 @@ export interface HostingOptions {
   readonly maxWorlds?: number;
   /** Of a kind: how long one runs on with nobody in it, from 1 to 3,600. Default 10. */
   readonly idleSeconds?: number;
+  /** Of a persistent kind: how many may be stored. `deleteWorld` frees a place. Default 10,000. */
+  readonly maxStoredWorlds?: number;
+  /** Of a kind: how long a sim that is stopping lets one play on, before handing it over. Up to 86,400. Default 0. */
+  readonly drainSeconds?: number;
 }
 
 export interface WorldRule extends Required<HostingOptions> {
@@ -56,12 +60,22 @@ function ruleOf(pattern: string, options: HostingOptions, defaultMaxPlayers: num
       `A world's name must be ${NAME_RULE}, or a kind such as "duel.*", not ${describeValue(pattern)}`,
     );
   }
-  const { maxPlayers = defaultMaxPlayers, persistent = false, maxWorlds = 100, idleSeconds = 10, ...rest } = options;
+  const {
+    maxPlayers = defaultMaxPlayers,
+    persistent = false,
+    maxWorlds = 100,
+    idleSeconds = 10,
+    maxStoredWorlds = 10_000,
+    drainSeconds = 0,
+    ...rest
+  } = options;
   if (Object.keys(rest).length > 0) throw new TypeError(`World ${pattern} has no option ${Object.keys(rest)[0]}`);
   return {
     ...{ pattern, onDemand, persistent },
     maxPlayers: wholeNumberFrom(1, "maxPlayers", maxPlayers),
     maxWorlds: wholeNumberFrom(1, "maxWorlds", maxWorlds),
     idleSeconds: numberWithin(1, 3600, "idleSeconds", idleSeconds),
+    maxStoredWorlds: wholeNumberFrom(1, "maxStoredWorlds", maxStoredWorlds),
+    drainSeconds: numberWithin(0, 86_400, "drainSeconds", drainSeconds),
   };
 }

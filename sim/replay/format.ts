@@ -38,6 +38,7 @@ export type Step =
   | readonly [kind: "join", name: string, more?: Omit<Guest, "name"> & { readonly loaded: unknown }]
   | readonly [kind: "arrive", traveller: Traveller]
   | readonly [kind: "drop" | "resume", player: number]
+  | readonly [kind: "claims", player: number, claims: Guest["claims"]]
   | readonly [kind: "leave", player: number, reason: LeaveReason]
   | readonly [kind: "turn", player: number, changes: Partial<Turn>]
   | readonly [kind: "message", player: number, envelope: StoredEnvelope]

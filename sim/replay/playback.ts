@@ -172,6 +172,7 @@ class Playback {
     if (step[0] === "leave") host.roster.leave(session, step[2], CloseCode.Goodbye, "");
     else if (step[0] === "drop") host.roster.drop(session, CloseCode.Lost, "");
     else if (step[0] === "resume") host.roster.resume(session);
+    else if (step[0] === "claims" && isObject(step[2])) host.roster.setClaims(session, step[2]);
     else if (step[0] === "message") session.mailbox.enqueue(this.#envelopeOf(step[2]));
     else if (step[0] === "turn" && isObject(step[2])) this.#changeTurn(session, step[2]);
     else throw new MalformedError("a frame is corrupt");

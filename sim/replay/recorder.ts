@@ -70,6 +70,10 @@ export class Recorder {
     this.#note([kind, player]);
   }
 
+  claims(player: number, claims: Guest["claims"]): void {
+    this.#note(["claims", player, claims]);
+  }
+
   stop(): void {
     this.#write = undefined;
   }

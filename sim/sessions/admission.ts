@@ -50,7 +50,7 @@ export function admit(host: HostedWorld, seat: Seat, request: JoinRequest, loade
     roster.enrol(session, request.secret);
   }
   try {
-    session ??= roster.join(guestOf(request), request.secret, loaded);
+    session ??= host.timer.run("onJoin", () => roster.join(guestOf(request), request.secret, loaded));
   } catch (error) {
     if (!(error instanceof JoinRefused)) host.report("onJoin failed", error);
     return refuse(seat, "onJoin", error);
@@ -74,5 +74,7 @@ function isLatest({ line, generation }: Session, seat: Seat, request: JoinReques
 
 function seatAgain(host: HostedWorld, session: Session, seat: Seat, request: JoinRequest, generation: number): void {
   session.generation = generation || session.generation + 1;
+  session.address = request.address?.key;
+  host.roster.setClaims(session, guestOf(request).claims);
   host.roster.connect(session, new Line(host, session, seat, request));
 }

@@ -89,7 +89,8 @@ export class FlowControl {
     this.#resyncWanted = wantsResync && acknowledged >= lastFullSyncSequence;
   }
 
-  beforeTick(): void {
+  /** Unless it `mayResync`, a request for a full sync waits. */
+  beforeTick(mayResync: boolean): void {
     const viewer = this.#viewer;
     const lagTicks = viewer.sequence - this.#acknowledged;
     const awaitsBurst = this.#window.awaitBurst(this.#acknowledged) && this.#excusedTicks < MAX_EXCUSED_TICKS;
@@ -109,7 +110,7 @@ export class FlowControl {
 
     if (viewer.needsFullSync) this.#resyncWanted = false;
     if (
-      this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= this.#resyncIntervalTicks
+      mayResync && this.#resyncWanted && viewer.sequence - viewer.lastFullSyncSequence >= this.#resyncIntervalTicks
     ) {
       this.#resyncWanted = false;
       this.#countResync();

@@ -2,6 +2,7 @@ import type { Batch } from "../../proto/batch.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
 import type { JoinRequest } from "../../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage, encodeBatchMessage } from "../../proto/client_message.ts";
+import { CloseCode } from "../../proto/close_code.ts";
 import { encodeControl, PROTOCOL_REVISION } from "../../proto/control.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { MalformedError } from "../../proto/malformed.ts";
@@ -12,6 +13,7 @@ import { type SenderLink, StateSender } from "../sync/state_sender.ts";
 import { FlowControl } from "./flow_control.ts";
 import type { Seat } from "./seat.ts";
 import type { Session } from "./session.ts";
+import { CLIENT_SHARE } from "./time_share.ts";
 import { NO_SLOTS, type Pace, type Wishes } from "./turn.ts";
 
 /** A client's view radius is rounded up to whole chunks. */
@@ -67,6 +69,16 @@ export class Line implements SenderLink {
 
   /** Takes a client's input or batch. Throws a `MalformedError` if it cannot be read. */
   receive(bytes: Uint8Array): void {
+    const { host, host: { clock }, session } = this, startMs = clock.now();
+    this.#receive(bytes);
+    session.receivingTime.spend(clock.now() - startMs);
+    if (!session.receivingTime.isOverdrawn) return;
+    const reason = `this client's messages took over ${100 * CLIENT_SHARE}% of the sim's time`;
+    host.warn("closed a costly client", { player: session.id, user: session.user, reason });
+    host.roster.leave(session, "lost", CloseCode.TooFast, reason);
+  }
+
+  #receive(bytes: Uint8Array): void {
     if ((bytes[0] === ClientKind.Plain) !== this.isPlain) {
       throw new MalformedError("a client speaks MessagePack if, and only if, its hello has no schema hash");
     }
@@ -93,7 +105,8 @@ export class Line implements SenderLink {
   /** Readies the viewer for the next tick, and says what the connection wants of it. */
   beforeTick(): Wishes & Pace {
     const { sender, session: { viewer, mailbox } } = this, wishes = this.#wishes;
-    this.flow.beforeTick();
+    this.flow.beforeTick(!sender.isCostly);
+    this.session.receivingTime.earnTick();
     if (viewer.needsFullSync) {
       sender.use(this.#wantedStrategy);
       viewer.blind = sender.carries === "frames";
@@ -148,9 +161,12 @@ export class Line implements SenderLink {
 
   #receivePlain(plain: PlainClient, bytes: Uint8Array): void {
     const { input, mailbox } = this.session;
-    const { ack, resync, viewRadius, messagesReceived, controls, firstMessage, envelopes } = plain.read(bytes);
+    const { ack, resync, viewRadius, messagesReceived, controls, firstMessage, envelopes } = plain.read(
+      bytes,
+      mailbox.received,
+    );
     input.receiveAtOnce(controls, this.host.time, this.#fromNetworkId);
-    this.#receiveBatch({ first: firstMessage ?? mailbox.received, envelopes }, firstMessage !== undefined);
+    this.#receiveBatch({ first: mailbox.received, envelopes }, firstMessage !== undefined);
     if (ack !== undefined) this.flow.acknowledge(ack, resync);
     if (messagesReceived !== undefined) mailbox.outbox.acknowledge(messagesReceived);
     if (viewRadius !== undefined) this.#wishes.requestedRadius = this.#allowedRadius(viewRadius);

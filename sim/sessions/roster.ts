@@ -110,6 +110,13 @@ export class Roster {
     line.welcome();
   }
 
+  /** A player has the claims of the token that it last came with. */
+  setClaims(session: Session, claims: Guest["claims"]): void {
+    if (JSON.stringify(claims) === JSON.stringify(session.claims)) return;
+    this.#host.recorder?.claims(session.id, claims);
+    session.claims = claims;
+  }
+
   resume(session: Session): void {
     this.#host.recorder?.presence("resume", session.id);
     session.connected = true;
@@ -169,7 +176,8 @@ export class Roster {
 
   #remove(session: Session, leaveReason: LeaveReason, code: number, reason: string): void {
     // A player's last words count.
-    this.#host.world.runHook(() => session.mailbox.handleInbox());
+    const { timer, world } = this.#host;
+    timer.run("a message's handler", () => world.runHook(() => session.mailbox.handleInbox()));
     this.#strikeOff(session, leaveReason);
     session.line?.sendLastMessages();
     // The close may be lost, and the client must not come back in because of that.

@@ -6,7 +6,7 @@ export class Seat {
   /** Once its client is playing. */
   line: Line | undefined;
   isOpen = true;
-  /** Whether its player is on the way to another world, and it is yet to be sent after. */
+  /** Whether its player is on the way to another world or sim, and it is yet to be sent after. */
   isHeld = false;
   readonly #onVacate: () => void;
 

@@ -14,18 +14,22 @@ import type { Viewer } from "../tracker/viewer.ts";
 import type { Line } from "./line.ts";
 import { PlayerInput } from "./player_input.ts";
 import { PredictedSpawns } from "./predicted_spawns.ts";
+import { TimeShare } from "./time_share.ts";
 import { firstTurn, type Turn } from "./turn.ts";
 
 /** One player's stay in a world, through any number of connections. */
 export class Session implements Player {
   readonly name: string;
   readonly user: string | undefined;
-  readonly claims: Guest["claims"];
+  claims: Guest["claims"];
   readonly viewer: Viewer;
   readonly input: PlayerInput;
   readonly mailbox: Mailbox;
   readonly spawns: PredictedSpawns;
+  readonly receivingTime: TimeShare;
   readonly stats = { lateInputs: 0, resyncs: 0 };
+  /** Of its latest connection, if that is limited. */
+  address: string | undefined;
   /** Whoever has it may resume. */
   secret = "";
   /** That of the latest connection. An earlier one can neither take the player back nor end its stay. */
@@ -53,6 +57,7 @@ export class Session implements Player {
     this.mailbox = new Mailbox(host.post, this, this.viewer, this.input);
     this.mailbox.onAdmit = (envelope) => host.recorder?.message(id, envelope);
     host.post.mailboxes.add(this.mailbox);
+    this.receivingTime = new TimeShare(host.server.game.tickRate);
     this.turn = firstTurn(host.inputRules.layout.defaults);
     this.absentSinceTick = host.world.tick;
   }

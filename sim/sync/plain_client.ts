@@ -1,4 +1,4 @@
-import type { Batch } from "../../proto/batch.ts";
+import { type Batch, FROM_CLIENT, newIn } from "../../proto/batch.ts";
 import { decodeEnvelope, encodeEnvelope, type Envelope } from "../../proto/envelope.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import type { ValueSnapshot } from "../../proto/fields/value_codec.ts";
@@ -17,6 +17,7 @@ export interface PlainInput {
   readonly messagesReceived?: number;
   readonly controls?: ValueSnapshot;
   readonly firstMessage?: number;
+  /** Those that are new. */
   readonly envelopes: readonly Uint8Array[];
 }
 
@@ -34,8 +35,8 @@ export class PlainClient {
     this.#held = this.#rules.layout.defaults;
   }
 
-  /** Throws a `MalformedError`. */
-  read(bytes: Uint8Array): PlainInput {
+  /** `received` is how many of its messages the sim has. Only those that come next are read. Throws a `MalformedError`. */
+  read(bytes: Uint8Array, received: number): PlainInput {
     const message = unpack(bytes.subarray(1));
     try {
       if (!isObject(message)) throw new TypeError("it must be a map");
@@ -48,7 +49,11 @@ export class PlainClient {
       ]
         .map((key) => message[key] === undefined ? undefined : count(key, message[key]));
       if (!Array.isArray(messages)) throw new TypeError("messages must be a list");
-      const envelopes = messages.map((envelope) => this.#encode(envelope));
+      const { unacknowledgedCount: most } = FROM_CLIENT;
+      if (messages.length > most) throw new RangeError(`it has ${messages.length} messages; the limit is ${most}`);
+      const envelopes = newIn({ first: firstMessage ?? received, envelopes: messages }, received).map((envelope) =>
+        this.#encode(envelope)
+      );
       const controls = input === undefined ? undefined : this.#merge(input);
       this.countsMessages ||= messagesReceived !== undefined;
       return { ack, resync: resync === true, viewRadius, messagesReceived, firstMessage, envelopes, controls };

@@ -4,8 +4,12 @@ import type { Entity } from "../../shared/ecs/entity.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { StateSending, StateSource, ViewState } from "../../shared/sync/strategy.ts";
 import type { HostedWorld } from "../hosted_world.ts";
+import { TimeShare } from "../sessions/time_share.ts";
 import type { Viewer, ViewerLink } from "../tracker/viewer.ts";
 import { ViewChanges } from "./view_changes.ts";
+
+/** When more clients than this take view states, they divide this many clients' shares of the sim's time among them. */
+const MAX_SHARES = 10;
 
 /** What a sender needs of its session. */
 export interface SenderLink {
@@ -27,6 +31,7 @@ export class StateSender implements StateSource, ViewerLink {
   #lastTakenTick = 0;
   readonly #host: HostedWorld;
   readonly #link: SenderLink;
+  readonly #time: TimeShare;
   #strategy: StateSending;
   #changes: ViewChanges | undefined;
   #updates: EntityUpdates | undefined;
@@ -39,6 +44,7 @@ export class StateSender implements StateSource, ViewerLink {
   constructor(host: HostedWorld, readonly playerId: number, link: SenderLink) {
     this.#host = host;
     this.#link = link;
+    this.#time = new TimeShare(host.server.game.tickRate);
     this.#strategy = host.server.strategies[0];
   }
 
@@ -48,6 +54,11 @@ export class StateSender implements StateSource, ViewerLink {
 
   get carries(): NonNullable<StateSending["carries"]> {
     return this.#strategy.carries ?? "viewStates";
+  }
+
+  /** Whether its view states have taken more than its share of the sim's time. */
+  get isCostly(): boolean {
+    return this.#changes !== undefined && this.#time.isOverdrawn;
   }
 
   /** A full sync must come next. */
@@ -98,7 +109,8 @@ export class StateSender implements StateSource, ViewerLink {
     if (due === undefined) return;
     this.#hasMoreToSync = this.#changes !== undefined && viewer.pacer.isSyncing;
     this.#isSyncing ||= this.#hasMoreToSync;
-    this.#strategy.sendState(this);
+    if (this.#changes === undefined) this.#strategy.sendState(this);
+    else this.#sendTimed();
     this.#due = undefined;
     const packet = new BitWriter(32);
     const start = due.fullSync ? { tick: this.tick, strategy: this.index } : undefined;
@@ -116,9 +128,7 @@ export class StateSender implements StateSource, ViewerLink {
   }
 
   takeViewState(): ViewState {
-    const state = (this.#due && this.#changes || this.#refuse("takeViewState")).take(this.tick);
-    this.#isSyncing = this.#hasMoreToSync;
-    this.#lastTakenTick = this.tick;
+    const state = this.#takeChanges(this.#due && this.#changes || this.#refuse("takeViewState"));
     if (!this.#link.isPlain) return state;
     return { ...state, ...this.#link.plainTail(state.full), ...this.#isSyncing && { syncing: true } };
   }
@@ -134,6 +144,27 @@ export class StateSender implements StateSource, ViewerLink {
       throw new RangeError(`Strategy ${this.#strategy.name} must send a Uint8Array of 1 to ${MAX_STATE_BYTES} bytes`);
     }
     this.#due.state = bytes;
+  }
+
+  #sendTimed(): void {
+    const { clock, stats } = this.#host, startMs = clock.now();
+    stats.viewStatesDue++;
+    this.#time.earnTick();
+    this.#strategy.sendState(this);
+    this.#time.spend((clock.now() - startMs) * Math.max(1, stats.lastViewStatesDue / MAX_SHARES));
+  }
+
+  /** A client that is costly is told of changes less often. In between its states are empty, but for messages. */
+  #takeChanges(changes: ViewChanges): ViewState {
+    const empty = this.isCostly && changes.nothing(this.tick);
+    if (empty) {
+      const details = { player: this.playerId, strategy: this.#strategy.name };
+      this.#host.warn("a client's view states are costly, so it is told of changes less often", details);
+      return empty;
+    }
+    this.#isSyncing = this.#hasMoreToSync;
+    this.#lastTakenTick = this.tick;
+    return changes.take(this.tick);
   }
 
   #refuse(method: string): never {

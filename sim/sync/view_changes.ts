@@ -1,13 +1,13 @@
 import { concatenate } from "../../proto/arrays.ts";
 import { BitReader } from "../../proto/bit_stream.ts";
 import { Columns } from "../../proto/fields/columns.ts";
-import type { Layout } from "../../proto/fields/layout.ts";
+
 import { sameValue } from "../../proto/fields/values.ts";
 import type { EntityUpdates } from "../../proto/packet.ts";
 import { PacketDecoder } from "../../proto/packet_decoder.ts";
 import type { ComponentSection, Schema } from "../../proto/schema.ts";
-import { toPlainFields } from "../../shared/sync/plain_values.ts";
-import type { EntityState, PlainFields, ViewState } from "../../shared/sync/strategy.ts";
+import { toPlainValue } from "../../shared/sync/plain_values.ts";
+import type { EntityState, PlainFields, PlainValue, ViewState } from "../../shared/sync/strategy.ts";
 
 interface Known {
   readonly owned: boolean;
@@ -27,13 +27,27 @@ export class ViewChanges {
   readonly #told = new Map<number, Known>();
   /** The NetworkIds that packets have touched since then, and whether each died. */
   readonly #touched = new Map<number, boolean>();
+  /** Of those, the ones that may have gained or lost a component; and by component, the ones whose values changed. */
+  readonly #reshaped = new Set<number>();
+  readonly #changed: readonly Set<number>[];
+  /** Which of its component's top-level fields each section has some of. */
+  readonly #partsIn = new Map<ComponentSection, readonly boolean[]>();
   readonly #snapped = new Set<number>();
   #full = true;
+  #toldOwnId = 0;
 
   constructor(schema: Schema) {
     this.#schema = schema;
     this.#decoder = new PacketDecoder(schema);
     this.#rows = schema.components.map(({ layout }) => new Columns(layout));
+    this.#changed = schema.components.map(() => new Set());
+    for (const { sections } of this.#decoder.feeds) {
+      for (const one of sections) {
+        const paths = one.section.fields.map(({ place }) => `${place.path}.`);
+        const { parts } = schema.components[one.component].layout.root;
+        this.#partsIn.set(one, parts.map((part) => paths.some((path) => path.startsWith(`${part.path}.`))));
+      }
+    }
   }
 
   follow({ body, tail }: EntityUpdates, tick: number, fullSync: boolean): void {
@@ -44,15 +58,23 @@ export class ViewChanges {
     }
     this.#decoder.read(new BitReader(concatenate(body.toBytes(), tail.toBytes())), tick, fullSync);
     for (const networkId of this.#decoder.snapped) this.#snapped.add(networkId);
-    for (const { changes, dropped, decoder: { table, changed, reshaped } } of this.#decoder.feeds.toReversed()) {
-      const chains = [
-        ...changes.joins.toArray(),
-        ...reshaped.toArray(),
-        ...changed.toArray().filter((_, i) => i % 2 === 0),
-      ];
-      for (const chain of chains) this.#touched.set(table.networkIds[chain], false);
+    for (
+      const { changes, dropped, sections, decoder: { table, changed, reshaped } } of this.#decoder.feeds.toReversed()
+    ) {
+      for (const chain of [...changes.joins.toArray(), ...reshaped.toArray()]) {
+        this.#touched.set(table.networkIds[chain], false);
+        this.#reshaped.add(table.networkIds[chain]);
+      }
+      for (let i = 0; i < changed.length; i += 2) {
+        const networkId = table.networkIds[changed.items[i]];
+        this.#touched.set(networkId, false);
+        this.#changed[sections[changed.items[i + 1]].component].add(networkId);
+      }
       // The body's feed comes last, and alone knows of deaths.
-      for (const [networkId, died] of dropped) this.#touched.set(networkId, died);
+      for (const [networkId, died] of dropped) {
+        this.#touched.set(networkId, died);
+        this.#reshaped.add(networkId);
+      }
     }
   }
 
@@ -61,10 +83,17 @@ export class ViewChanges {
     return this.#touched.has(networkId) && !this.#told.has(networkId);
   }
 
+  /** A state that leaves the changes for later, unless a full one is due. */
+  nothing(tick: number): ViewState | undefined {
+    return this.#full
+      ? undefined
+      : { tick, full: false, own: this.#toldOwnId, entities: [], left: [], died: [], snapped: [] };
+  }
+
   take(tick: number): ViewState {
     const [entities, left, died]: [EntityState[], number[], number[]] = [[], [], []];
     for (const [id, isDead] of this.#touched) {
-      const [before, now] = [this.#told.get(id), this.#read(id)];
+      const before = this.#told.get(id), now = this.#read(id, this.#reshaped.has(id) ? undefined : before);
       if (now === undefined) {
         if (this.#told.delete(id)) (isDead ? died : left).push(id);
         continue;
@@ -85,56 +114,65 @@ export class ViewChanges {
     const state = {
       tick,
       full: this.#full,
-      own: this.#decoder.ownId,
+      own: this.#toldOwnId = this.#decoder.ownId,
       entities,
       left,
       died,
       snapped: [...this.#snapped],
     };
     this.#snapped.clear();
+    this.#reshaped.clear();
+    for (const networkIds of this.#changed) networkIds.clear();
+
     this.#touched.clear();
     this.#full = false;
     return state;
   }
 
-  #read(networkId: number): Known | undefined {
+  /** What has not changed is taken from `before`, if that is given. */
+  #read(networkId: number, before: Known | undefined): Known | undefined {
     const { feeds } = this.#decoder;
     if (feeds[0].known.chainOf(networkId) < 0) return undefined;
     const sections = new Map<number, ComponentSection[]>();
+    let owned = false;
     for (const feed of feeds) {
       const chain = feed.known.chainOf(networkId);
+      if (chain < 0) continue;
+      owned ||= feed.marksOwned;
       feed.eachSection(chain, (section, component) => {
-        const { root, defaults } = this.#schema.components[component].layout;
-        if (!sections.has(component)) root.store(this.#rows[component], 0, defaults);
-        sections.set(component, [...sections.get(component) ?? [], feed.sections[section]]);
+        const { root, defaults, oneShots } = this.#schema.components[component].layout;
+        if (before && oneShots.length === 0 && !this.#changed[component].has(networkId)) return;
+        if (!sections.has(component)) {
+          root.store(this.#rows[component], 0, defaults);
+          sections.set(component, []);
+        }
+        sections.get(component)!.push(feed.sections[section]);
         feed.decoder.copyOut(chain, section, this.#rows[component], 0, (target) => target);
       });
     }
-    const components = new Map(Array.from(sections, ([component, sent]) => {
-      const { layout } = this.#schema.components[component];
-      return [layout.name, sentFields(layout, sent, this.#rows[component])];
-    }));
-    return { components, owned: feeds.some((feed) => feed.marksOwned && feed.known.chainOf(networkId) >= 0) };
+    const components = new Map(before?.components);
+    for (const [component, sent] of sections) {
+      const { name, root: { keys, parts } } = this.#schema.components[component].layout;
+      const fields: Record<string, PlainValue> = {};
+      for (let i = 0; i < parts.length; i++) {
+        if (!sent.some((section) => this.#partsIn.get(section)![i])) continue;
+        fields[keys[i]] = toPlainValue(parts[i], parts[i].load(this.#rows[component], 0));
+      }
+      components.set(name, fields);
+    }
+    return { components, owned };
   }
 }
 
-function sentFields(layout: Layout, sent: readonly ComponentSection[], row: Columns): PlainFields {
-  const paths = sent.flatMap(({ section }) => section.fields.map(({ place }) => `${place.path}.`));
-  const { keys, parts } = layout.root;
-  const entries = parts.flatMap((part, i) =>
-    paths.some((path) => path.startsWith(`${part.path}.`)) ? [[keys[i], part.load(row, 0)]] : []
-  );
-  return toPlainFields(layout, Object.fromEntries(entries));
-}
-
 function differences(before: Known["components"], now: Known["components"]): [string, PlainFields | null][] {
-  const changes = [...before.keys()].filter((name) => !now.has(name)).map((
-    name,
-  ): [string, PlainFields | null] => [name, null]);
+  const changes: [string, PlainFields | null][] = [];
+  for (const name of before.keys()) if (!now.has(name)) changes.push([name, null]);
   for (const [name, fields] of now) {
     const old = before.get(name);
-    const changed = Object.entries(fields).filter(([key, value]) => !sameValue(value, old?.[key]));
-    if (old === undefined || changed.length > 0) changes.push([name, Object.fromEntries(changed)]);
+    if (old === fields) continue;
+    let changed: Record<string, PlainValue> | undefined = old ? undefined : {};
+    for (const key in fields) if (!sameValue(fields[key], old?.[key])) (changed ??= {})[key] = fields[key];
+    if (changed) changes.push([name, changed]);
   }
   return changes;
 }

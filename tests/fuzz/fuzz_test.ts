@@ -19,7 +19,8 @@ test("the fuzzer notices a crash, and a large allocation", async () => {
   );
   const kept: unknown[] = [];
   await assert.rejects(
-    () => fuzz(() => kept.push(new Uint8Array(256 << 20)) > 0, 1, 1),
+    // The first may set off a collection of what the tests before it left, which hides it.
+    () => fuzz(() => kept.push(new Uint8Array(256 << 20)) > 0, 1, 4),
     ({ cause }) => /large allocation/.test(cause),
   );
 });

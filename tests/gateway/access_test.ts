@@ -198,9 +198,7 @@ test("anonymous play is on only on loopback with no proxy and no secret, unless 
 test("a page may connect from the gateway's own origin, or from those that are listed", () => {
   const admits = (policy: ConstructorParameters<typeof Door>[0]) =>
     [undefined, "https://game.example", "https://game.example.evil.example", "http://localhost:5173", "null"]
-      .map((origin) =>
-        Number(typeof new Door(policy).enter({ ...NOBODY, origin, host: "game.example" }) === "function")
-      );
+      .map((origin) => Number("leave" in new Door(policy).enter({ ...NOBODY, origin, host: "game.example" })));
   assert.deepEqual(admits({}), [1, 1, 0, 0, 0]);
   assert.deepEqual(admits({ isLocal: true }), [1, 0, 0, 1, 0]);
   assert.deepEqual(admits({ allowedOrigins: ["http://localhost:5173"] }), [1, 0, 0, 1, 0]);
@@ -210,7 +208,8 @@ test("a page may connect from the gateway's own origin, or from those that are l
 test("an address is counted as the nearest hop that is not a trusted proxy, and IPv6 by its /64", () => {
   const door = new Door({ maxPerAddress: 1, trustedProxies: [parseAddressRange("10.0.0.0/8")] });
   const enter = (address: string, forwardedFor?: string) => door.enter({ ...NOBODY, address, forwardedFor });
-  const leave = enter("10.0.0.1", "192.0.2.1") as () => void;
+  const { leave, address } = enter("10.0.0.1", "192.0.2.1") as { leave(): void; address: object };
+  assert.deepEqual(address, { key: "192,0,2,1", maxConnections: 1 });
   const entries = [
     enter("::ffff:10.0.0.2", "198.51.100.9, 192.0.2.1:4711, 10.1.1.1"),
     enter("192.0.2.1", "198.51.100.1"),
@@ -218,9 +217,9 @@ test("an address is counted as the nearest hop that is not a trusted proxy, and 
     enter("2001:db8::1"),
     enter("2001:db8::2"),
   ];
-  assert.deepEqual(entries.map((entry) => typeof entry === "function"), [false, false, true, true, false]);
+  assert.deepEqual(entries.map((entry) => "leave" in entry), [false, false, true, true, false]);
   leave();
-  assert.equal(typeof enter("192.0.2.1"), "function");
+  assert.ok("leave" in enter("192.0.2.1"));
 });
 
 test("on real sockets, a foreign page, an address over its limit and a full gateway are each told why", async () => {
@@ -237,4 +236,12 @@ test("on real sockets, a foreign page, an address over its limit and a full gate
   assert.equal(await refusal({ "X-Forwarded-For": "192.0.2.1" }), "1013,this address has 1 connections already");
   await once(open({ "X-Forwarded-For": "192.0.2.2" }), "open");
   assert.equal(await refusal({ "X-Forwarded-For": "192.0.2.3" }), "1013,the gateway is full: 2 connections");
+});
+
+test("on real sockets, a sim knows each client's address, and limits its joins", async () => {
+  await using resources = new AsyncDisposableStack();
+  const { url } = await startServices(resources, { MAX_CONNECTIONS_PER_ADDRESS: 7 });
+  await assert.rejects(async () => {
+    for (let i = 0; i < 500; i++) await (await connect(url, game)).close();
+  }, /this address has reached its limit of 60 joins a minute/);
 });

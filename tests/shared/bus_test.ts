@@ -106,7 +106,7 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
   ) {
     const forgotten = { ...WORLD, holder: "one", epoch: 2 ** 45 };
     assert.equal(await registry.renew(forgotten), 2 ** 45 + 1);
-    await registry.adverts("game", "one", ADVERT);
+    await registry.advertise("game", ADVERT);
     const grant = await eventually("it has run out", () => registry.claim(WORLD, "two", 0, 0));
     assert.deepEqual([grant.epoch, await registry.renew(forgotten), await registry.adverts("game")], [
       2 ** 45 + 2,
@@ -115,8 +115,61 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     ]);
   },
 
+  async "a registry that has gone back gives a lease's holder a higher epoch, whoever it takes for the holder"(
+    { registry },
+  ) {
+    for (const [world, earlier] of [["a", "one"], ["b", "other"]]) {
+      const { epoch } = (await registry.claim({ ...WORLD, world }, earlier, 0, 0))!;
+      assert.ok((await registry.renew({ ...WORLD, world, holder: "one", epoch: epoch + 1000 }))! > epoch + 1000);
+    }
+  },
+
+  async "a valid lease is taken back from one who found the registry empty, and from nobody else"({ registry }) {
+    const afresh = { ...WORLD, holder: "two", epoch: (await registry.claim(WORLD, "two", 0, 1000))!.epoch };
+    const one = { ...WORLD, holder: "one", epoch: afresh.epoch - 10 };
+    assert.equal(await registry.renew(one, false), undefined);
+    const epoch = (await registry.renew(one, true))!;
+    assert.deepEqual([epoch > afresh.epoch, await registry.renew(afresh, true)], [true, undefined]);
+    await registry.release({ ...one, epoch }, "kept");
+    await registry.claim(WORLD, "three", 0, 0);
+    assert.equal(await registry.renew(one, true), undefined);
+  },
+
+  async "a large checkpoint comes back whole"({ registry }) {
+    const tenure = { ...WORLD, holder: "one", epoch: (await registry.claim(WORLD, "one", 0, 0))!.epoch };
+    const bytes = Uint8Array.from({ length: 300_000 }, (_, i) => i % 251);
+    await registry.save(tenure, { ...write(1), bytes });
+    await registry.release(tenure, "kept");
+    assert.deepEqual((await registry.claim(WORLD, "two", 5, 0))!.checkpoint, bytes);
+  },
+
+  async "a world is set aside for a while or for good, until that is lifted or it is claimed"({ registry }) {
+    await registry.claim(WORLD, "one", 0, 0);
+    const marks = [];
+    for (const forMs of [60_000, 0, Infinity]) {
+      await registry.setAside(WORLD, 0, forMs);
+      marks.push((await registry.leaseOf(WORLD)).setAside);
+    }
+    await registry.claim(WORLD, "one", 1, 0);
+    marks.push((await registry.leaseOf(WORLD)).setAside);
+    assert.deepEqual(marks, [{ version: 0, isFinal: false }, undefined, { version: 0, isFinal: true }, undefined]);
+  },
+
+  async "a kind's stored worlds are counted up to a limit"({ registry }) {
+    const count = (world: string, limit = 2) => registry.countStored({ ...WORLD, world }, "home.*", limit);
+    assert.deepEqual([await count("a"), await count("b"), await count("c"), await count("a")], [
+      true,
+      true,
+      false,
+      true,
+    ]);
+    await registry.uncountStored({ ...WORLD, world: "a" }, "home.*");
+    assert.deepEqual([await count("c"), await count("a"), await count("a", Infinity)], [true, false, true]);
+  },
+
   async "adverts are listed by game until they are withdrawn"({ registry }) {
-    assert.deepEqual(await registry.adverts("game", "one", ADVERT), [ADVERT]);
+    assert.deepEqual(await registry.advertise("game", ADVERT), { adverts: [ADVERT], wasListed: false });
+    assert.deepEqual(await registry.advertise("game", ADVERT), { adverts: [ADVERT], wasListed: true });
     assert.deepEqual([await registry.adverts("game"), await registry.adverts("other")], [[ADVERT], []]);
     assert.deepEqual(await registry.adverts("game", "one"), []);
   },

@@ -112,6 +112,18 @@ describe("Redis faults", { skip }, () => {
     });
   }
 
+  test("a checkpoint that takes longer than a lease to fetch keeps its lease meanwhile", async () => {
+    await using resources = new AsyncDisposableStack();
+    const { url, proxies: [proxy] } = await startProxied(resources, "one server");
+    const { bus } = await open(resources, { url });
+    const { tenure, save } = await claim(bus);
+    await save(3_000_000);
+    await bus.registry.release(tenure, "kept");
+    proxy.bytesPerSecond = 1_000_000;
+    const grant = await bus.registry.claim(WORLD, "two", 0, 0);
+    assert.deepEqual([grant!.checkpoint!.length, (await bus.registry.leaseOf(WORLD)).holder], [3_000_000, "two"]);
+  });
+
   test("left on a replica, an idle bus is unhealthy, and then moves every connection to the new primary", async () => {
     await using resources = new AsyncDisposableStack();
     const { url, nodes: [old], proxies: [proxy] } = await startProxied(resources, "one server");

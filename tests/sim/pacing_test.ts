@@ -184,7 +184,12 @@ test("a sim that cannot keep up says so, and slows all its worlds alike", async 
     );
   }
   assert.ok(ticks.every(([main, other]) => main === other));
-  assert.deepEqual(harness.log.lines, [{ speed: 0.68, message: "the sim cannot keep up, so its worlds run slow" }]);
+  assert.deepEqual(harness.log.lines, [{
+    speed: 0.68,
+    world: "main",
+    system: "dear",
+    message: "the sim cannot keep up, so its worlds run slow",
+  }]);
 });
 
 test("a level of detail or a budget that makes no sense is named", () => {

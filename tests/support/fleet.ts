@@ -4,6 +4,7 @@ import { connect, type ConnectOptions } from "sightline/client";
 import type { Server } from "sightline/server";
 import type { LocalGateway } from "../../client/network/in_memory_adapter.ts";
 import { Gateway, type GatewayOptions } from "../../gateway/gateway.ts";
+import type { ClientAddress } from "../../proto/bus_entry.ts";
 import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { Sim } from "../../sim/sim.ts";
@@ -29,6 +30,8 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   registryDelayMs = () => 1;
   /** By default a token is its user's id. */
   authenticate: GatewayOptions["authenticate"] = (user) => Promise.resolve(user ? { user, claims: {} } : undefined);
+  /** Of each socket that opens from now on. */
+  address: ClientAddress | undefined;
   #count = 0;
   #upSinceMs = -Infinity;
   readonly #processes: VirtualProcess[] = [];
@@ -46,9 +49,9 @@ export class Fleet<Input extends Fields = Fields> implements Network {
     return fleet;
   }
 
-  async addSim(server = this.server) {
+  async addSim(server = this.server, rollbackFrom?: number) {
     const process = this.#spawn("sim");
-    const sim = await Sim.start(server, this.#contextOf(process), this.#count);
+    const sim = await Sim.start(server, { ...this.#contextOf(process), rollbackFrom }, this.#count);
     return this.#list(this.sims, Object.assign(process, { sim }));
   }
 
@@ -61,7 +64,7 @@ export class Fleet<Input extends Fields = Fields> implements Network {
     const accept: LocalGateway["accept"] = (socket) => {
       let connection: ReturnType<Gateway["accept"]>;
       if (process.state === "dead") socket.close(1006, "no gateway answers");
-      process.run(() => connection = gateway.accept(socket));
+      process.run(() => connection = gateway.accept(socket, this.address));
       let isOpen = true;
       process.onDeath(() => isOpen && socket.close(1006, "the connection was lost"));
       return {
@@ -74,22 +77,32 @@ export class Fleet<Input extends Fields = Fields> implements Network {
 
   /** As SIGTERM. */
   async drain(process: SimProcess | GatewayProcess) {
-    await new Promise((resolve) =>
+    const isClean = await new Promise((resolve) =>
       process.run(() => resolve("sim" in process ? process.sim.stop() : process.gateway.stop()))
     );
     process.kill();
+    return isClean;
   }
 
-  /** Takes the bus from everyone, and returns what gives it back. */
-  outage({ empties = false } = {}) {
+  /** Takes the bus from everyone, and returns what gives it back: empty, or with the records of an old snapshot. */
+  outage({ empties = false, restores = undefined as Fleet["hub"]["registry"]["records"] | undefined } = {}) {
     const ends = this.#processes.map((process) => process.cutOff());
     this.#outages.add(ends);
     return () => {
       this.#outages.delete(ends);
-      if (empties) this.hub.registry.forgetAll();
-      if (empties) this.#upSinceMs = this.clock.now();
+      if (empties || restores) {
+        this.hub.registry.forgetAll();
+        this.#upSinceMs = this.clock.now();
+      }
+      for (const [key, record] of restores ?? []) this.hub.registry.records.set(key, record);
       for (const end of ends) end();
     };
+  }
+
+  /** Empties the registry, and cuts nobody off. */
+  flush() {
+    this.hub.registry.forgetAll();
+    this.#upSinceMs = Math.max(this.#upSinceMs, -1e9);
   }
 
   /** The sims that have a world, whether or not they still may. */

@@ -136,7 +136,7 @@ export async function startHarness<Input extends Fields>(
   const log = new RecordingLog();
   const server = defineServer(game, options);
   const rig = await startRig(server, { bus, clock, log }, { record: record && (() => record) }, gatewayCount);
-  const { sim, gateways } = rig;
+  const { sims: [sim], gateways } = rig;
   const stepper = await startStepper(clock, game.tickRate, () => harness.expectsLog || assert.deepEqual(log.lines, []));
   let dialled = 0;
 

@@ -4,7 +4,18 @@ import type { Registry } from "../../shared/bus/registry.ts";
 import type { Clock } from "../../shared/clock.ts";
 import type { VirtualClock } from "../../testing/virtual_clock.ts";
 
-const REGISTRY_CALLS = ["claim", "renew", "save", "release", "leaseOf", "adverts"] as const;
+const REGISTRY_CALLS = [
+  "claim",
+  "renew",
+  "save",
+  "release",
+  "leaseOf",
+  "setAside",
+  "countStored",
+  "uncountStored",
+  "advertise",
+  "adverts",
+] as const;
 
 /** What lies between all processes. */
 export interface Network {

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { defineGame, request, system, Transform } from "sightline";
 import { defineServer, onRequest } from "sightline/server";
 import { startHarness } from "sightline/testing";
-import { cavesServer, game, Purse, Travel } from "../support/caves.ts";
+import { cavesServer, Charm, game, game as caves, Purse, Travel } from "../support/caves.ts";
 
 test("input takes the chosen latency, and a seed plays the same each time", async () => {
   const play = async (roundTripMs: number) => {
@@ -69,3 +69,22 @@ test("an await that needs time to pass says so, unless the test goes on to let i
   assert.equal((await harness.until(inBackground)).reason, "goodbye");
   assert.equal(warn.mock.callCount(), 1);
 });
+
+for (const sims of [1, 2]) {
+  test(`with ${sims} sims, a crash takes a world back, and an upgrade or a rollback loses nothing`, async () => {
+    const versions: number[] = [];
+    const serverOf = (version: number) => cavesServer({ version, onRestore: () => void versions.push(version) });
+    const harness = await startHarness(caves, serverOf(1), { sims });
+    const ada = await harness.join();
+    const news: string[] = [];
+    ada.client.onResume((how) => news.push(how));
+    await harness.tick(40);
+    const charms = () => [...harness.world().query(Charm)].length;
+    harness.world().spawn(Charm());
+    await harness.crash();
+    assert.deepEqual([charms(), news.splice(0)], [0, ["rewound"]]);
+    harness.world().spawn(Charm());
+    for (const version of [2, 1]) await harness.upgrade(serverOf(version));
+    assert.deepEqual([charms(), news, versions, ada.player.connected], [1, ["resumed", "resumed"], [1, 2, 1], true]);
+  });
+}
