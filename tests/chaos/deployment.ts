@@ -14,8 +14,9 @@ export async function deploy(
   redisUrl: string,
   folder: string[] = [],
   script?: string,
+  settings: Record<string, string> = {},
 ) {
-  const env = { REDIS_URL: redisUrl, ADMIN_PORT: "0", DENO_V8_FLAGS: "--expose-gc" };
+  const env = { REDIS_URL: redisUrl, ADMIN_PORT: "0", DENO_V8_FLAGS: "--expose-gc", ...settings };
   const start = (...args: string[]) =>
     resources.adopt(new Cli(args, env, script), async (cli) => void await cli.stop("SIGKILL"));
   const [sims, gateways] = [["sim", ...folder], ["gateway", "--no-page"]].map((

@@ -1,7 +1,14 @@
+import type { Server } from "sightline/server";
+import { openEntry } from "../../proto/bus_entry.ts";
 import type { Fleet, GatewayProcess, SimProcess } from "../support/fleet.ts";
 
-/** Everything that can go wrong with a fleet. Each fault heals by itself within 6 s. */
-export function faultsOf(fleet: Omit<Fleet, "game" | "dial" | "join">, emptiesRegistry: boolean) {
+/** Everything that can go wrong with a fleet. Each fault heals by itself within 6 s. `mode` is what the registry may do. */
+export function faultsOf(
+  fleet: Omit<Fleet, "game" | "dial" | "join">,
+  mode: "keeps" | "empties" | "goes back",
+  nextServer: () => Server,
+) {
+  let server = fleet.server;
   const { clock, random, sims, gateways } = fleet;
   const later = (action: () => unknown, mostSeconds = 5) => clock.after(random() * mostSeconds * 1000, action);
   const onSome =
@@ -13,7 +20,7 @@ export function faultsOf(fleet: Omit<Fleet, "game" | "dial" | "join">, emptiesRe
   const ending = new Set<unknown>();
   // One that cannot reach the bus as it starts gives up, and is started again.
   const replace = (isSim: boolean): unknown =>
-    later(() => (isSim ? fleet.addSim() : fleet.addGateway()).catch(() => replace(isSim)), 3);
+    later(() => (isSim ? fleet.addSim(server) : fleet.addGateway()).catch(() => replace(isSim)), 3);
   let lastCutMs = -Infinity;
 
   const ofProcesses = {
@@ -38,12 +45,45 @@ export function faultsOf(fleet: Omit<Fleet, "game" | "dial" | "join">, emptiesRe
     faults[`${name} sim`] = onSome(sims, fault);
     faults[`${name} gateway`] = onSome(gateways, fault);
   }
-  if (emptiesRegistry) {
+  faults["a release"] = () => (server = nextServer(), faults["drain sim"]());
+  faults["a sim whose entries lag"] = onSome(sims, (process) => {
+    // Ever more slowly and with no gap, so that they go on arriving after it has been replaced.
+    const startMs = clock.now();
+    const delaysOf = (
+      _stream: string,
+      entry: Uint8Array,
+    ) => [openEntry(entry).writerId === process.id ? 1 + clock.now() - startMs : 1];
+    fleet.delaysOf = delaysOf;
+    ending.add(process);
+    clock.after(2800, () => {
+      if (fleet.delaysOf === delaysOf) fleet.delaysOf = () => [1];
+      ofProcesses.kill(process);
+    });
+  });
+  if (mode === "empties") {
     // Not beside a sim that was cut off: nothing is then left to say which of two sims had a world last.
     faults["an empty restart"] = () => {
       if (clock.now() - lastCutMs < 12_000) return "skipped";
       const end = fleet.outage({ empties: true });
       clock.after(50 + random() * 900, end);
+    };
+    faults["a flush"] = () => {
+      if (clock.now() - lastCutMs < 12_000) return "skipped";
+      fleet.flush();
+    };
+  }
+  if (mode === "goes back") {
+    // Someone must be left to remember the moves, and be heard when asked.
+    ending.add(sims[0]);
+    delete faults["a bad bus"];
+    delete faults["a sim whose entries lag"];
+    const snapshots: (typeof fleet.hub.registry.records)[] = [];
+    for (let ms = 0; ms < 15_000; ms += 5000) {
+      clock.after(ms, () => snapshots.push(structuredClone(fleet.hub.registry.records)));
+    }
+    faults["a restart from a snapshot"] = () => {
+      if (clock.now() - lastCutMs < 12_000 || snapshots.length === 0) return "skipped";
+      clock.after(50 + random() * 900, fleet.outage({ restores: structuredClone(snapshots.at(-1)) }));
     };
   }
   return faults;

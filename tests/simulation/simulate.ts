@@ -5,10 +5,13 @@ import { Fleet } from "../support/fleet.ts";
 import { faultsOf } from "./faults.ts";
 
 const WORLDS = ["main", "cave.a", "cave.b"];
+const NAMES = ["ada", "bo", "cy", "di", "ed", "flo", "gus", "hal"];
+const POISON = Uint8Array.of(1, 2, 3);
 const FAULTY_SECONDS = 15;
 /** The last fault's own length, then the longest backoff, and a takeover. */
 const HEALING_SECONDS = 20;
-const EXPECTED_LOG = /another sim has taken this world over|gave a world up without saving it|cannot keep up/;
+const EXPECTED_LOG =
+  /another sim has taken this world over|gave a world up without saving it|cannot keep up|Redis had lost moves|a later version saved this world/;
 
 type Caves = Fleet<typeof game.input.fields>;
 type Visitor = Awaited<ReturnType<typeof visit>>;
@@ -24,19 +27,24 @@ export async function simulate(seed: number, say = (_line: string) => {}) {
       breaches.push(`two sims ran ${world.name} at ${fleet.clock.now()} ms`);
     } else epochs.set(world.name, host.epoch);
   });
-  const fleet: Caves = new Fleet(game, cavesServer({ systems: [oneAuthority], graceSeconds: 60 }), seed);
+  let version = 0;
+  const nextServer = () => cavesServer({ systems: [oneAuthority], graceSeconds: 60, version: version++ });
+  const fleet: Caves = new Fleet(game, nextServer(), seed);
   const { random, clock } = fleet;
   const pick = <T>(items: readonly T[]) => items[Math.floor(random() * items.length)];
   const tell = (line: string) => say(`${(clock.now() / 1000).toFixed(3)} ${line}`);
   for (let i = pick([1, 2, 3]); i > 0; i--) await fleet.until(fleet.addSim());
   for (let i = pick([1, 2, 3]); i > 0; i--) await fleet.addGateway();
+  const isPoisoned = random() < 0.2 && await poison(fleet, "cave.1");
   const visitors: Visitor[] = [];
-  for (const name of ["ada", "bo", "cy", "di"]) visitors.push(await visit(fleet, name, pick(WORLDS), breaches, tell));
+  for (const name of NAMES.slice(0, pick([2, 4, 8]))) {
+    visitors.push(await visit(fleet, name, pick(WORLDS), breaches, tell));
+  }
   // So that each is in a checkpoint.
   await fleet.wait(1.2);
 
-  const emptiesRegistry = random() < 0.3;
-  const faults = Object.entries(faultsOf(fleet, emptiesRegistry));
+  const mode = pick(["keeps", "keeps", "keeps", "empties", "goes back"] as const);
+  const faults = Object.entries(faultsOf(fleet, mode, nextServer));
   const faultChance = 0.02 + random() * 0.1;
   for (let step = 0; step < FAULTY_SECONDS * 10; step++) {
     if (random() < faultChance) {
@@ -54,12 +62,34 @@ export async function simulate(seed: number, say = (_line: string) => {}) {
     await fleet.wait(0.1);
   }
   for (const { client } of visitors) client.input.set({ move: 0 });
-  await fleet.wait(HEALING_SECONDS);
+  await fleet.wait(HEALING_SECONDS / 2);
+  // The release is finished, since a move into a world on an older sim waits for that.
+  if (version > 1) {
+    await fleet.until(fleet.addSim(nextServer()));
+    for (const process of fleet.sims.slice(0, -1)) void fleet.drain(process);
+  }
+  await fleet.wait(HEALING_SECONDS / 2);
 
   assert.deepEqual([breaches, fleet.log.lines.filter(({ message }) => !EXPECTED_LOG.test(`${message}`))], [[], []]);
-  for (const visitor of visitors) checkVisitor(fleet, visitor, emptiesRegistry);
+  for (const visitor of visitors) checkVisitor(fleet, visitor, mode !== "keeps");
+  if (isPoisoned && mode !== "empties") {
+    const { client } = await fleet.join({ world: "cave.*" });
+    assert.deepEqual([client.world, fleet.hub.registry.records.get("caves:cave.1")!.checkpoint!.bytes], [
+      "cave.2",
+      POISON,
+    ]);
+  }
   await Promise.all(visitors.map(({ client }) => fleet.until(client.close())));
   return visitors.flatMap(({ news }) => news);
+}
+
+/** Stores a checkpoint that will not load. */
+async function poison({ hub: { registry } }: Caves, world: string) {
+  const id = { game: game.name, world };
+  const tenure = { ...id, holder: "gone", epoch: (await registry.claim(id, "gone", 0, 0))!.epoch };
+  await registry.save(tenure, { bytes: POISON, serial: 1, version: 0, persistent: false });
+  await registry.release(tenure, "kept");
+  return true;
 }
 
 async function visit(fleet: Caves, name: string, world: string, breaches: string[], tell: (line: string) => void) {
