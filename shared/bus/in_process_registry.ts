@@ -61,7 +61,7 @@ export class InProcessRegistry implements Registry {
     if (record.holder === tenure.holder && !isBehind) this.#extend(record);
     else if (isBehind || (isValid && tenure.epoch < (record.firstEpoch ?? 0))) {
       this.#grant(tenure, record, tenure.holder, tenure.epoch);
-      record.firstEpoch = undefined;
+      if (isValid) record.firstEpoch = undefined;
     } else return Promise.resolve(undefined);
     return Promise.resolve(record.epoch);
   }

@@ -67,7 +67,7 @@ const SCRIPTS = {
     if holder == ARGV[1] and epoch >= own then extend()
     elseif epoch < own or (ARGV[3] == "true" and own < (tonumber(redis.call("HGET", KEYS[1], "first")) or 0)) then
       grant()
-      redis.call("HDEL", KEYS[1], "first")
+      if ARGV[3] == "true" then redis.call("HDEL", KEYS[1], "first") end
     else return false end
     return epoch`,
   save: `${WORLD}

@@ -1,5 +1,7 @@
 /** How long a lease lasts from when it was last asked for. A dead sim's worlds wait this long for another. */
 export const LEASE_MS = 2000;
+/** Time enough for each holder of a lease to have renewed it. */
+export const ONE_RENEWAL_MS = 700;
 /** Less than a lease, so that a dead sim is no longer chosen by the time that its worlds are free. */
 export const ADVERT_MS = 1500;
 /** How long the checkpoint of a world that is not persistent waits for a sim. */
@@ -80,7 +82,7 @@ export interface Registry {
   /**
    * Resolves to the epoch that is now held, or to `undefined` if another has had the world since. If the registry has
    * forgotten the lease, or gone back to an earlier one, it is taken again with a new epoch. One that `isValid` by its
-   * holder's clock is even taken from a sim that found the registry empty and started the world afresh.
+   * holder's clock is even taken from a sim that found the registry empty, and had no valid lease itself.
    */
   renew(tenure: Tenure, isValid?: boolean): Promise<number | undefined>;
   /** Resolves to whether it was written, which it is only under the current lease. */

@@ -1,11 +1,9 @@
-import { type Advert, LEASE_MS } from "../../shared/bus/registry.ts";
+import { type Advert, LEASE_MS, ONE_RENEWAL_MS } from "../../shared/bus/registry.ts";
 import { delay } from "../../shared/clock.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { HostedWorld } from "../hosted_world.ts";
 import type { HostingContext, Tenancy } from "./tenancy.ts";
 import type { WorldRule } from "./world_rules.ts";
-
-const INTRODUCTION_MS = 700;
 
 /** Tells the registry what one sim hosts and would host, and learns from the answer what the others do. */
 export class Advertiser {
@@ -50,7 +48,7 @@ export class Advertiser {
   async introduce(): Promise<void> {
     const { bus, clock } = this.#context;
     // A bus that has always worked is this process's own.
-    if (bus.steadyMs < Infinity) await this.advertise().then(() => delay(clock, INTRODUCTION_MS));
+    if (bus.steadyMs < Infinity) await this.advertise().then(() => delay(clock, ONE_RENEWAL_MS));
     this.#isIntroduced = true;
   }
 

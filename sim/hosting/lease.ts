@@ -1,4 +1,4 @@
-import { LEASE_MS, type Tenure } from "../../shared/bus/registry.ts";
+import { LEASE_MS, ONE_RENEWAL_MS, type Tenure } from "../../shared/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 
 /** A sim's hold on one world. It counts from when it asked, so it runs out here before it does in the registry. */
@@ -12,6 +12,8 @@ export class Lease {
   #lastTryMs: number;
   /** Whether this process has been frozen for so long that another sim may have had the world. */
   #hasSlept = false;
+  /** No renewal before this makes it valid. */
+  #doubtedUntilMs = -Infinity;
 
   constructor(context: ServiceContext, tenure: Tenure, askedAtMs: number) {
     this.#context = context;
@@ -33,9 +35,12 @@ export class Lease {
     // If the registry has just been emptied, that other sim must get to claim first.
     if (this.#hasSlept && bus.steadyMs < LEASE_MS) return Promise.resolve();
     return this.#renewal ??= bus.registry.renew(this.tenure, this.isValid).then((epoch) => {
+      if (epoch === undefined) return void (this.isLost = true);
+      // The registry had forgotten the world, so a sim that took it over meanwhile may yet take it back.
+      if (this.#hasSlept && epoch !== this.tenure.epoch) this.#doubtedUntilMs = clock.now() + ONE_RENEWAL_MS;
       this.#hasSlept = false;
-      if (epoch === undefined) this.isLost = true;
-      else [this.tenure, this.#validUntilMs] = [{ ...this.tenure, epoch }, askedAtMs + LEASE_MS];
+      this.tenure = { ...this.tenure, epoch };
+      if (askedAtMs >= this.#doubtedUntilMs) this.#validUntilMs = askedAtMs + LEASE_MS;
     }, () => {}).finally(() => this.#renewal = undefined);
   }
 }

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { openEntry } from "../../proto/bus_entry.ts";
+import { GatewayEntryWriter, openEntry } from "../../proto/bus_entry.ts";
+import { CloseCode } from "../../proto/close_code.ts";
+import { gatewayStream } from "../../shared/bus/bus.ts";
 import { cavesServer, game } from "../support/caves.ts";
 import { Fleet } from "../support/fleet.ts";
 
@@ -38,4 +40,17 @@ test("a welcome from an epoch that is over is not passed on", async () => {
   fleet.delaysOf = () => [1];
   await fleet.until(connecting);
   assert.ok(wire.carried('"welcome"'));
+});
+
+test("no sim but a client's own may speak to it", async () => {
+  const fleet = await Fleet.start(game, cavesServer(), 1, 1);
+  const { client } = await fleet.join();
+  const closeAs = async (simId: string, sequence: number) => {
+    const writer = new GatewayEntryWriter(simId);
+    writer.close(1, CloseCode.Kicked, "out");
+    fleet.hub.publish(gatewayStream(fleet.gateways[0].id), writer.finish(sequence));
+    await fleet.wait(0.1);
+    return client.status;
+  };
+  assert.deepEqual([await closeAs("another", 1), await closeAs(fleet.sims[0].id, 1e6)], ["connected", "closed"]);
 });

@@ -135,6 +135,11 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     assert.equal(await registry.renew(one, true), undefined);
   },
 
+  async "and from one who found it empty with a lease that had run out"({ registry }) {
+    const epoch = (await registry.renew({ ...WORLD, holder: "replaced", epoch: 1000 }, false))!;
+    assert.ok((await registry.renew({ ...WORLD, holder: "one", epoch: epoch - 10 }, true))! > epoch);
+  },
+
   async "a large checkpoint comes back whole"({ registry }) {
     const tenure = { ...WORLD, holder: "one", epoch: (await registry.claim(WORLD, "one", 0, 0))!.epoch };
     const bytes = Uint8Array.from({ length: 300_000 }, (_, i) => i % 251);

@@ -104,6 +104,33 @@ test("if the holder is held up meanwhile, it gets its world back while its lease
   assert.ok(fleet.hostOf().world.query(Charm).first());
 });
 
+test("a sim that was replaced, and wakes just after a flush, does not run its world again", async () => {
+  const fleet = await Fleet.start(game, cavesServer());
+  const [old] = fleet.holdersOf("main"), { world } = fleet.hostOf(), { tick } = world;
+  old.freeze();
+  await fleet.wait(4);
+  fleet.flush();
+  old.wake();
+  await fleet.wait(2);
+  assert.deepEqual([world.tick, fleet.holdersOf("main").length, fleet.holdersOf("main").includes(old)], [
+    tick,
+    1,
+    false,
+  ]);
+});
+
+test("after an outage that lost a lease and no advert, its holder gets time to come back", async () => {
+  let starts = 0;
+  const fleet = await Fleet.start(game, cavesServer({ onStart: () => void starts++ }));
+  const [end, endHolders] = [fleet.outage(), fleet.holdersOf("main")[0].cutOff()];
+  fleet.hub.registry.records.clear();
+  end();
+  await fleet.wait(1.9);
+  endHolders();
+  await fleet.wait(2);
+  assert.equal(starts, 1);
+});
+
 test("a player who moved into a world that has ended since is not brought back by an outage", async () => {
   const fleet = await Fleet.start(game, cavesServer());
   const { client } = await fleet.join({ name: "ada" });
@@ -167,7 +194,8 @@ for (const ending of ["its players leave", "its time is up"]) {
     await fleet.until(fleet.addSim());
     // Its adverts still show room.
     const [old] = fleet.sims, { advertise } = old.registry;
-    old.registry.advertise = (game, advert) => advertise(game, { ...advert, worlds: [["cave.1", 9]] });
+    old.registry.advertise = (game, advert) =>
+      advertise(game, { ...advert, load: 99, offers: [["cave.*", 9]], worlds: [["cave.1", 9]] });
     const drained = fleet.drain(old);
 
     assert.equal((await fleet.join({ world: "cave.*" })).client.world, "cave.2");
