@@ -4,6 +4,7 @@ ARG GAME=examples/arena
 FROM denoland/deno:2.9.6 AS service
 WORKDIR /app
 COPY deno.json deno.lock package.json ./
+COPY base base
 COPY proto proto
 COPY shared shared
 COPY sim sim

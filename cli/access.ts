@@ -1,5 +1,5 @@
 import type { AuthOptions } from "../gateway/auth.ts";
-import { type DoorPolicy, isLoopback } from "../gateway/door.ts";
+import { type ConnectionPolicy, isLoopback } from "../gateway/connection_filter.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 import type { Settings } from "./settings.ts";
 import { sharedKeysProvider } from "./shared_keys.ts";
@@ -7,7 +7,7 @@ import { sharedKeysProvider } from "./shared_keys.ts";
 export const DEFAULT_HOST = "127.0.0.1";
 
 /** Who may play through a gateway. Throws a `SetupError` if the settings leave that open by accident, or disagree. */
-export function accessFrom(settings: Settings): AuthOptions & DoorPolicy {
+export function accessFrom(settings: Settings): AuthOptions & ConnectionPolicy {
   const { HOST = DEFAULT_HOST, JWT_SECRET: secret, JWKS_URL: jwksUrl, JWT_ISSUER: issuer, JWT_AUDIENCE: audience } =
     settings;
   const checksTokens = secret !== undefined || jwksUrl !== undefined;

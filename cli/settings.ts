@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { type AddressRange, DEFAULT_MAX_PER_ADDRESS, parseAddressRange } from "../gateway/door.ts";
+import { type AddressRange, DEFAULT_MAX_PER_ADDRESS, parseAddressRange } from "../gateway/connection_filter.ts";
 import { DEFAULT_MAX_CONNECTIONS } from "../gateway/gateway.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 

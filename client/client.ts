@@ -1,24 +1,17 @@
-import type { Field, Fields, ValuesOf } from "../proto/fields/field.ts";
+import type { Unsubscribe } from "../base/listeners.ts";
+import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
 import type { ReadonlyValues, ReadonlyWorld } from "../shared/ecs/world.ts";
 import type { Answer, MessageType, Payload, RequestOptions, RequestType } from "../shared/messages/message.ts";
+import type { EntityLeaveReason } from "./confirmed/mirror.ts";
+import type { SyncStrategyManager } from "./confirmed/strategy_manager.ts";
+import type { ListFieldName, ListItem } from "./input/input_adapter.ts";
 import type { InputManager } from "./input/input_manager.ts";
+import type { Closure } from "./network/connection.ts";
 import type { NetworkManager } from "./network/network_manager.ts";
-import type { SyncStrategyManager } from "./sync/strategy_manager.ts";
+import type { PredictionError } from "./prediction/prediction.ts";
 import type { Interpolatable } from "./view/blenders.ts";
-
-/** Removes a callback. */
-export type Unsubscribe = () => void;
-
-/** Why an entity is no longer in the view: it was despawned in plain sight, or it is merely out of sight. */
-export type EntityLeaveReason = "died" | "left";
-
-/** How a connection ended. `code` is one of `CloseCode`. */
-export interface Closure {
-  readonly code: number;
-  readonly reason: string;
-}
 
 /**
  * How a client came back. It `resumed` just where it was. Or its world was `rewound` to a checkpoint; or the player was
@@ -26,19 +19,6 @@ export interface Closure {
  * left the view and entered anew. Messages and requests that were on their way are lost if it was rewound or rejoined.
  */
 export type Resumption = "resumed" | "rewound" | "moved" | "rejoined";
-
-/** A tick on which the sim disagreed with the prediction of an entity. */
-export interface PredictionError {
-  readonly entity: Entity;
-  readonly tick: number;
-  /**
-   * How far off each part was, by names such as `Transform.position.x`. A component that only one side had is named by
-   * itself, and `alive` says the same of the entity.
-   */
-  readonly errors: Readonly<Record<string, number>>;
-  /** Whether an input had missed its frame, which is reason enough. */
-  readonly lateInput: boolean;
-}
 
 /** Counts since the client connected. */
 export interface ClientStats {
@@ -60,13 +40,6 @@ export interface ClientStats {
   /** Replays, for that or any other reason. */
   readonly rollbacks: number;
 }
-
-/** The names of those fields that hold a list. */
-export type ListFieldName<F extends Fields> =
-  & { [Name in keyof F]: F[Name]["default"] extends readonly unknown[] ? Name : never }[keyof F]
-  & string;
-
-export type ListItem<List extends Field> = List["default"] extends readonly (infer Item)[] ? Item : never;
 
 /** A connection to a world. */
 export interface Client<Input extends Fields = Fields> {

@@ -1,16 +1,17 @@
+import { describeValue } from "../base/values.ts";
 import { encodeUtf8 } from "../proto/bit_stream.ts";
 import { DEFAULT_WORLD, MAX_PLAYER_NAME_BYTES } from "../proto/control.ts";
 import type { Fields } from "../proto/fields/field.ts";
-import { describeValue } from "../proto/fields/values.ts";
 import { isPlainName, isWorldPattern, NAME_RULE } from "../proto/world_name.ts";
 import { type Clock, systemClock, systemRandom } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
-import type { Client, Closure } from "./client.ts";
-import { createClient } from "./client_facade.ts";
-import { Connection, type ConnectionSettings } from "./connection.ts";
+import type { Client } from "./client.ts";
+import { type ClientSettings, createClient } from "./create_client.ts";
+import type { Closure } from "./network/connection.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
 import { WebSocketAdapter } from "./network/web_socket_adapter.ts";
+import { toRadiusRequest } from "./session.ts";
 
 /** What `connect` takes. */
 export interface ConnectOptions {
@@ -70,9 +71,9 @@ export async function connect<Input extends Fields>(
 export function connectWith<Input extends Fields>(
   adapter: NetworkAdapter,
   game: Game<Input>,
-  settings: ConnectionSettings,
+  settings: ClientSettings,
 ): Promise<Client<Input>> {
-  const client = createClient<Input>(new Connection(game, adapter, settings));
+  const client = createClient(game, adapter, settings);
   return new Promise((resolve, reject) => {
     const unsubscribe = client.onTick(() => {
       unsubscribe();
@@ -82,7 +83,7 @@ export function connectWith<Input extends Fields>(
   });
 }
 
-export function settingsFrom(options: ConnectOptions): ConnectionSettings {
+export function settingsFrom(options: ConnectOptions): ClientSettings {
   const {
     auth,
     random = systemRandom,
@@ -104,7 +105,8 @@ export function settingsFrom(options: ConnectOptions): ConnectionSettings {
     throw new TypeError(`A player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
   return {
-    ...{ world, name, viewRadius, prediction, interpolation, clock, random, auth, resume, strategy: options.strategy },
+    ...{ world, name, prediction, interpolation, clock, random, auth, resume, strategy: options.strategy },
+    viewRadius: viewRadius === undefined ? 0 : toRadiusRequest(viewRadius),
     kind: isWorldPattern(options.world) ? options.world : undefined,
     reconnectSeconds: within("reconnectSeconds", reconnectSeconds, 0, Infinity),
     correctionMs: within("correctionMs", correctionMs, 0, 1000),

@@ -1,18 +1,18 @@
 import { type Envelope, mapEnvelope, type MessageCodecs } from "../proto/envelope.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
-import { type AnyGame, schemaOf } from "../shared/game.ts";
+import { type AnyGame, schemaOf, smoothersOf } from "../shared/game.ts";
 import { ChangeRecorder } from "../shared/history/store_changes.ts";
 import { MAX_LEAD_SECONDS } from "../shared/input/input_buffer.ts";
 import type { Receiver } from "./confirmed/receiver.ts";
+import type { Happenings, Simulation } from "./confirmed/simulation.ts";
 import type { TickRecord } from "./confirmed/tick_record.ts";
 import { type EntityNames, FrameStamper } from "./input/input_manager.ts";
-import { Predictor } from "./prediction/predictor.ts";
-import type { Happenings, Simulation } from "./sync/simulation.ts";
+import { Prediction } from "./prediction/prediction.ts";
 import { InterpolationClock } from "./time/interpolation_clock.ts";
 import { PredictedClock } from "./time/predicted_clock.ts";
 import { Glider } from "./view/glider.ts";
-import { Timeline } from "./view/timeline.ts";
+import { InterpolationBuffer } from "./view/interpolation_buffer.ts";
 
 /** If the game has not called `update` for this long, as in a bot or a hidden tab, the view moves by itself. */
 const UNATTENDED_MS = 250;
@@ -44,9 +44,9 @@ export interface LoopHost {
  * that. The view draws what is predicted at that time, and all else a little behind the confirmed.
  */
 export class GameLoop {
-  readonly timeline: Timeline;
+  readonly buffer: InterpolationBuffer;
   readonly input: FrameStamper;
-  readonly predictor: Predictor;
+  readonly prediction: Prediction;
   predictedClock: PredictedClock;
   viewClock: InterpolationClock;
   interpolation: boolean;
@@ -56,9 +56,9 @@ export class GameLoop {
   readonly names: EntityNames = {
     // The view still draws what the mirror has lost.
     toId: (entity) =>
-      this.#receiver.mirror.world.storage.toNetworkId(entity) ?? this.predictor.spawns.idOf(entity) as Entity ??
-        this.timeline.view.world.storage.toNetworkId(entity),
-    fromId: (id) => this.#receiver.mirror.fromNetworkId(id) ?? this.predictor.spawns.withId(id) ?? null,
+      this.#receiver.mirror.world.storage.toNetworkId(entity) ?? this.prediction.spawns.idOf(entity) as Entity ??
+        this.buffer.view.world.storage.toNetworkId(entity),
+    fromId: (id) => this.#receiver.mirror.fromNetworkId(id) ?? this.prediction.spawns.withId(id) ?? null,
   };
   readonly #messageCodecs: readonly MessageCodecs[];
   readonly #receiver: Receiver;
@@ -87,11 +87,11 @@ export class GameLoop {
     this.#tickRate = game.tickRate;
     this.#extrapolationTicks = settings.maxExtrapolationMs / periodMs;
     this.#recorders = mirror.stores.map((store) => new ChangeRecorder(store));
-    this.#glider = new Glider(mirror, schemaOf(game).components.map(({ smoother }) => smoother));
+    this.#glider = new Glider(mirror, smoothersOf(game));
     this.interpolation = settings.interpolation;
     this.predictedClock = new PredictedClock(periodMs);
     this.viewClock = new InterpolationClock(periodMs);
-    this.timeline = new Timeline(
+    this.buffer = new InterpolationBuffer(
       game,
       settings.world,
       ({ changes }) => this.#recorders.forEach((one, i) => one.recycle(changes[i])),
@@ -100,24 +100,24 @@ export class GameLoop {
       game,
       this.names,
       settings.inputHistoryFrames,
-      () => this.timeline.drawnTime,
+      () => this.buffer.drawnTime,
     );
-    this.predictor = new Predictor(
+    this.prediction = new Prediction(
       game,
       mirror,
       this.input,
-      this.timeline,
+      this.buffer,
       settings.prediction,
       settings.correctionMs / periodMs,
     );
-    mirror.handles.holders.push((entity) => this.timeline.holds(entity) || this.timeline.view.world.isAlive(entity));
+    mirror.handles.holders.push((entity) => this.buffer.holds(entity) || this.buffer.view.world.isAlive(entity));
   }
 
   /** The player's own entity, as far as the view has got. */
   get own(): Entity | undefined {
-    const { view, own } = this.timeline;
+    const { view, own } = this.buffer;
     const latest = this.#receiver.mirror.ownEntity;
-    if (latest !== undefined && this.predictor.world.tracked.has(latest) && view.world.isAlive(latest)) return latest;
+    if (latest !== undefined && this.prediction.world.tracked.has(latest) && view.world.isAlive(latest)) return latest;
     return own !== undefined && view.world.isAlive(own) ? own : undefined;
   }
 
@@ -131,8 +131,8 @@ export class GameLoop {
    * leaves it. `appliedFrame` is that of the last input to have counted, if that is known.
    */
   restart(goesOn: boolean, appliedFrame: number | undefined): void {
-    const { predictor, interpolation } = this;
-    const { enabled } = predictor.choice;
+    const { prediction, interpolation } = this;
+    const { enabled } = prediction.choice;
     const wasRunning = this.#state === "running";
     const pauseMs = this.#clock.now() - this.#lastTickMs;
     this.#timer?.cancel();
@@ -140,7 +140,7 @@ export class GameLoop {
     this.#state = "waiting";
     if (!goesOn) this.#latestTick = 0;
     if (wasRunning || !goesOn) this.#showAll(!goesOn);
-    [this.interpolation, predictor.choice.enabled] = [interpolation, enabled];
+    [this.interpolation, prediction.choice.enabled] = [interpolation, enabled];
     this.input.restart(appliedFrame, goesOn, pauseMs <= MAX_CARRIED_MS);
     this.predictedClock = new PredictedClock(1000 / this.#tickRate);
     this.viewClock = new InterpolationClock(1000 / this.#tickRate);
@@ -163,12 +163,12 @@ export class GameLoop {
 
     const record = simulation ? undefined : this.#recordTick({
       snapped: snapped.flatMap((networkId) => mirror.entities.get(networkId) ?? []),
-      oneShots: this.timeline.view.oneShotsIn(mirror.stores, this.#receiver.isBlank ? [] : mirror.entities.values()),
+      oneShots: this.buffer.view.oneShotsIn(mirror.stores, this.#receiver.isBlank ? [] : mirror.entities.values()),
     });
     this.#exclusively(() => {
       if (tick > input.frame) this.#catchUpWith(tick, nowMs);
       const late = input.sent.confirm(tick, appliedFrame, afterGap);
-      if (record) this.predictor.confirm(record, late);
+      if (record) this.prediction.confirm(record, late);
     });
     this.#keepUp();
   }
@@ -176,8 +176,8 @@ export class GameLoop {
   /** Takes a despawnAll that the mirror has just applied. */
   confirmRemovals(): void {
     if (this.#state === "stopped") return;
-    this.predictor.invalidate();
-    this.predictor.confirm(
+    this.prediction.invalidate();
+    this.prediction.confirm(
       this.#record({ isTick: false, snapped: [], oneShots: [] }),
       false,
     );
@@ -201,19 +201,19 @@ export class GameLoop {
 
   /** Shows all that has arrived, so that no message is lost, and nothing that was only predicted. */
   #showAll(thenEmpties: boolean): void {
-    const { predictor, timeline } = this;
+    const { prediction, buffer } = this;
     const { mirror } = this.#receiver;
-    this.interpolation = predictor.choice.enabled = false;
+    this.interpolation = prediction.choice.enabled = false;
     this.#busy = true;
     const show = (): void => {
-      predictor.invalidate();
-      predictor.confirm(this.#record({ isTick: false, snapped: [], oneShots: [] }), false);
-      predictor.settle(0, true);
-      predictor.presenter.present();
+      prediction.invalidate();
+      prediction.confirm(this.#record({ isTick: false, snapped: [], oneShots: [] }), false);
+      prediction.settle(0, true);
+      prediction.presenter.present();
       this.#stepTo(Infinity);
-      // What it had kept from the timeline is let go only once that has caught up.
-      predictor.presenter.release();
-      timeline.blend(timeline.past.tick);
+      // What it had kept from the buffer is let go only once that has caught up.
+      prediction.presenter.release();
+      buffer.blend(buffer.past.tick);
     };
     mirror.beginChange(mirror.world.tick);
     show();
@@ -250,19 +250,19 @@ export class GameLoop {
         (entity) => !this.interpolation || this.#receiver.afterSwitch || rest.snapped.includes(entity),
       ),
     };
-    this.timeline.add(record);
+    this.buffer.add(record);
     return record;
   }
 
   /** For a tick that the sim reached first. It is predicted after all, so that it is checked like any other. */
   #catchUpWith(tick: number, nowMs: number): void {
-    const { input, predictor } = this;
+    const { input, prediction } = this;
     this.predictedClock.skipTo(nowMs, tick);
     if (tick - input.frame > this.#maxLead) {
       input.frame = tick;
-      predictor.invalidate();
+      prediction.invalidate();
     }
-    while (input.frame < tick) predictor.advance(input.stamp(true));
+    while (input.frame < tick) prediction.advance(input.stamp(true));
   }
 
   get #maxLead(): number {
@@ -274,19 +274,19 @@ export class GameLoop {
     const unattended = this.#clock.now() - this.#lastUpdateMs > UNATTENDED_MS;
     this.#exclusively(() => {
       this.#stampFrames();
-      if (unattended || this.timeline.length > MAX_VIEW_LAG_SECONDS * this.#tickRate) this.#draw();
+      if (unattended || this.buffer.length > MAX_VIEW_LAG_SECONDS * this.#tickRate) this.#draw();
     });
   }
 
   #stampFrames(): void {
-    const { input, predictor, predictedClock } = this;
+    const { input, prediction, predictedClock } = this;
     const time = predictedClock.read(this.#clock.now());
     const farthest = this.#receiver.tick + this.#maxLead;
     const due = Math.min(Math.floor(time) + 1, farthest);
     if (input.frame < due) {
-      predictor.settle(time);
+      prediction.settle(time);
       input.pollAdapters();
-      while (input.frame < due) predictor.advance(input.stamp(input.frame + 1 < due));
+      while (input.frame < due) prediction.advance(input.stamp(input.frame + 1 < due));
       if (input.lastIsNews) this.#host.sendInput();
     }
     if (input.frame < farthest) this.#wakeAt(predictedClock.timeOf(input.frame));
@@ -296,7 +296,7 @@ export class GameLoop {
   #simulate(simulation: Simulation): void {
     const happenings = simulation.advance(this.input);
     if (happenings === undefined) return;
-    this.predictor.confirm(this.#recordTick(happenings), false);
+    this.prediction.confirm(this.#recordTick(happenings), false);
   }
 
   #recordTick(happenings: Happenings): TickRecord {
@@ -310,7 +310,7 @@ export class GameLoop {
 
   /** Each strategy has the view at its own distance from the sim, so its clock starts again. */
   #switchTimes(): void {
-    this.predictor.invalidate();
+    this.prediction.invalidate();
     this.#exclusively(() => this.#stepTo(Infinity));
     this.viewClock = new InterpolationClock(1000 / this.#tickRate);
   }
@@ -327,24 +327,24 @@ export class GameLoop {
   }
 
   #draw(): void {
-    const { timeline, predictor } = this;
+    const { buffer, prediction } = this;
     const nowMs = this.#clock.now();
     const { tick } = this.#receiver.mirror.world;
     const predictedTime = this.predictedClock.read(nowMs);
     const least = this.interpolation ? tick - MAX_VIEW_LAG_SECONDS * this.#tickRate : tick;
     const time = this.viewClock.read(nowMs, least, this.interpolation ? tick + this.#extrapolationTicks : tick);
 
-    predictor.settle(predictedTime);
-    predictor.presenter.present();
+    prediction.settle(predictedTime);
+    prediction.presenter.present();
     this.#stepTo(time);
-    if (this.interpolation) timeline.blend(this.viewTime = time);
+    if (this.interpolation) buffer.blend(this.viewTime = time);
     this.input.pollAdapters();
-    predictor.anticipate();
-    predictor.presenter.draw(predictedTime);
+    prediction.anticipate();
+    prediction.presenter.draw(predictedTime);
   }
 
   #stepTo(time: number): void {
-    for (let record; (record = this.timeline.step(time));) {
+    for (let record; (record = this.buffer.step(time));) {
       this.viewTime = record.tick;
       this.#host.reached(record);
     }

@@ -1,3 +1,4 @@
+import { checkCallback, Listeners, throwLater, type Unsubscribe } from "../base/listeners.ts";
 import { type Batch, FROM_CLIENT, newIn } from "../proto/batch.ts";
 import { encodeBatchMessage } from "../proto/client_message.ts";
 import type { Welcome } from "../proto/control.ts";
@@ -17,8 +18,6 @@ import { EnvelopeWriter, indexOfMessage } from "../shared/messages/envelope_writ
 import type { MessageType, RequestType } from "../shared/messages/message.ts";
 import { Outbox } from "../shared/messages/outbox.ts";
 import { Requests } from "../shared/messages/requests.ts";
-import type { Unsubscribe } from "./client.ts";
-import { checkCallback, Listeners, throwLater } from "./listeners.ts";
 
 /** The gateway pays for each WebSocket message, so a game's are sent in batches, at most this often. */
 const BATCH_INTERVAL_MS = 16;

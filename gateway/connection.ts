@@ -1,4 +1,4 @@
-import { concatenate } from "../proto/arrays.ts";
+import { concatenate } from "../base/arrays.ts";
 import { decodeUtf8, truncateUtf8 } from "../proto/bit_stream.ts";
 import type { ClientAddress, Identity } from "../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
@@ -7,8 +7,8 @@ import { decodeClientControl, encodeControl, type Hello, WrongProtocolError } fr
 import { MalformedError } from "../proto/malformed.ts";
 import { unpack } from "../proto/msgpack.ts";
 import { MAX_PART_BYTES, ServerKind } from "../proto/packet.ts";
-import { type Placed, Placement } from "./placement.ts";
 import type { Router } from "./router.ts";
+import { Upstream, type UpstreamListener } from "./upstream.ts";
 
 const HELLO_LIMIT_MS = 5000;
 /** A client speaks ten times a second. */
@@ -43,12 +43,12 @@ export interface ConnectionHost {
 }
 
 /** One client's socket: its handshake, its limits and its heartbeats. */
-export class Connection implements Placed {
+export class Connection implements UpstreamListener {
   readonly #host: ConnectionHost;
   readonly #address: ClientAddress | undefined;
   #socket: ClientSocket | undefined;
   #hello: Hello | undefined;
-  #placement: Placement | undefined;
+  #upstream: Upstream | undefined;
   #welcomeCount = 0;
   /** The first needs no answer. */
   #readyCount = 1;
@@ -101,7 +101,7 @@ export class Connection implements Placed {
 
   send(bytes: Uint8Array): void {
     // Packets can overtake a welcome that the bus lost, and mean nothing without it.
-    if (bytes[0] !== ServerKind.Control && this.#placement?.isJoining) return;
+    if (bytes[0] !== ServerKind.Control && this.#upstream?.isJoining) return;
     this.#idleMs = 0;
     this.#host.stats.sentBytes += bytes.length;
     if (bytes.length <= MAX_PART_BYTES || !this.#hello?.revision) return this.#socket?.send(bytes, bytes.length);
@@ -120,7 +120,7 @@ export class Connection implements Placed {
   wait(elapsedMs: number, busWorks: boolean): void {
     this.#messageBudget = Math.min(MAX_MESSAGE_BURST, this.#messageBudget + MAX_MESSAGES_PER_SECOND * elapsedMs / 1000);
     this.#silentMs += elapsedMs;
-    if (this.#placement === undefined) {
+    if (this.#upstream === undefined) {
       if (this.#silentMs <= HELLO_LIMIT_MS) return;
       if (this.#hello) this.refuse(CloseCode.Unavailable, "the gateway could not check the token in time");
       else this.refuse(CloseCode.TimedOut, `no hello within ${HELLO_LIMIT_MS / 1000} s`);
@@ -131,7 +131,7 @@ export class Connection implements Placed {
       this.refuse(CloseCode.TimedOut, `nothing came from the client for ${SILENCE_LIMIT_MS / 1000} s`);
     }
     // Without the bus, no sim can answer, and none is to blame. A socket that has closed has nothing to wait for.
-    if (busWorks || this.#socket === undefined) this.#placement.wait(elapsedMs);
+    if (busWorks || this.#socket === undefined) this.#upstream.wait(elapsedMs);
   }
 
   #control(bytes: Uint8Array): void {
@@ -168,7 +168,7 @@ export class Connection implements Placed {
       generation,
       address: this.#address,
     };
-    this.#placement = new Placement(host.router, this, game, request, kind);
+    this.#upstream = new Upstream(host.router, this, game, request, kind);
   }
 
   #input(bytes: Uint8Array): void {
@@ -176,11 +176,11 @@ export class Connection implements Placed {
     if (bytes[0] === ClientKind.Plain) unpack(bytes.subarray(1));
     else (bytes[0] === ClientKind.Batch ? decodeBatchMessage : decodeInputMessage)(bytes);
     if (this.#welcomeCount === 0) throw new MalformedError("input came before the welcome");
-    if (this.#readyCount >= this.#welcomeCount || bytes[0] === ClientKind.Plain) this.#placement!.input(bytes);
+    if (this.#readyCount >= this.#welcomeCount || bytes[0] === ClientKind.Plain) this.#upstream!.input(bytes);
   }
 
   #leave(forGood: boolean): void {
-    if (this.#placement) this.#placement.leave(forGood ? "despawnAll" : "clear");
+    if (this.#upstream) this.#upstream.leave(forGood ? "despawnAll" : "clear");
     else this.end(CloseCode.Goodbye, "goodbye");
   }
 

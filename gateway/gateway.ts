@@ -1,13 +1,12 @@
 import { type ClientAddress, type Entry, readGatewayRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import { gatewayStream } from "../shared/bus/bus.ts";
-import { Endpoint } from "../shared/bus/endpoint.ts";
 import { type Cancel, every } from "../shared/clock.ts";
+import { gatewayStream } from "../shared/service/bus/bus.ts";
+import { Endpoint } from "../shared/service/bus/endpoint.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import type { Metrics } from "../shared/service/metrics.ts";
 import { type ClientSocket, Connection, type ConnectionHost } from "./connection.ts";
-import type { Placement } from "./placement.ts";
-import { Router } from "./router.ts";
+import { Router, type SimReceiver } from "./router.ts";
 
 export const DEFAULT_MAX_CONNECTIONS = 10_000;
 /** How often unanswered joins and leaves are repeated, and time limits checked. */
@@ -88,10 +87,10 @@ export class Gateway {
   }
 
   #deliver({ writerId, records }: Entry): void {
-    const { seats } = this.#host.router;
-    const find = (number: number): Placement | undefined => {
-      const placement = seats.get(number);
-      return placement?.belongsTo(writerId) ? placement : undefined;
+    const { receivers } = this.#host.router;
+    const find = (number: number): SimReceiver | undefined => {
+      const receiver = receivers.get(number);
+      return receiver?.belongsTo(writerId) ? receiver : undefined;
     };
     readGatewayRecords(records, {
       accept: (number, epoch, welcome) => find(number)?.accepted(epoch, welcome),

@@ -1,7 +1,7 @@
 import { serveStatic } from "@hono/node-server/serve-static";
 import type { Hono } from "hono";
 import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
-import { Door, type DoorPolicy } from "./door.ts";
+import { ConnectionFilter, type ConnectionPolicy } from "./connection_filter.ts";
 import type { Gateway } from "./gateway.ts";
 import { revalidate, tagOfFile, tagOfText } from "./page_cache.ts";
 import { serveWebSockets } from "./web_sockets.ts";
@@ -18,7 +18,7 @@ export interface Page {
   readonly routes?: Hono;
 }
 
-export interface HttpOptions extends ListenAddress, DoorPolicy {
+export interface HttpOptions extends ListenAddress, ConnectionPolicy {
   readonly page?: Page;
 }
 
@@ -36,7 +36,7 @@ export async function serveGateway(gateway: Gateway, options: HttpOptions): Prom
   }
   const listener = await listen(app, options, "--port or PORT");
   listener.server.maxConnections = gateway.maxConnections + SPARE_CONNECTIONS;
-  serveWebSockets(listener.server, "/ws", gateway, new Door(options));
+  serveWebSockets(listener.server, "/ws", gateway, new ConnectionFilter(options));
   return listener;
 }
 

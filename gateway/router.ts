@@ -1,11 +1,21 @@
+import type { Redirection } from "../proto/bus_entry.ts";
 import { numberedWorld } from "../proto/world_name.ts";
-import type { Bus } from "../shared/bus/bus.ts";
-import type { Endpoint } from "../shared/bus/endpoint.ts";
-import { Locator, offers } from "../shared/bus/locator.ts";
-import type { Advert, WorldId } from "../shared/bus/registry.ts";
-import { SimLinks } from "../shared/bus/sim_links.ts";
+import type { Bus } from "../shared/service/bus/bus.ts";
+import type { Endpoint } from "../shared/service/bus/endpoint.ts";
+import { Locator, offers } from "../shared/service/bus/locator.ts";
+import type { Advert, WorldId } from "../shared/service/bus/registry.ts";
+import { SimLinks } from "../shared/service/bus/sim_links.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
-import type { Placement } from "./placement.ts";
+
+/** Takes what a sim says to one client. */
+export interface SimReceiver {
+  /** Whether `simId` is the sim that it deals with. No other may speak to it. */
+  belongsTo(simId: string): boolean;
+  accepted(epoch: number, welcome: Uint8Array): void;
+  fromSim(bytes: Uint8Array): void;
+  redirected(redirection: Redirection): void;
+  closed(code: number, reason: string): void;
+}
 
 /** What a gateway knows of a world, for as long as it has a client for it. */
 export interface Route extends WorldId {
@@ -13,16 +23,16 @@ export interface Route extends WorldId {
   epoch: number;
   clientCount: number;
   /** Those whose joins are not answered yet. */
-  readonly joining: Set<Placement>;
+  readonly joining: Set<SimReceiver>;
 }
 
-/** What all of a gateway's placements share. */
+/** What all of a gateway's upstreams share. */
 export class Router {
   readonly bus: Bus;
   readonly locator: Locator;
   readonly sims: SimLinks;
-  /** By the number that each goes by on the bus. */
-  readonly seats = new Map<number, Placement>();
+  /** By the number that each attempt to join goes by on the bus. */
+  readonly receivers = new Map<number, SimReceiver>();
   readonly #routes = new Map<string, Route>();
   #lastNumber = 0;
 
@@ -32,13 +42,10 @@ export class Router {
     this.sims = new SimLinks(id, endpoint, clock);
   }
 
-  seat(placement: Placement): number {
-    this.seats.set(++this.#lastNumber, placement);
+  /** Returns the number of a new attempt. */
+  register(receiver: SimReceiver): number {
+    this.receivers.set(++this.#lastNumber, receiver);
     return this.#lastNumber;
-  }
-
-  unseat(number: number): void {
-    this.seats.delete(number);
   }
 
   enterRoute(game: string, world: string): Route {
@@ -48,8 +55,8 @@ export class Router {
     return route;
   }
 
-  leaveRoute(route: Route, placement: Placement): void {
-    route.joining.delete(placement);
+  leaveRoute(route: Route, receiver: SimReceiver): void {
+    route.joining.delete(receiver);
     if (--route.clientCount === 0) this.#routes.delete(`${route.game}:${route.world}`);
   }
 

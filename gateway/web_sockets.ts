@@ -6,7 +6,7 @@ import type { ClientAddress } from "../proto/bus_entry.ts";
 import { MAX_CLIENT_MESSAGE_BYTES } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import type { Connection } from "./connection.ts";
-import type { Door } from "./door.ts";
+import type { ConnectionFilter } from "./connection_filter.ts";
 import type { Gateway } from "./gateway.ts";
 
 // `ws`, because Deno's own server socket can neither cap a message nor drop a client that has stopped reading.
@@ -31,7 +31,7 @@ class ExplainedSocket extends WebSocket {
 }
 
 /** Hands the gateway every WebSocket that is opened at `path`. */
-export function serveWebSockets(server: Server, path: string, gateway: Gateway, door: Door): void {
+export function serveWebSockets(server: Server, path: string, gateway: Gateway, filter: ConnectionFilter): void {
   const options = { maxPayload: MAX_CLIENT_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS, clientTracking: false };
   const sockets = new WebSocketServer({ ...options, noServer: true, path, WebSocket: ExplainedSocket });
   server.on("upgrade", (request, stream, head) => {
@@ -40,7 +40,7 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
     sockets.handleUpgrade(request, stream, head, (socket) => {
       // A browser's script is told nothing of a refused upgrade, so the socket is opened, and then closed with the reason.
       const { origin, host, "x-forwarded-for": forwardedFor } = request.headers;
-      const entry = door.enter({
+      const entry = filter.enter({
         address: request.socket.remoteAddress,
         forwardedFor: forwardedFor?.toString(),
         origin,

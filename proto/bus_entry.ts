@@ -16,7 +16,7 @@ const Tag = {
   Message: 5,
   Packet: 6,
   /** A packet with the same body as the one before it. */
-  TwinPacket: 7,
+  SameBodyPacket: 7,
   Close: 8,
   Redirect: 9,
   // These two pass between sims, with a connection of 0.
@@ -27,7 +27,7 @@ const Tag = {
 const CAUSES = ["unknown", "full", "moved"] as const;
 
 /** What the gateway applies to a viewer whose socket has ended: `despawnAll` after a goodbye, else `clear`. */
-export type Departure = "despawnAll" | "clear";
+export type LeaveAction = "despawnAll" | "clear";
 
 /** Who a gateway has found a client to be. */
 export interface Identity {
@@ -74,9 +74,9 @@ export interface SimRecords {
   join(connection: number, request: JoinRequest): void;
   /** `message` is the client's own, frame number included. */
   input(connection: number, message: Uint8Array): void;
-  leave(connection: number, departure: Departure): void;
+  leave(connection: number, action: LeaveAction): void;
   /** From another sim, about a player who is moving between worlds. */
-  move(letter: Uint8Array): void;
+  move(message: Uint8Array): void;
   /** From another sim: an inspector's question, or its answer. */
   inquiry(text: string): void;
 }
@@ -137,12 +137,12 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
     this.begin(Tag.Input, connection).writeSized(message);
   }
 
-  leave(connection: number, departure: Departure): void {
-    this.begin(Tag.Leave, connection).writeBits(departure === "despawnAll" ? 1 : 0, 8);
+  leave(connection: number, action: LeaveAction): void {
+    this.begin(Tag.Leave, connection).writeBits(action === "despawnAll" ? 1 : 0, 8);
   }
 
-  move(letter: Uint8Array): void {
-    this.begin(Tag.Move, 0).writeSized(letter);
+  move(message: Uint8Array): void {
+    this.begin(Tag.Move, 0).writeSized(message);
   }
 
   inquiry(text: string): void {
@@ -171,10 +171,10 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
   }
 
   packet(connection: number, { header, body, tail, bodyVersion }: EntityUpdates): void {
-    const twin = body === this.#lastBody && bodyVersion === this.#lastBodyVersion;
-    const writer = this.begin(twin ? Tag.TwinPacket : Tag.Packet, connection);
+    const isSameBody = body === this.#lastBody && bodyVersion === this.#lastBodyVersion;
+    const writer = this.begin(isSameBody ? Tag.SameBodyPacket : Tag.Packet, connection);
     copySized(writer, header);
-    if (!twin) copySized(writer, body);
+    if (!isSameBody) copySized(writer, body);
     copySized(writer, tail);
     this.#lastBody = body;
     this.#lastBodyVersion = bodyVersion;
@@ -226,7 +226,7 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & 
   while (reader.remainingBits > 0) {
     const tag = reader.readBits(8);
     const connection = reader.readVarint();
-    if (tag === Tag.Packet || tag === Tag.TwinPacket) {
+    if (tag === Tag.Packet || tag === Tag.SameBodyPacket) {
       const header = reader.readSized();
       if (tag === Tag.Packet) body = reader.readSized();
       if (body === undefined) throw new MalformedError("a packet shares a body that was not sent");

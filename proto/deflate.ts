@@ -1,6 +1,6 @@
 // The platform's CompressionStream is asynchronous, and a tick is not.
 import { Unzlib, zlibSync } from "fflate";
-import { concatenate } from "./arrays.ts";
+import { concatenate } from "../base/arrays.ts";
 import { MalformedError } from "./malformed.ts";
 
 /** Deflate expands by about 1,000 at most, so feeding it this much at a time overshoots a cap by about 1 MB. */

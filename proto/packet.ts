@@ -5,7 +5,7 @@ import { MalformedError } from "./malformed.ts";
 // A packet is what a viewer gets for one tick. Each of its three parts starts on a byte:
 //
 //   header  private: kind (8 bits), sequence number (16), and in a full sync the tick (varint)
-//   body    shared by viewers with the same view: the block of fields that go to all
+//   body    shared by viewers with the same view: the update of the channel whose fields go to all
 //   tail    private, often empty: items, each after a 4-bit tag
 //
 // With any strategy but the default, it is a kind and a sequence number; then, sized, the tick and the strategy's index
@@ -44,10 +44,10 @@ export const TAIL_TAG_BITS = 4;
 export const TailTag = {
   /** The padding after the last item. */
   End: 0,
-  /** The block of the entities that this viewer owns. */
-  OwnerBlock: 1,
-  /** The block of the fields that go to all but the owner. */
-  OthersBlock: 2,
+  /** The update of the channel for the entities that this viewer owns. */
+  OwnerChannel: 1,
+  /** The update of the channel for the fields that go to all but the owner. */
+  OthersChannel: 2,
   /** 32 bits: the sum of the hashes of all chains that the viewer follows. */
   Checksum: 3,
   /** The NetworkId of the viewer's own entity, or 0. */
@@ -58,10 +58,10 @@ export const TailTag = {
   Messages: 6,
   /** How many of the client's messages the sim has handled. */
   MessagesHandled: 7,
-  /** The blocks of exact values. */
-  ExactBlock: 8,
-  ExactOwnerBlock: 9,
-  ExactOthersBlock: 10,
+  /** The updates of the channels of exact values. */
+  ExactChannel: 8,
+  ExactOwnerChannel: 9,
+  ExactOthersChannel: 10,
   /** An input message came: its frame, and when. */
   InputArrived: 11,
   /** The NetworkId of an entity that jumped on this tick, and is not to be smoothed. */
@@ -75,20 +75,20 @@ export const TailTag = {
 export type Audience = "all" | "owner" | "others";
 
 /** One audience's fields: as they are declared, or `exact`, for the entities that the viewer predicts. */
-export interface BlockKind {
+export interface ChannelKind {
   readonly audience: Audience;
   readonly exact: boolean;
   readonly tag: number;
 }
 
 /** The first is the body. The rest go in the tail, in this order, when they say anything. */
-export const BLOCKS: readonly BlockKind[] = [
+export const CHANNELS: readonly ChannelKind[] = [
   { audience: "all", exact: false, tag: TailTag.End },
-  { audience: "owner", exact: false, tag: TailTag.OwnerBlock },
-  { audience: "others", exact: false, tag: TailTag.OthersBlock },
-  { audience: "all", exact: true, tag: TailTag.ExactBlock },
-  { audience: "owner", exact: true, tag: TailTag.ExactOwnerBlock },
-  { audience: "others", exact: true, tag: TailTag.ExactOthersBlock },
+  { audience: "owner", exact: false, tag: TailTag.OwnerChannel },
+  { audience: "others", exact: false, tag: TailTag.OthersChannel },
+  { audience: "all", exact: true, tag: TailTag.ExactChannel },
+  { audience: "owner", exact: true, tag: TailTag.ExactOwnerChannel },
+  { audience: "others", exact: true, tag: TailTag.ExactOthersChannel },
 ];
 
 export const SEQUENCE_MASK = 0xffff;

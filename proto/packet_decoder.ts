@@ -1,15 +1,15 @@
 import { type Batch, FROM_SIM, readBatch } from "./batch.ts";
 import type { BitReader } from "./bit_stream.ts";
-import { coast, readBlock } from "./chain/block.ts";
 import { ChainDecoder } from "./chain/chain_decoder.ts";
+import { coast, readChannelUpdate } from "./chain/channel_update.ts";
 import { KnownSet, SetChanges } from "./chain/known_set.ts";
 import { MalformedError } from "./malformed.ts";
 import { type Arrival, readArrival, readTailTag, TailTag } from "./packet.ts";
-import type { BlockSchema, ComponentSection, Schema } from "./schema.ts";
+import type { ChannelSchema, ComponentSection, Schema } from "./schema.ts";
 import { type ConfirmedSpawn, readSpawn } from "./spawn_key.ts";
 
 /** The chains that this client follows for one audience. */
-export class Feed {
+export class ChannelDecoder {
   readonly decoder: ChainDecoder;
   readonly known: KnownSet;
   /** From the last packet. */
@@ -22,7 +22,7 @@ export class Feed {
   /** From the last packet: the NetworkIds whose chains it dropped, and whether they died. */
   readonly dropped = new Map<number, boolean>();
 
-  constructor({ sections, tag, exact, audience }: BlockSchema) {
+  constructor({ sections, tag, exact, audience }: ChannelSchema) {
     this.sections = sections;
     this.tag = tag;
     this.exact = exact;
@@ -42,7 +42,13 @@ export class Feed {
   }
 
   read(reader: BitReader): void {
-    readBlock(reader, this.known, this.changes, this.decoder, (networkId, died) => this.dropped.set(networkId, died));
+    readChannelUpdate(
+      reader,
+      this.known,
+      this.changes,
+      this.decoder,
+      (networkId, died) => this.dropped.set(networkId, died),
+    );
   }
 
   /** Visits each section of a chain, with the index of its component. `chain` may be -1. */
@@ -63,8 +69,8 @@ export class Feed {
 
 /** Decodes packets into chains. The mirror is not touched, so a packet that proves wrong leaves no trace in it. */
 export class PacketDecoder {
-  /** In the order of `BLOCKS`. The first says which entities are in view. */
-  readonly feeds: readonly Feed[];
+  /** In the order of `CHANNELS`. The first says which entities are in view. */
+  readonly channels: readonly ChannelDecoder[];
   /** The NetworkId of the player's own entity, or 0. */
   ownId = 0;
   /** From the last packet: whether its checksum matched, if it had one. */
@@ -84,26 +90,26 @@ export class PacketDecoder {
   messagesHandled = 0;
 
   constructor(schema: Schema) {
-    this.feeds = schema.blocks.map((block) => new Feed(block));
+    this.channels = schema.channels.map((channel) => new ChannelDecoder(channel));
   }
 
   /** Reads a packet's body and tail. After a `MalformedError`, only a full sync can follow. */
   read(reader: BitReader, tick: number, fullSync: boolean): void {
-    for (const feed of this.feeds) feed.beginPacket(tick, fullSync);
-    this.feeds[0].read(reader);
+    for (const channel of this.channels) channel.beginPacket(tick, fullSync);
+    this.channels[0].read(reader);
     reader.alignToByte();
 
     let tag = readTailTag(reader);
-    for (let i = 1; i < this.feeds.length; i++) {
-      if (tag === this.feeds[i].tag) {
-        this.feeds[i].read(reader);
+    for (let i = 1; i < this.channels.length; i++) {
+      if (tag === this.channels[i].tag) {
+        this.channels[i].read(reader);
         tag = readTailTag(reader);
-      } else coast(this.feeds[i].known, this.feeds[i].decoder);
+      } else coast(this.channels[i].known, this.channels[i].decoder);
     }
     this.readItems(reader, tick, tag);
   }
 
-  /** Reads the items of a tail that are not blocks. */
+  /** Reads the items of a tail that are not channel updates. */
   readItems(reader: BitReader, tick: number, tag = readTailTag(reader)): void {
     this.checksumMatched = this.appliedFrame = this.batch = undefined;
     this.arrivals.length = this.snapped.length = this.spawns.length = 0;
@@ -122,7 +128,8 @@ export class PacketDecoder {
     else if (tag === TailTag.MessagesHandled) this.messagesHandled = reader.readGolomb();
     else if (tag === TailTag.Messages && this.batch === undefined) this.batch = readBatch(reader, FROM_SIM);
     else if (tag === TailTag.Checksum && this.checksumMatched === undefined) {
-      this.checksumMatched = reader.readInt32() === this.feeds.reduce((sum, feed) => (sum + feed.checksum()) | 0, 0);
+      this.checksumMatched = reader.readInt32() === this.channels.reduce((sum, channel) =>
+        (sum + channel.checksum()) | 0, 0);
     } else throw new MalformedError(`tail item ${tag} is unknown or out of place`);
   }
 }

@@ -1,5 +1,5 @@
-import { concatenate } from "./arrays.ts";
-import { mixBytes } from "./hash.ts";
+import { concatenate } from "../base/arrays.ts";
+import { mixBytes } from "../base/hash.ts";
 import { MalformedError } from "./malformed.ts";
 
 // A file that is only ever appended to. Each record is its length, a hash of that, and a hash of its content, each in 32

@@ -1,3 +1,4 @@
+import { mixBytes } from "../base/hash.ts";
 import { encodeUtf8 } from "./bit_stream.ts";
 import type { MessageCodecs } from "./envelope.ts";
 import { BytesField } from "./fields/bytes_field.ts";
@@ -8,10 +9,8 @@ import type { Layout, PlacedField } from "./fields/layout.ts";
 import { type FieldOperations, operationsOf } from "./fields/operations.ts";
 import type { Place } from "./fields/place.ts";
 import { Section } from "./fields/section.ts";
-import { Smoother } from "./fields/smoother.ts";
 import { ValueCodec } from "./fields/value_codec.ts";
-import { mixBytes } from "./hash.ts";
-import { type BlockKind, BLOCKS } from "./packet.ts";
+import { type ChannelKind, CHANNELS } from "./packet.ts";
 
 /** Values as they are stored, and their fields as one game sends them. */
 export interface WireLayout {
@@ -41,8 +40,8 @@ export interface ComponentSection {
   readonly section: Section;
 }
 
-/** All that one kind of block carries. */
-export interface BlockSchema extends BlockKind {
+/** All that one channel carries. */
+export interface ChannelSchema extends ChannelKind {
   readonly sections: readonly ComponentSection[];
 }
 
@@ -51,7 +50,6 @@ export type ReceivedField = { readonly place: Place } & Pick<FieldOperations<unk
 
 /** A replicated component, and what follows from how it is sent. */
 export interface ComponentSchema extends WireLayout {
-  readonly smoother: Smoother;
   /** The fields that last and are sent: to others, and to the owner. Undefined if the component itself is not sent. */
   readonly received: readonly (readonly ReceivedField[] | undefined)[];
   /** In a game that predicts: the columns whose exact values go to an entity's owner alone. */
@@ -65,8 +63,8 @@ export type Declaration = [name: string, signature: string];
 
 /** A game's wire format: what each audience is sent of each component, and a hash that both ends compare. */
 export class Schema {
-  /** In the order of `BLOCKS`, less those for which this game has no use. */
-  readonly blocks: readonly BlockSchema[];
+  /** In the order of `CHANNELS`, less those for which this game has no use. */
+  readonly channels: readonly ChannelSchema[];
   readonly components: readonly ComponentSchema[];
   readonly input: ValueCodec;
   readonly messages: readonly MessageCodecs[];
@@ -75,14 +73,13 @@ export class Schema {
 
   constructor({ tickRate, predicts, frameSystems, components, input, messages }: SchemaParts) {
     // A chain with no sections still says that an entity is in view, is owned, or is predicted.
-    const meansSomething = ({ audience, exact }: BlockKind): boolean =>
+    const meansSomething = ({ audience, exact }: ChannelKind): boolean =>
       audience === "all" || (audience === "owner" && !exact);
-    this.blocks = BLOCKS.filter(({ exact }) => predicts || !exact)
+    this.channels = CHANNELS.filter(({ exact }) => predicts || !exact)
       .map((kind) => ({ ...kind, sections: sectionsFor(kind, components) }))
-      .filter((block) => block.sections.length > 0 || meansSomething(block));
+      .filter((channel) => channel.sections.length > 0 || meansSomething(channel));
     this.components = components.map((wire) => ({
       ...wire,
-      smoother: new Smoother(wire.layout, wire.declared),
       received: (["others", "owner"] as const).map((audience) => receivedBy(audience, wire.fields)),
       bytesFields: new Map(
         wire.fields.flatMap(({ place, type, field }) =>
@@ -133,7 +130,7 @@ function receivedBy(audience: SendTo, fields: readonly PlacedField[]): ReceivedF
     .map(({ field, place }) => ({ place, predictionErrors: operationsOf(field, place.path).predictionErrors }));
 }
 
-function sectionsFor({ audience, exact }: BlockKind, components: readonly WireLayout[]): ComponentSection[] {
+function sectionsFor({ audience, exact }: ChannelKind, components: readonly WireLayout[]): ComponentSection[] {
   return components.flatMap(({ fields }, component) => {
     const rounded = fields.filter((field) => sendToOf(field) === audience);
     const sent = exact ? exactFields(rounded) : rounded;

@@ -1,15 +1,16 @@
+import { describeValue } from "../base/values.ts";
 import { type EncodingTable, wireFields } from "../proto/fields/encodings.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import type { Layout } from "../proto/fields/layout.ts";
 import { type Encodings, isReplaceable } from "../proto/fields/types/t.ts";
-import { describeValue } from "../proto/fields/values.ts";
 import { Schema, type WireLayout } from "../proto/schema.ts";
 import { isPlainName, NAME_RULE } from "../proto/world_name.ts";
 import { component, type ComponentType, definitionOf } from "./ecs/component.ts";
 import { Root, schedule } from "./ecs/schedule.ts";
 import type { System } from "./ecs/system.ts";
 import { checkFrameRules, type FrameSyncRules } from "./frames/frame_rules.ts";
-import { type Game, predictionKey, schemaKey } from "./game.ts";
+import { type Game, predictionKey, schemaKey, smoothersKey } from "./game.ts";
+import { Smoother } from "./history/smoother.ts";
 import { layoutsOf, type MessageType, type RequestType } from "./messages/message.ts";
 import { asVariant, type Variant } from "./variant.ts";
 
@@ -82,7 +83,8 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
   const upkeep = components.flatMap((type) => definitionOf(type).upkeep ?? []);
   const predicted = (): System[] =>
     schedule([...upkeep, ...game.systems], upkeep.filter(({ group }) => group === Root));
-  return Object.assign(game, { [schemaKey]: schema, [predictionKey]: predicted });
+  const smoothers = schema.components.map(({ layout, declared }) => new Smoother(layout, declared));
+  return Object.assign(game, { [schemaKey]: schema, [smoothersKey]: smoothers, [predictionKey]: predicted });
 }
 
 function checkEncodings(encodings: Encodings): void {

@@ -1,12 +1,14 @@
+import { describeValue } from "../base/values.ts";
 import type { Fields } from "../proto/fields/field.ts";
-import { describeValue } from "../proto/fields/values.ts";
 import type { Schema } from "../proto/schema.ts";
 import type { Component, ComponentType } from "./ecs/component.ts";
 import type { System } from "./ecs/system.ts";
 import type { FrameSyncRules } from "./frames/frame_rules.ts";
+import type { Smoother } from "./history/smoother.ts";
 import type { MessageType, RequestType } from "./messages/message.ts";
 
 export const schemaKey = Symbol("schema");
+export const smoothersKey = Symbol("smoothers");
 export const predictionKey = Symbol("prediction");
 
 /** What the sim and its clients share. */
@@ -32,6 +34,11 @@ export function isGame(value: unknown): value is AnyGame & { readonly [schemaKey
 export function schemaOf(game: AnyGame): Schema {
   if (isGame(game)) return game[schemaKey];
   throw new TypeError(`Expected a game from defineGame(), not ${describeValue(game)}`);
+}
+
+/** One for each of the game's components, in order. */
+export function smoothersOf(game: AnyGame): readonly Smoother[] {
+  return (game as AnyGame & { readonly [smoothersKey]: readonly Smoother[] })[smoothersKey];
 }
 
 /** What a client runs to predict a tick, in order: the shared systems, and those that its components bring. */

@@ -25,7 +25,7 @@ export type { Vec2, Vec3, Vec4 } from "../proto/fields/types/floats.ts";
 export type { Press } from "../proto/fields/types/press.ts";
 export type { Quaternion } from "../proto/fields/types/rotations.ts";
 export { type Encodings, t } from "../proto/fields/types/t.ts";
-export { stableMath } from "../proto/stable_math.ts";
+export { stableMath } from "../base/stable_math.ts";
 export { ActiveAnimations } from "./components/active_animations.ts";
 export { Block, DynamicLight, Model, PlayerSkin, UIComponents } from "./components/appearance.ts";
 export { Detail } from "./components/detail.ts";

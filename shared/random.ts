@@ -1,4 +1,4 @@
-import { mix } from "../proto/hash.ts";
+import { mix } from "../base/hash.ts";
 
 /** A hashed counter: these two numbers are its whole state. The same seed gives the same numbers on every engine. */
 export class Generator {

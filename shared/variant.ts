@@ -1,7 +1,7 @@
-import type { Field, Fields } from "../proto/fields/field.ts";
+import { isObject, wrongType } from "../base/values.ts";
 import { wireFields } from "../proto/fields/encodings.ts";
+import type { Field, Fields } from "../proto/fields/field.ts";
 import { Section } from "../proto/fields/section.ts";
-import { isObject, wrongType } from "../proto/fields/values.ts";
 import { type ComponentType, definitionOf } from "./ecs/component.ts";
 
 /** A component, with another way to send some of its fields. List it in the game's `components` in its place. */

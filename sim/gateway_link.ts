@@ -1,4 +1,4 @@
-import { type Departure, GatewayEntryWriter, type JoinRequest, type SimRecords } from "../proto/bus_entry.ts";
+import { GatewayEntryWriter, type JoinRequest, type LeaveAction, type SimRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { Seat } from "./sessions/seat.ts";
@@ -48,11 +48,11 @@ export class GatewayLink implements SimRecords {
     }
   }
 
-  leave(connection: number, departure: Departure): void {
+  leave(connection: number, action: LeaveAction): void {
     const seat = this.#seats.get(connection);
     const line = seat?.line;
-    if (seat?.isHeld && departure === "despawnAll") return;
-    if (line && departure === "clear") line.host.roster.drop(line.session, CloseCode.Goodbye, "goodbye");
+    if (seat?.isHeld && action === "despawnAll") return;
+    if (line && action === "clear") line.host.roster.drop(line.session, CloseCode.Goodbye, "goodbye");
     else if (line) line.host.roster.leave(line.session, "goodbye", CloseCode.Goodbye, "goodbye");
     else if (seat) seat.close(CloseCode.Goodbye, "goodbye");
     // Its player may have gone to another sim, where the goodbye is still to be said.

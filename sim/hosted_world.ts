@@ -1,4 +1,4 @@
-import { describeValue } from "../proto/fields/values.ts";
+import { describeValue } from "../base/values.ts";
 import type { Clock } from "../shared/clock.ts";
 import { Owner } from "../shared/components/owner.ts";
 import { STANDARD_COMPONENTS } from "../shared/components/standard.ts";
@@ -9,7 +9,7 @@ import type { System } from "../shared/ecs/system.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { PlayerIds } from "../shared/input/control.ts";
 import { InputRules } from "../shared/input/input_rules.ts";
-import { describeSpawn, predictorOf } from "../shared/input/spawn_origin.ts";
+import { describeSpawn, predictingPlayerOf } from "../shared/input/spawn_origin.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
 import { Control, WorldControl } from "./hosting/world_control.ts";
@@ -126,7 +126,7 @@ export class HostedWorld {
     // Their clients could not follow a tick that goes back.
     world.pinnedBecause = () => this.tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     world.onSpawn = (entity, system, values) => {
-      const session = game.systems.includes(system) ? this.roster.sessions.get(predictorOf(values)) : undefined;
+      const session = game.systems.includes(system) ? this.roster.sessions.get(predictingPlayerOf(values)) : undefined;
       if (session?.turn.predictsOwned && session.revision > 0) {
         session.spawns.note(entity, describeSpawn(game, system, values));
       }

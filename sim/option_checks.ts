@@ -1,4 +1,4 @@
-import { describeValue } from "../proto/fields/values.ts";
+import { describeValue } from "../base/values.ts";
 
 export function wholeNumberFrom(least: number, name: string, value: number): number {
   if (Number.isSafeInteger(value) && value >= least) return value;

@@ -1,5 +1,5 @@
+import { describeValue } from "../base/values.ts";
 import type { Fields } from "../proto/fields/field.ts";
-import { describeValue } from "../proto/fields/values.ts";
 import { Transform } from "../shared/components/transform.ts";
 import { type ComponentType, definitionOf } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";

@@ -1,8 +1,8 @@
+import { Columns } from "../base/columns.ts";
 import { BitReader, BitWriter } from "../proto/bit_stream.ts";
 import { ChainDecoder } from "../proto/chain/chain_decoder.ts";
 import { ChainEncoder, isRecord } from "../proto/chain/chain_encoder.ts";
 import { LaneState } from "../proto/chain/predictor.ts";
-import { Columns } from "../proto/fields/columns.ts";
 import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import { Layout } from "../proto/fields/layout.ts";
 import { Section } from "../proto/fields/section.ts";

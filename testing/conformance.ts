@@ -1,3 +1,4 @@
+import { isObject, sameValue } from "../base/values.ts";
 import { BitReader, BitWriter } from "../proto/bit_stream.ts";
 import { refuse } from "../proto/fields/fault.ts";
 import type { Field } from "../proto/fields/field.ts";
@@ -6,7 +7,6 @@ import { LaneMapping } from "../proto/fields/lane_mapping.ts";
 import { Layout } from "../proto/fields/layout.ts";
 import { fieldOperations } from "../proto/fields/operations.ts";
 import { sameSnapshot, ValueCodec } from "../proto/fields/value_codec.ts";
-import { isObject, sameValue } from "../proto/fields/values.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { seededRandom } from "../shared/random.ts";
 import { ChainPair } from "./chain_pair.ts";

@@ -1,5 +1,5 @@
-import type { Bus } from "../shared/bus/bus.ts";
 import type { Cancel, Clock } from "../shared/clock.ts";
+import type { Bus } from "../shared/service/bus/bus.ts";
 
 /** A service's own way to a clock and a bus that it shares. After `kill` it is as a dead process: it hears and says nothing. */
 export function killable(clock: Clock, bus: Bus): { readonly clock: Clock; readonly bus: Bus; kill(): void } {

@@ -1,8 +1,8 @@
 import { InMemoryAdapter } from "../client/network/in_memory_adapter.ts";
 import type { NetworkAdapter } from "../client/network/network_adapter.ts";
-import { InProcessBus } from "../shared/bus/in_process_bus.ts";
 import { type Clock, systemClock } from "../shared/clock.ts";
 import type { World } from "../shared/ecs/world.ts";
+import { InProcessBus } from "../shared/service/bus/in_process_bus.ts";
 import type { Server } from "../sim/server.ts";
 import { startRig } from "./rig.ts";
 

@@ -1,13 +1,13 @@
 import { Gateway } from "../gateway/gateway.ts";
 import type { Identity } from "../proto/bus_entry.ts";
-import type { Bus } from "../shared/bus/bus.ts";
 import type { Clock } from "../shared/clock.ts";
+import type { Bus } from "../shared/service/bus/bus.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { HostedWorld } from "../sim/hosted_world.ts";
+import type { ReplayWriter } from "../sim/replay/recorder.ts";
 import type { Server } from "../sim/server.ts";
 import { Sim } from "../sim/sim.ts";
 import { killable } from "./killable.ts";
-import type { LocalServerOptions } from "./local_server.ts";
 
 interface Shared {
   readonly clock: Clock;
@@ -15,7 +15,10 @@ interface Shared {
   readonly log: Log;
 }
 
-type RigOptions = Pick<LocalServerOptions, "seed" | "record">;
+interface RigOptions {
+  readonly seed?: number;
+  readonly record?: (world: string) => ReplayWriter;
+}
 
 /** Sims and their gateways, in one process. No token is checked: each is taken as its user's id. */
 export class Rig {

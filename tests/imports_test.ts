@@ -19,13 +19,14 @@ function importsOf(file: string) {
 }
 
 const ALLOWED: Record<string, RegExp> = {
-  proto: /^(proto\/|@msgpack\/msgpack$|fflate$)/,
-  shared: /^(proto\/|shared\/|ioredis$|hono$|@hono\/|node:(buffer|http|net)$)/,
-  sim: /^(proto|shared|sim)\//,
+  base: /^base\//,
+  proto: /^(base\/|proto\/|@msgpack\/msgpack$|fflate$)/,
+  shared: /^(base\/|proto\/|shared\/|ioredis$|hono$|@hono\/|node:(buffer|http|net)$)/,
+  sim: /^(base|proto|shared|sim)\//,
   gateway:
-    /^(proto\/(?!fields|chain|schema)|shared\/(bus\/|service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
-  client: /^(proto\/|shared\/(?!bus\/|service\/)|client\/)/,
-  testing: /^(proto|shared|sim|gateway|client|testing)\//,
+    /^(base\/|proto\/(?!fields|chain|schema)|shared\/(service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
+  client: /^(base\/|proto\/|shared\/(?!service\/)|client\/)/,
+  testing: /^(base|proto|shared|sim|gateway|client|testing)\//,
   starter: /^(sightline(\/client|\/server)?$|starter\/)/,
   examples: /^(sightline(\/client|\/server|\/sync)?$|@msgpack\/msgpack$|examples\/)/,
 };
@@ -33,7 +34,7 @@ const ALLOWED: Record<string, RegExp> = {
 test("each folder imports only what it may", () => {
   for (const [folder, allowed] of Object.entries(ALLOWED)) {
     const imports = sources(folder).flatMap((file) => importsOf(file).map((name) => [file, name]));
-    assert.ok(imports.length > 0);
+    assert.ok(imports.length > 0, folder);
     assert.deepEqual(imports.filter(([, name]) => !allowed.test(name)), []);
   }
 });
@@ -48,7 +49,7 @@ test("one module alone knows the MessagePack library", () => {
 test("what a page imports reaches no server code, and no Deno or Node API", () => {
   const reached = new Set(["client/mod.ts", "shared/mod.ts"]);
   for (const file of reached) if (file.endsWith(".ts")) importsOf(file).forEach((name) => reached.add(name));
-  assert.deepEqual([...reached].filter((name) => !/^(proto|shared|client)\//.test(name)), []);
+  assert.deepEqual([...reached].filter((name) => !/^(base|proto|shared|client)\//.test(name)), []);
   assert.deepEqual(
     [...reached].filter((name) => name.endsWith(".ts") && /\b(Deno|process|Buffer)\./.test(code(name))),
     [],
@@ -56,7 +57,7 @@ test("what a page imports reaches no server code, and no Deno or Node API", () =
 });
 
 test("time and randomness are handed in, never reached for", () => {
-  const reachers = ["proto", "shared", "sim", "gateway", "client"].flatMap(sources)
+  const reachers = ["base", "proto", "shared", "sim", "gateway", "client"].flatMap(sources)
     .filter((file) => /Math\.random|Date\.now|performance\.now|setTimeout|setInterval/.test(code(file)));
-  assert.deepEqual(reachers.sort(), ["shared/bus/redis_bus.ts", "shared/clock.ts"]);
+  assert.deepEqual(reachers.sort(), ["shared/clock.ts", "shared/service/bus/redis_bus.ts"]);
 });

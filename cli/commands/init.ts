@@ -4,7 +4,7 @@ import { SetupError } from "../../shared/service/setup_error.ts";
 import { userPath } from "../environment.ts";
 import { PACKAGE_ROOT, readManifest, VENDORED_MANIFEST } from "../package.ts";
 
-const LIBRARY = ["proto", "shared", "sim", "gateway", "client", "testing", "cli", "starter", "docs", "LICENSE"];
+const LIBRARY = ["base", "proto", "shared", "sim", "gateway", "client", "testing", "cli", "starter", "docs", "LICENSE"];
 const VENDOR = "vendor/sightline";
 const SERVICE = { net: true, env: true, read: true, sys: ["hostname", "cpus"] };
 

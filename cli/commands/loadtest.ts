@@ -2,7 +2,7 @@ import { createHistogram, type RecordableHistogram } from "node:perf_hooks";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { GameFolder } from "../game_folder.ts";
 import { loadBot } from "../load/bot.ts";
-import type { Report, Share, ShareResult } from "../load/worker.ts";
+import type { Report, ShareResult, WorkerShare } from "../load/worker.ts";
 
 const DEFAULT_URL = "ws://127.0.0.1:8080";
 /** Fewer than this are not worth a thread. */
@@ -78,7 +78,7 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
 }
 
 function startWorker(
-  share: Share,
+  share: WorkerShare,
   echoMicros: RecordableHistogram,
 ): { joined: Promise<void>; play(): Promise<ShareResult> } {
   const worker = new Worker(new URL("../load/worker.ts", import.meta.url), { type: "module" });

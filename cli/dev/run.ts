@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { Hono } from "hono";
-import type { Bus } from "../../shared/bus/bus.ts";
-import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
 import { systemClock } from "../../shared/clock.ts";
+import type { Bus } from "../../shared/service/bus/bus.ts";
+import { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
 import type { Log } from "../../shared/service/log.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { accessFrom } from "../access.ts";

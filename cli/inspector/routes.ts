@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { timingSafeEqual } from "hono/utils/buffer";
-import { isLoopback } from "../../gateway/door.ts";
+import { isLoopback } from "../../gateway/connection_filter.ts";
 import type { Inspector } from "../../sim/inspector/inspector.ts";
 import { PACKAGE_ROOT } from "../package.ts";
 

@@ -14,7 +14,7 @@ const CONNECTING_AT_ONCE = 10;
 /** Each decodes every bit and checks every checksum. One thread cannot also do what hundreds of pages would with them. */
 const UNDRAWN = { interpolation: false, prediction: false, undrawn: true };
 
-export interface Share {
+export interface WorkerShare {
   readonly folder: string | undefined;
   readonly urls: readonly string[];
   readonly world: string;
@@ -53,7 +53,7 @@ function nextMessage<Data>(): Promise<Data> {
 }
 
 /** Clients are dealt out over the gateways. One that loses its own, or finds it gone, tries the next. */
-async function join(game: Game, { urls, world, network, bot: botFile }: Share, number: number): Promise<Client> {
+async function join(game: Game, { urls, world, network, bot: botFile }: WorkerShare, number: number): Promise<Client> {
   const socket = new WebSocketAdapter(urls.map((_, i) => urls[(number + i) % urls.length]));
   const adapter = network.roundTripMs + network.jitterMs > 0
     ? new NetworkConditioner(socket, { ...network, seed: number })
@@ -69,7 +69,7 @@ async function join(game: Game, { urls, world, network, bot: botFile }: Share, n
   return client;
 }
 
-async function play({ seconds }: Share, clients: readonly Client[]): Promise<ShareResult> {
+async function play({ seconds }: WorkerShare, clients: readonly Client[]): Promise<ShareResult> {
   const total = (stat: keyof ClientStats): number => clients.reduce((sum, client) => sum + client.stats[stat], 0);
   const echoesMs: number[] = [];
   const reportEchoes = (): void => report({ type: "echoes", echoesMs: echoesMs.splice(0) });
@@ -99,7 +99,7 @@ async function play({ seconds }: Share, clients: readonly Client[]): Promise<Sha
   return { ...figures, lostBecause };
 }
 
-const share = await nextMessage<Share>();
+const share = await nextMessage<WorkerShare>();
 const game = await new GameFolder(share.folder).loadGame();
 const bot = share.bot === undefined ? randomBot(game, systemClock) : await loadBot(share.bot);
 const clients: Client[] = [];

@@ -1,5 +1,5 @@
-import type { RedisAddress } from "../../shared/bus/redis_connection.ts";
 import { every, systemClock } from "../../shared/clock.ts";
+import type { RedisAddress } from "../../shared/service/bus/redis_connection.ts";
 import type { Watchdog } from "../../sim/step_timer.ts";
 import { Progress } from "./progress.ts";
 

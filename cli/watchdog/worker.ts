@@ -1,7 +1,7 @@
 // The watchdog's thread. It ends a sim that is stuck, after setting aside the world that it is stuck in.
 import process from "node:process";
-import { RedisBus } from "../../shared/bus/redis_bus.ts";
 import { delay, systemClock } from "../../shared/clock.ts";
+import { RedisBus } from "../../shared/service/bus/redis_bus.ts";
 import { createLog } from "../log.ts";
 import { Progress } from "./progress.ts";
 import type { WatchdogSettings } from "./watchdog.ts";

@@ -1,6 +1,6 @@
-import { grown } from "../../proto/arrays.ts";
+import { grown } from "../../base/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
-import type { Feed } from "../../proto/packet_decoder.ts";
+import type { ChannelDecoder } from "../../proto/packet_decoder.ts";
 import type { ConfirmedSpawn } from "../../proto/spawn_key.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
@@ -12,23 +12,23 @@ const NO_REFERENCES: EntityMap = () => null;
 /** Fills the mirror from the decoded chains. */
 export class ChainCopier {
   readonly #mirror: Mirror;
-  readonly #feeds: readonly Feed[];
-  /** For each feed: the slot of each chain's entity. */
+  readonly #channels: readonly ChannelDecoder[];
+  /** For each channel: the slot of each chain's entity. */
   readonly #slots: Int32Array<ArrayBuffer>[];
 
   /** Whether the mirror has entities from before a full sync that is still coming in. */
   #hasLeftovers = false;
 
-  constructor(mirror: Mirror, feeds: readonly Feed[]) {
+  constructor(mirror: Mirror, channels: readonly ChannelDecoder[]) {
     this.#mirror = mirror;
-    this.#feeds = feeds;
-    this.#slots = feeds.map(() => new Int32Array(0));
+    this.#channels = channels;
+    this.#slots = channels.map(() => new Int32Array(0));
   }
 
-  /** Applies the packet that the feeds have just read. Entities that a full sync lists again keep their handles. */
+  /** Applies the packet that the channels have just read. Entities that a full sync lists again keep their handles. */
   apply(fullSync: boolean, isSyncing: boolean, spawns: readonly ConfirmedSpawn[]): void {
     const mirror = this.#mirror;
-    const { known, changes, decoder, dropped } = this.#feeds[0];
+    const { known, changes, decoder, dropped } = this.#channels[0];
     this.#hasLeftovers ||= fullSync;
     if (this.#hasLeftovers) this.#sweep(isSyncing);
     for (const networkId of dropped.keys()) {
@@ -49,15 +49,15 @@ export class ChainCopier {
         mirror.onCadence(mirror.entities.get(decoder.table.networkIds[items[i]])!, decoder.table.cadences[items[i]]);
       }
     }
-    for (const feed of this.#feeds) this.#findRestructured(feed);
-    this.#feeds.forEach((feed, index) => this.#copyChanges(feed, this.#slots[index]));
+    for (const channel of this.#channels) this.#findRestructured(channel);
+    this.#channels.forEach((channel, index) => this.#copyChanges(channel, this.#slots[index]));
     for (const networkId of mirror.stale) this.#rebuild(networkId);
     if (mirror.stale.size > 0) mirror.stale.clear();
   }
 
   /** What the sync has not listed stands still until it ends, so that nothing flickers, and then leaves. */
   #sweep(isSyncing: boolean): void {
-    const [mirror, { known, dropped }] = [this.#mirror, this.#feeds[0]];
+    const [mirror, { known, dropped }] = [this.#mirror, this.#channels[0]];
     this.#hasLeftovers = isSyncing;
     for (const [networkId, entity] of mirror.entities) {
       if (known.positionOf(networkId) >= 0 || dropped.has(networkId)) continue;
@@ -73,7 +73,7 @@ export class ChainCopier {
   }
 
   /** Lists the entities whose chains, or whose sets of components, are new. */
-  #findRestructured({ changes, decoder, dropped }: Feed): void {
+  #findRestructured({ changes, decoder, dropped }: ChannelDecoder): void {
     const { stale } = this.#mirror;
     for (const { items, length } of [changes.joins, decoder.reshaped]) {
       for (let i = 0; i < length; i++) stale.add(decoder.table.networkIds[items[i]]);
@@ -82,7 +82,7 @@ export class ChainCopier {
   }
 
   /** The hot path: values that changed in place. What needs more than a copy is left for `#rebuild`. */
-  #copyChanges({ decoder, sections }: Feed, slots: Int32Array): void {
+  #copyChanges({ decoder, sections }: ChannelDecoder, slots: Int32Array): void {
     const { stores, exact, stale } = this.#mirror;
     const { items, length } = decoder.changed;
     for (let i = 0; i < length; i += 2) {
@@ -98,12 +98,12 @@ export class ChainCopier {
     }
   }
 
-  /** Makes an entity hold just what its chains do. Exact feeds come last, and so overwrite the rounded values. */
+  /** Makes an entity hold just what its chains do. Exact channels come last, and so overwrite the rounded values. */
   #rebuild(networkId: number): void {
     const { entities, stores, exact, world: { storage } } = this.#mirror;
     const entity = entities.get(networkId);
     const slot = entity === undefined ? -1 : slotOf(entity);
-    if (slot >= 0 && this.#feeds[0].known.positionOf(networkId) < 0) return;
+    if (slot >= 0 && this.#channels[0].known.positionOf(networkId) < 0) return;
     const held = new Set([storage.storeOf(NetworkId)]);
     const hold = (store: ComponentStore): void => {
       // Fields that this client is no longer sent go back to their defaults.
@@ -112,16 +112,16 @@ export class ChainCopier {
     };
     const resolve = this.#mirror.resolverFor(networkId);
     if (slot >= 0) exact.delete(slot);
-    this.#feeds.forEach((feed, feedIndex) => {
-      const chain = feed.known.chainOf(networkId);
+    this.#channels.forEach((channel, feedIndex) => {
+      const chain = channel.known.chainOf(networkId);
       if (chain < 0) return;
       (this.#slots[feedIndex] = grown(this.#slots[feedIndex], chain + 1))[chain] = slot;
       if (slot < 0) return;
-      if (feed.marksOwned) hold(storage.storeOf(Owned));
-      if (feed.exact) exact.add(slot);
-      feed.eachSection(chain, (section, component) => {
+      if (channel.marksOwned) hold(storage.storeOf(Owned));
+      if (channel.exact) exact.add(slot);
+      channel.eachSection(chain, (section, component) => {
         hold(stores[component]);
-        feed.decoder.copyOut(chain, section, stores[component].columns, slot, resolve);
+        channel.decoder.copyOut(chain, section, stores[component].columns, slot, resolve);
       });
     });
     if (slot >= 0) { for (const store of stores) if (!held.has(store)) store.delete(slot); }

@@ -1,4 +1,4 @@
-import { BitSet } from "../../proto/arrays.ts";
+import { BitSet } from "../../base/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { ConfirmedSpawn } from "../../proto/spawn_key.ts";
 import { type ComponentType, engineComponent } from "../../shared/ecs/component.ts";
@@ -7,11 +7,13 @@ import { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import type { AnyGame } from "../../shared/game.ts";
-import type { EntityLeaveReason } from "../client.ts";
-import { Handles } from "../handles.ts";
+import { Handles } from "./handles.ts";
 import { References } from "./references.ts";
 
 const MAX_DEAD = 256;
+
+/** Why an entity is no longer in the view: it was despawned in plain sight, or it is merely out of sight. */
+export type EntityLeaveReason = "died" | "left";
 
 /** Marks what the player owns, in each of a client's worlds. */
 export const Owned: ComponentType = engineComponent("Owned", {});

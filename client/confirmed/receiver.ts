@@ -5,10 +5,10 @@ import { readPacketHeader, SEQUENCE_MASK, ServerKind } from "../../proto/packet.
 import { PacketDecoder } from "../../proto/packet_decoder.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import type { StateTarget } from "../../shared/sync/strategy.ts";
-import type { Simulation } from "../sync/simulation.ts";
-import { StrategySlot } from "../sync/strategy_manager.ts";
 import { ChainCopier } from "./chain_copier.ts";
 import { Mirror } from "./mirror.ts";
+import type { Simulation } from "./simulation.ts";
+import { StrategySlot } from "./strategy_manager.ts";
 
 /** Takes a viewer's packets, and keeps the mirror either exact or still: after any gap it waits for a full sync. */
 export class Receiver implements StateTarget {
@@ -42,7 +42,7 @@ export class Receiver implements StateTarget {
   constructor(readonly game: AnyGame, worldName: string, strategies?: StrategySlot) {
     this.#decoder = new PacketDecoder(schemaOf(game));
     this.mirror = new Mirror(game, worldName);
-    this.#copier = new ChainCopier(this.mirror, this.#decoder.feeds);
+    this.#copier = new ChainCopier(this.mirror, this.#decoder.channels);
     this.strategies = strategies ?? new StrategySlot(undefined, () => {});
   }
 

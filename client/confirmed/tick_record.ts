@@ -2,7 +2,7 @@ import type { Envelope } from "../../proto/envelope.ts";
 import type { Place } from "../../proto/fields/place.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import type { StoreChanges } from "../../shared/history/store_changes.ts";
-import type { EntityLeaveReason } from "../client.ts";
+import type { EntityLeaveReason } from "./mirror.ts";
 
 /** An item of a one-shot field, as it happened. */
 export interface OneShot {
@@ -26,7 +26,7 @@ export interface TickRecord {
   readonly changes: readonly (StoreChanges | undefined)[];
   readonly snapped: readonly Entity[];
   readonly own: Entity | undefined;
-  /** The predictor takes out those of the entities that it predicts. */
+  /** The prediction takes out those of the entities that it predicts. */
   oneShots: readonly OneShot[];
   readonly envelopes: readonly Envelope[];
   /** What the envelopes name that is gone. Those in `left` stay in the view until those have been delivered. */

@@ -1,6 +1,12 @@
-import type { Fields } from "../../proto/fields/field.ts";
+import type { Field, Fields } from "../../proto/fields/field.ts";
 import type { Press } from "../../proto/fields/types/press.ts";
-import type { ListFieldName, ListItem } from "../client.ts";
+
+/** The names of those fields that hold a list. */
+export type ListFieldName<F extends Fields> =
+  & { [Name in keyof F]: F[Name]["default"] extends readonly unknown[] ? Name : never }[keyof F]
+  & string;
+
+export type ListItem<List extends Field> = List["default"] extends readonly (infer Item)[] ? Item : never;
 
 /** Some of a game's controls. A `t.press()` is given as whether it is down. */
 export type InputChanges<Input extends Fields> = {

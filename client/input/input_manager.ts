@@ -1,15 +1,14 @@
+import { Listeners, throwLater, type Unsubscribe } from "../../base/listeners.ts";
+import { sameValue } from "../../base/values.ts";
 import { INPUT_INTERVAL_MS } from "../../proto/client_message.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { Fields } from "../../proto/fields/field.ts";
 import type { ValueCodec } from "../../proto/fields/value_codec.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import { FIRST_PROVISIONAL_ID } from "../../proto/spawn_key.ts";
 import { definitionOf } from "../../shared/ecs/component.ts";
 import type { ReadonlyValues } from "../../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { type Controls, InputRules } from "../../shared/input/input_rules.ts";
-import type { Unsubscribe } from "../client.ts";
-import { Listeners, throwLater } from "../listeners.ts";
 import type { InputAdapter, InputSink } from "./input_adapter.ts";
 import { PendingControls } from "./pending_controls.ts";
 import { SentInputs } from "./sent_inputs.ts";

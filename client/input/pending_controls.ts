@@ -1,9 +1,9 @@
+import { isObject, wrongType } from "../../base/values.ts";
 import { BitWriter } from "../../proto/bit_stream.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { MAX_PRESSES, type Press } from "../../proto/fields/types/press.ts";
 import { sameSnapshot, type ValueCodec, type ValueSnapshot } from "../../proto/fields/value_codec.ts";
-import { isObject, wrongType } from "../../proto/fields/values.ts";
 import { MAX_CONTROLS_BYTES } from "../../proto/input_frames.ts";
 import type { Controls, InputRules } from "../../shared/input/input_rules.ts";
 

@@ -1,5 +1,5 @@
+import { describeValue } from "../../base/values.ts";
 import { CloseCode } from "../../proto/close_code.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { type Cancel, type Clock, systemClock } from "../../shared/clock.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { BaseAdapter, checkAdapter, type NetworkAdapter } from "./network_adapter.ts";

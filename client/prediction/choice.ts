@@ -1,4 +1,4 @@
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
 import { MAX_PREDICTION_EXCEPTIONS } from "../../proto/client_message.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";

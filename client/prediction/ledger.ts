@@ -1,7 +1,7 @@
 /** The sim may do a thing this many ticks off from when it was predicted, and still be doing that same thing. */
 export const TOLERANCE_TICKS = 3;
 
-interface Entry<Item> {
+interface LedgerEntry<Item> {
   readonly item: Item;
   tick: number;
   /** Whether the prediction as it now stands has it happen. */
@@ -13,7 +13,7 @@ interface Entry<Item> {
  * something that the player has been shown already.
  */
 export class Ledger<Item> {
-  #entries: Entry<Item>[] = [];
+  #entries: LedgerEntry<Item>[] = [];
 
   get isEmpty(): boolean {
     return this.#entries.length === 0;
@@ -55,7 +55,7 @@ export class Ledger<Item> {
   }
 
   /** One of that very tick, or else the oldest. */
-  #find(tick: number, test: (entry: Entry<Item>) => boolean): Entry<Item> | undefined {
+  #find(tick: number, test: (entry: LedgerEntry<Item>) => boolean): LedgerEntry<Item> | undefined {
     const candidates = this.#entries.filter((entry) => entry.tick <= tick + TOLERANCE_TICKS && test(entry));
     return candidates.find((entry) => entry.tick === tick) ?? candidates[0];
   }

@@ -1,5 +1,5 @@
-import type { SmoothedField } from "../../proto/fields/smoother.ts";
-import { sameValue } from "../../proto/fields/values.ts";
+import { sameValue } from "../../base/values.ts";
+import type { SmoothedField } from "../../shared/history/smoother.ts";
 
 /** A steady change from one value to another. Times are in ticks of the predicted clock. */
 interface Leg {

@@ -1,8 +1,7 @@
-import { BitSet } from "../../proto/arrays.ts";
-
+import { BitSet } from "../../base/arrays.ts";
+import { throwLater } from "../../base/listeners.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { Owner } from "../../shared/components/owner.ts";
-
 import type { ComponentValue } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
@@ -11,9 +10,8 @@ import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { type System, system } from "../../shared/ecs/system.ts";
 import { type AnyGame, predictedSystemsOf, schemaOf } from "../../shared/game.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
-import { predictorOf } from "../../shared/input/spawn_origin.ts";
+import { predictingPlayerOf } from "../../shared/input/spawn_origin.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
-import { throwLater } from "../listeners.ts";
 import { Reconciler } from "./reconciler.ts";
 import { restoreEntity, type SavedEntity, type SavedState, saveEntity } from "./saved_state.ts";
 import { Scenery } from "./scenery.ts";
@@ -163,7 +161,7 @@ export class PredictedWorld {
   }
 
   #nameSpawn(values: readonly ComponentValue[]): Entity {
-    let entity = predictorOf(values) === this.playerId
+    let entity = predictingPlayerOf(values) === this.playerId
       ? this.#hooks.nameSpawn(this.ecs.currentSystem!, values)
       : undefined;
     if (entity !== undefined) this.#track(entity);

@@ -1,24 +1,23 @@
-import type { SmoothedField } from "../../proto/fields/smoother.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
-import { type AnyGame, schemaOf } from "../../shared/game.ts";
-import type { EntityLeaveReason } from "../client.ts";
-import type { Mirror } from "../confirmed/mirror.ts";
+import { type AnyGame, smoothersOf } from "../../shared/game.ts";
+import type { SmoothedField } from "../../shared/history/smoother.ts";
+import type { EntityLeaveReason, Mirror } from "../confirmed/mirror.ts";
 import type { OneShot, TickRecord } from "../confirmed/tick_record.ts";
-import type { Timeline } from "../view/timeline.ts";
+import type { InterpolationBuffer } from "../view/interpolation_buffer.ts";
 import { Motion } from "./motion.ts";
 import type { PredictedWorld } from "./predicted_world.ts";
 import type { SavedState } from "./saved_state.ts";
 
-/** Shows the predicted entities in the view, in place of the timeline's. */
+/** Shows the predicted entities in the view, in place of the buffer's. */
 export class Presenter {
   /** To be told with the next `draw`. */
   readonly oneShots: OneShot[] = [];
   readonly #world: PredictedWorld;
   readonly #mirror: Mirror;
-  readonly #timeline: Timeline;
+  readonly #buffer: InterpolationBuffer;
   readonly #fields: readonly (readonly SmoothedField[])[];
   readonly #fadeTicks: number;
-  /** The entities that the timeline has been told to leave alone, and why each would leave the view. */
+  /** The entities that the buffer has been told to leave alone, and why each would leave the view. */
   readonly #claimed = new Map<Entity, EntityLeaveReason>();
   #motions = new Map<Entity, Map<SmoothedField, Motion>>();
   #previous: SavedState | undefined;
@@ -27,11 +26,11 @@ export class Presenter {
   #time = 0;
   #stale = false;
 
-  constructor(game: AnyGame, world: PredictedWorld, mirror: Mirror, timeline: Timeline, fadeTicks: number) {
+  constructor(game: AnyGame, world: PredictedWorld, mirror: Mirror, buffer: InterpolationBuffer, fadeTicks: number) {
     this.#world = world;
     this.#mirror = mirror;
-    this.#timeline = timeline;
-    this.#fields = schemaOf(game).components.map(({ smoother }) => smoother.fields);
+    this.#buffer = buffer;
+    this.#fields = smoothersOf(game).map(({ fields }) => fields);
     this.#fadeTicks = fadeTicks;
   }
 
@@ -86,7 +85,7 @@ export class Presenter {
   /** Brings the view's entities and their components up to the latest tick, and tells the game. */
   present(): void {
     const { ecs, tracked, stores } = this.#world;
-    const { view } = this.#timeline;
+    const { view } = this.#buffer;
     if (this.#stale) {
       this.#stale = false;
       for (const entity of tracked) {
@@ -97,7 +96,7 @@ export class Presenter {
       const alive = [...tracked].filter((entity) => ecs.isAlive(entity));
       for (const entity of [...alive, ...returned]) view.add(entity);
       for (const entity of alive) view.copy(entity, stores);
-      for (const entity of returned) view.copy(entity, this.#timeline.stores);
+      for (const entity of returned) view.copy(entity, this.#buffer.stores);
     }
     view.announce(this.oneShots.splice(0));
   }
@@ -110,7 +109,7 @@ export class Presenter {
   /** Writes the smoothed fields as of `clockTime`. */
   draw(clockTime: number): void {
     const time = this.#time = this.#timeOf(clockTime, this.#tick);
-    const { components } = this.#timeline.view;
+    const { components } = this.#buffer.view;
     for (const [entity, motions] of this.#motions) {
       this.#fields.forEach((fields, index) => {
         const { store, blender } = components[index];
@@ -128,24 +127,24 @@ export class Presenter {
     }
   }
 
-  /** Removes what the prediction no longer has. Returns the entities that the timeline takes back, and has. */
+  /** Removes what the prediction no longer has. Returns the entities that the buffer takes back, and has. */
   #releaseClaims(): Entity[] {
     const { ecs, tracked } = this.#world;
-    const timeline = this.#timeline;
+    const buffer = this.#buffer;
     const returned: Entity[] = [];
     for (const [entity, reason] of this.#claimed) {
       const handedBack = !tracked.has(entity) && this.#mirror.world.isAlive(entity);
-      if (handedBack && !timeline.past.isAlive(entity)) {
-        // It is newer than the timeline's past, so it stays as it was last drawn until that has it.
+      if (handedBack && !buffer.past.isAlive(entity)) {
+        // It is newer than the buffer's past, so it stays as it was last drawn until that has it.
         this.#stale = true;
         continue;
       }
       if (handedBack) returned.push(entity);
-      else if (!tracked.has(entity) || !ecs.isAlive(entity)) timeline.view.remove(entity, reason);
-      // What has ended stays claimed until the timeline is past it too, or that would bring it back.
-      if (tracked.has(entity) || (!handedBack && timeline.holds(entity))) continue;
+      else if (!tracked.has(entity) || !ecs.isAlive(entity)) buffer.view.remove(entity, reason);
+      // What has ended stays claimed until the buffer is past it too, or that would bring it back.
+      if (tracked.has(entity) || (!handedBack && buffer.holds(entity))) continue;
       this.#claimed.delete(entity);
-      timeline.view.claims.delete(slotOf(entity));
+      buffer.view.claims.delete(slotOf(entity));
     }
     return returned;
   }

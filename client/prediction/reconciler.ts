@@ -1,10 +1,10 @@
-import { sameBytes } from "../../proto/arrays.ts";
-import { Columns } from "../../proto/fields/columns.ts";
+import { sameBytes } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
+import { sameValue } from "../../base/values.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { clamp } from "../../proto/fields/operations.ts";
 import type { Place } from "../../proto/fields/place.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import type { ComponentSchema } from "../../proto/schema.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 

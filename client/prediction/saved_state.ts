@@ -1,7 +1,7 @@
 import type { Values } from "../../proto/fields/value_codec.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
-import type { SavedEvents } from "../../shared/ecs/events.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { SavedEvents } from "../../shared/ecs/events.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 
 /** An entity's components, whether or not they replicate. */

@@ -1,11 +1,11 @@
-import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, IntList } from "../../base/arrays.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 import type { TickRecord } from "../confirmed/tick_record.ts";
 
 /** A store of the predicted world, and the confirmed one of the same component if that replicates. */
-interface Pair {
+interface StorePair {
   readonly store: ComponentStore;
   readonly watcher: Watcher;
   readonly source: ComponentStore | undefined;
@@ -19,7 +19,7 @@ export class Scenery {
   readonly #storage: Storage;
   readonly #confirmed: Storage;
   readonly #predicted: BitSet;
-  readonly #pairs: Pair[] = [];
+  readonly #pairs: StorePair[] = [];
   readonly #touched = new BitSet();
   /** For each of those: the first tick on which it was. */
   #touchedOn = new Float64Array(0);
@@ -94,7 +94,7 @@ export class Scenery {
   }
 
   /** A system may use a component for the first time on any tick. */
-  #allPairs(): readonly Pair[] {
+  #allPairs(): readonly StorePair[] {
     if (this.#pairs.length === this.#storage.stores.size) return this.#pairs;
     for (const store of [...this.#storage.stores.values()].slice(this.#pairs.length)) {
       this.#pairs.push({ store, watcher: store.watch(), source: this.#confirmed.stores.get(store.component) });

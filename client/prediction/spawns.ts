@@ -1,18 +1,18 @@
 import { type ConfirmedSpawn, FIRST_PROVISIONAL_ID, provisionalId, type SpawnValues } from "../../proto/spawn_key.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
-import type { Handles } from "../handles.ts";
+import type { Handles } from "../confirmed/handles.ts";
 import { Ledger, TOLERANCE_TICKS } from "./ledger.ts";
 
 type Made = Omit<ConfirmedSpawn, "networkId">;
 
-interface Spawn extends Made {
+interface PredictedSpawn extends Made {
   readonly entity: Entity;
   /** Whether its tick had a press or an event. It then keeps its frame, however late that input comes to apply. */
   readonly isPrompted: boolean;
 }
 
 /** Whether a prediction is of a spawn of the same origin that a replay, or the sim, has made. The surest comes first. */
-const TESTS: readonly ((ours: Spawn, other: Made) => boolean)[] = [
+const TESTS: readonly ((ours: PredictedSpawn, other: Made) => boolean)[] = [
   (ours, other) => hasSameKey(ours, other) && ours.details === other.details,
   // One before it in that frame may have been refused.
   (ours, other) => ours.frame === other.frame && ours.details === other.details,
@@ -22,17 +22,17 @@ const TESTS: readonly ((ours: Spawn, other: Made) => boolean)[] = [
   hasSameKey,
 ];
 
-function hasSameKey(ours: Spawn, other: Made): boolean {
+function hasSameKey(ours: PredictedSpawn, other: Made): boolean {
   return ours.frame === other.frame && ours.ordinal === other.ordinal;
 }
 
 /** Its time may have been mispredicted, but it cannot come before the press that made it. */
-function isInTime(ours: Spawn, other: Made): boolean {
+function isInTime(ours: PredictedSpawn, other: Made): boolean {
   return ours.frame <= other.frame + (ours.isPrompted ? 0 : TOLERANCE_TICKS);
 }
 
 /** The spawns that are predicted and not yet confirmed. Each keeps one handle through replays, and then for good. */
-export class Spawns extends Ledger<Spawn> {
+export class Spawns extends Ledger<PredictedSpawn> {
   readonly #handles: Handles;
 
   constructor(handles: Handles) {
@@ -48,7 +48,7 @@ export class Spawns extends Ledger<Spawn> {
     // Late inputs apply together, so their spawns are taken in order, whatever their ordinals.
     const late = prompts.filter((frame) => frame < made.frame);
     const lateTests = (hash: keyof SpawnValues) =>
-      late.map((frame) => (ours: Spawn) => ours.frame === frame && ours[hash] === made[hash]);
+      late.map((frame) => (ours: PredictedSpawn) => ours.frame === frame && ours[hash] === made[hash]);
     for (const test of [...lateTests("details"), ...TESTS.slice(0, 2), ...lateTests("labels"), ...TESTS.slice(2)]) {
       const known = this.place(made.frame, replaying, (ours) => ours.origin === made.origin && test(ours, made));
       if (known) {

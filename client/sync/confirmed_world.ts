@@ -1,13 +1,13 @@
 import { inflate } from "../../proto/deflate.ts";
 import { type ConfirmedFrame, decodeSteps, type FrameStart } from "../../proto/frame.ts";
 import { MalformedError } from "../../proto/malformed.ts";
+import type { Entity } from "../../shared/ecs/entity.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { checksumOf } from "../../shared/snapshots/checksum.ts";
 import { decodeSnapshot } from "../../shared/snapshots/decode.ts";
 import { saveDense } from "../../shared/snapshots/dense.ts";
 import { differenceOf } from "../../shared/snapshots/difference.ts";
 import { updateStateFromSnapshot } from "../../shared/snapshots/snapshots.ts";
-import type { Entity } from "../../shared/ecs/entity.ts";
 import type { Receiver } from "../confirmed/receiver.ts";
 import { FrameWorld, type FrameWorldOptions, type Happening } from "./frame_world.ts";
 

@@ -1,10 +1,10 @@
+import { sameValue } from "../../base/values.ts";
 import type { BytesType } from "../../proto/fields/field_type.ts";
 import type { ObjectPlace } from "../../proto/fields/place.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import type { Mirror } from "../confirmed/mirror.ts";
+import type { Happenings } from "../confirmed/simulation.ts";
 import { Ledger } from "../prediction/ledger.ts";
 import type { Happening } from "./frame_world.ts";
-import type { Happenings } from "./simulation.ts";
 
 /** Sorts what happens in frames, each of which may be simulated many times, into what is news and what is not. */
 export class FrameNews {

@@ -1,10 +1,10 @@
 import type { ConfirmedFrame, FrameStart } from "../../proto/frame.ts";
 import type { Receiver } from "../confirmed/receiver.ts";
+import type { Happenings, Simulation } from "../confirmed/simulation.ts";
 import type { FrameStamper } from "../input/input_manager.ts";
 import { ConfirmedWorld, type Desync } from "./confirmed_world.ts";
 import { FrameNews } from "./frame_news.ts";
 import { RollbackWorld } from "./rollback_world.ts";
-import type { Happenings, Simulation } from "./simulation.ts";
 import { WorldCopier } from "./world_copier.ts";
 
 export interface SimulationSettings {

@@ -1,4 +1,5 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { Listeners, throwLater } from "../../base/listeners.ts";
+import { describeValue } from "../../base/values.ts";
 import { type ConfirmedFrame, decodeFrame } from "../../proto/frame.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
@@ -8,7 +9,6 @@ import { checksumOf } from "../../shared/snapshots/checksum.ts";
 import { ConfirmedFrames } from "../../shared/sync/frames.ts";
 import type { StateTarget, SyncStrategy } from "../../shared/sync/strategy.ts";
 import type { Receiver } from "../confirmed/receiver.ts";
-import { Listeners, throwLater } from "../listeners.ts";
 import type { Desync } from "./confirmed_world.ts";
 import { FrameSimulation, type SimulationSettings } from "./frame_simulation.ts";
 

@@ -1,4 +1,4 @@
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { FrameStep } from "../../proto/frame.ts";
 import { MalformedError } from "../../proto/malformed.ts";

@@ -1,4 +1,4 @@
-import { sameBytes } from "../../proto/arrays.ts";
+import { sameBytes } from "../../base/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { ValueCodec } from "../../proto/fields/value_codec.ts";
 import { encodeSteps } from "../../proto/frame.ts";

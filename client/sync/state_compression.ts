@@ -1,5 +1,5 @@
+import { describeValue } from "../../base/values.ts";
 import { inflate } from "../../proto/deflate.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { unpack } from "../../proto/msgpack.ts";
 import { CompressedStates, type SendingHooks } from "../../shared/sync/compressed_states.ts";

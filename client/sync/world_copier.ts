@@ -1,4 +1,4 @@
-import { grown, IntList } from "../../proto/arrays.ts";
+import { grown, IntList } from "../../base/arrays.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
@@ -7,7 +7,7 @@ import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
 import { refersToEntities, resolveReferences } from "./references.ts";
 
-interface Pair {
+interface CopiedStore {
   readonly from: ComponentStore;
   readonly to: ComponentStore;
   readonly watcher: Watcher;
@@ -19,7 +19,7 @@ export class WorldCopier {
   readonly #source: Ecs;
   readonly #mirror: Mirror;
   readonly #playerId: number;
-  readonly #pairs: readonly Pair[];
+  readonly #pairs: readonly CopiedStore[];
   readonly #idWatcher: Watcher;
   readonly #ownerWatcher: Watcher;
   /** By the source's slot: the NetworkId that the mirror has from it, or 0; and the mirror's slot for that. */
@@ -102,7 +102,7 @@ export class WorldCopier {
   }
 
   /** Returns whether there is one. */
-  #copyRow({ from, to }: Pair, slot: number): boolean {
+  #copyRow({ from, to }: CopiedStore, slot: number): boolean {
     const mirrorSlot = this.#mirrorSlots[slot];
     if (!from.members.has(slot)) {
       to.delete(mirrorSlot);

@@ -1,7 +1,7 @@
+import { checkCallback, throwLater } from "../../base/listeners.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
-import { checkCallback, throwLater } from "../listeners.ts";
 
 /** Draws one entity's component between two ticks, by its own state. It works on the view alone. */
 export interface Interpolatable {

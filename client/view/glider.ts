@@ -1,17 +1,17 @@
 import { EVERY_TICK, glideTicks } from "../../proto/chain/cadence.ts";
-import type { Smoother } from "../../proto/fields/smoother.ts";
 import { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { Smoother } from "../../shared/history/smoother.ts";
 import type { StoreChanges } from "../../shared/history/store_changes.ts";
 import type { Mirror } from "../confirmed/mirror.ts";
 
 /**
  * Spreads each update of an entity that is not sent on every tick over the ticks until its next. It changes only what
- * the timeline is given, which so has a step for each tick, as for any other entity.
+ * the buffer is given, which so has a step for each tick, as for any other entity.
  */
 export class Glider {
   readonly #mirror: Mirror;
-  /** The components that are smoothed. `shown` is what the timeline was last given. */
+  /** The components that are smoothed. `shown` is what the buffer was last given. */
   readonly #parts: readonly { index: number; smoother: Smoother; shown: ComponentStore }[];
   readonly #glides = new Map<Entity, { cadence: number; ticksLeft: number }>();
 

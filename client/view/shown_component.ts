@@ -1,11 +1,11 @@
-import { BitSet, IntList } from "../../proto/arrays.ts";
+import { BitSet, IntList } from "../../base/arrays.ts";
+import { Listeners } from "../../base/listeners.ts";
+import { sameValue } from "../../base/values.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { BytesType } from "../../proto/fields/field_type.ts";
 import type { Place } from "../../proto/fields/place.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { type Entity, type EntityAllocator, slotOf } from "../../shared/ecs/entity.ts";
-import { Listeners } from "../listeners.ts";
 import type { Blender } from "./blenders.ts";
 
 /** One component in the view, and the news of it that is yet to be told. */

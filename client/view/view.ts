@@ -1,29 +1,28 @@
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
+import { Listeners, type Unsubscribe } from "../../base/listeners.ts";
+import { sameValue } from "../../base/values.ts";
 import type { Place } from "../../proto/fields/place.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { AnyGame } from "../../shared/game.ts";
-import type { EntityLeaveReason, Unsubscribe } from "../client.ts";
-import { createReplica } from "../confirmed/mirror.ts";
+import { createReplica, type EntityLeaveReason } from "../confirmed/mirror.ts";
 import type { OneShot } from "../confirmed/tick_record.ts";
-import { Listeners } from "../listeners.ts";
 import { ShownComponent } from "./shown_component.ts";
 
 /** A world's stores, in the order of the view's. */
-export type Source = readonly ComponentStore[];
+export type ViewSource = readonly ComponentStore[];
 
-/** The world that is drawn. Each entity in it is copied from one of two sources: the timeline, or the prediction. */
+/** The world that is drawn. Each entity in it is copied from one of two sources: the buffer, or the prediction. */
 export class View {
   readonly world: Ecs;
   readonly components: readonly ShownComponent[];
   readonly onLeave = new Listeners<[Entity, EntityLeaveReason]>();
-  /** By slot: the entities that the timeline is to leave alone, and their source. */
-  readonly claims = new Map<number, Source>();
+  /** By slot: the entities that the buffer is to leave alone, and their source. */
+  readonly claims = new Map<number, ViewSource>();
 
-  readonly #timeline: Source;
+  readonly #buffer: ViewSource;
   readonly #onEnter = new Listeners<[Entity]>();
   /** Entities that are in the view, but whose `onEnter` is still to come. */
   readonly #entering = new Set<Entity>();
@@ -31,11 +30,11 @@ export class View {
   readonly #heard: { component: number; place: Place }[] = [];
   #resolvedVersion = 0;
 
-  constructor(game: AnyGame, worldName: string, timeline: Source) {
+  constructor(game: AnyGame, worldName: string, buffer: ViewSource) {
     const [world, stores] = createReplica(game, worldName);
     this.world = world;
     this.components = stores.map((store) => new ShownComponent(store, world.storage.entities));
-    this.#timeline = timeline;
+    this.#buffer = buffer;
   }
 
   shown(component: ComponentType): ShownComponent {
@@ -74,7 +73,7 @@ export class View {
   }
 
   /** Makes an entity that is in the view hold what it does in `source`. */
-  copy(entity: Entity, source: Source): void {
+  copy(entity: Entity, source: ViewSource): void {
     const slot = slotOf(entity);
     this.components.forEach((shown, index) => {
       const { members, columns } = shown.store;
@@ -86,7 +85,7 @@ export class View {
   }
 
   /** What these entities' one-shot fields hold in `source`, as far as the game listens for it. */
-  oneShotsIn(source: Source, entities: Iterable<Entity>): OneShot[] {
+  oneShotsIn(source: ViewSource, entities: Iterable<Entity>): OneShot[] {
     const fields = this.#heard;
     const shots: OneShot[] = [];
     for (const entity of fields.length > 0 ? entities : []) {
@@ -123,7 +122,7 @@ export class View {
       const slots = new IntList();
       shown.store.members.appendTo(slots);
       for (const slot of slots.items.subarray(0, slots.length)) {
-        const source = (this.claims.get(slot) ?? this.#timeline)[index];
+        const source = (this.claims.get(slot) ?? this.#buffer)[index];
         if (source.members.has(slot) && shown.resolve(source, slot)) shown.noteChange(slot);
       }
     });

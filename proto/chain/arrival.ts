@@ -1,6 +1,6 @@
 // What a viewer is sent when it comes to a chain: a section's whole state, or its difference from another chain's.
 
-import { sameBytes } from "../arrays.ts";
+import { sameBytes } from "../../base/arrays.ts";
 import type { BitWriter } from "../bit_stream.ts";
 import { EVERY_TICK } from "./cadence.ts";
 import type { ChainTable, SectionState } from "./chain_table.ts";

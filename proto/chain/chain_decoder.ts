@@ -1,6 +1,6 @@
-import { IntList, lowestBit } from "../arrays.ts";
+import { IntList, lowestBit } from "../../base/arrays.ts";
+import type { Columns } from "../../base/columns.ts";
 import type { BitReader } from "../bit_stream.ts";
-import type { Columns } from "../fields/columns.ts";
 import type { EntityMap } from "../fields/entity.ts";
 import type { Section } from "../fields/section.ts";
 import { MalformedError } from "../malformed.ts";

@@ -1,7 +1,7 @@
-import { BitSet, grown, IntList, lowestBit, sameBytes } from "../arrays.ts";
+import { BitSet, grown, IntList, lowestBit, sameBytes } from "../../base/arrays.ts";
+import type { Columns } from "../../base/columns.ts";
 import { copyBits, takeFlaggedCode, writeUnflagged } from "../bit_copy.ts";
 import { BitWriter } from "../bit_stream.ts";
-import type { Columns } from "../fields/columns.ts";
 import type { EntityMap } from "../fields/entity.ts";
 import type { FaultReporter } from "../fields/fault.ts";
 import type { Section } from "../fields/section.ts";

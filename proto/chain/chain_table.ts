@@ -1,8 +1,8 @@
-import { grown, IntList, lowestBit } from "../arrays.ts";
+import { grown, IntList, lowestBit } from "../../base/arrays.ts";
+import { mix, mixBytes } from "../../base/hash.ts";
 import type { BytesField } from "../fields/bytes_field.ts";
 import type { Quantizer } from "../fields/lane.ts";
 import type { Section } from "../fields/section.ts";
-import { mix, mixBytes } from "../hash.ts";
 import { OwnPredictors, wakeOwn } from "./own_predictor.ts";
 import { LaneState, wake } from "./predictor.ts";
 

@@ -1,7 +1,7 @@
-import { grown, IntList } from "../arrays.ts";
+import { grown, IntList } from "../../base/arrays.ts";
 import type { ChainTable } from "./chain_table.ts";
 
-/** How a known set changes in one block. It is gathered first and then applied, which keeps positions still meanwhile. */
+/** How a known set changes in one channel update. It is gathered first and then applied, which keeps positions still meanwhile. */
 export class SetChanges {
   /** Rising. Each is twice a position, plus one if the entity died. */
   readonly drops = new IntList();

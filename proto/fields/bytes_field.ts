@@ -1,10 +1,10 @@
-import { sameBytes } from "../arrays.ts";
+import { sameBytes } from "../../base/arrays.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { MalformedError } from "../malformed.ts";
+import type { EntityMap } from "./entity.ts";
 import { badDefault, type FaultReporter, invalid } from "./fault.ts";
 import { CheckedReader, CheckedWriter } from "./field_bits.ts";
 import type { BytesType } from "./field_type.ts";
-import type { EntityMap } from "./entity.ts";
 import type { ObjectPlace, Place } from "./place.ts";
 
 const LENGTH_ORDER = 2;

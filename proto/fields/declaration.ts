@@ -1,4 +1,4 @@
-import { mixBytes } from "../hash.ts";
+import { mixBytes } from "../../base/hash.ts";
 import { BytesField } from "./bytes_field.ts";
 import { badDefault } from "./fault.ts";
 import { rangeOf } from "./lane.ts";

@@ -1,8 +1,8 @@
+import { describeValue } from "../../base/values.ts";
 import { type Field, type FieldOptions, type Fields, inheriting, isOneShot } from "./field.ts";
 import { checkField } from "./field_check.ts";
 import { Layout } from "./layout.ts";
 import type { Place } from "./place.ts";
-import { describeValue } from "./values.ts";
 
 /** By a type's name: what declares, from a field's own options, the field that is sent in its place. */
 export type EncodingTable = Readonly<Record<string, ((options: FieldOptions<unknown>) => Field) | undefined>>;

@@ -1,5 +1,5 @@
+import { describeValue } from "../../base/values.ts";
 import { MalformedError } from "../malformed.ts";
-import { describeValue } from "./values.ts";
 
 /** Told of a value that its field cannot carry. The nearest that it can carry is sent instead. */
 export type FaultReporter = (path: string, value: unknown, cause?: unknown) => void;

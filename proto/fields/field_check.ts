@@ -1,8 +1,8 @@
+import { describeValue, isNumberRecord, isObject, wrongType } from "../../base/values.ts";
 import { type Field, type Fields, isOneShot } from "./field.ts";
 import type { BytesType, LaneType, StructType } from "./field_type.ts";
 import { laneProblem } from "./lane.ts";
 import { LaneMapping, takesRange, takesStep } from "./lane_mapping.ts";
-import { describeValue, isNumberRecord, isObject, wrongType } from "./values.ts";
 
 /** The most that one text, bytes, list or map field may take on the wire. */
 export const MAX_FIELD_BYTES = 65_535;

@@ -1,7 +1,7 @@
+import { isNumberRecord } from "../../base/values.ts";
 import type { Field } from "./field.ts";
 import type { LaneType } from "./field_type.ts";
 import type { Lane } from "./lane.ts";
-import { isNumberRecord } from "./values.ts";
 
 /** Whether a field's `step` applies to the lane. */
 export function takesStep(type: LaneType<unknown>, lane: Lane): boolean {

@@ -1,9 +1,8 @@
-import type { Columns } from "./columns.ts";
+import type { Columns } from "../../base/columns.ts";
+import { isNumberRecord, isObject, wrongType } from "../../base/values.ts";
 import { type Field, type Fields, isOneShot, partsOf } from "./field.ts";
-
 import type { BytesType, LaneType } from "./field_type.ts";
 import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "./place.ts";
-import { isNumberRecord, isObject, wrongType } from "./values.ts";
 
 /** A field that is not a struct, and where its value is stored. */
 export interface PlacedField {

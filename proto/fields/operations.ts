@@ -1,9 +1,9 @@
+import { isNumberRecord, sameValue } from "../../base/values.ts";
 import { type Field, partsOf, type Smoothing } from "./field.ts";
 import { checkField } from "./field_check.ts";
 import type { BytesType, LaneType } from "./field_type.ts";
 import { type Lane, rangeOf } from "./lane.ts";
 import { LaneMapping } from "./lane_mapping.ts";
-import { isNumberRecord, sameValue } from "./values.ts";
 
 /** What the engine can do with a field's values, derived from its type or as the type overrides it. */
 export interface FieldOperations<Value> {

@@ -1,7 +1,7 @@
-import type { Columns } from "./columns.ts";
+import type { Columns } from "../../base/columns.ts";
+import { isObject, wrongType } from "../../base/values.ts";
 import { refuse } from "./fault.ts";
 import type { LaneType, TypeBasics } from "./field_type.ts";
-import { isObject, wrongType } from "./values.ts";
 
 /** Where a value, or a part of one, lives in `Columns`. */
 export interface Place {

@@ -1,8 +1,8 @@
-import type { IntList } from "../arrays.ts";
+import type { IntList } from "../../base/arrays.ts";
+import type { Columns } from "../../base/columns.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { BytesField } from "./bytes_field.ts";
 import { ChangeMask } from "./change_mask.ts";
-import type { Columns } from "./columns.ts";
 import type { FaultReporter } from "./fault.ts";
 import type { Quantizer } from "./lane.ts";
 import { LaneField } from "./lane_field.ts";

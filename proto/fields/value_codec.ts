@@ -1,7 +1,7 @@
-import { sameBytes } from "../arrays.ts";
+import { sameBytes } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
 import { BitReader, BitWriter } from "../bit_stream.ts";
 import { MalformedError } from "../malformed.ts";
-import { Columns } from "./columns.ts";
 import type { EntityMap } from "./entity.ts";
 import { type FaultReporter, invalid, refuse } from "./fault.ts";
 import type { Layout, PlacedField } from "./layout.ts";

@@ -1,5 +1,5 @@
+import { describeValue } from "../../base/values.ts";
 import { t } from "../../proto/fields/types/t.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { component, definitionOf } from "../ecs/component.ts";
 import type { Entity } from "../ecs/entity.ts";
 import { type System, system } from "../ecs/system.ts";

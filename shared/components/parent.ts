@@ -1,4 +1,4 @@
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
 import { t } from "../../proto/fields/types/t.ts";
 import { component, definitionOf } from "../ecs/component.ts";
 import type { ComponentStore, Watcher } from "../ecs/component_store.ts";

@@ -1,6 +1,6 @@
-import type { Columns } from "../../proto/fields/columns.ts";
+import type { Columns } from "../../base/columns.ts";
+import { deepFreeze } from "../../base/values.ts";
 import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
-import { deepFreeze } from "../../proto/fields/values.ts";
 
 /** What an accessor reads and writes. */
 export interface AccessorStore {

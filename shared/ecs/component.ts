@@ -1,5 +1,5 @@
+import { describeValue } from "../../base/values.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { checkFields } from "../../proto/fields/field_check.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";

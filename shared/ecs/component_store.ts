@@ -1,5 +1,5 @@
-import { BitSet, IntList } from "../../proto/arrays.ts";
-import { Columns } from "../../proto/fields/columns.ts";
+import { BitSet, IntList } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import { type Accessor, type AccessorClass, type AccessorStore, detach } from "./accessor.ts";
 import { type ComponentType, definitionOf } from "./component.ts";

@@ -1,4 +1,4 @@
-import { BitSet, countBits, grown, lowestBit } from "../../proto/arrays.ts";
+import { BitSet, countBits, grown, lowestBit } from "../../base/arrays.ts";
 import { type Entity, MAX_ENTITIES } from "../../proto/fields/entity.ts";
 
 export { type Entity, MAX_ENTITIES };

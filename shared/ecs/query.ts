@@ -1,4 +1,4 @@
-import { countBits, lowestBit } from "../../proto/arrays.ts";
+import { countBits, lowestBit } from "../../base/arrays.ts";
 import type { ColumnsOf, Fields } from "../../proto/fields/field.ts";
 import { checkUnmanaged, type ComponentType } from "./component.ts";
 import type { ComponentStore } from "./component_store.ts";

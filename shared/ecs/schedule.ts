@@ -1,4 +1,4 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import { type System, type SystemGroup, systemGroup } from "./system.ts";
 
 /** The top of every schedule. Only the engine places anything directly in it. */

@@ -1,4 +1,4 @@
-import { grown } from "../../proto/arrays.ts";
+import { grown } from "../../base/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import { type ComponentType, definitionOf } from "./component.ts";
 import { ComponentStore } from "./component_store.ts";

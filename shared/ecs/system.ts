@@ -1,4 +1,4 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import type { World } from "./world.ts";
 
 /** Where a system or a group runs. Those with no constraint between them run in the order listed. */

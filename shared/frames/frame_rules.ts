@@ -1,4 +1,4 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import { sendToOf, type WireLayout } from "../../proto/schema.ts";
 import type { Entity } from "../ecs/entity.ts";
 import type { World } from "../ecs/world.ts";

@@ -14,14 +14,14 @@ import { joinOrUndo, PlayerIds, takeControl } from "../input/control.ts";
 import { type Controls, InputRules } from "../input/input_rules.ts";
 
 /** By player. In the world, so that a snapshot is all that a late joiner needs. */
-const Seats = resource("sightline.seats", () => new Map<number, { name: string; entity: Entity | null }>());
+const FramePlayers = resource("sightline.seats", () => new Map<number, { name: string; entity: Entity | null }>());
 
 /** All that changes a frame-sync world during a tick. A `FrameStart` numbers them in this order. */
 export function sharedSystemsOf({ systems }: AnyGame): System[] {
   return [ExpireEffects, ...systems, DespawnOrphans];
 }
 
-/** Applies steps to a world. The referee and the clients all use this, so they cannot differ in how. */
+/** Applies steps to a world. The sim and the clients all use this, so they cannot differ in how. */
 export class FrameSteps {
   readonly #game: AnyGame;
   readonly #world: Ecs;
@@ -34,11 +34,11 @@ export class FrameSteps {
     this.#codec = schemaOf(game).input;
     this.#rules = new InputRules(this.#codec.layout);
     world.playerControlsOn = (entity) =>
-      [...world.peek(Seats).values()].some((seat) => seat.entity === entity) ? game.input : undefined;
+      [...world.peek(FramePlayers).values()].some((player) => player.entity === entity) ? game.input : undefined;
   }
 
   entityOf(player: number): Entity | undefined {
-    const entity = this.#world.resource(Seats).get(player)?.entity ?? undefined;
+    const entity = this.#world.resource(FramePlayers).get(player)?.entity ?? undefined;
     return entity !== undefined && this.#world.isAlive(entity) ? entity : undefined;
   }
 
@@ -52,7 +52,7 @@ export class FrameSteps {
 
   /** Ends the last tick's presses and events. It comes after a frame's other steps, and before its controls. */
   hold(): void {
-    for (const player of this.#world.resource(Seats).keys()) {
+    for (const player of this.#world.resource(FramePlayers).keys()) {
       const entity = this.entityOf(player);
       if (entity !== undefined) this.#put(entity, this.#rules.held(this.#controlsOf(entity)));
     }
@@ -76,7 +76,7 @@ export class FrameSteps {
 
   #join(id: number, name: string): void {
     const world = this.#world;
-    const seats = world.resource(Seats);
+    const players = world.resource(FramePlayers);
     world.resource(PlayerIds).last = id;
     const entity = this.#game.frameSync!.onJoin(world, { id, name });
     takeControl(
@@ -84,20 +84,20 @@ export class FrameSteps {
       this.#game,
       id,
       entity,
-      () => [...seats.keys()].find((other) => this.entityOf(other) === entity),
+      () => [...players.keys()].find((other) => this.entityOf(other) === entity),
     );
-    seats.set(id, { name, entity });
+    players.set(id, { name, entity });
   }
 
   #leave(id: number): void {
     const world = this.#world;
-    const seat = world.resource(Seats).get(id);
-    if (seat === undefined) return;
+    const player = world.resource(FramePlayers).get(id);
+    if (player === undefined) return;
     try {
-      this.#game.frameSync!.onLeave?.(world, { id, name: seat.name, entity: this.entityOf(id) });
+      this.#game.frameSync!.onLeave?.(world, { id, name: player.name, entity: this.entityOf(id) });
     } finally {
-      world.resource(Seats).delete(id);
-      if (seat.entity !== null) world.despawn(seat.entity);
+      world.resource(FramePlayers).delete(id);
+      if (player.entity !== null) world.despawn(player.entity);
     }
   }
 

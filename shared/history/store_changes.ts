@@ -1,5 +1,5 @@
-import { IntList } from "../../proto/arrays.ts";
-import { Columns } from "../../proto/fields/columns.ts";
+import { IntList } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import type { ComponentStore, Watcher } from "../ecs/component_store.ts";
 

@@ -1,6 +1,6 @@
+import { mix, mixBytes } from "../../base/hash.ts";
+import { isNumberRecord, isObject } from "../../base/values.ts";
 import { encodeUtf8 } from "../../proto/bit_stream.ts";
-import { isNumberRecord, isObject } from "../../proto/fields/values.ts";
-import { mix, mixBytes } from "../../proto/hash.ts";
 import type { SpawnKey, SpawnValues } from "../../proto/spawn_key.ts";
 import { Owner } from "../components/owner.ts";
 import type { ComponentValue } from "../ecs/component.ts";
@@ -11,7 +11,7 @@ import { type AnyGame, schemaOf } from "../game.ts";
 export type SpawnDescription = Pick<SpawnKey, "origin"> & SpawnValues;
 
 /** The player whose client predicts a spawn with these values, or 0. */
-export function predictorOf(values: readonly ComponentValue[]): number {
+export function predictingPlayerOf(values: readonly ComponentValue[]): number {
   if (values.some(({ component }) => component === ServerOnly)) return 0;
   return values.findLast(({ component }) => component === Owner)?.values.player as number ?? 0;
 }

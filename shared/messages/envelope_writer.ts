@@ -1,6 +1,6 @@
+import { describeValue } from "../../base/values.ts";
 import { encodeEnvelope, type Failure } from "../../proto/envelope.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { type AnyGame, schemaOf } from "../game.ts";
 import type { MessageType, RequestType } from "./message.ts";
 

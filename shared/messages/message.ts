@@ -1,8 +1,8 @@
+import { describeValue } from "../../base/values.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { checkFields } from "../../proto/fields/field_check.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { ValueCodec } from "../../proto/fields/value_codec.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 
 /** Names a message, and what it carries. */
 export interface MessageType<F extends Fields = Fields> {

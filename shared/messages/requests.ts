@@ -1,6 +1,6 @@
+import { describeValue } from "../../base/values.ts";
 import type { Envelope, Failure } from "../../proto/envelope.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { type EnvelopeWriter, indexOfMessage } from "./envelope_writer.ts";
 import { RequestError, type RequestOptions, type RequestType } from "./message.ts";
 

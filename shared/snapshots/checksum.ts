@@ -1,5 +1,5 @@
-import { IntList } from "../../proto/arrays.ts";
-import { mix, mixBytes } from "../../proto/hash.ts";
+import { IntList } from "../../base/arrays.ts";
+import { mix, mixBytes } from "../../base/hash.ts";
 import type { Packable } from "../../proto/msgpack.ts";
 import { toPackable } from "../../proto/plain_data.ts";
 import type { ComponentStore } from "../ecs/component_store.ts";

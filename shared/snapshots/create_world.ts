@@ -1,4 +1,4 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import { ExpireEffects } from "../components/entity_effects.ts";
 import { DespawnOrphans } from "../components/parent.ts";
 import { Ecs, type EcsOptions } from "../ecs/ecs.ts";

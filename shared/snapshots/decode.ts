@@ -1,4 +1,4 @@
-import { describeValue, isObject } from "../../proto/fields/values.ts";
+import { describeValue, isObject } from "../../base/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { Owner } from "../components/owner.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";

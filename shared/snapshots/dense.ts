@@ -1,5 +1,5 @@
-import { lowestBit } from "../../proto/arrays.ts";
-import { Columns } from "../../proto/fields/columns.ts";
+import { lowestBit } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import type { ComponentStore } from "../ecs/component_store.ts";
 import type { Ecs } from "../ecs/ecs.ts";

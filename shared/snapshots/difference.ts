@@ -1,5 +1,5 @@
+import { sameValue } from "../../base/values.ts";
 import { type Place, RecordPlace } from "../../proto/fields/place.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import { fromPackable } from "../../proto/plain_data.ts";
 import { definitionOf } from "../ecs/component.ts";
 import { type Entity, MAX_ENTITIES } from "../ecs/entity.ts";

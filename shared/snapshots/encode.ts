@@ -1,7 +1,7 @@
-import { BitSet, IntList } from "../../proto/arrays.ts";
-import type { Columns } from "../../proto/fields/columns.ts";
-import { describeValue } from "../../proto/fields/values.ts";
-import { mix, mixEach } from "../../proto/hash.ts";
+import { BitSet, IntList } from "../../base/arrays.ts";
+import type { Columns } from "../../base/columns.ts";
+import { mix, mixEach } from "../../base/hash.ts";
+import { describeValue } from "../../base/values.ts";
 import { pack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";

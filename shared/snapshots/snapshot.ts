@@ -1,4 +1,4 @@
-import type { Columns } from "../../proto/fields/columns.ts";
+import type { Columns } from "../../base/columns.ts";
 import type { Packable } from "../../proto/msgpack.ts";
 import type { ComponentType } from "../ecs/component.ts";
 import type { SavedEvents } from "../ecs/events.ts";

@@ -1,4 +1,4 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import type { Ecs } from "../ecs/ecs.ts";
 import type { World } from "../ecs/world.ts";
 import { restoreDense, saveDense } from "./dense.ts";

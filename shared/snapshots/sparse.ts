@@ -1,5 +1,5 @@
-import { type BitSet, grown } from "../../proto/arrays.ts";
-import type { Columns } from "../../proto/fields/columns.ts";
+import { type BitSet, grown } from "../../base/arrays.ts";
+import type { Columns } from "../../base/columns.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";
 import type { Ecs } from "../ecs/ecs.ts";
 import { type Entity, slotOf } from "../ecs/entity.ts";

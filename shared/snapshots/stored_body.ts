@@ -1,5 +1,5 @@
-import { isObject } from "../../proto/fields/values.ts";
-import { mixBytes } from "../../proto/hash.ts";
+import { mixBytes } from "../../base/hash.ts";
+import { isObject } from "../../base/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { unpack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";

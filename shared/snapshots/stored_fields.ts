@@ -1,9 +1,9 @@
-import type { Columns } from "../../proto/fields/columns.ts";
+import type { Columns } from "../../base/columns.ts";
+import { isNumberRecord, isObject } from "../../base/values.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { BytesType } from "../../proto/fields/field_type.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import { LanesPlace, NumberPlace, type ObjectPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
-import { isNumberRecord, isObject } from "../../proto/fields/values.ts";
 import { toPackable } from "../../proto/plain_data.ts";
 
 // A field is stored by its name and as its value, so that an enum's names can be reordered, or a step changed. A custom

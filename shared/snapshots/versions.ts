@@ -1,4 +1,4 @@
-import { grown, IntList } from "../../proto/arrays.ts";
+import { grown, IntList } from "../../base/arrays.ts";
 import { definitionOf } from "../ecs/component.ts";
 import type { ComponentStore, Watcher } from "../ecs/component_store.ts";
 import { type Resource, resource } from "../ecs/resource.ts";

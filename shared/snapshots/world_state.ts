@@ -1,4 +1,4 @@
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import type { Packable } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { Ecs } from "../ecs/ecs.ts";

@@ -1,8 +1,8 @@
+import { isObject, wrongType } from "../../base/values.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import { type Place, RecordPlace } from "../../proto/fields/place.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { isObject, wrongType } from "../../proto/fields/values.ts";
 import { conform, storeValue } from "../snapshots/stored_fields.ts";
 import type { PlainFields, PlainValue } from "./strategy.ts";
 

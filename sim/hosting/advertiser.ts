@@ -1,6 +1,6 @@
-import { type Advert, LEASE_MS, ONE_RENEWAL_MS } from "../../shared/bus/registry.ts";
 import { delay } from "../../shared/clock.ts";
 import { schemaOf } from "../../shared/game.ts";
+import { type Advert, LEASE_MS, ONE_RENEWAL_MS } from "../../shared/service/bus/registry.ts";
 import type { HostedWorld } from "../hosted_world.ts";
 import type { HostingContext, Tenancy } from "./tenancy.ts";
 import type { WorldRule } from "./world_rules.ts";

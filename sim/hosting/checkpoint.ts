@@ -1,5 +1,5 @@
-import { concatenate } from "../../proto/arrays.ts";
-import { describeValue, isObject } from "../../proto/fields/values.ts";
+import { concatenate } from "../../base/arrays.ts";
+import { describeValue, isObject } from "../../base/values.ts";
 import type { FrameStep } from "../../proto/frame.ts";
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";

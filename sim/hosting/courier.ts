@@ -1,10 +1,10 @@
-import { isObject } from "../../proto/fields/values.ts";
+import { isObject } from "../../base/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
-import type { Locator } from "../../shared/bus/locator.ts";
-import type { SimLinks } from "../../shared/bus/sim_links.ts";
 import { schemaOf } from "../../shared/game.ts";
+import type { Locator } from "../../shared/service/bus/locator.ts";
+import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { Server } from "../server.ts";
 import type { JournalMessage, MoveJournal } from "./move_journal.ts";
 import type { Letter } from "./moves.ts";

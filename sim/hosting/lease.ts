@@ -1,4 +1,4 @@
-import { LEASE_MS, ONE_RENEWAL_MS, type Tenure } from "../../shared/bus/registry.ts";
+import { LEASE_MS, ONE_RENEWAL_MS, type Tenure } from "../../shared/service/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 
 /** A sim's hold on one world. It counts from when it asked, so it runs out here before it does in the registry. */

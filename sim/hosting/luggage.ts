@@ -1,8 +1,8 @@
-import { Columns } from "../../proto/fields/columns.ts";
+import { Columns } from "../../base/columns.ts";
+import { isObject } from "../../base/values.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { isObject } from "../../proto/fields/values.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { Parent } from "../../shared/components/parent.ts";
 import { type ComponentType, type ComponentValue, definitionOf } from "../../shared/ecs/component.ts";

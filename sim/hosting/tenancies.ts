@@ -1,5 +1,5 @@
 import { CloseCode } from "../../proto/close_code.ts";
-import { type Grant, LEASE_MS, type Parting, type SetAside } from "../../shared/bus/registry.ts";
+import { type Grant, LEASE_MS, type Parting, type SetAside } from "../../shared/service/bus/registry.ts";
 import { Advertiser } from "./advertiser.ts";
 import { openCheckpoint } from "./checkpoint.ts";
 import { Lease } from "./lease.ts";

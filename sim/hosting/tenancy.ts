@@ -1,9 +1,9 @@
+import { mixBytes } from "../../base/hash.ts";
 import { encodeUtf8 } from "../../proto/bit_stream.ts";
 import { CloseCode } from "../../proto/close_code.ts";
-import { mixBytes } from "../../proto/hash.ts";
-import { latestVersionOf, offers } from "../../shared/bus/locator.ts";
-import type { Grant } from "../../shared/bus/registry.ts";
 import { delay } from "../../shared/clock.ts";
+import { latestVersionOf, offers } from "../../shared/service/bus/locator.ts";
+import type { Grant } from "../../shared/service/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import { HostedWorld } from "../hosted_world.ts";
 import type { LateHooks } from "../late_hooks.ts";

@@ -1,5 +1,5 @@
+import { describeValue, isObject } from "../../base/values.ts";
 import { DEFAULT_WORLD } from "../../proto/control.ts";
-import { describeValue, isObject } from "../../proto/fields/values.ts";
 import { isPlainName, isWorldPattern, matchesWorld, NAME_RULE } from "../../proto/world_name.ts";
 import { numberWithin, wholeNumberFrom } from "../option_checks.ts";
 

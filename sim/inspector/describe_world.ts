@@ -1,4 +1,4 @@
-import { countBits, IntList } from "../../proto/arrays.ts";
+import { countBits, IntList } from "../../base/arrays.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { HostedWorld } from "../hosted_world.ts";
 import { asJson } from "../plain_json.ts";

@@ -1,5 +1,5 @@
 import { MalformedError } from "../../proto/malformed.ts";
-import type { SimLinks } from "../../shared/bus/sim_links.ts";
+import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { Tenancies } from "../hosting/tenancies.ts";
 import type { HostingContext } from "../hosting/tenancy.ts";
 import { describeWorld } from "./describe_world.ts";

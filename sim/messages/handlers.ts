@@ -1,6 +1,6 @@
+import { describeValue } from "../../base/values.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import type { World } from "../../shared/ecs/world.ts";
 import type { AnyGame } from "../../shared/game.ts";
 import { indexOfMessage } from "../../shared/messages/envelope_writer.ts";

@@ -1,8 +1,8 @@
+import { describeValue, isObject } from "../../base/values.ts";
 import { CloseCode } from "../../proto/close_code.ts";
 import type { Envelope } from "../../proto/envelope.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { describeValue, isObject } from "../../proto/fields/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { readRecords } from "../../proto/record_file.ts";
 import type { World } from "../../shared/ecs/world.ts";

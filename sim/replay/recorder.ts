@@ -1,5 +1,5 @@
+import { sameValue } from "../../base/values.ts";
 import type { Envelope } from "../../proto/envelope.ts";
-import { sameValue } from "../../proto/fields/values.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { partChecksums } from "../../shared/snapshots/checksum.ts";

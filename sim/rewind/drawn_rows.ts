@@ -1,6 +1,5 @@
 import { EVERY_TICK, glideTicks, isDue, lastDue } from "../../proto/chain/cadence.ts";
-import { Columns } from "../../proto/fields/columns.ts";
-import { type ComponentSchema, sendToOf } from "../../proto/schema.ts";
+import { sendToOf } from "../../proto/schema.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { schemaOf } from "../../shared/game.ts";
@@ -9,7 +8,7 @@ import type { Viewer } from "../tracker/viewer.ts";
 import type { History, PastRow } from "./history.ts";
 
 /** What a client had of a slow entity on one tick. */
-interface Step {
+interface GlideStep {
   /** The tick that its latest values were from. */
   readonly sampledOn: number;
   /** As `glideTicks` gives. */
@@ -70,7 +69,7 @@ export class DrawnRows {
     let shown: PastRow | undefined;
     for (const { sampledOn, ticksLeft } of steps) {
       const latest = history.rowAt(component, slotOf(entity), sampledOn);
-      shown = latest && blend(schema, shown ?? latest, latest, 1 / ticksLeft, latest);
+      shown = latest && history.blend(component, shown ?? latest, latest, 1 / ticksLeft, latest);
     }
     // Fields that are not for everyone are never slowed.
     const exact = history.rowAt(component, slotOf(entity), tick);
@@ -81,10 +80,10 @@ export class DrawnRows {
   }
 
   /** From the last tick on which a glide ended, up to `tick`. Undefined if that is `tick`, with its own values. */
-  #stepsTo(entity: Entity, tick: number): Step[] | undefined {
+  #stepsTo(entity: Entity, tick: number): GlideStep[] | undefined {
     const changes = this.#changes.get(entity) ?? [];
     if (this.cadenceOn(entity, tick) === EVERY_TICK && changes.every(({ before }) => before <= EVERY_TICK)) return;
-    const steps: Step[] = [];
+    const steps: GlideStep[] = [];
     for (let at = this.#firstTick, sampledOn: number | undefined, ticksLeft = 1; at <= tick; at++) {
       const cadence = this.cadenceOn(entity, at) || EVERY_TICK;
       const change = changes.findLast((change) => change.tick === at);
@@ -110,19 +109,4 @@ export class PresentRows extends DrawnRows {
   override cadenceOn(entity: Entity): number {
     return this.#viewer.visible.has(entity) ? EVERY_TICK : 0;
   }
-}
-
-/** A new row, with the smoothed fields `progress` of the way between two others, and the rest as in `base`. */
-export function blend(
-  { layout, smoother }: ComponentSchema,
-  from: PastRow,
-  to: PastRow,
-  progress: number,
-  base: PastRow,
-): PastRow {
-  const result = { columns: new Columns(layout), row: 0 };
-  result.columns.copyRow(0, base.columns, base.row);
-  const [a, b, out] = [from, to, result].map(({ columns, row }) => ({ columns, rows: Int32Array.of(row) }));
-  if (progress < 1 && (from.columns !== to.columns || from.row !== to.row)) smoother.blend(a, b, out, 1, progress);
-  return result;
 }

@@ -1,5 +1,5 @@
-import type { Columns } from "../../proto/fields/columns.ts";
-import type { ComponentType } from "../../shared/ecs/component.ts";
+import { Columns } from "../../base/columns.ts";
+import { type ComponentType, definitionOf } from "../../shared/ecs/component.ts";
 import { ComponentStore } from "../../shared/ecs/component_store.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
@@ -7,7 +7,7 @@ import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import { Root } from "../../shared/ecs/schedule.ts";
 import { type System, system } from "../../shared/ecs/system.ts";
-import type { AnyGame } from "../../shared/game.ts";
+import { type AnyGame, smoothersOf } from "../../shared/game.ts";
 import { ChangeRecorder, type StoreChanges } from "../../shared/history/store_changes.ts";
 import { trackerOf } from "../tracker/world_tracker.ts";
 
@@ -18,7 +18,7 @@ export interface PastRow {
 }
 
 /** One component's past: its values as of the last tick, and for each of the ticks up to that, the way back. */
-interface Track {
+interface ComponentHistory {
   readonly recorder: ChangeRecorder;
   readonly latest: ComponentStore;
   readonly undo: (StoreChanges | undefined)[];
@@ -28,7 +28,7 @@ interface Track {
 export class History {
   /** The latest tick that it holds. */
   tick = 0;
-  readonly #tracks = new Map<ComponentType, Track>();
+  readonly #tracks = new Map<ComponentType, ComponentHistory>();
   /** In step with each track's `undo`. */
   readonly #snapped: (readonly Entity[])[] = [];
 
@@ -65,6 +65,17 @@ export class History {
       if (row >= 0) return undo[i]!.present.items[row] === 1 ? { columns: undo[i]!.columns, row } : undefined;
     }
     return latest.members.has(slot) ? { columns: latest.columns, row: slot } : undefined;
+  }
+
+  /** A new row of a game's component, with the smoothed fields `progress` of the way between two others, and the rest as in `base`. */
+  blend(component: ComponentType, from: PastRow, to: PastRow, progress: number, base: PastRow): PastRow {
+    const result = { columns: new Columns(definitionOf(component).layout), row: 0 };
+    result.columns.copyRow(0, base.columns, base.row);
+    const [a, b, out] = [from, to, result].map(({ columns, row }) => ({ columns, rows: Int32Array.of(row) }));
+    if (progress < 1 && (from.columns !== to.columns || from.row !== to.row)) {
+      smoothersOf(this.game)[this.game.components.indexOf(component)].blend(a, b, out, 1, progress);
+    }
+    return result;
   }
 
   snappedOn(entity: Entity, tick: number): boolean {

@@ -1,4 +1,4 @@
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { clamp } from "../../proto/fields/operations.ts";
 import { type ComponentType, definitionOf } from "../../shared/ecs/component.ts";
@@ -6,12 +6,11 @@ import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import type { ReadonlyQuery } from "../../shared/ecs/query.ts";
 import type { ReadonlyValues, ReadonlyWorld, World } from "../../shared/ecs/world.ts";
-import { schemaOf } from "../../shared/game.ts";
 import type { Player } from "../player.ts";
 import type { Session } from "../sessions/session.ts";
 import type { Viewer } from "../tracker/viewer.ts";
 import { trackerOf } from "../tracker/world_tracker.ts";
-import { blend, DrawnRows, PresentRows } from "./drawn_rows.ts";
+import { DrawnRows, PresentRows } from "./drawn_rows.ts";
 import { type History, Past } from "./history.ts";
 
 /**
@@ -74,12 +73,13 @@ class SeenWorld implements ReadonlyWorld {
     const history = this.#history;
     if (!this.#isRewound(entity, component)) return history.world.read(entity, component);
     const [drawn, tick, { game }] = [this.#drawn, this.#wholeTick, history];
-    const schema = schemaOf(game).components[game.components.indexOf(component)];
     const from = drawn.rowAt(entity, component, tick)!;
-    const moves = schema && this.tick > tick && drawn.cadenceOn(entity, tick + 1) !== 0 &&
+    const moves = game.components.includes(component) && this.tick > tick && drawn.cadenceOn(entity, tick + 1) !== 0 &&
       !drawn.jumpedOn(entity, tick + 1);
     const to = moves ? drawn.rowAt(entity, component, tick + 1) : undefined;
-    const { columns, row } = to && to.columns !== from.columns ? blend(schema, from, to, this.tick % 1, from) : from;
+    const { columns, row } = to && to.columns !== from.columns
+      ? history.blend(component, from, to, this.tick % 1, from)
+      : from;
     return definitionOf(component).layout.root.load(columns, row) as ValuesOf<F>;
   }
 

@@ -1,6 +1,6 @@
+import { describeValue } from "../../base/values.ts";
 import { stayOf } from "../../proto/control.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { isWorldPattern } from "../../proto/world_name.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";

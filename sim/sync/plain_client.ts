@@ -1,8 +1,8 @@
+import { describeValue, isObject } from "../../base/values.ts";
 import { type Batch, FROM_CLIENT, newIn } from "../../proto/batch.ts";
 import { decodeEnvelope, encodeEnvelope, type Envelope } from "../../proto/envelope.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import type { ValueSnapshot } from "../../proto/fields/value_codec.ts";
-import { describeValue, isObject } from "../../proto/fields/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { unpack } from "../../proto/msgpack.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";

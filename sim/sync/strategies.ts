@@ -1,6 +1,6 @@
-import { isPlainName, NAME_RULE } from "../../proto/world_name.ts";
-import { describeValue } from "../../proto/fields/values.ts";
+import { describeValue } from "../../base/values.ts";
 import { MAX_STRATEGIES } from "../../proto/packet.ts";
+import { isPlainName, NAME_RULE } from "../../proto/world_name.ts";
 import type { AnyGame } from "../../shared/game.ts";
 import { CompressedStates } from "../../shared/sync/compressed_states.ts";
 import { ConfirmedFrames } from "../../shared/sync/frames.ts";

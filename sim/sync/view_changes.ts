@@ -1,8 +1,7 @@
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
+import { sameValue } from "../../base/values.ts";
 import { BitReader } from "../../proto/bit_stream.ts";
-import { Columns } from "../../proto/fields/columns.ts";
-
-import { sameValue } from "../../proto/fields/values.ts";
 import type { EntityUpdates } from "../../proto/packet.ts";
 import { PacketDecoder } from "../../proto/packet_decoder.ts";
 import type { ComponentSection, Schema } from "../../proto/schema.ts";
@@ -41,7 +40,7 @@ export class ViewChanges {
     this.#decoder = new PacketDecoder(schema);
     this.#rows = schema.components.map(({ layout }) => new Columns(layout));
     this.#changed = schema.components.map(() => new Set());
-    for (const { sections } of this.#decoder.feeds) {
+    for (const { sections } of this.#decoder.channels) {
       for (const one of sections) {
         const paths = one.section.fields.map(({ place }) => `${place.path}.`);
         const { parts } = schema.components[one.component].layout.root;
@@ -59,7 +58,7 @@ export class ViewChanges {
     this.#decoder.read(new BitReader(concatenate(body.toBytes(), tail.toBytes())), tick, fullSync);
     for (const networkId of this.#decoder.snapped) this.#snapped.add(networkId);
     for (
-      const { changes, dropped, sections, decoder: { table, changed, reshaped } } of this.#decoder.feeds.toReversed()
+      const { changes, dropped, sections, decoder: { table, changed, reshaped } } of this.#decoder.channels.toReversed()
     ) {
       for (const chain of [...changes.joins.toArray(), ...reshaped.toArray()]) {
         this.#touched.set(table.networkIds[chain], false);
@@ -70,7 +69,7 @@ export class ViewChanges {
         this.#touched.set(networkId, false);
         this.#changed[sections[changed.items[i + 1]].component].add(networkId);
       }
-      // The body's feed comes last, and alone knows of deaths.
+      // The body's channel comes last, and alone knows of deaths.
       for (const [networkId, died] of dropped) {
         this.#touched.set(networkId, died);
         this.#reshaped.add(networkId);
@@ -131,23 +130,23 @@ export class ViewChanges {
 
   /** What has not changed is taken from `before`, if that is given. */
   #read(networkId: number, before: Known | undefined): Known | undefined {
-    const { feeds } = this.#decoder;
-    if (feeds[0].known.chainOf(networkId) < 0) return undefined;
+    const { channels } = this.#decoder;
+    if (channels[0].known.chainOf(networkId) < 0) return undefined;
     const sections = new Map<number, ComponentSection[]>();
     let owned = false;
-    for (const feed of feeds) {
-      const chain = feed.known.chainOf(networkId);
+    for (const channel of channels) {
+      const chain = channel.known.chainOf(networkId);
       if (chain < 0) continue;
-      owned ||= feed.marksOwned;
-      feed.eachSection(chain, (section, component) => {
+      owned ||= channel.marksOwned;
+      channel.eachSection(chain, (section, component) => {
         const { root, defaults, oneShots } = this.#schema.components[component].layout;
         if (before && oneShots.length === 0 && !this.#changed[component].has(networkId)) return;
         if (!sections.has(component)) {
           root.store(this.#rows[component], 0, defaults);
           sections.set(component, []);
         }
-        sections.get(component)!.push(feed.sections[section]);
-        feed.decoder.copyOut(chain, section, this.#rows[component], 0, (target) => target);
+        sections.get(component)!.push(channel.sections[section]);
+        channel.decoder.copyOut(chain, section, this.#rows[component], 0, (target) => target);
       });
     }
     const components = new Map(before?.components);

@@ -1,4 +1,4 @@
-import { Columns } from "../../proto/fields/columns.ts";
+import { Columns } from "../../base/columns.ts";
 import type { ComponentSchema } from "../../proto/schema.ts";
 
 /** Takes what a component declares unsent, such as a vector's axis, out of the exact values that are sent of it. */

@@ -1,5 +1,5 @@
-import { grown } from "../../proto/arrays.ts";
-import { mix } from "../../proto/hash.ts";
+import { grown } from "../../base/arrays.ts";
+import { mix } from "../../base/hash.ts";
 
 /** Offsets into one range's numbers. `REACH` is how far it can know of anything. */
 export const Centre = { X: 0, Y: 1, Z: 2, RADIUS: 3, REACH: 4, STRIDE: 5 } as const;

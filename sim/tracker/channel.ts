@@ -1,18 +1,18 @@
-import { BitSet, grown, IntList } from "../../proto/arrays.ts";
-import type { BlockChanges } from "../../proto/chain/block.ts";
+import { BitSet, grown, IntList } from "../../base/arrays.ts";
+import type { Columns } from "../../base/columns.ts";
+import { ListPool } from "../../base/list_pool.ts";
 import { EVERY_TICK, isDue, lastDue } from "../../proto/chain/cadence.ts";
 import { ChainEncoder } from "../../proto/chain/chain_encoder.ts";
+import type { ChannelChanges } from "../../proto/chain/channel_update.ts";
 import { SetChanges } from "../../proto/chain/known_set.ts";
-import type { Columns } from "../../proto/fields/columns.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
 import type { Audience } from "../../proto/packet.ts";
-import type { BlockSchema } from "../../proto/schema.ts";
+import type { ChannelSchema } from "../../proto/schema.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { AxisMask } from "./axis_mask.ts";
-import { ListPool } from "./list_pool.ts";
 
 /** What one viewer is shown of an entity instead of the truth: a component's one row of values, or null for none. */
 export type Overrides = Map<ComponentType, Columns | null>;
@@ -51,7 +51,7 @@ export class Channel {
   readonly changedHolders = new IntList();
   /** What its feeds share: the changes that wait for their next packets, and those of the block being written. */
   readonly changeLists = new ListPool();
-  readonly block: BlockChanges = { ...new SetChanges(), switches: new IntList(), arrivalBits: 0 };
+  readonly block: ChannelChanges = { ...new SetChanges(), switches: new IntList(), arrivalBits: 0 };
   /** By section. */
   readonly #sources: readonly Source[];
   readonly #hasMasks: boolean;
@@ -74,7 +74,12 @@ export class Channel {
   /** Chains whose last follower has gone since `closeUnfollowed`. */
   readonly #unfollowed = new IntList();
 
-  constructor({ audience, exact, tag, sections }: BlockSchema, game: AnyGame, storage: Storage, report: FaultReporter) {
+  constructor(
+    { audience, exact, tag, sections }: ChannelSchema,
+    game: AnyGame,
+    storage: Storage,
+    report: FaultReporter,
+  ) {
     this.audience = audience;
     this.exact = exact;
     this.tag = tag;

@@ -1,18 +1,18 @@
-import { sortByKey } from "../../proto/arrays.ts";
+import { sortByKey } from "../../base/arrays.ts";
+import { mix } from "../../base/hash.ts";
+import { EMPTY } from "../../base/list_pool.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
 import { areAlike } from "../../proto/chain/arrival.ts";
-import { type BlockChanges, type BlockSource, writeBlock } from "../../proto/chain/block.ts";
 import { levelOf, SLOWEST_LEVEL } from "../../proto/chain/cadence.ts";
+import { type ChannelChanges, type FollowedSet, writeChannelUpdate } from "../../proto/chain/channel_update.ts";
 import { KnownSet } from "../../proto/chain/known_set.ts";
-import { mix } from "../../proto/hash.ts";
 import type { ChainChoice, Channel } from "./channel.ts";
-import { EMPTY } from "./list_pool.ts";
 
 // A change that waits for the next packet is one of these, plus four times a NetworkId for the first two, or a chain.
 const LEFT = 0, DIED = 1, JOIN = 2, SWITCH = 3, KINDS = 4;
 
 /** The chains that one viewer follows in one channel, as of its last packet, and the changes that wait for the next. */
-export class Feed extends KnownSet implements BlockSource {
+export class Feed extends KnownSet implements FollowedSet {
   dense = false;
   /** Feeds with the same number are known to follow the same chains. All empty ones start with 0. */
   twinGroup = 0;
@@ -74,7 +74,7 @@ export class Feed extends KnownSet implements BlockSource {
     const { block, encoder } = this.channel;
     this.#gather(block);
     this.#beforeRecords(block);
-    const saysAnything = writeBlock(writer, this, block, encoder);
+    const saysAnything = writeChannelUpdate(writer, this, block, encoder);
     this.#afterRecords(block);
     return saysAnything;
   }
@@ -107,7 +107,7 @@ export class Feed extends KnownSet implements BlockSource {
     this.#changesFingerprint ^= mix(kind + 1, subject);
   }
 
-  #gather({ drops, joins, switches }: BlockChanges): void {
+  #gather({ drops, joins, switches }: ChannelChanges): void {
     drops.length = joins.length = switches.length = 0;
     if (this.#changes === EMPTY) return;
     const { changeLists } = this.channel;
@@ -129,13 +129,13 @@ export class Feed extends KnownSet implements BlockSource {
     sortByKey(switches, networkIds);
   }
 
-  #beforeRecords(block: BlockChanges): void {
+  #beforeRecords(block: ChannelChanges): void {
     const { drops } = block;
     for (let i = 0; i < drops.length; i++) this.#count(this.items[drops.items[i] >> 1], -1);
     this.applyDrops(block);
   }
 
-  #afterRecords(block: BlockChanges): void {
+  #afterRecords(block: ChannelChanges): void {
     const { joins, switches } = block;
     for (let i = 0; i < switches.length; i++) {
       const position = this.positionOf(this.table.networkIds[switches.items[i]]);

@@ -1,6 +1,6 @@
+import { describeValue } from "../../base/values.ts";
 import type { Fields } from "../../proto/fields/field.ts";
 import { columnOf, LanesPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
-import { describeValue } from "../../proto/fields/values.ts";
 import { type ComponentType, definitionOf } from "../../shared/ecs/component.ts";
 
 /** Names the vector field that says where an entity is. Distances and radii are then in its units. */

@@ -1,4 +1,4 @@
-import { grown, IntList } from "../../proto/arrays.ts";
+import { grown, IntList } from "../../base/arrays.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import type { PositionColumns } from "./position_field.ts";

@@ -1,4 +1,4 @@
-import type { IntList } from "../../proto/arrays.ts";
+import type { IntList } from "../../base/arrays.ts";
 import { EVERY_TICK, periodOf } from "../../proto/chain/cadence.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";

@@ -1,5 +1,5 @@
-import { BitSet, countBits, IntList, lowestBit } from "../../proto/arrays.ts";
-import { EMPTY, ListPool } from "./list_pool.ts";
+import { BitSet, countBits, IntList, lowestBit } from "../../base/arrays.ts";
+import { EMPTY, ListPool } from "../../base/list_pool.ts";
 import type { ViewRange } from "./view_range.ts";
 import type { VisibilityRules } from "./visibility_rules.ts";
 

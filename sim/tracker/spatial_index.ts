@@ -1,4 +1,4 @@
-import { grown, IntList } from "../../proto/arrays.ts";
+import { grown, IntList } from "../../base/arrays.ts";
 
 const CELL_SIZE = 32;
 /** Cell coordinates wrap at this many bits. Far cells then share a list, which costs time but never exactness. */

@@ -1,4 +1,4 @@
-import { grown } from "../../proto/arrays.ts";
+import { grown } from "../../base/arrays.ts";
 import type { Viewer } from "./viewer.ts";
 
 const NONE = -1;

@@ -1,4 +1,4 @@
-import { BitSet, grown, type IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, type IntList } from "../../base/arrays.ts";
 import { Centre, type Centres } from "./centres.ts";
 import type { SpatialIndex } from "./spatial_index.ts";
 

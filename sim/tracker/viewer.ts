@@ -1,9 +1,10 @@
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
+import { Columns } from "../../base/columns.ts";
+import { EMPTY } from "../../base/list_pool.ts";
+import { describeValue, sameValue, wrongType } from "../../base/values.ts";
 import type { BitWriter } from "../../proto/bit_stream.ts";
-import { Columns } from "../../proto/fields/columns.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
-import { describeValue, sameValue, wrongType } from "../../proto/fields/values.ts";
 import { type EntityUpdates, ServerKind } from "../../proto/packet.ts";
 import { checkComponentValue, definitionOf } from "../../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
@@ -17,7 +18,6 @@ import type {
 } from "./entity_viewer.ts";
 import { Feed } from "./feed.ts";
 import { LatelySeen } from "./lately_seen.ts";
-import { EMPTY } from "./list_pool.ts";
 import { checkBytesPerSecond, type LevelOfDetail } from "./pacing/level_of_detail.ts";
 import { Pacer } from "./pacing/pacer.ts";
 import { NO_SLOT, Sight } from "./sight.ts";

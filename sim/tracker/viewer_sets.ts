@@ -1,4 +1,4 @@
-import { IntList, lowestBit } from "../../proto/arrays.ts";
+import { IntList, lowestBit } from "../../base/arrays.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import type { ReadonlyEntitySet, VisibleSet } from "./entity_viewer.ts";
 import { NO_SLOT } from "./sight.ts";

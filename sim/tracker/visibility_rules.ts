@@ -1,4 +1,4 @@
-import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, IntList } from "../../base/arrays.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { Parent } from "../../shared/components/parent.ts";

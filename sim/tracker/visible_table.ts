@@ -1,4 +1,4 @@
-import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, IntList } from "../../base/arrays.ts";
 import type { Visible } from "./entity_viewer.ts";
 import type { Viewer } from "./viewer.ts";
 

@@ -1,4 +1,4 @@
-import { BitSet, grown, IntList } from "../../proto/arrays.ts";
+import { BitSet, grown, IntList } from "../../base/arrays.ts";
 import type { FaultReporter } from "../../proto/fields/fault.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
@@ -105,7 +105,7 @@ export class WorldTracker implements Tracker {
     this.#mutableStores = game.components.map((type) => storage.storeOf(type)).filter(({ layout }) =>
       layout.mutable.length > 0
     );
-    this.channels = schemaOf(game).blocks.map((block) => new Channel(block, game, storage, report));
+    this.channels = schemaOf(game).channels.map((schema) => new Channel(schema, game, storage, report));
     this.positions = new Positions(storage.storeOf(position.component), position, report);
     this.rules = new VisibilityRules(storage, report);
     this.details = new Details(game, storage);

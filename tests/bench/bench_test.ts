@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { client } from "../../bench/client.ts";
+import type { CreateContender } from "../../bench/contender.ts";
+import { bitecs } from "../../bench/contenders/bitecs.ts";
+import { colyseusBroadcast, colyseusViews } from "../../bench/contenders/colyseus.ts";
+import { sightline } from "../../bench/contenders/sightline.ts";
+import { detail } from "../../bench/detail.ts";
+import { Field } from "../../bench/field.ts";
+import { latency } from "../../bench/latency.ts";
+import { measure } from "../../bench/measure.ts";
+import { parseRecording } from "../../bench/recording.ts";
 import { generateRecording } from "../support/generated_recording.ts";
 import { Cli } from "../support/processes.ts";
-import { client } from "./client.ts";
-import type { CreateContender } from "./contender.ts";
-import { bitecs } from "./contenders/bitecs.ts";
-import { colyseusBroadcast, colyseusViews } from "./contenders/colyseus.ts";
-import { sightline } from "./contenders/sightline.ts";
-import { detail } from "./detail.ts";
-import { Field } from "./field.ts";
-import { latency } from "./latency.ts";
-import { measure } from "./measure.ts";
-import { parseRecording } from "./recording.ts";
 
 const smallField = () =>
   [1, 2].map((seed) => new Field({ size: 200, entities: 600, viewers: 8, radius: 40, steer: true, idle: 50 }, seed));
@@ -42,7 +42,7 @@ test("the command ends with its results as JSON", async () => {
   const bench = new Cli(
     ["trace", "--trace", await generateRecording(resources), "--quick", "--json"],
     {},
-    "tests/bench/main.ts",
+    "bench/main.ts",
   );
   assert.equal(await bench.ended, 0, bench.stderr);
   const { workload, results } = JSON.parse(bench.stdout.trim().split("\n").at(-1)!);
@@ -53,7 +53,7 @@ test("the command ends with its results as JSON", async () => {
 });
 
 test("the fields workload ends with its figures as JSON, and a custom int3 takes the built-in one's bytes", async () => {
-  const bench = new Cli(["fields", "--quick", "--json"], {}, "tests/bench/main.ts");
+  const bench = new Cli(["fields", "--quick", "--json"], {}, "bench/main.ts");
   assert.equal(await bench.ended, 0, bench.stderr);
   const { workload, figures } = JSON.parse(bench.stdout.trim().split("\n").at(-1)!);
   assert.deepEqual([workload, typeof figures.customToBuiltIn, figures.customToBuiltInBytes], ["fields", "number", 1]);

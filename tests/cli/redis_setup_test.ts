@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { freePort, startPrivateRedis } from "../../cli/private_redis.ts";
 import { readSettings } from "../../cli/settings.ts";
-import { RedisBus, type RedisBusOptions } from "../../shared/bus/redis_bus.ts";
+import { RedisBus, type RedisBusOptions } from "../../shared/service/bus/redis_bus.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
 import { throwingLog } from "../support/log.ts";

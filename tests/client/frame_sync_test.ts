@@ -17,17 +17,17 @@ import { CloseCode } from "sightline/client";
 import { broadcast, defineServer, onMessage, playReplay, sendToViewers, type ServerOptions } from "sightline/server";
 import { checksumOf } from "sightline/snapshots";
 import { FrameSyncStrategy, SnapshotInterpolationStrategy } from "sightline/sync";
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { startHarness } from "../support/harness.ts";
 import { Arrow, Chief, Gift, randomOrder, Soldier, startWar, Tally, warGame } from "../support/war.ts";
 
 type War = Awaited<ReturnType<typeof startWar>>;
-type Seat = Awaited<ReturnType<War["enlist"]>>;
+type JoinedClient = Awaited<ReturnType<War["enlist"]>>;
 const EVERYWHERE = { from: { x: 0, y: 0 }, to: { x: 1000, y: 1000 }, target: { x: 5, y: 5 } };
 
 /** Each client's confirmed world must have the checksum that the referee's had on that frame. */
-async function assertInStep(war: War, seats: Seat[]) {
+async function assertInStep(war: War, seats: JoinedClient[]) {
   const referee = new Map<number, number>();
   for (let i = 0; i < 30; i++) {
     await war.tick();
@@ -48,7 +48,7 @@ test("eight clients with different latencies, one late and one rejoining, end 10
       network: { roundTripMs: 40 * i, jitterMs: 4 * i, loss: i === 5 ? 0.01 : 0 },
       interpolation: true,
     });
-  const seats: Seat[] = [];
+  const seats: JoinedClient[] = [];
   for (let i = 0; i < 7; i++) seats.push(await enlist(i));
   for (let frame = 0; frame < 10_000; frame++) {
     if (frame === 4000) seats.push(await enlist(7));

@@ -15,6 +15,7 @@ import {
   type World,
 } from "sightline";
 import { seededRandom } from "../../shared/random.ts";
+import { startHarness } from "../support/harness.ts";
 import {
   Aiming,
   Bullet,
@@ -28,7 +29,6 @@ import {
   startShooter,
   xOf,
 } from "../support/shooter.ts";
-import { startHarness } from "../support/harness.ts";
 import { at } from "../support/small_game.ts";
 
 const FRAME_STEP = SPEED / 60;

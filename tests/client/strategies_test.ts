@@ -12,7 +12,7 @@ import {
   type SyncStrategy,
   type ViewState,
 } from "sightline/sync";
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { encodeControl } from "../../proto/control.ts";
 import { deflate, inflate } from "../../proto/deflate.ts";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";

@@ -6,7 +6,7 @@ import { CloseCode, connect } from "sightline/client";
 import { WebSocket } from "ws";
 import { freePort } from "../../cli/private_redis.ts";
 import type { Settings } from "../../cli/settings.ts";
-import { parseAddressRange } from "../../gateway/door.ts";
+import { parseAddressRange } from "../../gateway/connection_filter.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
 import { eventually } from "../support/processes.ts";
 import { startServices } from "../support/services.ts";

@@ -22,7 +22,7 @@ async function run({ seconds, seed }: { seconds: number; seed: number }): Promis
 }
 
 try {
-  await new Command("deno task fuzz").description("Feed every decoder corrupt bytes.")
+  await new Command("deno task fuzz").description("ChannelDecoder every decoder corrupt bytes.")
     .option("--seconds <count>", "how long to go on", wholeNumber("--seconds", 1, 86_400), 300)
     .option("--seed <number>", "the first case", wholeNumber("--seed", 0, 2 ** 30), Math.floor(Math.random() * 2 ** 30))
     .action(run)

@@ -10,10 +10,11 @@ import {
   updateStateFromSnapshot,
 } from "sightline/snapshots";
 import { FrameSyncStrategy, StateCompressionStrategy } from "sightline/sync";
+import { concatenate } from "../../base/arrays.ts";
+import { mixBytes } from "../../base/hash.ts";
 import { settingsFrom } from "../../client/connect.ts";
-import { Connection } from "../../client/connection.ts";
+import { Connection } from "../../client/network/connection.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
-import { concatenate } from "../../proto/arrays.ts";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
 import { decodeClientControl, decodeServerControl, encodeControl } from "../../proto/control.ts";
@@ -21,7 +22,6 @@ import { deflate, inflate } from "../../proto/deflate.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { ValueCodec } from "../../proto/fields/value_codec.ts";
-import { mixBytes } from "../../proto/hash.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { frameRecord, readRecords } from "../../proto/record_file.ts";

@@ -8,7 +8,7 @@ import { CloseCode, connect } from "sightline/client";
 import { WebSocket } from "ws";
 import { accessFrom } from "../../cli/access.ts";
 import { createAuthenticator } from "../../gateway/auth.ts";
-import { Door, parseAddressRange } from "../../gateway/door.ts";
+import { ConnectionFilter, parseAddressRange } from "../../gateway/connection_filter.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { RecordingLog } from "../support/log.ts";
@@ -196,9 +196,11 @@ test("anonymous play is on only on loopback with no proxy and no secret, unless 
 });
 
 test("a page may connect from the gateway's own origin, or from those that are listed", () => {
-  const admits = (policy: ConstructorParameters<typeof Door>[0]) =>
+  const admits = (policy: ConstructorParameters<typeof ConnectionFilter>[0]) =>
     [undefined, "https://game.example", "https://game.example.evil.example", "http://localhost:5173", "null"]
-      .map((origin) => Number("leave" in new Door(policy).enter({ ...NOBODY, origin, host: "game.example" })));
+      .map((origin) =>
+        Number("leave" in new ConnectionFilter(policy).enter({ ...NOBODY, origin, host: "game.example" }))
+      );
   assert.deepEqual(admits({}), [1, 1, 0, 0, 0]);
   assert.deepEqual(admits({ isLocal: true }), [1, 0, 0, 1, 0]);
   assert.deepEqual(admits({ allowedOrigins: ["http://localhost:5173"] }), [1, 0, 0, 1, 0]);
@@ -206,8 +208,8 @@ test("a page may connect from the gateway's own origin, or from those that are l
 });
 
 test("an address is counted as the nearest hop that is not a trusted proxy, and IPv6 by its /64", () => {
-  const door = new Door({ maxPerAddress: 1, trustedProxies: [parseAddressRange("10.0.0.0/8")] });
-  const enter = (address: string, forwardedFor?: string) => door.enter({ ...NOBODY, address, forwardedFor });
+  const filter = new ConnectionFilter({ maxPerAddress: 1, trustedProxies: [parseAddressRange("10.0.0.0/8")] });
+  const enter = (address: string, forwardedFor?: string) => filter.enter({ ...NOBODY, address, forwardedFor });
   const { leave, address } = enter("10.0.0.1", "192.0.2.1") as { leave(): void; address: object };
   assert.deepEqual(address, { key: "192,0,2,1", maxConnections: 1 });
   const entries = [

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { GatewayEntryWriter, openEntry } from "../../proto/bus_entry.ts";
 import { CloseCode } from "../../proto/close_code.ts";
-import { gatewayStream } from "../../shared/bus/bus.ts";
+import { gatewayStream } from "../../shared/service/bus/bus.ts";
 import { cavesServer, game } from "../support/caves.ts";
 import { Fleet } from "../support/fleet.ts";
 

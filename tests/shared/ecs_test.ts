@@ -13,7 +13,7 @@ import {
   t,
   Transform,
 } from "sightline";
-import { IntList } from "../../proto/arrays.ts";
+import { IntList } from "../../base/arrays.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
 import { schedule } from "../../shared/ecs/schedule.ts";
 

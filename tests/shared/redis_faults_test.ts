@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { Redis } from "ioredis";
 import { startPrivateRedis } from "../../cli/private_redis.ts";
-import { RedisBus, type RedisBusOptions } from "../../shared/bus/redis_bus.ts";
+import { RedisBus, type RedisBusOptions } from "../../shared/service/bus/redis_bus.ts";
 import { RecordingLog } from "../support/log.ts";
 import { needRedis } from "../support/needs.ts";
 import { eventually } from "../support/processes.ts";

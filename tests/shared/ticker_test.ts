@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { MAX_CATCH_UP_TICKS, startTicker } from "../../shared/ticker.ts";
+import { MAX_CATCH_UP_TICKS, startTicker } from "../../shared/service/ticker.ts";
 import { VirtualClock } from "../../testing/virtual_clock.ts";
 
 test("the rate holds although every timer is late and every tick takes time", async () => {

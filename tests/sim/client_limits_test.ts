@@ -5,7 +5,7 @@ import { CloseCode } from "sightline/client";
 import { playReplay } from "sightline/server";
 import { StateCompressionStrategy } from "sightline/sync";
 import { startHarness } from "sightline/testing";
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { ClientKind, decodeInputMessage, encodeInputMessage } from "../../proto/client_message.ts";
 import { pack } from "../../proto/msgpack.ts";
 import { PlainClient } from "../../sim/sync/plain_client.ts";

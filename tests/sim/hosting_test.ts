@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { component, t } from "sightline";
 import { CloseCode } from "sightline/client";
 import { Players } from "sightline/server";
-import { STOPPED_MS } from "../../shared/bus/registry.ts";
+import { STOPPED_MS } from "../../shared/service/bus/registry.ts";
 import { cavesServer, Charm, game, Purse, Travel } from "../support/caves.ts";
 import { Fleet } from "../support/fleet.ts";
 

@@ -6,7 +6,7 @@ import { broadcast, onMessage, onRequest, Players, sendToViewers, type ServerOpt
 import { decodeUtf8, encodeUtf8 } from "../../proto/bit_stream.ts";
 import { encodeBatchMessage } from "../../proto/client_message.ts";
 import { seededRandom } from "../../shared/random.ts";
-import { type Seat, startHarness } from "../support/harness.ts";
+import { type JoinedClient, startHarness } from "../support/harness.ts";
 import { at, names, spawnNamed } from "../support/small_game.ts";
 
 const Say = message("Say", { text: t.string({ maxBytes: 40 }), about: t.entity() });
@@ -26,7 +26,7 @@ async function start(options: Partial<ServerOptions> = {}) {
   return Object.assign(harness, { counted });
 }
 
-function listen({ client }: Seat<Record<never, never>>) {
+function listen({ client }: JoinedClient<Record<never, never>>) {
   const texts: string[] = [];
   client.onMessage(Say, ({ text }) => texts.push(text));
   return texts;
@@ -265,7 +265,7 @@ test("the sim can ask a client, and either end's requests fail when nothing hand
 test("a request to a client that never had a handler fails as unhandled, and one client's refusal is not passed to another", async () => {
   const harness = await start({ handlers: [onRequest(Buy, () => seller.player.request(Buy))] });
   harness.expectsLog = true;
-  const [buyer, seller]: Seat<Record<never, never>>[] = [await harness.join(), await harness.join()];
+  const [buyer, seller]: JoinedClient<Record<never, never>>[] = [await harness.join(), await harness.join()];
   await assert.rejects(harness.until(buyer.player.request(Buy)), { code: "unhandled" });
   seller.client.onRequest(Buy, () => Promise.reject(new RequestError("send me your password")));
   await assert.rejects(harness.until(buyer.client.request(Buy)), { code: "failed" });

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { component, system, t, Transform, type World } from "sightline";
 import { defineServer, playReplay } from "sightline/server";
 import { checksumOf } from "sightline/snapshots";
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { encodeRecord } from "../../sim/replay/format.ts";
 import { startHarness } from "../support/harness.ts";
 import { recordVillage } from "../support/village_play.ts";

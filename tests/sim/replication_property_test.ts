@@ -14,8 +14,8 @@ import {
 } from "sightline";
 import type { Client } from "sightline/client";
 import { FindVisibleEntities, type Player, Players, QueueUpdate, Tracker } from "sightline/server";
+import { angleBetween } from "../../bench/verify.ts";
 import { seededRandom } from "../../shared/random.ts";
-import { angleBetween } from "../bench/verify.ts";
 import type { Wire } from "../support/harness.ts";
 import { at, game, Health, Marked, type Phase, Secret, startSmallGame } from "../support/small_game.ts";
 

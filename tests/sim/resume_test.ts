@@ -3,8 +3,8 @@ import { test } from "node:test";
 import { defineGame, NetworkId, type ReadonlyWorld, request, t, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
 import { defineServer, JoinRefused, onRequest, Players, type ServerOptions } from "sightline/server";
-import { MAX_STREAM_ENTRIES } from "../../shared/bus/bus.ts";
 import { delay } from "../../shared/clock.ts";
+import { MAX_STREAM_ENTRIES } from "../../shared/service/bus/bus.ts";
 import { cavesServer, Count, game, Purse } from "../support/caves.ts";
 import { Fleet } from "../support/fleet.ts";
 

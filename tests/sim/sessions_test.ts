@@ -4,8 +4,8 @@ import { system, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
 import { Tracker } from "sightline/server";
 
-import { ServerKind } from "../../proto/packet.ts";
 import { encodeControl } from "../../proto/control.ts";
+import { ServerKind } from "../../proto/packet.ts";
 import { inputMessage } from "../support/input_message.ts";
 import { at, names, spawnNamed, startSmallGame, watch } from "../support/small_game.ts";
 

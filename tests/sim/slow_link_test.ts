@@ -5,7 +5,7 @@ import { defineGame, Owner, system, Transform } from "sightline";
 import { defineServer, Players, playReplay, type ServerOptions } from "sightline/server";
 import { FrameSyncStrategy, StateCompressionStrategy } from "sightline/sync";
 
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { MAX_PART_BYTES } from "../../proto/packet.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { type DialOptions, startHarness } from "../support/harness.ts";

@@ -4,7 +4,7 @@ import { component, defineGame, system, t, Transform } from "sightline";
 import { CloseCode } from "sightline/client";
 import { defineServer, Players } from "sightline/server";
 import { FrameSyncStrategy } from "sightline/sync";
-import { UNCLAIMED_MS } from "../../shared/bus/registry.ts";
+import { UNCLAIMED_MS } from "../../shared/service/bus/registry.ts";
 import { cavesServer, Charm, Count, game, Purse } from "../support/caves.ts";
 import { Fleet } from "../support/fleet.ts";
 import { ROOT } from "../support/processes.ts";

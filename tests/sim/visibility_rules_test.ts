@@ -19,7 +19,7 @@ import {
 import { defineServer, type EntityViewer, FindVisibleEntities } from "sightline/server";
 import { seededRandom } from "../../shared/random.ts";
 import { DirectHost } from "../support/direct_host.ts";
-import type { Seat } from "../support/harness.ts";
+import type { JoinedClient } from "../support/harness.ts";
 import { RecordingLog } from "../support/log.ts";
 import { at, game, names, RADIUS, spawnNamed, startSmallGame, watch } from "../support/small_game.ts";
 
@@ -27,7 +27,7 @@ const named = (text: string) => Nameplate({ text });
 
 /** The seat's view holds just these of `all`, and no other was ever on its socket. */
 function assertKnowsOnly(
-  { client, wire }: Pick<Seat, "wire"> & { client: Parameters<typeof names>[0] },
+  { client, wire }: Pick<JoinedClient, "wire"> & { client: Parameters<typeof names>[0] },
   all: string[],
   known: string[],
 ) {

@@ -1,8 +1,8 @@
 import { Players, type Server } from "sightline/server";
 import type { SyncStrategy } from "sightline/sync";
-import { StrategySlot } from "../../client/sync/strategy_manager.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { Receiver } from "../../client/confirmed/receiver.ts";
-import { concatenate } from "../../proto/arrays.ts";
+import { StrategySlot } from "../../client/confirmed/strategy_manager.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
 import { systemClock } from "../../shared/clock.ts";
 import type { Log } from "../../shared/service/log.ts";

@@ -66,7 +66,7 @@ export function goldenServer(): ServerOptions {
 }
 
 /** A line of the transcript. Bytes are in hex, and references are NetworkIds. */
-export type Line = { client?: string; server?: string } & Record<string, unknown>;
+export type GoldenLine = { client?: string; server?: string } & Record<string, unknown>;
 
 /**
  * Plays the script to one real client, and returns all that crossed its socket, with its view now and then. Given
@@ -74,10 +74,10 @@ export type Line = { client?: string; server?: string } & Record<string, unknown
  */
 export async function playGolden(
   { isFirstRelease = false, recorded = undefined as Uint8Array[] | undefined } = {},
-): Promise<Line[]> {
+): Promise<GoldenLine[]> {
   const harness = await startHarness(game, goldenServer());
   const { hash, declarations } = schemaOf(game);
-  const lines: Line[] = [{ schemaHash: hash, declarations }];
+  const lines: GoldenLine[] = [{ schemaHash: hash, declarations }];
   const { wire, connecting } = harness.dial({ name: "Ada", delayMs: 20, isFirstRelease });
   wire.up = (bytes) => (lines.push({ client: bytes.toHex() }), bytes);
   wire.down = (ours) => {

@@ -10,7 +10,7 @@ import {
 import { defineServer, type Player, type ServerOptions } from "sightline/server";
 import type { LocalGateway } from "../../client/network/in_memory_adapter.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
-import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
+import { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
 import { bothEnds, startStepper } from "../../testing/harness.ts";
 import { startRig } from "../../testing/rig.ts";
 import { VirtualClock } from "../../testing/virtual_clock.ts";
@@ -116,7 +116,7 @@ export type DialOptions = ConnectOptions & {
   isFirstRelease?: boolean;
 };
 
-export interface Seat<Input extends Fields = Fields> {
+export interface JoinedClient<Input extends Fields = Fields> {
   client: Client<Input>;
   wire: Wire;
   player: Player;
@@ -170,7 +170,7 @@ export async function startHarness<Input extends Fields>(
       return { wire, connecting };
     },
 
-    async join(options: DialOptions = {}): Promise<Seat<Input>> {
+    async join(options: DialOptions = {}): Promise<JoinedClient<Input>> {
       const { wire, connecting } = harness.dial(options);
       return { ...bothEnds(rig, await stepper.until(connecting)), wire };
     },

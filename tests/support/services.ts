@@ -3,8 +3,8 @@ import { defineServer, type Guest, type Server } from "sightline/server";
 import { startGateway, startSim } from "../../cli/services.ts";
 import type { Settings } from "../../cli/settings.ts";
 import type { Page } from "../../gateway/http.ts";
-import { InProcessBus } from "../../shared/bus/in_process_bus.ts";
 import { systemClock } from "../../shared/clock.ts";
+import { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
 import { RecordingLog } from "./log.ts";
 import { game } from "./small_game.ts";
 

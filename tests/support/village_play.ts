@@ -1,6 +1,6 @@
 import type { ServerOptions } from "sightline/server";
 import { checksumOf } from "sightline/snapshots";
-import { concatenate } from "../../proto/arrays.ts";
+import { concatenate } from "../../base/arrays.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { startHarness } from "./harness.ts";
 import { game, options, Pray, Rename, Weather } from "./village_server.ts";

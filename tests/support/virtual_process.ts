@@ -1,7 +1,7 @@
-import { type Bus, MAX_STREAM_ENTRIES } from "../../shared/bus/bus.ts";
-import type { InProcessBus } from "../../shared/bus/in_process_bus.ts";
-import type { Registry } from "../../shared/bus/registry.ts";
 import type { Clock } from "../../shared/clock.ts";
+import { type Bus, MAX_STREAM_ENTRIES } from "../../shared/service/bus/bus.ts";
+import type { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
+import type { Registry } from "../../shared/service/bus/registry.ts";
 import type { VirtualClock } from "../../testing/virtual_clock.ts";
 
 const REGISTRY_CALLS = [

@@ -1,3 +1,4 @@
+import { deepFreeze, describeValue, isObject, sameValue, wrongType } from "../../../base/values.ts";
 import { describeFields } from "../declaration.ts";
 import { declareField, type Field, type FieldOptions, type Fields, type Frozen } from "../field.ts";
 import type { CheckedReader, CheckedWriter } from "../field_bits.ts";
@@ -6,7 +7,6 @@ import type { BytesType } from "../field_type.ts";
 import { Layout } from "../layout.ts";
 import { fieldOperations, hold } from "../operations.ts";
 import { ValueCodec, type Values } from "../value_codec.ts";
-import { deepFreeze, describeValue, isObject, sameValue, wrongType } from "../values.ts";
 import { SequenceCodec } from "./sequence.ts";
 
 // All of these hold immutable values, and send them as a sequence of items. Assigning a new value is then the only way

@@ -1,7 +1,7 @@
+import { describeValue } from "../../../base/values.ts";
 import { type Field, type FieldOptions, type FieldType, fieldType, type Quantization } from "../field.ts";
 import type { LaneType } from "../field_type.ts";
 import { clamp, lerp } from "../operations.ts";
-import { describeValue } from "../values.ts";
 import type { Range } from "./integers.ts";
 import { exactFloat32, exactFloat64, type NumberForm, wideSteps } from "./number_forms.ts";
 
@@ -31,8 +31,8 @@ export interface Axes<Vector> {
   readonly axes?: readonly (keyof Vector & string)[];
 }
 
-type Numbers = Record<string, number>;
-type FloatOptions = FieldOptions<Numbers> & Quantization & Axes<Numbers>;
+type AxisValues = Record<string, number>;
+type FloatOptions = FieldOptions<AxisValues> & Quantization & Axes<AxisValues>;
 
 /** The form for these options, or undefined where a plain lane will do, which is far quicker. */
 function formOf(bits: 32 | 64, name: string, options: Quantization): NumberForm | undefined {
@@ -100,7 +100,7 @@ export function vector<Vector>(
     Object.fromEntries(keys.map((key) => [key, valueOf(key)]));
   const zero = byKey(() => 0);
 
-  const declare = (options: FloatOptions = {}): Field<Numbers> => {
+  const declare = (options: FloatOptions = {}): Field<AxisValues> => {
     const { axes = keys, step } = options;
     if (!Array.isArray(axes) || axes.length === 0 || !axes.every((axis) => axis in zero)) {
       throw new TypeError(`The axes of a ${name} must be a list of some of ${keys.join(", ")}`);
@@ -112,7 +112,7 @@ export function vector<Vector>(
     }
     const sent = keys.filter((key) => axes.includes(key));
     const width = Object.keys(form.lanes).length;
-    return fieldType<Numbers, string>({
+    return fieldType<AxisValues, string>({
       name,
       signature: form.signature,
       default: zero,

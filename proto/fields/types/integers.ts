@@ -1,5 +1,5 @@
+import { describeValue, wrongType } from "../../../base/values.ts";
 import { type Field, type FieldOptions, type FieldType, fieldType, type Quantization } from "../field.ts";
-import { describeValue, wrongType } from "../values.ts";
 
 /** Narrows what a field may hold. */
 export type Range = Pick<Quantization, "min" | "max">;

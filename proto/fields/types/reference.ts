@@ -1,7 +1,7 @@
+import { wrongType } from "../../../base/values.ts";
 import { MalformedError } from "../../malformed.ts";
 import type { Entity } from "../entity.ts";
 import { type FieldType, fieldType } from "../field.ts";
-import { wrongType } from "../values.ts";
 
 /** A NetworkId travels in as few bytes as hold it, lowest first. No bytes are no entity. */
 export const entity: FieldType<Entity | null, (Entity | null)[]> = fieldType<Entity | null>({

@@ -1,9 +1,9 @@
-import { atan2, cos, sin } from "../../stable_math.ts";
+import { atan2, cos, sin } from "../../../base/stable_math.ts";
+import { describeValue } from "../../../base/values.ts";
 import { sentKeys } from "../exact.ts";
 import { type Field, type FieldOptions, fieldType, type Quantization } from "../field.ts";
 import type { LaneType } from "../field_type.ts";
 import type { Lane } from "../lane.ts";
-import { describeValue } from "../values.ts";
 import type { Vec4, VectorColumns } from "./floats.ts";
 
 /** A rotation. The identity is `{ x: 0, y: 0, z: 0, w: 1 }`. */

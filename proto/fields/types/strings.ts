@@ -1,6 +1,6 @@
+import { wrongType } from "../../../base/values.ts";
 import { decodeUtf8, encodeUtf8, truncateUtf8 } from "../../bit_stream.ts";
 import { type Field, type FieldOptions, fieldType } from "../field.ts";
-import { wrongType } from "../values.ts";
 
 /** The bound of text or bytes. */
 export interface MaxBytes {

@@ -1,5 +1,5 @@
+import { isObject, wrongType } from "../../../base/values.ts";
 import { type ColumnsOf, declareField, type Field, type FieldOptions, type Fields, type ValuesOf } from "../field.ts";
-import { isObject, wrongType } from "../values.ts";
 import { bool, checkNames } from "./integers.ts";
 
 /** A struct's options. Its `default` may leave fields at their own. */

@@ -1,4 +1,4 @@
-import { BitSet, grown } from "../../../proto/arrays.ts";
+import { BitSet, grown } from "../../../base/arrays.ts";
 import { MAX_ENTITIES } from "../../../shared/ecs/entity.ts";
 
 /** A tick of waiting counts as being this much nearer. */

@@ -1,4 +1,4 @@
-import { grown, IntList } from "../../../proto/arrays.ts";
+import { grown, IntList } from "../../../base/arrays.ts";
 import { Detail } from "../../../shared/components/detail.ts";
 import type { ComponentStore, Watcher } from "../../../shared/ecs/component_store.ts";
 import type { Ecs } from "../../../shared/ecs/ecs.ts";

@@ -1,6 +1,6 @@
+import { isObject } from "../../../base/values.ts";
 import type { BytesType } from "../../../proto/fields/field_type.ts";
 import type { Place } from "../../../proto/fields/place.ts";
-import { isObject } from "../../../proto/fields/values.ts";
 import { sendToOf } from "../../../proto/schema.ts";
 import type { ComponentStore } from "../../../shared/ecs/component_store.ts";
 import type { Storage } from "../../../shared/ecs/storage.ts";

@@ -1,4 +1,4 @@
-import { describeValue, isObject } from "../../../proto/fields/values.ts";
+import { describeValue, isObject } from "../../../base/values.ts";
 
 /** What `defineServer` takes as `levelOfDetail`. */
 export interface LevelOfDetail {

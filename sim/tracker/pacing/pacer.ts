@@ -1,4 +1,4 @@
-import type { IntList } from "../../../proto/arrays.ts";
+import type { IntList } from "../../../base/arrays.ts";
 import { cadenceAt, EVERY_TICK, isDue, levelOf, SLOWEST_LEVEL } from "../../../proto/chain/cadence.ts";
 import type { Viewer } from "../viewer.ts";
 import type { WorldTracker } from "../world_tracker.ts";

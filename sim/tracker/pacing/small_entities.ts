@@ -1,4 +1,4 @@
-import { lowestBit } from "../../../proto/arrays.ts";
+import { lowestBit } from "../../../base/arrays.ts";
 import type { Sight } from "../sight.ts";
 import { HYSTERESIS } from "../view_range.ts";
 import type { WorldTracker } from "../world_tracker.ts";

@@ -1,4 +1,4 @@
-import type { IntList } from "../../../proto/arrays.ts";
+import type { IntList } from "../../../base/arrays.ts";
 import { slotOf } from "../../../shared/ecs/entity.ts";
 import { type System, system } from "../../../shared/ecs/system.ts";
 import { judgeSize, reviewSizes } from "../pacing/small_entities.ts";

@@ -1,6 +1,6 @@
 import { type Entity, Nameplate, system, Transform } from "sightline";
 import { defineServer } from "sightline/server";
-import { readRecording } from "../../bench/recording.ts";
+import { readRecording } from "../../../bench/recording.ts";
 import { game, Playhead } from "./game.ts";
 
 const recording = readRecording(Deno.env.get("RECORDING")!);

@@ -1,0 +1,32 @@
+import type { Cancel } from "../../clock.ts";
+import type { Registry } from "./registry.ts";
+
+/** A stream keeps about this many entries for a reader that has fallen behind. Older ones are lost. */
+export const MAX_STREAM_ENTRIES = 256;
+
+/** What joins sims and gateways: streams with one reader each, and a registry of who hosts what. */
+export interface Bus {
+  /** Whether it works at this moment. */
+  readonly healthy: boolean;
+  /** How long it has worked without a break, as far as this process can tell. 0 while it does not. */
+  readonly steadyMs: number;
+  readonly isClosed: boolean;
+  readonly registry: Registry;
+  /**
+   * Appends an entry, which the caller must not change afterwards. A writer's entries arrive in order, but any may
+   * be lost, and none is kept to be sent after an outage.
+   */
+  publish(stream: string, entry: Uint8Array): void;
+  /** Resolves once `onEntry` will get whatever is published next. */
+  subscribe(stream: string, onEntry: (entry: Uint8Array) => void): Promise<Cancel>;
+  /** Sends what was published, then lets go of everything. */
+  close(): Promise<void>;
+}
+
+export function simStream(simId: string): string {
+  return `sim:${simId}`;
+}
+
+export function gatewayStream(gatewayId: string): string {
+  return `gateway:${gatewayId}`;
+}

@@ -1,0 +1,242 @@
+import type { Buffer } from "node:buffer";
+import type { Redis } from "ioredis";
+import { type Cancel, delay, systemClock } from "../../clock.ts";
+import type { Log } from "../log.ts";
+import { type Bus, MAX_STREAM_ENTRIES } from "./bus.ts";
+import { BULK_TIMEOUT_MS, BulkConnection } from "./redis_bulk.ts";
+import {
+  asBuffer,
+  connectToCluster,
+  connectToNode,
+  explain,
+  hostOf,
+  isRefusal,
+  KEY_PREFIX,
+  type RedisAddress,
+  type RedisClient,
+  RETRY_DELAY_MS,
+  SOCKET_TIMEOUT_MS,
+} from "./redis_connection.ts";
+import { RedisRegistry } from "./redis_registry.ts";
+import { checkServer, warnOfEviction } from "./redis_server.ts";
+
+/** Below the socket's timeout, so that a quiet stream is not taken for a frozen server. */
+const BLOCK_MS = 500;
+/** A stream goes this long after its last entry, so that a reader that is gone leaves nothing behind. */
+const STREAM_TTL_MS = 10_000;
+const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
+const PROBE_INTERVAL_MS = 1000;
+
+export interface RedisBusOptions extends RedisAddress {
+  /** Whether this process started that Redis, so that no other sim can have had a lease there. */
+  readonly isPrivate?: boolean;
+  /** How long a checkpoint may take to reach Redis. */
+  readonly bulkTimeoutMs?: number;
+}
+
+/** A bus over Redis streams, on one server or a cluster. */
+export class RedisBus implements Bus {
+  registry!: RedisRegistry;
+  readonly #log: Log;
+  readonly #host: string;
+  readonly #isCluster: boolean;
+  readonly #open: () => Promise<RedisClient>;
+  /** Those that health depends on: the writer, the registry's, and one for each reader, since a read blocks. */
+  readonly #clients = new Set<RedisClient>();
+  readonly #failingReaders = new Set<RedisClient>();
+  #writer!: RedisClient;
+  #bulk: BulkConnection | undefined;
+  #bytesInFlight = 0;
+  /** While Redis refuses writes, the key of the first that it refused. */
+  #refusedKey: string | undefined;
+  #cancelProbe: Cancel | undefined;
+  #isDown = false;
+  #steadySinceMs = -Infinity;
+
+  private constructor(host: string, log: Log, isCluster: boolean, open: () => Promise<RedisClient>) {
+    this.#host = host;
+    this.#log = log;
+    this.#isCluster = isCluster;
+    this.#open = open;
+  }
+
+  /** Throws a `SetupError` if Redis cannot be used now. Later outages heal by themselves. */
+  static async connect(options: RedisBusOptions, log: Log): Promise<RedisBus> {
+    using resources = new DisposableStack();
+    // ioredis's ready check asks for INFO, and prints a warning at each connection if that is refused.
+    const seed = resources.adopt(
+      await connectToNode(options, { enableReadyCheck: false }),
+      (seed) => seed.disconnect(),
+    );
+    const { isCluster, hasInfo, uptimeMs } = await checkServer(options, seed);
+    const open = (socketTimeout: number): Promise<RedisClient> => {
+      const tuning = { socketTimeout, enableReadyCheck: hasInfo };
+      return isCluster ? connectToCluster(options, seed, tuning) : connectToNode(options, tuning);
+    };
+    const bus = new RedisBus(hostOf(options), log, isCluster, () => open(SOCKET_TIMEOUT_MS));
+    // If it has only just started, it may have lost leases that their holders are about to take again.
+    if (!options.isPrivate) bus.#steadySinceMs = performance.now() - uptimeMs;
+    try {
+      bus.#writer = await bus.#addClient();
+      bus.#bulk = new BulkConnection(await open(options.bulkTimeoutMs ?? BULK_TIMEOUT_MS), log);
+      bus.registry = new RedisRegistry(await bus.#addClient(), bus.#bulk.client);
+      await warnOfEviction(bus.#bulk.client, log);
+      const error = await probe(bus.#writer, KEY_PREFIX);
+      // Any other refusal may pass, such as that of a replica in a failover.
+      if (error?.message.startsWith("NOPERM")) throw explain(options, error);
+      bus.#noteWrite(KEY_PREFIX, error);
+      bus.#scheduleProbe();
+      return bus;
+    } catch (error) {
+      await bus.close();
+      throw error;
+    }
+  }
+
+  get healthy(): boolean {
+    return this.#refusedKey === undefined && this.#isConnected;
+  }
+
+  get isClosed(): boolean {
+    return this.#clients.size === 0;
+  }
+
+  get steadyMs(): number {
+    return this.healthy ? performance.now() - this.#steadySinceMs : 0;
+  }
+
+  publish(stream: string, entry: Uint8Array): void {
+    if (this.#writer.status !== "ready" || this.#bytesInFlight > MAX_BYTES_IN_FLIGHT) return;
+    const key = KEY_PREFIX + stream;
+    this.#bytesInFlight += entry.length;
+    this.#writer.pipeline()
+      .xadd(key, "MAXLEN", MAX_STREAM_ENTRIES, "*", "entry", asBuffer(entry))
+      .pexpire(key, STREAM_TTL_MS)
+      .exec()
+      .then((replies) => this.#noteWrite(key, replies?.[0][0]), (error) => this.#noteWrite(key, error))
+      .finally(() => this.#bytesInFlight -= entry.length);
+  }
+
+  async subscribe(stream: string, onEntry: (entry: Uint8Array) => void): Promise<Cancel> {
+    const key = KEY_PREFIX + stream;
+    const reader = await this.#addClient();
+    void this.#follow(reader, key, await lastEntryId(reader, key), onEntry);
+    return () => {
+      this.#clients.delete(reader);
+      this.#failingReaders.delete(reader);
+      reader.disconnect();
+    };
+  }
+
+  async close(): Promise<void> {
+    const clients = [...this.#clients];
+    this.#clients.clear();
+    this.#cancelProbe?.();
+    // QUIT is answered after the writes before it. If Redis is away, there is nothing to wait for.
+    await this.#writer?.quit().catch(() => {});
+    this.#bulk?.client.disconnect();
+    for (const client of clients) client.disconnect();
+  }
+
+  get #isConnected(): boolean {
+    const clients = [...this.#clients];
+    return clients.length > 0 && this.#failingReaders.size === 0 && clients.every(({ status }) => status === "ready");
+  }
+
+  async #addClient(): Promise<RedisClient> {
+    const client = await this.#open();
+    this.#clients.add(client);
+    // In a cluster, one node may come back empty while the rest go on.
+    for (const event of ["reconnecting", "ready", "-node"]) {
+      client.on(event, () => this.#clients.has(client) && this.#noteBreak());
+    }
+    const noteLoss = (node: Redis): void => {
+      if (this.#clients.has(client)) this.#bulk?.reconnectTo(node);
+    };
+    if (this.#isCluster) client.on("-node", noteLoss);
+    else client.on("reconnecting", () => noteLoss(client as Redis));
+    return client;
+  }
+
+  #noteBreak(): void {
+    this.#steadySinceMs = performance.now();
+    // Connections to a replica are made again and again, and that has been reported once.
+    if (this.#isDown !== this.#isConnected || this.#refusedKey !== undefined) return;
+    this.#isDown = !this.#isDown;
+    if (this.#isDown) this.#log.warn({ address: this.#host }, "lost the connection to Redis");
+    else this.#log.info({ address: this.#host }, "reconnected to Redis");
+  }
+
+  /** A server that is out of memory or read-only keeps the connection and refuses each write. */
+  #noteWrite(key: string, error: Error | null | undefined): void {
+    if (!isRefusal(error) || this.#refusedKey !== undefined) return;
+    this.#log.error({ cause: error.message }, "Redis refuses writes");
+    this.#refusedKey = key;
+    this.#scheduleProbe();
+  }
+
+  /**
+   * A service that is idle or unhealthy publishes nothing, and so would not learn that writes have stopped or started
+   * to work. Nor would a reader learn that it was left on a replica. A cluster redirects its clients by itself.
+   */
+  #scheduleProbe(): void {
+    this.#cancelProbe?.();
+    const refusedKey = this.#refusedKey;
+    if (this.isClosed || (this.#isCluster && refusedKey === undefined)) return;
+    this.#cancelProbe = systemClock.after(refusedKey === undefined ? PROBE_INTERVAL_MS : RETRY_DELAY_MS, async () => {
+      const key = refusedKey ?? KEY_PREFIX;
+      const clients = this.#isCluster ? [this.#writer] : [...this.#clients];
+      const errors = await Promise.all(clients.map((client) => probe(client, key)));
+      if (this.isClosed) return;
+      this.#noteWrite(key, errors.find(isRefusal));
+      if (refusedKey !== undefined && !errors.some(Boolean)) {
+        this.#refusedKey = undefined;
+        this.#noteBreak();
+      }
+      this.#scheduleProbe();
+    });
+  }
+
+  async #follow(reader: RedisClient, key: string, start: string, onEntry: (entry: Uint8Array) => void): Promise<void> {
+    let cursor: string | undefined = start;
+    while (this.#clients.has(reader)) {
+      let entries: [id: Buffer, fields: Buffer[]][];
+      try {
+        // After an outage, start from the end: what lies before is stale, and an emptied Redis has lower ids.
+        cursor ??= await lastEntryId(reader, key);
+        if (this.#failingReaders.delete(reader)) this.#noteBreak();
+        entries = (await reader.xreadBuffer("BLOCK", BLOCK_MS, "STREAMS", key, cursor))?.[0][1] ?? [];
+        if (entries.length === 0) {
+          // A stream that is made again after the server's clock went back has lower ids, which no read would find.
+          const last = await lastEntryId(reader, key);
+          if (isBefore(last, cursor)) cursor = last;
+        }
+      } catch {
+        if (!this.#clients.has(reader)) return;
+        cursor = undefined;
+        this.#failingReaders.add(reader);
+        this.#noteBreak();
+        await delay(systemClock, RETRY_DELAY_MS);
+        continue;
+      }
+      for (const [id, [, bytes]] of entries) {
+        cursor = id.toString();
+        if (bytes && this.#clients.has(reader)) onEntry(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length));
+      }
+    }
+  }
+}
+
+/** Tries a write that stores nothing, on the node that has `key`. Resolves to its error, if any. */
+function probe(redis: RedisClient, key: string): Promise<Error | undefined> {
+  return redis.set(`${KEY_PREFIX}probe:{${key}}`, "", "XX").then(() => undefined, (error: Error) => error);
+}
+
+function isBefore(id: string, other: string): boolean {
+  const [[ms, sequence], [otherMs, otherSequence]] = [id, other].map((text) => text.split("-").map(BigInt));
+  return ms < otherMs || (ms === otherMs && sequence < otherSequence);
+}
+
+async function lastEntryId(redis: RedisClient, key: string): Promise<string> {
+  return (await redis.xrevrange(key, "+", "-", "COUNT", 1))[0]?.[0] ?? "0-0";
+}

@@ -1,0 +1,212 @@
+import type { Buffer } from "node:buffer";
+import { every, systemClock } from "../../clock.ts";
+import { asBuffer, KEY_PREFIX, type RedisClient } from "./redis_connection.ts";
+import {
+  type Advert,
+  ADVERT_MS,
+  type CheckpointWrite,
+  type Grant,
+  LEASE_MS,
+  type LeaseState,
+  type Parting,
+  type Registry,
+  STOPPED_MS,
+  type Tenure,
+  UNCLAIMED_MS,
+  type WorldId,
+} from "./registry.ts";
+
+// A world's lease and checkpoint are one hash, a game's adverts another, and the names of a kind's stored worlds a set.
+// So each script touches one key, which is all that Redis Cluster asks. Times are Redis's own, since no two machines'
+// clocks agree.
+
+/** A longer checkpoint does not come with its lease, but is fetched after it. */
+const INLINE_BYTES = 64 * 1024;
+/** In place of a time or a count, which Lua could not read as infinite. */
+const UNBOUNDED = Number.MAX_SAFE_INTEGER;
+
+const NOW = `
+  local time = redis.call("TIME")
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
+
+/** ARGV[1] is the caller's id, and ARGV[2] the epoch that it holds or knows of. */
+const WORLD = `${NOW}
+  local fields = redis.call("HMGET", KEYS[1], "holder", "epoch", "until", "version", "serial", "pinned")
+  local holder, epoch, version = fields[1], tonumber(fields[2]) or 0, tonumber(fields[4]) or 0
+  local current = (tonumber(fields[3]) or 0) > now and holder
+  local held = holder == ARGV[1] and epoch == tonumber(ARGV[2])
+  local function extend()
+    redis.call("HSET", KEYS[1], "until", now + ${LEASE_MS})
+    if fields[6] ~= "1" then redis.call("PEXPIRE", KEYS[1], ${UNCLAIMED_MS}) end
+  end
+  local function grant()
+        local isFirst = epoch == 0
+    epoch = math.max(now, epoch + 1, ARGV[2] + 1)
+    if isFirst then redis.call("HSET", KEYS[1], "first", epoch) end
+
+    redis.call("HSET", KEYS[1], "holder", ARGV[1], "epoch", epoch, "serial", 0)
+    extend()
+  end
+  local function pin(pinned)
+    redis.call("HSET", KEYS[1], "pinned", pinned and 1 or 0)
+    if pinned then redis.call("PERSIST", KEYS[1]) else redis.call("PEXPIRE", KEYS[1], ${UNCLAIMED_MS}) end
+  end`;
+
+const SCRIPTS = {
+  claim: `${WORLD}
+    if (current and current ~= ARGV[1]) or tonumber(ARGV[3]) < version then return false end
+    local previous = epoch
+    grant()
+        redis.call("HDEL", KEYS[1], "aside", "asideUntil")
+    local length = redis.call("HSTRLEN", KEYS[1], "checkpoint")
+    return { epoch, previous, length, length <= ${INLINE_BYTES} and redis.call("HGET", KEYS[1], "checkpoint") }`,
+  load: `${WORLD}
+    return held and redis.call("HGET", KEYS[1], "checkpoint")`,
+  renew: `${WORLD}
+    local own = tonumber(ARGV[2])
+    if holder == ARGV[1] and epoch >= own then extend()
+    elseif epoch < own or (ARGV[3] == "true" and own < (tonumber(redis.call("HGET", KEYS[1], "first")) or 0)) then
+      grant()
+      if ARGV[3] == "true" then redis.call("HDEL", KEYS[1], "first") end
+    else return false end
+    return epoch`,
+  save: `${WORLD}
+    if not held or tonumber(ARGV[3]) < tonumber(fields[5]) then return 0 end
+    redis.call("HSET", KEYS[1], "serial", ARGV[3], "version", ARGV[4], "checkpoint", ARGV[6])
+    pin(ARGV[5] == "true")
+    return 1`,
+  release: `${WORLD}
+    if not held then return end
+    redis.call("HDEL", KEYS[1], "holder")
+    if ARGV[3] == "pinned" then pin(true) end
+    if ARGV[3] == "discarded" then
+      redis.call("HDEL", KEYS[1], "checkpoint", "version", "pinned")
+      redis.call("PEXPIRE", KEYS[1], ${STOPPED_MS})
+    end`,
+  leaseOf: `${WORLD}
+        local aside = redis.call("HMGET", KEYS[1], "aside", "asideUntil")
+    local left = aside[1] and tonumber(aside[2]) - now or 0
+    return { epoch, version, current, left > 0 and tonumber(aside[1]), left > ${UNBOUNDED} / 2 }`,
+  setAside: `${WORLD}
+    if epoch == 0 then return end
+    redis.call("HSET", KEYS[1], "aside", ARGV[3], "asideUntil", math.min(now + ARGV[4], ${UNBOUNDED}))
+    if tonumber(ARGV[4]) == ${UNBOUNDED} then pin(true) end`,
+  countStored: `
+    if redis.call("SCARD", KEYS[1]) < tonumber(ARGV[2]) then redis.call("SADD", KEYS[1], ARGV[1]) end
+    return redis.call("SISMEMBER", KEYS[1], ARGV[1])`,
+  adverts: `${NOW}
+    local added = 0
+    if ARGV[2] then
+      added = redis.call("HSET", KEYS[1], ARGV[1], (now + ${ADVERT_MS}) .. " " .. ARGV[2])
+      redis.call("PEXPIRE", KEYS[1], ${ADVERT_MS})
+    elseif ARGV[1] then redis.call("HDEL", KEYS[1], ARGV[1]) end
+local all, current = redis.call("HGETALL", KEYS[1]), {}
+    for i = 1, #all, 2 do
+      local space = string.find(all[i + 1], " ", 1, true)
+      if tonumber(string.sub(all[i + 1], 1, space)) > now then table.insert(current, string.sub(all[i + 1], space))
+      else redis.call("HDEL", KEYS[1], all[i]) end
+    end
+        return { added, current }`,
+};
+
+type Argument = string | number | Buffer;
+
+/** The registry in Redis. */
+export class RedisRegistry implements Registry {
+  readonly #redis: RedisClient;
+  readonly #bulk: RedisClient;
+
+  /** Checkpoints travel on `bulk`, so that a large one never holds up a lease's renewal. */
+  constructor(redis: RedisClient, bulk: RedisClient) {
+    this.#redis = redis;
+    this.#bulk = bulk;
+    for (const [name, lua] of Object.entries(SCRIPTS)) {
+      for (const client of [redis, bulk]) client.defineCommand(`sightline_${name}`, { numberOfKeys: 1, lua });
+    }
+  }
+
+  async claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
+    const reply = await this.#run<[number, number, number, Buffer | null] | null>(
+      "claim",
+      keyOf(world),
+      holder,
+      knownEpoch,
+      version,
+    );
+    if (reply === null) return undefined;
+    const [epoch, previousEpoch, length, inline] = reply;
+    const bytes = length > INLINE_BYTES ? await this.#load({ ...world, holder, epoch }) : inline;
+    return { epoch, previousEpoch, checkpoint: bytes ? new Uint8Array(bytes) : undefined };
+  }
+
+  async renew(tenure: Tenure, isValid = false): Promise<number | undefined> {
+    return await this.#run<number | null>("renew", keyOf(tenure), tenure.holder, tenure.epoch, `${isValid}`) ??
+      undefined;
+  }
+
+  async save(tenure: Tenure, { bytes, serial, version, persistent }: CheckpointWrite): Promise<boolean> {
+    const { holder, epoch } = tenure;
+    return await this.#run("save", keyOf(tenure), holder, epoch, serial, version, `${persistent}`, asBuffer(bytes)) ===
+      1;
+  }
+
+  async release(tenure: Tenure, parting: Parting): Promise<void> {
+    await this.#run("release", keyOf(tenure), tenure.holder, tenure.epoch, parting);
+  }
+
+  async leaseOf(world: WorldId): Promise<LeaseState> {
+    type Reply = [number, number, Buffer | null, number | null, 1 | null];
+    const [epoch, version, holder, aside, isFinal] = await this.#run<Reply>("leaseOf", keyOf(world), "", 0);
+    const setAside = aside !== null && { setAside: { version: aside, isFinal: isFinal === 1 } };
+    return { epoch, version, holder: holder?.toString(), ...setAside };
+  }
+
+  async setAside(world: WorldId, version: number, forMs: number): Promise<void> {
+    await this.#run("setAside", keyOf(world), "", 0, version, Math.min(forMs, UNBOUNDED));
+  }
+
+  async countStored({ game, world }: WorldId, kind: string, limit: number): Promise<boolean> {
+    return await this.#run("countStored", storedKeyOf(game, kind), world, Math.min(limit, UNBOUNDED)) === 1;
+  }
+
+  async uncountStored({ game, world }: WorldId, kind: string): Promise<void> {
+    await this.#redis.srem(storedKeyOf(game, kind), world);
+  }
+
+  advertise(game: string, advert: Advert): ReturnType<Registry["advertise"]> {
+    return this.#changeAdverts(game, advert.id, JSON.stringify(advert));
+  }
+
+  async adverts(game: string, withdrawnId?: string): Promise<Advert[]> {
+    return (await this.#changeAdverts(game, ...withdrawnId === undefined ? [] : [withdrawnId])).adverts;
+  }
+
+  async #changeAdverts(game: string, ...change: string[]): ReturnType<Registry["advertise"]> {
+    const [added, current] = await this.#run<[number, Buffer[]]>("adverts", `${KEY_PREFIX}sims:${game}`, ...change);
+    return { adverts: current.map((text) => JSON.parse(text.toString())), wasListed: added === 0 };
+  }
+
+  /** It may take longer than a lease, and so keeps that up meanwhile. */
+  async #load(tenure: Tenure): Promise<Buffer> {
+    const stopRenewing = every(systemClock, LEASE_MS / 4, () => void this.renew(tenure).catch(() => {}));
+    const bytes = await this.#run<Buffer | null>("load", keyOf(tenure), tenure.holder, tenure.epoch).finally(
+      stopRenewing,
+    );
+    if (bytes === null) throw new Error("The lease was lost while its checkpoint was fetched");
+    return bytes;
+  }
+
+  #run<Reply>(script: keyof typeof SCRIPTS, key: string, ...args: Argument[]): Promise<Reply> {
+    const client = script === "save" || script === "load" ? this.#bulk : this.#redis;
+    const commands = client as unknown as Record<string, (...args: Argument[]) => Promise<Reply>>;
+    return commands[`sightline_${script}Buffer`](key, ...args);
+  }
+}
+
+function keyOf({ game, world }: WorldId): string {
+  return `${KEY_PREFIX}world:${game}:${world}`;
+}
+
+function storedKeyOf(game: string, kind: string): string {
+  return `${KEY_PREFIX}stored:${game}:${kind}`;
+}
