@@ -1,7 +1,7 @@
 import { component, defineGame, type ReadonlyWorld, system, t, Transform, type Vec2, type World } from "sightline";
 import { asSeenBy, Players } from "sightline/server";
 import { seededRandom } from "../shared/random.ts";
-import type { Session } from "../sim/sessions/session.ts";
+import type { Session } from "../sim/players/session.ts";
 import { startHarness } from "../tests/support/harness.ts";
 import { drawFrames } from "../tests/support/shooter.ts";
 

@@ -1,6 +1,6 @@
 import { seededRandom } from "../shared/random.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
-import { MAX_VIEW_RADIUS } from "../sim/tracker/viewer.ts";
+import { MAX_VIEW_RADIUS } from "../sim/api/option_checks.ts";
 import type { Recording } from "./recording.ts";
 import { Workload } from "./workload.ts";
 

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import type { Page } from "../gateway/http.ts";
 import { type AnyGame, type Game, isGame } from "../shared/game.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
-import type { Server } from "../sim/server.ts";
+import type { Server } from "../sim/api/server.ts";
 import { readText, userPath } from "./environment.ts";
 import { PACKAGE_ROOT } from "./package.ts";
 

@@ -1,4 +1,5 @@
 import type { Unsubscribe } from "../base/listeners.ts";
+import type { Closure } from "../proto/close_code.ts";
 import type { Fields, ValuesOf } from "../proto/fields/field.ts";
 import type { ComponentType } from "../shared/ecs/component.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
@@ -8,7 +9,6 @@ import type { EntityLeaveReason } from "./confirmed/mirror.ts";
 import type { SyncStrategyManager } from "./confirmed/strategy_manager.ts";
 import type { ListFieldName, ListItem } from "./input/input_adapter.ts";
 import type { InputManager } from "./input/input_manager.ts";
-import type { Closure } from "./network/connection.ts";
 import type { NetworkManager } from "./network/network_manager.ts";
 import type { PredictionError } from "./prediction/prediction.ts";
 import type { Interpolatable } from "./view/blenders.ts";

@@ -1,5 +1,6 @@
 import { describeValue } from "../base/values.ts";
 import { encodeUtf8 } from "../proto/bit_stream.ts";
+import type { Closure } from "../proto/close_code.ts";
 import { DEFAULT_WORLD, MAX_PLAYER_NAME_BYTES } from "../proto/control.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import { isPlainName, isWorldPattern, NAME_RULE } from "../proto/world_name.ts";
@@ -8,7 +9,6 @@ import { type Game, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
 import type { Client } from "./client.ts";
 import { type ClientSettings, createClient } from "./create_client.ts";
-import type { Closure } from "./network/connection.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
 import { WebSocketAdapter } from "./network/web_socket_adapter.ts";
 import { toRadiusRequest } from "./session.ts";

@@ -15,7 +15,7 @@ export type { InputAdapter, InputChanges, InputEvent, InputSink } from "./input/
 export type { InputManager } from "./input/input_manager.ts";
 export { type KeyboardAndPointer, keyboardAndPointer } from "./input/keyboard_and_pointer.ts";
 export { touch, type TouchOptions, type TouchState, type TouchStick } from "./input/touch.ts";
-export type { Closure } from "./network/connection.ts";
+export type { Closure } from "../proto/close_code.ts";
 export { InMemoryAdapter } from "./network/in_memory_adapter.ts";
 export type { NetworkAdapter } from "./network/network_adapter.ts";
 export { type ConditionerOptions, NetworkConditioner, type NetworkConditions } from "./network/network_conditioner.ts";

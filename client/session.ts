@@ -2,6 +2,7 @@ import { Listeners } from "../base/listeners.ts";
 import { describeValue } from "../base/values.ts";
 import { FROM_SIM } from "../proto/batch.ts";
 import { decodeBatchMessage, encodeInputMessage, INPUT_INTERVAL_MS } from "../proto/client_message.ts";
+import type { Closure } from "../proto/close_code.ts";
 import { decodeServerControl, PROTOCOL_REVISION, stayOf, type Welcome } from "../proto/control.ts";
 import { ServerKind } from "../proto/packet.ts";
 import type { Clock } from "../shared/clock.ts";
@@ -11,7 +12,7 @@ import type { Receiver } from "./confirmed/receiver.ts";
 import type { TickRecord } from "./confirmed/tick_record.ts";
 import type { GameLoop } from "./game_loop.ts";
 import type { MessageLink } from "./message_link.ts";
-import { type Closure, Connection, type ConnectionSettings } from "./network/connection.ts";
+import { Connection, type ConnectionSettings } from "./network/connection.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
 
 /** More than any server allows, and small enough for any encoding. */

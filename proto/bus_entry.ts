@@ -1,7 +1,7 @@
 import { copySized } from "./bit_copy.ts";
 import { BitReader, BitWriter } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
-import type { EntityUpdates } from "./packet.ts";
+import { type EntityUpdates, packetHeaderBytes, ServerKind, writePacketHeader } from "./packet.ts";
 
 // An entry is one write to a stream: a version byte, the writer's id, a sequence number, then records to the end.
 // A record is a tag byte, the gateway's number for the connection, and what the tag calls for.
@@ -170,14 +170,18 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
     this.begin(Tag.Message, connection).writeSized(bytes);
   }
 
-  packet(connection: number, { header, body, tail, bodyVersion }: EntityUpdates): void {
+  /** Returns the length of the packet that the client will get. */
+  packet(connection: number, sequence: number, fullSync: boolean, tick: number, updates: EntityUpdates): number {
+    const { body, tail, bodyVersion } = updates, headerBytes = packetHeaderBytes(fullSync, tick);
     const isSameBody = body === this.#lastBody && bodyVersion === this.#lastBodyVersion;
     const writer = this.begin(isSameBody ? Tag.SameBodyPacket : Tag.Packet, connection);
-    copySized(writer, header);
+    writer.writeVarint(headerBytes);
+    writePacketHeader(writer, fullSync ? ServerKind.FullSync : ServerKind.Delta, sequence, tick);
     if (!isSameBody) copySized(writer, body);
     copySized(writer, tail);
     this.#lastBody = body;
     this.#lastBodyVersion = bodyVersion;
+    return headerBytes + body.byteLength + tail.byteLength;
   }
 
   close(connection: number, code: number, reason: string): void {

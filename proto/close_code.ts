@@ -46,3 +46,9 @@ export const CloseCode = {
 
 /** The most that a WebSocket close frame can carry. */
 export const MAX_CLOSE_REASON_BYTES = 123;
+
+/** How a connection ended. `code` is one of `CloseCode`. */
+export interface Closure {
+  readonly code: number;
+  readonly reason: string;
+}

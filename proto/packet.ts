@@ -115,6 +115,14 @@ export function writePacketHeader(writer: BitWriter, kind: number, sequence: num
   if (kind === ServerKind.FullSync) writer.writeVarint(tick);
 }
 
+/** How many bytes `writePacketHeader` takes for a `Delta` or a `FullSync`. */
+export function packetHeaderBytes(fullSync: boolean, tick: number): number {
+  if (!fullSync) return 3;
+  let bytes = 4;
+  for (; tick >= 0x80; tick = Math.floor(tick / 0x80)) bytes++;
+  return bytes;
+}
+
 /** Without `writeItems`, as for a client with no schema, the sized part is empty. */
 export function writeStateHeader(
   writer: BitWriter,
@@ -163,9 +171,8 @@ export function readArrival(reader: BitReader, tick: number): Arrival {
   return { frame: tick + reader.readSigned(1), time: tick - reader.readGolomb(5) / ARRIVAL_STEPS_PER_TICK };
 }
 
-/** One viewer's packet, in parts. Its writers are reused for the next viewer: copy what you keep. */
+/** One viewer's packet, but for its header. Its writers are reused for the next viewer: copy what you keep. */
 export interface EntityUpdates {
-  readonly header: BitWriter;
   readonly body: BitWriter;
   readonly tail: BitWriter;
   /** Changes whenever `body` does, so that a body shared by many viewers crosses the bus once. */

@@ -1,69 +1,61 @@
 import { GatewayEntryWriter, type JoinRequest, type LeaveAction, type SimRecords } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import { MalformedError } from "../proto/malformed.ts";
-import { Seat } from "./sessions/seat.ts";
+import { RemoteClient } from "./players/remote_client.ts";
 
-/** What takes the records that no session is there for. */
-export interface Doorway {
-  /** It must answer or vacate the seat in the end. */
-  enter(seat: Seat, request: JoinRequest): void;
-  move(letter: Uint8Array): void;
+/** Takes the records that no session is there for. */
+export interface LinkListener {
+  /** It must admit the client, or else close, redirect or forget it in the end. */
+  join(client: RemoteClient, request: JoinRequest): void;
+  move(message: Uint8Array): void;
   inquiry(text: string): void;
 }
 
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
 export class GatewayLink implements SimRecords {
+  /** The gateway's next entry. */
   readonly outbox: GatewayEntryWriter;
   readonly #gatewayId: string;
-  readonly #doorway: Doorway;
+  readonly #listener: LinkListener;
   /** By the gateway's number for each. */
-  readonly #seats = new Map<number, Seat>();
+  readonly #clients = new Map<number, RemoteClient>();
 
-  constructor(simId: string, gatewayId: string, doorway: Doorway) {
+  constructor(simId: string, gatewayId: string, listener: LinkListener) {
     this.outbox = new GatewayEntryWriter(simId);
     this.#gatewayId = gatewayId;
-    this.#doorway = doorway;
+    this.#listener = listener;
   }
 
   get idle(): boolean {
-    return this.#seats.size === 0;
+    return this.#clients.size === 0;
   }
 
   join(connection: number, request: JoinRequest): void {
-    if (this.#seats.has(connection)) return this.#seats.get(connection)!.line?.welcome();
-    const seat = new Seat(this.#gatewayId, connection, this.outbox, () => this.#seats.delete(connection));
-    this.#seats.set(connection, seat);
-    this.#doorway.enter(seat, request);
+    if (this.#clients.has(connection)) return this.#clients.get(connection)!.listener?.joinRepeated();
+    const client = new RemoteClient(this.#gatewayId, connection, this.outbox, () => this.#clients.delete(connection));
+    this.#clients.set(connection, client);
+    this.#listener.join(client, request);
   }
 
   input(connection: number, message: Uint8Array): void {
-    const seat = this.#seats.get(connection);
-    if (seat === undefined) return this.outbox.redirect(connection, { cause: "unknown" });
-    const { line } = seat;
-    try {
-      line?.receive(message);
-    } catch (error) {
-      if (!(error instanceof MalformedError)) throw error;
-      line!.host.roster.leave(line!.session, "lost", CloseCode.Malformed, `malformed input: ${error.message}`);
-    }
+    const client = this.#clients.get(connection);
+    if (client) client.listener?.receive(message);
+    else this.outbox.redirect(connection, { cause: "unknown" });
   }
 
   leave(connection: number, action: LeaveAction): void {
-    const seat = this.#seats.get(connection);
-    const line = seat?.line;
-    if (seat?.isHeld && action === "despawnAll") return;
-    if (line && action === "clear") line.host.roster.drop(line.session, CloseCode.Goodbye, "goodbye");
-    else if (line) line.host.roster.leave(line.session, "goodbye", CloseCode.Goodbye, "goodbye");
-    else if (seat) seat.close(CloseCode.Goodbye, "goodbye");
+    const client = this.#clients.get(connection);
+    if (client?.isHeld && action === "despawnAll") return;
+    if (client?.listener) client.listener.leave(action);
+    else if (client) client.close(CloseCode.Goodbye, "goodbye");
     // Its player may have gone to another sim, where the goodbye is still to be said.
     else this.outbox.redirect(connection, { cause: "unknown" });
   }
 
-  move(letter: Uint8Array): void {
-    this.#doorway.move(letter);
+  move(message: Uint8Array): void {
+    this.#listener.move(message);
   }
 
   inquiry(text: string): void {
-    this.#doorway.inquiry(text);
+    this.#listener.inquiry(text);
   }
 }

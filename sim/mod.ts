@@ -3,14 +3,15 @@
  * @module
  */
 
-export { deleteWorld, fencingToken } from "./hosting/world_control.ts";
-export type { HostingOptions } from "./hosting/world_rules.ts";
-export { type MessageHandler, onMessage, onRequest } from "./messages/handlers.ts";
-export { broadcast, sendToViewers } from "./messages/send.ts";
-export { type Guest, JoinRefused, type LeaveReason, type Player, Players } from "./player.ts";
+export { deleteWorld, fencingToken } from "./api/world_control.ts";
+export type { HostingOptions } from "./api/world_rules.ts";
+export { type MessageHandler, onMessage, onRequest } from "./api/handlers.ts";
+export { broadcast, sendToViewers } from "./players/messages/send.ts";
+export { type Guest, JoinRefused, type LeaveReason, type Player, Players } from "./api/player.ts";
 export { playReplay, ReplayError, type ReplayOptions, type ReplayResult } from "./replay/playback.ts";
-export { asSeenBy } from "./rewind/seen_world.ts";
-export { defineServer, type Server, type ServerHooks, type ServerOptions } from "./server.ts";
+export { asSeenBy } from "./lag_compensation/seen_world.ts";
+export { defineServer } from "./define_server.ts";
+export { type Server, type ServerHooks, type ServerOptions } from "./api/server.ts";
 export type {
   ComponentUpdate,
   ComponentUpdateType,
@@ -18,8 +19,8 @@ export type {
   ReadonlyEntitySet,
   Visible,
   VisibleSet,
-} from "./tracker/entity_viewer.ts";
-export type { LevelOfDetail } from "./tracker/pacing/level_of_detail.ts";
-export type { PositionField } from "./tracker/position_field.ts";
-export { FindVisibleEntities, QueueUpdate } from "./tracker/systems/groups.ts";
-export { Tracker } from "./tracker/world_tracker.ts";
+} from "./api/entity_viewer.ts";
+export type { LevelOfDetail } from "./api/level_of_detail.ts";
+export type { PositionField } from "./api/position_field.ts";
+export { FindVisibleEntities, QueueUpdate } from "./api/groups.ts";
+export { Tracker } from "./api/entity_viewer.ts";

@@ -1,5 +1,5 @@
 import type { ServiceContext } from "../shared/service/context.ts";
-import type { StepTimer } from "./step_timer.ts";
+import type { StepTimer } from "./world/step_timer.ts";
 
 const REPORT_MS = 10_000;
 /** Less than this is a hiccup. */

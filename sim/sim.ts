@@ -6,21 +6,21 @@ import { latestVersionOf, Locator } from "../shared/service/bus/locator.ts";
 import { LEASE_MS } from "../shared/service/bus/registry.ts";
 import { SimLinks } from "../shared/service/bus/sim_links.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
-import type { Metrics } from "../shared/service/metrics.ts";
 import { startTicker } from "../shared/service/ticker.ts";
-import { type Doorway, GatewayLink } from "./gateway_link.ts";
-import type { HostedWorld } from "./hosted_world.ts";
-import { Courier } from "./hosting/courier.ts";
-import { MoveJournal } from "./hosting/move_journal.ts";
-import { Reception } from "./hosting/reception.ts";
-import { type Opening, Tenancies } from "./hosting/tenancies.ts";
-import type { HostingContext } from "./hosting/tenancy.ts";
+import type { Server } from "./api/server.ts";
+import { FixedWorlds } from "./cluster/fixed_worlds.ts";
+import { Joins } from "./cluster/joins.ts";
+import type { ClusterContext } from "./cluster/leased_world.ts";
+import { LeasedWorlds } from "./cluster/leased_worlds.ts";
+import { GatewayLink, type LinkListener } from "./gateway_link.ts";
 import { Inspector } from "./inspector/inspector.ts";
-import { LateHooks } from "./late_hooks.ts";
 import { Overload } from "./overload.ts";
-import type { Server } from "./server.ts";
-import { SimStats } from "./sim_stats.ts";
-import type { Watchdog } from "./step_timer.ts";
+import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
+import { SimMetrics } from "./sim_metrics.ts";
+import type { HostedWorld } from "./world/hosted_world.ts";
+import { LateHooks } from "./world/late_hooks.ts";
+import { SimStats } from "./world/sim_stats.ts";
+import type { Watchdog } from "./world/step_timer.ts";
 
 const KEEP_UP_MS = LEASE_MS / 4;
 /** How long a sim that is stopping waits for hooks that are async. */
@@ -33,53 +33,50 @@ export interface SimContext extends ServiceContext {
   readonly rollbackFrom?: number;
 }
 
+/** Gives a world somewhere to write its replay, each time that it starts here. */
+export type ReplayOpener = (world: string) => ReplayWriter;
+
 /** The simulation service: it ticks a game's worlds, and writes one entry per tick to each gateway with players there. */
 export class Sim {
   readonly inspector: Inspector;
-  readonly #context: HostingContext;
+  readonly #context: ClusterContext & { readonly lateHooks: LateHooks };
   readonly #endpoint: Endpoint;
-  readonly #locator: Locator;
   readonly #peers: SimLinks;
-  readonly #tenancies: Tenancies;
-  readonly #doorway: Doorway;
+  readonly #worlds: LeasedWorlds;
+  readonly #fixedWorlds: FixedWorlds;
+  readonly #metrics: SimMetrics | undefined;
+  readonly #linkListener: LinkListener;
   readonly #gateways = new Map<string, GatewayLink>();
   readonly #cancels: Cancel[] = [];
-  #noteTick: ((ms: number) => void) | undefined;
-  /** By name: the worlds that should always run, but whose checkpoints are of a later version than any sim. */
-  readonly #tooNew = new Map<string, number>();
   #stopping: Promise<boolean> | undefined;
 
-  private constructor(server: Server, service: SimContext, seed: number, record: HostingContext["record"]) {
-    const { id, bus, clock, metrics } = service;
+  private constructor(server: Server, service: SimContext, seed: number, record: ReplayOpener | undefined) {
+    const { id, bus, clock, metrics, rollbackFrom } = service;
     const context = this.#context = {
       ...service,
       server,
       seed,
-      record,
       stats: new SimStats(),
       lateHooks: new LateHooks(),
-      journal: new MoveJournal(
-        service,
-        () => this.#tenancies.advertiser.peers,
-        (simId, message) => courier.tell(simId, message),
-      ),
-      latestVersion: latestVersionOf({ version: server.version, rollbackFrom: service.rollbackFrom }),
-      post: (letter) => courier.send(letter),
-      reserve: (world) => this.#tenancies.reserve(world),
-    } as HostingContext;
+      latestVersion: latestVersionOf({ version: server.version, rollbackFrom }),
+      onWorldStart: (host: HostedWorld) => {
+        if (this.#metrics) host.observers.add(this.#metrics);
+        if (record) host.hooks.attempt("recording", () => Recorder.attach(host, record(host.world.name)));
+      },
+    };
+    const locator = new Locator(bus.registry, clock);
     this.#endpoint = new Endpoint(service);
-    this.#locator = new Locator(bus.registry, clock);
     this.#peers = new SimLinks(id, this.#endpoint, clock);
-    this.#tenancies = new Tenancies(context, () => this.#flush());
-    const courier: Courier = new Courier(server, this.#tenancies, this.#locator, this.#peers, context.journal);
-    const reception = new Reception(context, this.#tenancies);
-    this.inspector = new Inspector(context, this.#tenancies, this.#peers);
-    this.#doorway = {
-      enter: (seat, request) => void reception.enter(seat, request).then(() => this.#flush()),
-      move: (letter) => courier.receive(letter),
+    const worlds = this.#worlds = new LeasedWorlds(context, locator, this.#peers, () => this.#flush());
+    const joins = new Joins(context, worlds);
+    this.#fixedWorlds = new FixedWorlds(context, worlds, locator);
+    this.inspector = new Inspector(context, (name) => worlds.held.get(name)?.host, this.#peers);
+    this.#metrics = metrics && new SimMetrics(metrics, context.stats, worlds);
+    this.#linkListener = {
+      join: (client, request) => void joins.enter(client, request).then(() => this.#flush()),
+      move: (message) => worlds.receiveMove(message),
       inquiry: (text) => this.inspector.receive(text),
     };
-    if (metrics) this.#show(metrics);
   }
 
   /** Resolves once gateways can find it. Throws what the game's `onStart` does, for a world that starts at once. */
@@ -87,22 +84,22 @@ export class Sim {
     server: Server,
     context: SimContext,
     seed: number,
-    record?: HostingContext["record"],
+    record?: ReplayOpener,
   ): Promise<Sim> {
     const sim = new Sim(server, context, seed, record);
     const { id, clock } = context;
     sim.#cancels.push(await sim.#endpoint.listen(simStream(id), (entry) => sim.#read(entry)));
-    await sim.#tenancies.advertiser.introduce();
-    for (const opening of await sim.#takeFixedWorlds()) {
-      if (typeof opening !== "object" || !("error" in opening)) continue;
+    await sim.#worlds.advertiser.introduce();
+    for (const result of await sim.#fixedWorlds.take()) {
+      if (typeof result !== "object" || !("error" in result)) continue;
       await sim.stop("close");
-      throw opening.error;
+      throw result.error;
     }
     const overload = new Overload(context);
     sim.#cancels.push(
       every(clock, KEEP_UP_MS, () => sim.#keepUp()),
       startTicker(clock, server.game.tickRate, (lostMs) => {
-        overload.note(lostMs, sim.#tenancies.held);
+        overload.note(lostMs, sim.#worlds.held);
         sim.#tick();
       }),
     );
@@ -110,16 +107,16 @@ export class Sim {
   }
 
   get worlds(): ReadonlyMap<string, HostedWorld> {
-    return new Map(Array.from(this.#tenancies.held, ([name, { host }]) => [name, host]));
+    return new Map(Array.from(this.#worlds.held, ([name, { host }]) => [name, host]));
   }
 
   /** Why it cannot take a world now, or is failing one that it has; or `undefined` if all is well. */
   get unreadyBecause(): string | undefined {
-    if (this.#tenancies.isDraining) return "the sim is shutting down";
+    if (this.#worlds.isDraining) return "the sim is shutting down";
     if (!this.#context.bus.healthy) return "the sim cannot reach its bus";
-    const [unsaved] = this.#tenancies.unsaved;
+    const [unsaved] = this.#worlds.unsaved;
     if (unsaved !== undefined) return `world ${unsaved} is not being saved`;
-    const [tooNew] = this.#tooNew;
+    const [tooNew] = this.#fixedWorlds.tooNew;
     return tooNew && `world ${tooNew[0]} was saved by version ${tooNew[1]}, and every sim is older`;
   }
 
@@ -134,7 +131,7 @@ export class Sim {
   async #stop(how: "handOver" | "close"): Promise<boolean> {
     const { stats, lateHooks, clock, log } = this.#context;
     const unsavedBefore = stats.unsavedWorlds;
-    await this.#tenancies.drain((tenancy) => tenancy[how]());
+    await this.#worlds.drain((leased) => leased[how]());
     for (const cancel of this.#cancels.splice(0)) cancel();
     this.#peers.flush();
     this.#flush();
@@ -148,7 +145,7 @@ export class Sim {
   #read({ writerId, records }: Entry): void {
     let link = this.#gateways.get(writerId);
     if (link === undefined) {
-      this.#gateways.set(writerId, link = new GatewayLink(this.#context.id, writerId, this.#doorway));
+      this.#gateways.set(writerId, link = new GatewayLink(this.#context.id, writerId, this.#linkListener));
     }
     readSimRecords(records, link);
   }
@@ -157,17 +154,18 @@ export class Sim {
     const { clock, stats } = this.#context;
     const startMs = clock.now();
     [stats.lastViewStatesDue, stats.viewStatesDue] = [stats.viewStatesDue, 0];
-    const running = [...this.#tenancies.held.values()].filter(({ isRunning }) => isRunning);
-    for (const tenancy of running) tenancy.tick();
-    this.#tenancies.advertiser.advertiseVacancies();
+    const running = [...this.#worlds.held.values()].filter(({ isRunning }) => isRunning);
+    for (const leased of running) leased.tick();
+    this.#worlds.advertiser.advertiseVacancies();
     // If this process was frozen in the middle of that, another sim may speak for a world by now.
     if (!running.every(({ holdsLease }) => holdsLease)) {
       for (const { outbox } of this.#gateways.values()) outbox.finish(0);
     }
     this.#flush();
-    this.#noteTick?.(clock.now() - startMs);
+    this.#metrics?.noteTick(clock.now() - startMs);
   }
 
+  /** Puts each gateway's entry on the bus. */
   #flush(): void {
     for (const [gatewayId, link] of this.#gateways) {
       this.#endpoint.flush(gatewayStream(gatewayId), link.outbox);
@@ -176,60 +174,8 @@ export class Sim {
   }
 
   #keepUp(): void {
-    for (const tenancy of this.#tenancies.held.values()) void tenancy.keepUp();
-    this.#context.journal.keepUp();
+    this.#worlds.keepUp();
     // What fails is tried again next time, and the bus reports its own outages.
-    this.#takeFixedWorlds().catch(() => {});
-  }
-
-  /** Advertises, and then starts each world that should always run, has no sim, and falls to this one. */
-  async #takeFixedWorlds(): Promise<Opening[]> {
-    const { id, server: { game, worlds } } = this.#context;
-    const tenancies = this.#tenancies;
-    await tenancies.advertiser.advertise();
-    return await Promise.all(
-      worlds.fixed.filter((world) => !tenancies.held.has(world)).map(async (world) => {
-        const { simId, lease, isTooNew } = await this.#locator.locate({ game: game.name, world }, undefined);
-        this.#noteTooNew(world, isTooNew ? lease.version : undefined);
-        return simId === id ? await tenancies.open(world, { create: "always" }) : "busy";
-      }),
-    );
-  }
-
-  #noteTooNew(world: string, savedBy: number | undefined): void {
-    if (savedBy === undefined) return void this.#tooNew.delete(world);
-    if (this.#tooNew.has(world)) return;
-    this.#tooNew.set(world, savedBy);
-    const message = "a later version saved this world: start a sim of that version, or set ROLLBACK_FROM to it";
-    this.#context.log.error({ world, savedBy, version: this.#context.server.version }, message);
-  }
-
-  #show(metrics: Metrics): void {
-    const { stats } = this.#context;
-    const { held } = this.#tenancies;
-    const total = (count: (host: HostedWorld) => number) => (): number =>
-      held.values().reduce((sum, { host }) => sum + count(host), 0);
-    this.#noteTick = metrics.histogram("tick_seconds", "One tick of all the sim's worlds");
-    metrics.counter(
-      "system_seconds_total",
-      "Time in each system",
-      () => ({ label: "system", values: stats.systemSeconds }),
-    );
-    metrics.gauge("worlds", "Worlds that the sim holds", () => held.size);
-    metrics.gauge(
-      "broken_worlds",
-      "Worlds that it could not start in the last 10 s",
-      () => this.#tenancies.broken.length,
-    );
-    metrics.gauge(
-      "checkpoint_age_seconds",
-      "The most play that a crash would lose of one world",
-      () => held.values().reduce((most, { checkpointer }) => Math.max(most, checkpointer.ageSeconds), 0),
-    );
-    metrics.gauge("entities", "Entities in them", total(({ world }) => world.storage.entities.size));
-    metrics.gauge("viewers", "Players in them, connected or not", total(({ roster }) => roster.sessions.size));
-    metrics.counter("late_inputs_total", "Inputs that came after their frames", () => stats.lateInputs);
-    metrics.counter("resyncs_total", "Full syncs that clients asked for, or were paused for", () => stats.resyncs);
-    metrics.counter("checkpoint_bytes_total", "Bytes of the checkpoints that were saved", () => stats.checkpointBytes);
+    this.#fixedWorlds.take().catch(() => {});
   }
 }

@@ -13,10 +13,10 @@ import { RequestError } from "../shared/messages/message.ts";
 import { seededRandom } from "../shared/random.ts";
 import { InProcessBus } from "../shared/service/bus/in_process_bus.ts";
 import { LEASE_MS } from "../shared/service/bus/registry.ts";
-import { BeforeJoinTimeout } from "../sim/hosting/reception.ts";
-import { wholeNumberFrom } from "../sim/option_checks.ts";
-import type { Player } from "../sim/player.ts";
-import type { Server } from "../sim/server.ts";
+import { wholeNumberFrom } from "../sim/api/option_checks.ts";
+import type { Player } from "../sim/api/player.ts";
+import type { Server } from "../sim/api/server.ts";
+import { BeforeJoinTimeout } from "../sim/cluster/joins.ts";
 import type { LocalServerOptions } from "./local_server.ts";
 import { type Rig, startRig } from "./rig.ts";
 import { VirtualClock } from "./virtual_clock.ts";
@@ -97,8 +97,7 @@ export async function startHarness<Input extends Fields>(
   });
   const random = seededRandom(options.seed ?? 1);
   const awaits = new AwaitGuard();
-  const isAnswering = (): boolean =>
-    rig.worlds.values().some(({ post }) => post.mailboxes.values().some(({ requests }) => requests.answering.size > 0));
+  const isAnswering = (): boolean => rig.worlds.values().some(({ messages }) => messages.isAnswering);
   const until: Harness["until"] = (awaited, mostTicks) =>
     awaits.whileTicking(() => stepper.until(awaited, mostTicks)).catch((error) => {
       if (error instanceof RequestError && error.code === "timeout" && isAnswering()) {

@@ -3,7 +3,7 @@ import type { NetworkAdapter } from "../client/network/network_adapter.ts";
 import { type Clock, systemClock } from "../shared/clock.ts";
 import type { World } from "../shared/ecs/world.ts";
 import { InProcessBus } from "../shared/service/bus/in_process_bus.ts";
-import type { Server } from "../sim/server.ts";
+import type { Server } from "../sim/api/server.ts";
 import { startRig } from "./rig.ts";
 
 /** What `startLocalServer` takes. */

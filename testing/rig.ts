@@ -3,10 +3,10 @@ import type { Identity } from "../proto/bus_entry.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { Bus } from "../shared/service/bus/bus.ts";
 import type { Log } from "../shared/service/log.ts";
-import type { HostedWorld } from "../sim/hosted_world.ts";
+import type { Server } from "../sim/api/server.ts";
 import type { ReplayWriter } from "../sim/replay/recorder.ts";
-import type { Server } from "../sim/server.ts";
 import { Sim } from "../sim/sim.ts";
+import type { HostedWorld } from "../sim/world/hosted_world.ts";
 import { killable } from "./killable.ts";
 
 interface Shared {

@@ -39,6 +39,58 @@ test("each folder imports only what it may", () => {
   }
 });
 
+/** Each circle that a search of the graph comes upon, as a path from a node back to itself. */
+function circlesIn(edges: [from: string, to: string][]) {
+  const next = Map.groupBy(edges, ([from]) => from), done = new Set<string>(), circles: string[] = [];
+  const visit = (node: string, path: string[]) => {
+    if (path.includes(node)) return circles.push([...path.slice(path.indexOf(node)), node].join(" → "));
+    if (done.has(node)) return;
+    for (const [, to] of next.get(node) ?? []) visit(to, [...path, node]);
+    done.add(node);
+  };
+  for (const node of next.keys()) visit(node, []);
+  return [...new Set(circles)];
+}
+
+const importsIn = (folders: string[]) =>
+  folders.flatMap(sources).flatMap((file) => importsOf(file).map((name): [string, string] => [file, name]));
+
+test("the search for circles finds them", () => {
+  assert.deepEqual(circlesIn([["a", "b"], ["a", "c"], ["b", "c"]]), []);
+  assert.deepEqual(circlesIn([["a", "b"], ["b", "c"], ["c", "d"], ["d", "b"]]), ["b → c → d → b"]);
+});
+
+test("no file or folder of the sim, the gateway or the client is in an import circle, types included", () => {
+  const edges = importsIn(["sim", "gateway", "client"]);
+  assert.deepEqual(circlesIn(edges), []);
+  // A folder counts with all that is in it, and also apart from that.
+  for (const depth of [2, Infinity]) {
+    const folderOf = (file: string) => posix.dirname(file).split("/").slice(0, depth).join("/");
+    const between = edges.map(([from, to]): [string, string] => [folderOf(from), folderOf(to)]);
+    assert.deepEqual(circlesIn(between.filter(([from, to]) => from !== to)), []);
+  }
+});
+
+/** From the top down, as in docs/architecture.md. */
+const ROOMS = ["", "inspector", "replay", "cluster", "world", "lag_compensation", "players", "tracker", "api"];
+
+test("each of the sim's rooms imports only those below it, and only the upper ones know of the bus", () => {
+  const levelOf = (file: string) => ROOMS.indexOf(posix.dirname(file).split("/")[1] ?? "");
+  assert.deepEqual(sources("sim").filter((file) => levelOf(file) < 0), []);
+  const isWrong = ([file, name]: [string, string]) =>
+    name.startsWith("sim/")
+      ? levelOf(name) < levelOf(file)
+      : name.startsWith("shared/service/bus/") && levelOf(file) > ROOMS.indexOf("cluster");
+  assert.deepEqual(importsIn(["sim"]).filter(isWrong), []);
+});
+
+test("no two types of the sim, the gateway and the wire share a name", () => {
+  const names = ["proto", "sim", "gateway"].flatMap(sources).flatMap((file) =>
+    Array.from(code(file).matchAll(/^(?:export )?(?:abstract )?(?:class|interface|type) (\w+)/gm), ([, name]) => name)
+  );
+  assert.deepEqual(names.filter((name, index) => names.indexOf(name) !== index), []);
+});
+
 test("one module alone knows the MessagePack library", () => {
   const users = [...Object.keys(ALLOWED).filter((folder) => folder !== "examples"), "cli"].flatMap(sources).filter((
     file,

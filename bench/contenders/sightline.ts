@@ -14,7 +14,7 @@ import { Receiver } from "../../client/confirmed/receiver.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
 import { SEQUENCE_MASK } from "../../proto/packet.ts";
 import { systemClock } from "../../shared/clock.ts";
-import { HostedWorld } from "../../sim/hosted_world.ts";
+import { HostedWorld } from "../../sim/world/hosted_world.ts";
 import { directLink } from "../../tests/support/direct_link.ts";
 import { inputMessage } from "../../tests/support/input_message.ts";
 import { throwingLog } from "../../tests/support/log.ts";

@@ -3,7 +3,7 @@ import type { Fields } from "../../proto/fields/field.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { checksumOf } from "../../shared/snapshots/checksum.ts";
-import { asJson } from "../../sim/plain_json.ts";
+import { asJson } from "../../sim/inspector/plain_json.ts";
 import { playReplay, ReplayError } from "../../sim/replay/playback.ts";
 import { userPath } from "../environment.ts";
 import { GameFolder } from "../game_folder.ts";

@@ -1,6 +1,6 @@
 import { every, systemClock } from "../../shared/clock.ts";
 import type { RedisAddress } from "../../shared/service/bus/redis_connection.ts";
-import type { Watchdog } from "../../sim/step_timer.ts";
+import type { Watchdog } from "../../sim/world/step_timer.ts";
 import { Progress } from "./progress.ts";
 
 export const DEFAULT_WATCHDOG_SECONDS = 10;

@@ -1,7 +1,7 @@
 import { concatenate } from "../../base/arrays.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { INPUT_INTERVAL_MS } from "../../proto/client_message.ts";
-import { CloseCode } from "../../proto/close_code.ts";
+import { CloseCode, type Closure } from "../../proto/close_code.ts";
 import {
   encodeControl,
   type Hello,
@@ -22,12 +22,6 @@ const HANDSHAKE_LIMIT_MS = 7000;
 const GOODBYE_TIMEOUT_MS = 1000;
 /** Of one message: 64 MiB, which is more than the bus carries. */
 const MAX_PARTS = (64 << 20) / MAX_PART_BYTES;
-
-/** How a connection ended. `code` is one of `CloseCode`. */
-export interface Closure {
-  readonly code: number;
-  readonly reason: string;
-}
 
 export interface ConnectionSettings extends BackoffSettings {
   readonly auth: string | (() => string | Promise<string>) | undefined;

@@ -1,11 +1,11 @@
 import { countBits, IntList } from "../../base/arrays.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
-import type { HostedWorld } from "../hosted_world.ts";
-import { asJson } from "../plain_json.ts";
-import type { Session } from "../sessions/session.ts";
-import { Centre } from "../tracker/centres.ts";
-import { locatePosition } from "../tracker/position_field.ts";
-import { Probe } from "./probe.ts";
+import { locatePosition } from "../api/position_field.ts";
+import type { Session } from "../players/session.ts";
+import { Centre } from "../tracker/interest/centres.ts";
+import type { HostedWorld } from "../world/hosted_world.ts";
+import { asJson } from "./plain_json.ts";
+import { Profiler } from "./profiler.ts";
 import type { PlayerReport, Question, WorldReport } from "./reports.ts";
 
 const MOST_ENTITIES = 20_000;
@@ -17,7 +17,7 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
   const { world, world: { storage }, roster: { sessions }, server } = host;
   const position = locatePosition(server.position);
   const { members, columns: { numbers } } = storage.storeOf(position.component);
-  const seen = sessions.get(player ?? 0)?.viewer.sight.seen;
+  const seen = sessions.get(player ?? 0)?.viewer.interest.seen;
   const slots = new IntList();
   members.appendTo(slots);
   const stores = [...storage.stores.values()].filter(({ members }) => members.has(slotOf(entity as Entity)));
@@ -25,7 +25,7 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
     store,
   ) => [store.component.name, JSON.stringify(store.read(slotOf(entity as Entity)), asJson).slice(0, MOST_TEXT_LENGTH)]);
   return {
-    ...Probe.keepOn(host).figures,
+    ...Profiler.keepOn(host).figures,
     tick: world.tick,
     entityCount: storage.entities.size,
     entities: slots.toArray().slice(0, MOST_ENTITIES).map((
@@ -43,17 +43,17 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
 
 function describePlayer(
   { tracker, server }: HostedWorld,
-  { id, name, connected, viewer, line, stats }: Session,
+  { id, name, connected, viewer, connection, stats }: Session,
 ): PlayerReport {
-  const [{ numbers }, { at }] = [tracker.centres, viewer.sight.range];
+  const [{ numbers }, { at }] = [tracker.centres, viewer.interest.range];
   return {
     ...{ id, name, connected, ...stats },
     centre: Number.isNaN(numbers[at + Centre.X])
       ? null
       : [rounded(numbers[at + Centre.X]), rounded(numbers[at + Centre.Z])],
     radius: viewer.viewRadius,
-    seenCount: viewer.sight.seen.words.reduce((count, bits) => count + countBits(bits), 0),
-    roundTripMs: Math.round((line?.flow.roundTripTicks ?? 0) * 1000 / server.game.tickRate),
+    seenCount: viewer.interest.seen.words.reduce((count, bits) => count + countBits(bits), 0),
+    roundTripMs: Math.round((connection?.flow.roundTripTicks ?? 0) * 1000 / server.game.tickRate),
   };
 }
 

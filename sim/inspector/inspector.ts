@@ -1,12 +1,17 @@
 import { MalformedError } from "../../proto/malformed.ts";
 import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
-import type { Tenancies } from "../hosting/tenancies.ts";
-import type { HostingContext } from "../hosting/tenancy.ts";
+import type { ServiceContext } from "../../shared/service/context.ts";
+import type { Server } from "../api/server.ts";
+import type { HostedWorld } from "../world/hosted_world.ts";
 import { describeWorld } from "./describe_world.ts";
 import type { Question, SimReport, WorldReport } from "./reports.ts";
 
 const ANSWER_LIMIT_MS = 2000;
 const MAX_OPEN_QUESTIONS = 64;
+
+type InspectorContext = ServiceContext & { readonly server: Server };
+/** Gives a world that this sim holds. */
+type WorldFinder = (name: string) => HostedWorld | undefined;
 
 type Inquiry =
   & { readonly id: number }
@@ -14,15 +19,15 @@ type Inquiry =
 
 /** Answers for any world of the game, by asking the sim that has it. So one sim's port shows them all. */
 export class Inspector {
-  readonly #context: HostingContext;
-  readonly #tenancies: Tenancies;
+  readonly #context: InspectorContext;
+  readonly #find: WorldFinder;
   readonly #sims: SimLinks;
   readonly #open = new Map<number, (report: WorldReport | undefined) => void>();
   #lastId = 0;
 
-  constructor(context: HostingContext, tenancies: Tenancies, sims: SimLinks) {
+  constructor(context: InspectorContext, find: WorldFinder, sims: SimLinks) {
     this.#context = context;
-    this.#tenancies = tenancies;
+    this.#find = find;
     this.#sims = sims;
   }
 
@@ -35,7 +40,7 @@ export class Inspector {
   /** Resolves to nothing if no sim answers for it. */
   async world(question: Question): Promise<WorldReport | undefined> {
     const { id: from, bus, clock, server } = this.#context;
-    if (this.#tenancies.held.has(question.world)) return this.#describe(question);
+    if (this.#find(question.world)) return this.#describe(question);
     if (server.worlds.ruleFor(question.world) === undefined || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
     const { holder } = await bus.registry.leaseOf({ game: server.game.name, world: question.world });
     if (holder === undefined) return undefined;
@@ -60,8 +65,8 @@ export class Inspector {
   }
 
   #describe(question: Question): WorldReport | undefined {
-    const tenancy = this.#tenancies.held.get(question.world);
-    return tenancy && describeWorld(tenancy.host, question);
+    const host = this.#find(question.world);
+    return host && describeWorld(host, question);
   }
 
   #send(simId: string, inquiry: Inquiry): void {

@@ -1,4 +1,4 @@
-import type { HostedWorld } from "../hosted_world.ts";
+import type { HostedWorld } from "../world/hosted_world.ts";
 
 /**
  * Has a world keep the first release's rules where they have been corrected since, so that a replay from then plays

@@ -1,10 +1,10 @@
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { frameRecord } from "../../proto/record_file.ts";
-import type { Traveller } from "../hosting/luggage.ts";
-import type { Guest, LeaveReason } from "../player.ts";
-import type { SavedPlayer } from "../sessions/saved_player.ts";
-import type { Turn } from "../sessions/turn.ts";
+import type { Guest, LeaveReason } from "../api/player.ts";
+import type { Turn } from "../players/input/turn.ts";
+import type { SavedPlayer } from "../players/saved_player.ts";
+import type { PlayerTransfer } from "../players/transfer.ts";
 
 // A replay is a record file of plain data: its start, then a frame for each tick. It holds what the game was given, by
 // declared name, and not what was on the wire. So it outlives changes to the protocol.
@@ -34,9 +34,9 @@ export interface ReplayStart {
 export type StoredEnvelope = { readonly type: string } & Record<string, unknown>;
 
 /** Something that came from outside the world. A turn has only what differs from the player's last. */
-export type Step =
+export type ReplayStep =
   | readonly [kind: "join", name: string, more?: Omit<Guest, "name"> & { readonly loaded: unknown }]
-  | readonly [kind: "arrive", traveller: Traveller]
+  | readonly [kind: "arrive", transfer: PlayerTransfer]
   | readonly [kind: "drop" | "resume", player: number]
   | readonly [kind: "claims", player: number, claims: Guest["claims"]]
   | readonly [kind: "leave", player: number, reason: LeaveReason]
@@ -47,9 +47,9 @@ export type Step =
   | readonly [kind: "wait"];
 
 /** What led up to a tick, in order; and once a second, the world's checksums after it. */
-export type Frame = readonly [steps: readonly Step[], checksums?: ReadonlyMap<string, number>];
+export type ReplayFrame = readonly [steps: readonly ReplayStep[], checksums?: ReadonlyMap<string, number>];
 
-export function encodeRecord(record: ReplayStart | Frame): Uint8Array {
+export function encodeRecord(record: ReplayStart | ReplayFrame): Uint8Array {
   return frameRecord(pack(toPackable(record)));
 }
 

@@ -13,20 +13,19 @@ import { decodeSnapshot, SnapshotError } from "../../shared/snapshots/decode.ts"
 import { updateStateFromSnapshot } from "../../shared/snapshots/snapshots.ts";
 import { expect } from "../../shared/snapshots/stored_body.ts";
 import { conform } from "../../shared/snapshots/stored_fields.ts";
-import { HostedWorld } from "../hosted_world.ts";
-import { JoinRefused } from "../player.ts";
-import type { Server } from "../server.ts";
-import { restorePlayer } from "../sessions/saved_player.ts";
-import type { Session } from "../sessions/session.ts";
+import { JoinRefused } from "../api/player.ts";
+import type { Server } from "../api/server.ts";
+import type { Turn } from "../players/input/turn.ts";
+import { HostedWorld } from "../world/hosted_world.ts";
 import { followFirstRules } from "./first_rules.ts";
 import {
   decodeRecord,
   FORMAT_VERSION,
-  type Frame,
   REPLAY_FORMAT,
+  type ReplayFrame,
   type ReplayStart,
+  type ReplayStep,
   RULES_VERSION,
-  type Step,
   type StoredEnvelope,
 } from "./format.ts";
 
@@ -82,7 +81,7 @@ export async function playReplay(
     while (result.world.tick < untilTick) {
       const record = records.next();
       if (record.done) return { ...result, cutShort: record.value };
-      const differing = await playback.play(decodeRecord(record.value) as Frame);
+      const differing = await playback.play(decodeRecord(record.value) as ReplayFrame);
       if (differing?.length) {
         if (rulesVersion !== RULES_VERSION) warn({ rulesVersion }, OTHER_RULES);
         return { ...result, desync: differing };
@@ -131,15 +130,16 @@ class Playback {
         `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
       );
       updateStateFromSnapshot(world, snapshot);
-      trusting(() => start.players?.forEach((player) => restorePlayer(host, player, false)));
+      trusting(() => start.players?.forEach((player) => host.roster.restore(player, false)));
     });
-    this.host.replaying = true;
+    // The recording has those that came from outside.
+    this.host.world.admitsEvent = () => false;
   }
 
   /** Runs a tick. If the frame has checksums, returns the parts of the world that do not match them. */
-  async play(frame: Frame): Promise<string[] | undefined> {
+  async play(frame: ReplayFrame): Promise<string[] | undefined> {
     const { host } = this;
-    const [steps, recorded] = Array.isArray(frame) ? frame as Frame : [];
+    const [steps, recorded] = Array.isArray(frame) ? frame as ReplayFrame : [];
     expect(Array.isArray(steps) && (recorded === undefined || recorded instanceof Map), "a frame is corrupt");
     for (const step of steps!) {
       expect(Array.isArray(step), "a frame is corrupt");
@@ -149,22 +149,19 @@ class Playback {
     host.step();
     const actual = recorded && partChecksums(host.world);
     host.roster.obeyGame();
-    host.roster.departures.length = 0;
-    for (const session of host.roster.sessions.values()) {
-      session.turn = { ...session.turn, controls: host.inputRules.held(session.turn.controls) };
-    }
+    host.roster.outgoing.length = 0;
+    for (const { turn } of host.roster.sessions.values()) turn.controls = host.inputRules.held(turn.controls);
     return actual &&
       [...new Set([...recorded.keys(), ...actual.keys()])].filter((name) => recorded.get(name) !== actual.get(name));
   }
 
-  #take(step: Exclude<Step, readonly ["wait"]>): void {
+  #take(step: Exclude<ReplayStep, readonly ["wait"]>): void {
     const { host } = this;
     if (step[0] === "join") return this.#join(step);
     if (step[0] === "arrive") return trusting(() => host.roster.arrive(step[1]));
     if (step[0] === "event") {
-      return host.referee
-        ? host.referee.emit(String(step[1]), step[2])
-        : host.world.eventLog.emitNamed(String(step[1]), step[2]);
+      const { world } = host, type = String(step[1]);
+      return world.defersEvent(type, step[2]) ? undefined : world.eventLog.emitNamed(type, step[2]);
     }
     const session = host.roster.sessions.get(step[1]);
     // The game no longer does as it did, and the next checksum will say so.
@@ -173,30 +170,26 @@ class Playback {
     else if (step[0] === "drop") host.roster.drop(session, CloseCode.Lost, "");
     else if (step[0] === "resume") host.roster.resume(session);
     else if (step[0] === "claims" && isObject(step[2])) host.roster.setClaims(session, step[2]);
-    else if (step[0] === "message") session.mailbox.enqueue(this.#envelopeOf(step[2]));
-    else if (step[0] === "turn" && isObject(step[2])) this.#changeTurn(session, step[2]);
+    else if (step[0] === "message") session.messages.enqueue(this.#envelopeOf(step[2]));
+    else if (step[0] === "turn" && isObject(step[2])) this.#changeTurn(session.turn, step[2]);
     else throw new MalformedError("a frame is corrupt");
   }
 
-  #join([, name, more]: Extract<Step, readonly ["join", ...unknown[]]>): void {
+  #join([, name, more]: Extract<ReplayStep, readonly ["join", ...unknown[]]>): void {
     try {
       this.host.roster.join({ name: String(name), user: more?.user, claims: more?.claims ?? {} }, "", more?.loaded);
     } catch (error) {
-      if (!(error instanceof JoinRefused)) this.host.report("onJoin failed", error);
+      if (!(error instanceof JoinRefused)) this.host.log.error({ err: error }, "onJoin failed");
     }
   }
 
-  #changeTurn(session: Session, { controls = {}, ...changes }: Record<string, unknown>): void {
-    const kinds = Object.entries(changes).map(([key, value]) => [value, Reflect.get(session.turn, key)]);
+  #changeTurn(turn: Turn, { controls = {}, ...changes }: Record<string, unknown>): void {
+    const kinds = Object.entries(changes).map(([key, value]) => [value, Reflect.get(turn, key)]);
     expect(
       kinds.every(([ours, usual]) => typeof ours === typeof usual && Array.isArray(ours) === Array.isArray(usual)),
       "a frame is corrupt",
     );
-    session.turn = {
-      ...session.turn,
-      ...changes,
-      controls: load(this.host.inputRules.layout, controls, session.turn.controls),
-    };
+    Object.assign(turn, changes, { controls: load(this.host.inputRules.layout, controls, turn.controls) });
   }
 
   #envelopeOf(stored: StoredEnvelope): Envelope {

@@ -6,19 +6,20 @@ import { partChecksums } from "../../shared/snapshots/checksum.ts";
 import { encodeSnapshot } from "../../shared/snapshots/encode.ts";
 import { createStateSnapshot } from "../../shared/snapshots/snapshots.ts";
 import { storeValue } from "../../shared/snapshots/stored_fields.ts";
-import type { HostedWorld } from "../hosted_world.ts";
-import type { Traveller } from "../hosting/luggage.ts";
-import type { Guest, LeaveReason } from "../player.ts";
-import { savePlayer } from "../sessions/saved_player.ts";
-import type { Turn } from "../sessions/turn.ts";
+import type { Guest, LeaveReason } from "../api/player.ts";
+import { firstTurn, type Turn } from "../players/input/turn.ts";
+import type { PlayerRecorder } from "../players/roster.ts";
+import { savePlayer } from "../players/saved_player.ts";
+import type { PlayerTransfer } from "../players/transfer.ts";
+import type { HostedWorld, WorldObserver } from "../world/hosted_world.ts";
 import {
   encodeRecord,
   FORMAT_VERSION,
-  type Frame,
   REPLAY_FORMAT,
+  type ReplayFrame,
   type ReplayStart,
+  type ReplayStep,
   RULES_VERSION,
-  type Step,
 } from "./format.ts";
 
 /** Takes a replay's bytes, a whole frame at a time. */
@@ -27,18 +28,27 @@ export type ReplayWriter = ((bytes: Uint8Array) => void) & { close?(): void };
 const MAX_REPLAY_BYTES = 1 << 30;
 
 /** Takes down all that reaches one world from outside. If it cannot, it says why and stops, and the game goes on. */
-export class Recorder {
-  readonly #host: HostedWorld;
-  readonly #onFailure: (error: unknown) => void;
-  #write: ReplayWriter | undefined;
-  #steps: Step[] = [];
+export class Recorder implements PlayerRecorder, WorldObserver {
+  readonly #host: Pick<HostedWorld, "world" | "server" | "inputRules" | "log">;
+  readonly #write: ReplayWriter;
+  /** By a session's own turn: a copy of what that last was. */
+  readonly #lastTurns = new WeakMap<Turn, Turn>();
+  #isRecording = true;
+  #steps: ReplayStep[] = [];
   #writtenBytes = 0;
 
-  constructor(host: HostedWorld, write: ReplayWriter, onFailure: (error: unknown) => void) {
+  /** Call it before anything else reaches the world. */
+  static attach(host: HostedWorld, write: ReplayWriter): void {
+    const { world, roster, observers } = host;
+    const recorder = roster.recorder = new Recorder(host, write);
+    observers.add(recorder);
+    world.admitsEvent = (type, payload) => (recorder.#note(["event", type, payload]), true);
+  }
+
+  private constructor(host: HostedWorld, write: ReplayWriter) {
     this.#host = host;
     this.#write = write;
-    this.#onFailure = onFailure;
-    const { world, server: { game: { name, tickRate } } } = host;
+    const { world, roster, tracker, server: { game: { name, tickRate } } } = host;
     this.#attempt(() => {
       const snapshot = encodeSnapshot(createStateSnapshot(world));
       this.#append({
@@ -50,8 +60,8 @@ export class Recorder {
         world: world.name,
         snapshot,
         players: Array.from(
-          host.roster.sessions.values(),
-          (session) => ({ ...savePlayer(session, false), secret: "" }),
+          roster.sessions.values(),
+          (session) => ({ ...savePlayer(tracker.scene, session, false), secret: "" }),
         ),
       });
     });
@@ -61,8 +71,8 @@ export class Recorder {
     this.#note(user === undefined && loaded === undefined ? ["join", name] : ["join", name, { user, claims, loaded }]);
   }
 
-  arrive(traveller: Traveller): void {
-    this.#note(["arrive", { ...traveller, secret: "" }]);
+  arrive(transfer: PlayerTransfer): void {
+    this.#note(["arrive", { ...transfer, secret: "" }]);
     this.#noteWait();
   }
 
@@ -74,18 +84,16 @@ export class Recorder {
     this.#note(["claims", player, claims]);
   }
 
-  stop(): void {
-    this.#write = undefined;
-  }
-
   leave(player: number, reason: LeaveReason): void {
     this.#note(["leave", player, reason]);
     this.#noteWait();
   }
 
-  turn(player: number, turn: Turn, last: Turn): void {
-    const { layout } = this.#host.inputRules;
-    const unchanged = { ...last, controls: this.#host.inputRules.held(last.controls) };
+  turn(player: number, turn: Turn): void {
+    const { inputRules, inputRules: { layout } } = this.#host;
+    const last = this.#lastTurns.get(turn) ?? firstTurn(layout.defaults);
+    this.#lastTurns.set(turn, { ...turn });
+    const unchanged = { ...last, controls: inputRules.held(last.controls) };
     const changes: Record<string, unknown> = differences(turn, unchanged);
     if (changes.controls) changes.controls = storeValue(layout.root, differences(turn.controls, unchanged.controls));
     if (Object.keys(changes).length > 0) this.#note(["turn", player, changes]);
@@ -100,16 +108,16 @@ export class Recorder {
     this.#note(["message", player, { type: game.messages[index].name, ...envelope, ...values }]);
   }
 
-  event(type: string, payload: unknown): void {
-    this.#note(["event", type, payload]);
-  }
-
-  /** Call it as soon as a tick has run. */
-  endFrame(): void {
+  afterTick(): void {
     const { world, server: { game } } = this.#host;
     const steps = this.#steps.splice(0);
     this.#noteWait();
     this.#attempt(() => this.#append(world.tick % game.tickRate === 0 ? [steps, partChecksums(world)] : [steps]));
+  }
+
+  afterStop(): void {
+    this.#isRecording = false;
+    this.#write.close?.();
   }
 
   /** A tick or a leave may settle requests. What awaits them runs once the sim's current task is over. */
@@ -118,22 +126,22 @@ export class Recorder {
   }
 
   /** It takes a copy, since the game may yet change what it is given. */
-  #note(step: Step): void {
-    this.#attempt(() => this.#steps.push(fromPackable(toPackable(step)) as Step));
+  #note(step: ReplayStep): void {
+    this.#attempt(() => this.#steps.push(fromPackable(toPackable(step)) as ReplayStep));
   }
 
-  #append(record: ReplayStart | Frame): void {
+  #append(record: ReplayStart | ReplayFrame): void {
     const bytes = encodeRecord(record);
     if ((this.#writtenBytes += bytes.length) > MAX_REPLAY_BYTES) throw new RangeError("A replay is at most 1 GiB");
-    this.#write!(bytes);
+    this.#write(bytes);
   }
 
   #attempt(action: () => void): void {
     try {
-      if (this.#write !== undefined) action();
-    } catch (error) {
-      this.#write = undefined;
-      this.#onFailure(error);
+      if (this.#isRecording) action();
+    } catch (err) {
+      this.#isRecording = false;
+      this.#host.log.error({ err }, "recording has stopped");
     }
   }
 }

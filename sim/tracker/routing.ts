@@ -2,38 +2,41 @@ import type { IntList } from "../../base/arrays.ts";
 import { EVERY_TICK, periodOf } from "../../proto/chain/cadence.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
-import type { Overrides } from "./channel.ts";
+import type { Overrides } from "./channels/channel.ts";
+import { NO_SLOT } from "./interest/interest_set.ts";
 import type { FamilyPlan } from "./pacing/family_rates.ts";
-import type { Share } from "./pacing/pacer.ts";
-import { NO_SLOT } from "./sight.ts";
+import type { SyncShare } from "./pacing/pacer.ts";
 import type { Viewer } from "./viewer.ts";
 import type { WorldTracker } from "./world_tracker.ts";
+
+/** Each entity's rate is looked at again once in this many ticks: on one when its chains of up to that period are all due. */
+const REVIEW_TICKS = 8;
 
 // To route an entity is to put a viewer on the chains of it that it should follow, and off the rest.
 
 /** Routes what has entered the view or has its turn, and what may belong on other chains now. */
-export function routeChanged(tracker: WorldTracker, viewer: Viewer, { tick, snapped }: Ecs, share: Share): void {
-  const { scratch: slots, lists: { pool, entered } } = tracker;
-  const { sight, pacer } = viewer;
+export function routeChanged(tracker: WorldTracker, viewer: Viewer, { tick, snapped }: Ecs, share: SyncShare): void {
+  const { scratch: slots, scene, scene: { lists: { pool, entered } } } = tracker;
+  const { interest, pacer } = viewer;
   slots.length = 0;
   viewer.rerouted = pool.drain(viewer.rerouted, slots);
-  if (viewer.reroutesAll) sight.seen.appendTo(slots);
+  if (viewer.reroutesAll) interest.seen.appendTo(slots);
   viewer.reroutesAll = false;
   pacer.admit(tick, share, slots);
   const { setsRates } = pacer;
   if (setsRates) {
     tracker.familyRates.begin(snapped);
-    pacer.review(tick, slots);
+    reviewRates(tracker, viewer, tick, slots);
   }
   // What has entered is followed by nothing yet, and is listed once. The rest may be neither.
   let areAllNew = slots.length === 0;
-  for (let i = sight.enteredStart; i < sight.enteredEnd; i++) slots.push(entered.items[i]);
-  if (setsRates && tracker.rules.ruledCount > 0 && addFamilies(tracker, viewer, slots, tick)) areAllNew = false;
+  for (let i = interest.enteredStart; i < interest.enteredEnd; i++) slots.push(entered.items[i]);
+  if (setsRates && scene.rules.ruledCount > 0 && addFamilies(tracker, viewer, slots, tick)) areAllNew = false;
   if (!areAllNew) slots.sort();
   for (let i = 0; i < slots.length; i++) {
     const slot = slots.items[i];
-    if (!sight.seen.has(slot) || (i > 0 && slot === slots.items[i - 1]) || pacer.backlog?.holds(slot)) continue;
-    const current = areAllNew ? -1 : viewer.body.chainOf(tracker.networkIds[slot]);
+    if (!interest.seen.has(slot) || (i > 0 && slot === slots.items[i - 1]) || pacer.backlog?.holds(slot)) continue;
+    const current = areAllNew ? -1 : viewer.body.chainOf(scene.networkIds[slot]);
     const overrides = viewer.overrides?.get(slot);
     const plan = setsRates ? tracker.familyRates.planFor(viewer, slot, tick) : undefined;
     const isPaced = setsRates && overrides === undefined && !pacer.isVital(slot);
@@ -45,27 +48,42 @@ export function routeChanged(tracker: WorldTracker, viewer: Viewer, { tick, snap
 
 /** For a tick that is not vetted: takes back what entered, and sends the viewer's own entity on chains of its own. */
 export function routeOwnAlone(tracker: WorldTracker, viewer: Viewer): void {
-  const { sight, sight: { ownSlot }, pacer } = viewer;
-  const { pool, entered } = tracker.lists;
+  const { interest, interest: { ownSlot }, pacer } = viewer;
+  const { pool, entered } = tracker.scene.lists;
   const isBarred = (slot: number): boolean => slot !== ownSlot || tracker.vetting.overridesFailed;
-  for (let i = sight.enteredStart; i < sight.enteredEnd; i++) {
+  for (let i = interest.enteredStart; i < interest.enteredEnd; i++) {
     const slot = entered.items[i];
-    if (!sight.seen.has(slot) || !isBarred(slot)) continue;
-    sight.takeBack(slot);
+    if (!interest.seen.has(slot) || !isBarred(slot)) continue;
+    interest.takeBack(slot);
     tracker.visible.withdraw(slot);
   }
-  sight.enteredEnd = sight.enteredStart;
+  interest.enteredEnd = interest.enteredStart;
   viewer.rerouted = pool.drain(viewer.rerouted);
   viewer.reroutesAll = true;
   pacer.arrivalBytes = 0;
-  if (ownSlot === NO_SLOT || !sight.seen.has(ownSlot)) return;
-  const current = viewer.body.chainOf(tracker.networkIds[ownSlot]);
+  if (ownSlot === NO_SLOT || !interest.seen.has(ownSlot)) return;
+  const current = viewer.body.chainOf(tracker.scene.networkIds[ownSlot]);
   if (current < 0 && isBarred(ownSlot)) return;
   pacer.backlog?.remove(ownSlot);
   // Any overrides, even none, make a chain private.
   const followed = current < 0 ? undefined : viewer.body.channel.overridesOf(current);
   const overrides = viewer.overrides?.get(ownSlot) ?? followed ?? new Map();
   route(tracker, viewer, ownSlot, current, overrides, EVERY_TICK, false);
+}
+
+/** Lists in `slots` those of this tick's share of the view whose cadence should change. */
+function reviewRates({ familyRates, scene }: WorldTracker, viewer: Viewer, tick: number, slots: IntList): void {
+  const { pacer, pacer: { budget }, body: { items: chains, length, channel, table: { cadences } } } = viewer;
+  for (let i = 0; i < length; i++) {
+    const slot = channel.slotOf(chains[i]);
+    if (slot < 0) continue;
+    const root = scene.rules.ruledCount > 0 ? familyRates.rootOf(slot) : slot;
+    if (((root ^ tick) & (REVIEW_TICKS - 1)) !== 0) continue;
+    const current = cadences[chains[i]];
+    const plan = familyRates.planFor(viewer, slot, tick);
+    const wanted = plan ? plan.cadence ?? current : pacer.cadenceFor(slot, current, tick);
+    if (wanted > current || (wanted < current && (!budget || budget.allowance-- > 0))) slots.push(slot);
+  }
 }
 
 /** Adds to `slots` all that share a rate with any of them. Returns whether there were any. */
@@ -90,15 +108,15 @@ function route(
   jumps: boolean,
 ): void {
   const { body } = viewer;
-  const networkId = tracker.networkIds[slot];
-  const isOwner = tracker.ownerAt(slot) === viewer.playerId;
+  const networkId = tracker.scene.networkIds[slot];
+  const isOwner = tracker.scene.ownerAt(slot) === viewer.playerId;
   const choice = { overrides, cadence, isOwner };
   const before = current < 0 ? 0 : body.table.cadences[current];
   const chain = body.follow(current, slot, networkId, choice);
   if (cadence !== EVERY_TICK) tracker.slowestPeriod = Math.max(tracker.slowestPeriod, periodOf(cadence));
   if (jumps) (viewer.jumps ??= []).push(networkId);
   if (viewer.log !== undefined && (cadence !== before || jumps)) {
-    const { nextPacketTick: tick, entities, loggedTicks } = tracker;
+    const { nextPacketTick: tick, scene: { entities }, loggedTicks } = tracker;
     const sampledOn = cadence === EVERY_TICK ? tick : body.channel.sampledOn(chain);
     viewer.log.note(tick, entities[slot] as Entity, before, sampledOn, jumps, loggedTicks);
   }
@@ -111,7 +129,7 @@ function route(
     const belongs = audience === "all" ||
       (audience === "owner" ? isOwner : !isOwner && (holders.has(slot) || overrides));
     if (belongs && (!exact || predicts)) {
-      viewer.tailFeed(i).follow(viewer.feeds[i].chainOf(networkId), slot, networkId, choice);
-    } else if (current >= 0 && channel.hasChain(slot)) viewer.tailFeed(i).drop(networkId, false);
+      viewer.tailSubscription(i).follow(viewer.subscriptions[i].chainOf(networkId), slot, networkId, choice);
+    } else if (current >= 0 && channel.hasChain(slot)) viewer.tailSubscription(i).drop(networkId, false);
   }
 }

@@ -1,6 +1,6 @@
 import type { Entity } from "../../shared/ecs/entity.ts";
 import type { Placement } from "../../shared/ecs/system.ts";
-import { FindVisibleEntities, QueueUpdate } from "./systems/groups.ts";
+import { FindVisibleEntities, QueueUpdate } from "../api/groups.ts";
 
 /**
  * Whether the systems that decide what each viewer may know have run to their end on this tick. If one has thrown, what
@@ -11,6 +11,8 @@ export class Vetting {
   passed = true;
   /** Whether it was a system that gives overrides, which even a viewer's own entity may need before it is first sent. */
   overridesFailed = false;
+  /** Whether `FindVisibleEntities` is running, so that the game may yet change what is seen. */
+  isFinding = false;
   /** The entities that have jumped while views stood still. */
   readonly untoldSnaps = new Set<Entity>();
   readonly #tickRate: number;

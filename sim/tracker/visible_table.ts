@@ -1,8 +1,10 @@
 import { BitSet, grown, IntList } from "../../base/arrays.ts";
-import type { Visible } from "./entity_viewer.ts";
-import type { Viewer } from "./viewer.ts";
+import type { EntityViewer, Visible } from "../api/entity_viewer.ts";
+import type { InterestSet } from "./interest/interest_set.ts";
 
 const NONE = -1;
+
+type TableViewer = EntityViewer & { readonly active: boolean; readonly interest: InterestSet };
 
 /**
  * Stores `Visible`. Who sees an entity is already a bit in each viewer, so this keeps only a count per entity and a
@@ -41,14 +43,14 @@ export class VisibleTable {
     this.#latestChange = grown(this.#latestChange, slot + 1, NONE);
   }
 
-  enter(slot: number, viewer: Viewer): void {
+  enter(slot: number, playerId: number): void {
     this.#viewerCounts[slot]++;
-    this.#log(slot, viewer);
+    this.#log(slot, playerId);
   }
 
-  leave(slot: number, viewer: Viewer): void {
+  leave(slot: number, playerId: number): void {
     this.withdraw(slot);
-    this.#log(slot, viewer);
+    this.#log(slot, playerId);
   }
 
   /** Takes away a viewer that was cleared, and so counts as never having seen the entity. */
@@ -71,7 +73,7 @@ export class VisibleTable {
     this.#latestChange[slot] = NONE;
   }
 
-  describe(slot: number, viewers: readonly Viewer[]): Visible | undefined {
+  describe(slot: number, viewers: readonly TableViewer[]): Visible | undefined {
     if (this.viewerCount(slot) === 0) return undefined;
     const changedPlayers = new Set<number>();
     for (let change = this.#latestChange[slot]; change !== NONE; change = this.#earlierChange.items[change]) {
@@ -79,7 +81,7 @@ export class VisibleTable {
     }
     // A viewer that is no longer active was cleared after the change.
     const changed = new Set(viewers.filter(({ active, playerId }) => active && changedPlayers.has(playerId)));
-    const sees = (viewer: Viewer): boolean => viewer.sight.seen.has(slot);
+    const sees = (viewer: TableViewer): boolean => viewer.interest.seen.has(slot);
     return {
       visibleTo: viewers.filter(sees),
       previousVisibleTo: viewers.filter((viewer) => sees(viewer) !== changed.has(viewer)),
@@ -87,10 +89,10 @@ export class VisibleTable {
     };
   }
 
-  #log(slot: number, viewer: Viewer): void {
+  #log(slot: number, playerId: number): void {
     this.#earlierChange.push(this.#latestChange[slot]);
     this.#latestChange[slot] = this.#changedSlots.length;
     this.#changedSlots.push(slot);
-    this.#changedPlayers.push(viewer.playerId);
+    this.#changedPlayers.push(playerId);
   }
 }

@@ -13,7 +13,7 @@ import { FrameSyncStrategy, StateCompressionStrategy } from "sightline/sync";
 import { concatenate } from "../../base/arrays.ts";
 import { mixBytes } from "../../base/hash.ts";
 import { settingsFrom } from "../../client/connect.ts";
-import { Connection } from "../../client/network/connection.ts";
+import { createClient } from "../../client/create_client.ts";
 import { BaseAdapter } from "../../client/network/network_adapter.ts";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
@@ -26,7 +26,7 @@ import { MalformedError } from "../../proto/malformed.ts";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { frameRecord, readRecords } from "../../proto/record_file.ts";
 import { schemaOf } from "../../shared/game.ts";
-import { PlainClient } from "../../sim/sync/plain_client.ts";
+import { PlainClient } from "../../sim/players/messages/plain_client.ts";
 import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { DirectHost } from "../support/direct_host.ts";
 import { game, Say } from "../support/golden_game.ts";
@@ -113,7 +113,7 @@ export async function createTargets(): Promise<Record<string, Target>> {
       const strategy = isFrames
         ? new FrameSyncStrategy({ mode: "rollback", onDesync: ignore, onError: ignore })
         : new StateCompressionStrategy();
-      new Connection(war.game, socket, settingsFrom({ clock: new VirtualClock(), strategy }));
+      createClient(war.game, socket, settingsFrom({ clock: new VirtualClock(), strategy }));
       const packets = soldiers[isFrames ? 0 : 1].wire.downstream;
       const bad = Math.floor(random() * packets.length);
       packets.forEach((bytes, i) => {
@@ -132,12 +132,12 @@ export async function createTargets(): Promise<Record<string, Target>> {
 
     "packets, into a client"({ random, corrupt }) {
       const socket = new DeadEnd();
-      const client = new Connection(
+      const client = createClient(
         game,
         socket,
         settingsFrom({ clock: new VirtualClock(), interpolation: random() < 0.5 }),
       );
-      client.messages.onMessage(Say, ignore);
+      client.onMessage(Say, ignore);
       const bad = Math.floor(random() ** 2 * fromServer.length);
       fromServer.slice(0, bad + 8).forEach((bytes, i) =>
         socket.deliver(i === bad ? corrupt(bytes, fromServer) : bytes)

@@ -86,9 +86,9 @@ export async function simulate(seed: number, say = (_line: string) => {}) {
 /** Stores a checkpoint that will not load. */
 async function poison({ hub: { registry } }: Caves, world: string) {
   const id = { game: game.name, world };
-  const tenure = { ...id, holder: "gone", epoch: (await registry.claim(id, "gone", 0, 0))!.epoch };
-  await registry.save(tenure, { bytes: POISON, serial: 1, version: 0, persistent: false });
-  await registry.release(tenure, "kept");
+  const leaseId = { ...id, holder: "gone", epoch: (await registry.claim(id, "gone", 0, 0))!.epoch };
+  await registry.save(leaseId, { bytes: POISON, serial: 1, version: 0, persistent: false });
+  await registry.release(leaseId, "kept");
   return true;
 }
 

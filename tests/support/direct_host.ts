@@ -7,7 +7,7 @@ import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
 import { systemClock } from "../../shared/clock.ts";
 import type { Log } from "../../shared/service/log.ts";
 import type { GatewayLink } from "../../sim/gateway_link.ts";
-import { HostedWorld } from "../../sim/hosted_world.ts";
+import { HostedWorld } from "../../sim/world/hosted_world.ts";
 import { directLink } from "./direct_link.ts";
 import { inputMessage } from "./input_message.ts";
 import { throwingLog } from "./log.ts";

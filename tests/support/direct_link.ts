@@ -1,13 +1,13 @@
 import type { JoinRequest } from "../../proto/bus_entry.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { GatewayLink } from "../../sim/gateway_link.ts";
-import type { HostedWorld } from "../../sim/hosted_world.ts";
-import { admit } from "../../sim/sessions/admission.ts";
+import { admit } from "../../sim/players/admission.ts";
+import type { HostedWorld } from "../../sim/world/hosted_world.ts";
 
 /** A gateway's link to one world, or several of one game, with no lease or bus between them. */
 export function directLink(host: HostedWorld, hostOf = (_connection: number) => host) {
   const link = new GatewayLink("sim", "gateway", {
-    enter: (seat, request) => admit(hostOf(seat.connection), seat, request, undefined),
+    join: (client, request) => admit(hostOf(client.connection), client, request, undefined),
     move() {},
     inquiry() {},
   });

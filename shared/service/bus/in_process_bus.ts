@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../../clock.ts";
 import { type Bus, MAX_STREAM_ENTRIES } from "./bus.ts";
 import { InProcessRegistry } from "./in_process_registry.ts";
 
-interface Subscription {
+interface StreamReader {
   readonly onEntry: (entry: Uint8Array) => void;
   readonly waiting: Uint8Array[];
   cancelDelivery: Cancel | undefined;
@@ -15,7 +15,7 @@ export class InProcessBus implements Bus {
   readonly steadyMs = Infinity;
   readonly registry: InProcessRegistry;
   readonly #clock: Clock;
-  readonly #subscriptions = new Map<string, Subscription>();
+  readonly #subscriptions = new Map<string, StreamReader>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -34,7 +34,7 @@ export class InProcessBus implements Bus {
   }
 
   subscribe(stream: string, onEntry: (entry: Uint8Array) => void): Promise<Cancel> {
-    const subscription: Subscription = { onEntry, waiting: [], cancelDelivery: undefined };
+    const subscription: StreamReader = { onEntry, waiting: [], cancelDelivery: undefined };
     this.#subscriptions.set(stream, subscription);
     return Promise.resolve(() => {
       subscription.cancelDelivery?.();

@@ -5,11 +5,11 @@ import {
   type CheckpointWrite,
   type Grant,
   LEASE_MS,
+  type LeaseId,
   type LeaseState,
   type Parting,
   type Registry,
   STOPPED_MS,
-  type Tenure,
   UNCLAIMED_MS,
   type WorldId,
 } from "./registry.ts";
@@ -55,19 +55,19 @@ export class InProcessRegistry implements Registry {
     return Promise.resolve({ epoch: record.epoch, previousEpoch, checkpoint: record.checkpoint?.bytes });
   }
 
-  renew(tenure: Tenure, isValid = false): Promise<number | undefined> {
-    const record = this.#recordOf(tenure);
-    const isBehind = record.epoch < tenure.epoch;
-    if (record.holder === tenure.holder && !isBehind) this.#extend(record);
-    else if (isBehind || (isValid && tenure.epoch < (record.firstEpoch ?? 0))) {
-      this.#grant(tenure, record, tenure.holder, tenure.epoch);
+  renew(leaseId: LeaseId, isValid = false): Promise<number | undefined> {
+    const record = this.#recordOf(leaseId);
+    const isBehind = record.epoch < leaseId.epoch;
+    if (record.holder === leaseId.holder && !isBehind) this.#extend(record);
+    else if (isBehind || (isValid && leaseId.epoch < (record.firstEpoch ?? 0))) {
+      this.#grant(leaseId, record, leaseId.holder, leaseId.epoch);
       if (isValid) record.firstEpoch = undefined;
     } else return Promise.resolve(undefined);
     return Promise.resolve(record.epoch);
   }
 
-  save(tenure: Tenure, write: CheckpointWrite): Promise<boolean> {
-    const record = this.#heldRecord(tenure);
+  save(leaseId: LeaseId, write: CheckpointWrite): Promise<boolean> {
+    const record = this.#heldRecord(leaseId);
     if (record === undefined || write.serial < record.serial) return Promise.resolve(false);
     record.serial = write.serial;
     record.checkpoint = write;
@@ -75,8 +75,8 @@ export class InProcessRegistry implements Registry {
     return Promise.resolve(true);
   }
 
-  release(tenure: Tenure, parting: Parting): Promise<void> {
-    const record = this.#heldRecord(tenure);
+  release(leaseId: LeaseId, parting: Parting): Promise<void> {
+    const record = this.#heldRecord(leaseId);
     if (record === undefined) return Promise.resolve();
     record.holder = undefined;
     if (parting === "pinned") record.expiresAtMs = Infinity;
@@ -133,9 +133,9 @@ export class InProcessRegistry implements Registry {
     return { holder: undefined, epoch: 0, untilMs: 0, serial: 0, checkpoint: undefined, expiresAtMs: 0 };
   }
 
-  #heldRecord(tenure: Tenure): WorldRecord | undefined {
-    const record = this.#recordOf(tenure);
-    return record.holder === tenure.holder && record.epoch === tenure.epoch ? record : undefined;
+  #heldRecord(leaseId: LeaseId): WorldRecord | undefined {
+    const record = this.#recordOf(leaseId);
+    return record.holder === leaseId.holder && record.epoch === leaseId.epoch ? record : undefined;
   }
 
   #holderOf({ holder, untilMs }: WorldRecord): string | undefined {

@@ -7,11 +7,11 @@ import {
   type CheckpointWrite,
   type Grant,
   LEASE_MS,
+  type LeaseId,
   type LeaseState,
   type Parting,
   type Registry,
   STOPPED_MS,
-  type Tenure,
   UNCLAIMED_MS,
   type WorldId,
 } from "./registry.ts";
@@ -139,19 +139,19 @@ export class RedisRegistry implements Registry {
     return { epoch, previousEpoch, checkpoint: bytes ? new Uint8Array(bytes) : undefined };
   }
 
-  async renew(tenure: Tenure, isValid = false): Promise<number | undefined> {
-    return await this.#run<number | null>("renew", keyOf(tenure), tenure.holder, tenure.epoch, `${isValid}`) ??
+  async renew(leaseId: LeaseId, isValid = false): Promise<number | undefined> {
+    return await this.#run<number | null>("renew", keyOf(leaseId), leaseId.holder, leaseId.epoch, `${isValid}`) ??
       undefined;
   }
 
-  async save(tenure: Tenure, { bytes, serial, version, persistent }: CheckpointWrite): Promise<boolean> {
-    const { holder, epoch } = tenure;
-    return await this.#run("save", keyOf(tenure), holder, epoch, serial, version, `${persistent}`, asBuffer(bytes)) ===
+  async save(leaseId: LeaseId, { bytes, serial, version, persistent }: CheckpointWrite): Promise<boolean> {
+    const { holder, epoch } = leaseId;
+    return await this.#run("save", keyOf(leaseId), holder, epoch, serial, version, `${persistent}`, asBuffer(bytes)) ===
       1;
   }
 
-  async release(tenure: Tenure, parting: Parting): Promise<void> {
-    await this.#run("release", keyOf(tenure), tenure.holder, tenure.epoch, parting);
+  async release(leaseId: LeaseId, parting: Parting): Promise<void> {
+    await this.#run("release", keyOf(leaseId), leaseId.holder, leaseId.epoch, parting);
   }
 
   async leaseOf(world: WorldId): Promise<LeaseState> {
@@ -187,9 +187,9 @@ export class RedisRegistry implements Registry {
   }
 
   /** It may take longer than a lease, and so keeps that up meanwhile. */
-  async #load(tenure: Tenure): Promise<Buffer> {
-    const stopRenewing = every(systemClock, LEASE_MS / 4, () => void this.renew(tenure).catch(() => {}));
-    const bytes = await this.#run<Buffer | null>("load", keyOf(tenure), tenure.holder, tenure.epoch).finally(
+  async #load(leaseId: LeaseId): Promise<Buffer> {
+    const stopRenewing = every(systemClock, LEASE_MS / 4, () => void this.renew(leaseId).catch(() => {}));
+    const bytes = await this.#run<Buffer | null>("load", keyOf(leaseId), leaseId.holder, leaseId.epoch).finally(
       stopRenewing,
     );
     if (bytes === null) throw new Error("The lease was lost while its checkpoint was fetched");

@@ -15,7 +15,7 @@ export interface WorldId {
 }
 
 /** One sim's right to run a world. */
-export interface Tenure extends WorldId {
+export interface LeaseId extends WorldId {
   readonly holder: string;
   /** The larger of the registry's time in ms and the last epoch plus one, so it rises even if the registry is emptied. */
   readonly epoch: number;
@@ -84,10 +84,10 @@ export interface Registry {
    * forgotten the lease, or gone back to an earlier one, it is taken again with a new epoch. One that `isValid` by its
    * holder's clock is even taken from a sim that found the registry empty, and had no valid lease itself.
    */
-  renew(tenure: Tenure, isValid?: boolean): Promise<number | undefined>;
+  renew(leaseId: LeaseId, isValid?: boolean): Promise<number | undefined>;
   /** Resolves to whether it was written, which it is only under the current lease. */
-  save(tenure: Tenure, write: CheckpointWrite): Promise<boolean>;
-  release(tenure: Tenure, parting: Parting): Promise<void>;
+  save(leaseId: LeaseId, write: CheckpointWrite): Promise<boolean>;
+  release(leaseId: LeaseId, parting: Parting): Promise<void>;
   leaseOf(world: WorldId): Promise<LeaseState>;
   /** Marks a world for this long, or until it is claimed. `Infinity` is final, and pins its checkpoint. 0 lifts it. */
   setAside(world: WorldId, version: number, forMs: number): Promise<void>;

@@ -1,7 +1,12 @@
 import { cadenceAt, EVERY_TICK, isDue, levelOf } from "../../../proto/chain/cadence.ts";
 import type { Entity } from "../../../shared/ecs/entity.ts";
-import type { Viewer } from "../viewer.ts";
-import type { WorldTracker } from "../world_tracker.ts";
+import type { Scene } from "../interest/scene.ts";
+import type { PacedViewer, Pacer } from "./pacer.ts";
+
+interface RoutedViewer extends PacedViewer {
+  readonly pacer: Pacer;
+  readonly overrides: ReadonlyMap<number, unknown> | undefined;
+}
 
 /** How one viewer is to be sent a family from this tick on. */
 export interface FamilyPlan {
@@ -18,13 +23,13 @@ export interface FamilyPlan {
  * rate than its horse, or on other ticks, would be drawn beside it. A child with no position is paced by itself.
  */
 export class FamilyRates {
-  readonly #tracker: WorldTracker;
+  readonly #scene: Scene;
   /** By root, for the viewer that is being routed. */
   readonly #plans = new Map<number, FamilyPlan>();
   #snapped: ReadonlySet<Entity> = new Set();
 
-  constructor(tracker: WorldTracker) {
-    this.#tracker = tracker;
+  constructor(scene: Scene) {
+    this.#scene = scene;
   }
 
   /** Call it before each viewer is routed, once it is known what that is sent. */
@@ -35,13 +40,13 @@ export class FamilyRates {
 
   /** The slot whose number decides on which ticks this one is due. */
   rootOf(slot: number): number {
-    const { positions, rules } = this.#tracker;
+    const { positions, rules } = this.#scene;
     return positions.index.has(slot) ? rules.families.rootOf(slot) : slot;
   }
 
   /** Undefined for an entity that is paced by itself. */
-  planFor(viewer: Viewer, slot: number, tick: number): FamilyPlan | undefined {
-    const { positions, rules: { families, ruledCount } } = this.#tracker;
+  planFor(viewer: RoutedViewer, slot: number, tick: number): FamilyPlan | undefined {
+    const { positions, rules: { families, ruledCount } } = this.#scene;
     if (ruledCount === 0 || !positions.index.has(slot) || families.isTooDeep(slot)) return undefined;
     const root = families.rootOf(slot);
     if (families.childrenOf(root) === undefined) return undefined;
@@ -50,9 +55,9 @@ export class FamilyRates {
     return plan;
   }
 
-  #plan(viewer: Viewer, root: number, tick: number): FamilyPlan {
-    const { positions, rules: { families }, details, networkIds, entities } = this.#tracker;
-    const { body, pacer, sight: { seen } } = viewer;
+  #plan(viewer: RoutedViewer, root: number, tick: number): FamilyPlan {
+    const { positions, rules: { families }, details, networkIds, entities } = this.#scene;
+    const { body, pacer, interest: { seen } } = viewer;
     const family = [root];
     for (const slot of family) families.childrenOf(slot)?.forEach((child) => family.push(child));
     const members = family.filter((slot) => seen.has(slot) && positions.index.has(slot) && !pacer.backlog?.holds(slot));

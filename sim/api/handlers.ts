@@ -1,0 +1,45 @@
+import { describeValue } from "../../base/values.ts";
+import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import type { Values } from "../../proto/fields/value_codec.ts";
+import type { World } from "../../shared/ecs/world.ts";
+import type { AnyGame } from "../../shared/game.ts";
+import { indexOfMessage } from "../../shared/messages/envelope_writer.ts";
+import type { Answer, MessageType, RequestType } from "../../shared/messages/message.ts";
+import type { Player } from "./player.ts";
+
+/** What the sim does with one type of message or request. List it in the server's `handlers`. */
+export interface MessageHandler {
+  readonly kind: "message" | "request";
+  readonly type: MessageType | RequestType;
+  handle(world: World, player: Player, values: Values): unknown;
+}
+
+/** Handles a message from a player, at the start of a tick. Its values are within what their fields can carry. */
+export function onMessage<F extends Fields>(
+  type: MessageType<F>,
+  handle: (world: World, player: Player, values: ValuesOf<F>) => void,
+): MessageHandler {
+  return { kind: "message", type, handle: handle as MessageHandler["handle"] };
+}
+
+/** Like `onMessage`, but what it returns, or resolves to, is the reply. To refuse, throw a `RequestError`. */
+export function onRequest<F extends Fields, Reply extends Fields>(
+  type: RequestType<F, Reply>,
+  handle: (world: World, player: Player, values: ValuesOf<F>) => Answer<NoInfer<Reply>>,
+): MessageHandler {
+  return { kind: "request", type, handle: handle as MessageHandler["handle"] };
+}
+
+/** The handlers by their types' places in the game's list. Throws at any mistake in them. */
+export function indexHandlers(game: AnyGame, handlers: readonly MessageHandler[]): ReadonlyMap<number, MessageHandler> {
+  const indexed = new Map<number, MessageHandler>();
+  for (const handler of handlers) {
+    if (typeof handler?.handle !== "function") {
+      throw new TypeError(`Expected onMessage() or onRequest() with a function, not ${describeValue(handler)}`);
+    }
+    const index = indexOfMessage(game, handler.type, handler.kind);
+    if (indexed.has(index)) throw new TypeError(`${handler.type.name} has two handlers`);
+    indexed.set(index, handler);
+  }
+  return indexed;
+}

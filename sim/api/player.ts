@@ -1,0 +1,50 @@
+import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import type { Entity } from "../../shared/ecs/entity.ts";
+import { type Resource, simResource } from "../../shared/ecs/resource.ts";
+import type { MessageType, Payload, RequestOptions, RequestType } from "../../shared/messages/message.ts";
+import type { EntityViewer } from "./entity_viewer.ts";
+
+/** Who a client is, or says that it is. */
+export interface Guest {
+  /** What the client asked to be called: up to 64 bytes of its own text, perhaps none. */
+  readonly name: string;
+  /** The `sub` of the latest token that a gateway checked. An anonymous player has none, and no claims. */
+  readonly user: string | undefined;
+  readonly claims: Readonly<Record<string, unknown>>;
+}
+
+/** A client that is in a world. Keep its `id` and not the object, which is made anew when another sim takes the world. */
+export interface Player extends Guest {
+  /** Unique in this world, from 1 up. `Owner` holds it. */
+  readonly id: number;
+  /** False from `onDrop` until `onResume`. */
+  readonly connected: boolean;
+  /** The entity that the player controls, as `onJoin` returned it or `control` set it. */
+  readonly entity: Entity | undefined;
+  readonly viewer: EntityViewer;
+  /** Moves the player's controls and point of view to another entity, which the player then owns. Null makes a spectator. */
+  control(entity: Entity | null): void;
+  /** Sends the player a message, with this tick's state. Throws if a field cannot carry its value. */
+  send<F extends Fields>(type: MessageType<F>, values?: Payload<NoInfer<F>>): void;
+  /** Asks the player's client. It settles between ticks: with the reply, or with a `RequestError`. */
+  request<F extends Fields, Reply extends Fields>(
+    type: RequestType<F, Reply>,
+    values?: Payload<NoInfer<F>>,
+    options?: RequestOptions,
+  ): Promise<ValuesOf<Reply>>;
+  /** Disconnects the player once this tick is over. The client is told `reason`, and does not reconnect. */
+  kick(reason?: string): void;
+  /** Takes the player, with its entity's components, to another of the server's worlds once this tick is over. */
+  moveTo(world: string): void;
+}
+
+/** Why a player is leaving. One who is `lost` did not come back within the grace period. */
+export type LeaveReason = "goodbye" | "lost" | "kicked" | "moved" | "shutdown";
+
+/** A hosted world's players, by id: `world.resource(Players)`. */
+export const Players: Resource<ReadonlyMap<number, Player>> = simResource("Players");
+
+/** Throw it from `beforeJoin` or `onJoin` to turn a client away. Its text reaches the client. */
+export class JoinRefused extends Error {
+  override readonly name = "JoinRefused";
+}

@@ -1,0 +1,129 @@
+import { delay } from "../../shared/clock.ts";
+import { schemaOf } from "../../shared/game.ts";
+import { type Advert, LEASE_MS, ONE_RENEWAL_MS } from "../../shared/service/bus/registry.ts";
+import type { ServiceContext } from "../../shared/service/context.ts";
+import type { Server } from "../api/server.ts";
+import type { WorldRule } from "../api/world_rules.ts";
+import type { Roster } from "../players/roster.ts";
+
+/** What an advertiser needs of a world that is running. */
+export interface AdvertisedWorld {
+  readonly name: string;
+  readonly rule: WorldRule;
+  readonly roster: Pick<Roster, "sessions" | "leaveCount">;
+  /** How many more it would take of those who ask for any world of its kind. */
+  countVacancies(): number;
+}
+
+type AdvertiserContext = ServiceContext & { readonly server: Server; readonly latestVersion: number };
+
+/** Tells the registry what one sim hosts and would host, and learns from the answer what the others do. */
+export class Advertiser {
+  /** If so, it offers nothing, but its worlds still count. */
+  isDraining = false;
+  readonly #context: AdvertiserContext;
+  readonly #held: ReadonlyMap<string, AdvertisedWorld>;
+  readonly #failing: () => string[];
+  /** Worlds that count against their kinds' limits though they do not run yet, and until when. */
+  readonly #reserved = new Map<string, number>();
+  /** The worlds of kinds in the last advert, and how many players had left each by then. */
+  readonly #advertised = new Map<AdvertisedWorld, number>();
+  /** The other sims' adverts, as of this one's last. */
+  #others: readonly Advert[] = [];
+  #hasAdvertised = false;
+  #isIntroduced = false;
+  #forgottenAtMs = -Infinity;
+
+  /** `failing` gives the worlds that this sim cannot start or cannot save. */
+  constructor(context: AdvertiserContext, held: ReadonlyMap<string, AdvertisedWorld>, failing: () => string[]) {
+    this.#failing = failing;
+    this.#context = context;
+    this.#held = held;
+  }
+
+  /** Whether the registry has lately lost this sim's advert, and so perhaps leases that their holders will take again. */
+  get wasForgotten(): boolean {
+    return this.#context.clock.now() - this.#forgottenAtMs < LEASE_MS;
+  }
+
+  /** The ids of the other sims that keep a journal of moves. */
+  get peers(): string[] {
+    return this.#others.filter(({ hasJournal }) => hasJournal).map(({ id }) => id);
+  }
+
+  /** Whether any sim has lately been unable to start the world, or to save it. */
+  isFailing(world: string): boolean {
+    return this.#failing().includes(world) || this.#others.some(({ failing }) => failing?.includes(world));
+  }
+
+  /** The registry may have been emptied just before this sim started, so leases' holders get time for one renewal. */
+  async introduce(): Promise<void> {
+    const { bus, clock } = this.#context;
+    // A bus that has always worked is this process's own.
+    if (bus.steadyMs < Infinity) await this.advertise().then(() => delay(clock, ONE_RENEWAL_MS));
+    this.#isIntroduced = true;
+  }
+
+  /** Resolves to every sim's advert, this one's as of now included. */
+  async advertise(): Promise<Advert[]> {
+    const { id, bus, clock, latestVersion, server: { game, version, worlds: rules } } = this.#context;
+    const running = [...this.#held.values()];
+    this.#advertised.clear();
+    if (this.isDraining && !running.some(({ rule }) => rule.drainSeconds > 0)) {
+      return await bus.registry.adverts(game.name, id);
+    }
+    for (const world of running) if (world.rule.onDemand) this.#advertised.set(world, world.roster.leaveCount);
+    for (const [name, untilMs] of this.#reserved) {
+      if (untilMs <= clock.now() || this.#held.has(name)) this.#reserved.delete(name);
+    }
+    const roomIn = (world: AdvertisedWorld): number =>
+      world.rule.onDemand && !this.isDraining ? world.countVacancies() : 0;
+    const [expectsListing, failing] = [this.#hasAdvertised, this.#failing()];
+    const { adverts, wasListed } = await bus.registry.advertise(game.name, {
+      ...{ id, version, hasJournal: true, schemaHash: schemaOf(game).hash },
+      ...latestVersion > version && { rollbackFrom: latestVersion },
+      ...failing.length > 0 && { failing },
+      load: running.reduce((load, { roster }) => load + 1 + roster.sessions.size, this.#reserved.size),
+      offers: this.isDraining || !this.#isIntroduced
+        ? []
+        : rules.all.map(({ pattern, maxPlayers }) => [pattern, maxPlayers]),
+      worlds: [
+        ...running.map((world) => [world.name, roomIn(world)] as const),
+        ...Array.from(this.#reserved.keys(), (name) => [name, rules.ruleFor(name)!.maxPlayers] as const),
+      ],
+    });
+    if (expectsListing && !wasListed) this.#forgottenAtMs = clock.now();
+    this.#hasAdvertised = true;
+    this.#others = adverts.filter((advert) => advert.id !== id);
+    return adverts;
+  }
+
+  /** Call it after each tick. A place or a world that has been freed is offered at once, and not at the next renewal. */
+  advertiseVacancies(): void {
+    for (const [world, leaveCount] of this.#advertised) {
+      if (world.roster.leaveCount === leaveCount && this.#held.has(world.name)) continue;
+      // The next renewal tries again, and the bus reports its own outages.
+      return void this.advertise().catch(() => {});
+    }
+  }
+
+  /**
+   * Counts a world as running for a while, unless its kind is at its limit. Resolves to whether it did. Adverts are set
+   * and read in one step, so of two sims that start a last world at once, one sees the other's.
+   */
+  async reserve(name: string, rule: WorldRule): Promise<boolean> {
+    const { id, clock, server } = this.#context;
+    this.#reserved.set(name, clock.now() + LEASE_MS);
+    const adverts = await this.advertise();
+    const namesOf = ({ worlds }: Advert): string[] => worlds.map(([name]) => name);
+    const isCounted = adverts.some((advert) => advert.id !== id && namesOf(advert).includes(name));
+    const running = [...new Set(adverts.flatMap(namesOf))].filter((name) => server.worlds.ruleFor(name) === rule);
+    const hasRoom = isCounted || running.length <= rule.maxWorlds;
+    if (isCounted || !hasRoom) this.cancel(name);
+    return hasRoom;
+  }
+
+  cancel(name: string): void {
+    this.#reserved.delete(name);
+  }
+}

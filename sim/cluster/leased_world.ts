@@ -1,0 +1,219 @@
+import { mixBytes } from "../../base/hash.ts";
+import { encodeUtf8 } from "../../proto/bit_stream.ts";
+import { CloseCode } from "../../proto/close_code.ts";
+import { delay } from "../../shared/clock.ts";
+import { latestVersionOf, offers } from "../../shared/service/bus/locator.ts";
+import type { Grant } from "../../shared/service/bus/registry.ts";
+import type { ServiceContext } from "../../shared/service/context.ts";
+import type { Server } from "../api/server.ts";
+import type { WorldRule } from "../api/world_rules.ts";
+import type { Roster } from "../players/roster.ts";
+import { HostedWorld, type WorldContext } from "../world/hosted_world.ts";
+import type { SimStats } from "../world/sim_stats.ts";
+import type { AdvertisedWorld } from "./advertiser.ts";
+import { restoreCheckpoint, type SavedMoves, takeCheckpoint } from "./checkpoint.ts";
+import { Checkpointer } from "./checkpointer.ts";
+import type { Lease } from "./lease.ts";
+import type { CompletedMove } from "./move_journal.ts";
+import { type MoveContext, Moves } from "./moves.ts";
+
+/** A last checkpoint is tried for this long, if the bus is down. */
+const SAVE_LIMIT_MS = 8000;
+const SAVE_RETRY_MS = 200;
+/** Before a handover, the world runs on for up to this long while handlers, or messages, are not done. */
+const ANSWER_LIMIT_MS = 2000;
+const POLL_MS = 20;
+
+/** What all of a sim's worlds share. */
+export interface ClusterContext extends ServiceContext, Pick<WorldContext, "watchdog" | "lateHooks"> {
+  readonly server: Server;
+  readonly seed: number;
+  readonly stats: SimStats;
+  /** Of the game: the latest whose worlds and players this sim takes. */
+  readonly latestVersion: number;
+  /** Called each time that a world starts here, before its first tick. */
+  onWorldStart(host: HostedWorld): void;
+}
+
+/** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
+export class LeasedWorld implements AdvertisedWorld {
+  readonly name: string;
+  readonly rule: WorldRule;
+  readonly roster: Roster;
+  readonly host: HostedWorld;
+  readonly moves: Moves;
+  readonly checkpointer: Checkpointer;
+  /** Whether it only plays on until its players have left, since its sim is stopping. */
+  isDraining = false;
+
+  readonly #context: ClusterContext & MoveContext;
+  readonly #lease: Lease;
+  readonly #onEnd: () => void;
+  #ending: Promise<void> | undefined;
+  #idleTicks = 0;
+
+  /** Throws if the checkpoint does not load, or the game's `onStart` throws. */
+  constructor(
+    context: ClusterContext & MoveContext,
+    lease: Lease,
+    { checkpoint, previousEpoch }: Grant,
+    lostMoves: readonly CompletedMove[],
+    onEnd: () => void,
+  ) {
+    const { server, seed } = this.#context = context;
+    const { world: name, epoch } = lease.leaseId;
+    this.#lease = lease;
+    this.#onEnd = onEnd;
+    let savedMoves: SavedMoves | undefined;
+    const ownSeed = mixBytes(server.worlds.fixed.includes(name) ? seed : seed + epoch, encodeUtf8(name));
+    const host = this.host = new HostedWorld(server, name, ownSeed, context, (host) => {
+      host.control.epoch = host.timeline = epoch;
+      if (checkpoint === undefined) return server.hooks.onStart?.(host.world);
+      savedMoves = restoreCheckpoint(host, checkpoint, previousEpoch).moves;
+      host.hooks.run("onRestore");
+    });
+    [this.name, this.rule, this.roster] = [name, host.rule, host.roster];
+    const take = (isFinal: boolean) => takeCheckpoint(host, this.moves.saved, isFinal);
+    this.checkpointer = new Checkpointer(context, host, lease, ownSeed >>> 16, take);
+    this.moves = new Moves(host, this.checkpointer, savedMoves, context);
+    this.moves.redo(lostMoves);
+    context.onWorldStart(host);
+  }
+
+  get holdsLease(): boolean {
+    return this.#lease.isValid;
+  }
+
+  get isRunning(): boolean {
+    return this.#ending === undefined && this.#lease.isValid && this.#context.bus.healthy;
+  }
+
+  countVacancies(): number {
+    return this.host.roomFor("anyone");
+  }
+
+  tick(): void {
+    const { host, moves, rule, roster } = this, { game } = this.#context.server;
+    host.hooks.attempt("a tick", () => host.tick());
+    moves.afterTick();
+    this.checkpointer.saveIfDue()?.then((saved) => saved && this.isRunning && moves.keepUp());
+    if (host.control.isDeleted) return this.#delete();
+    this.#idleTicks = rule.onDemand && roster.sessions.size === 0 ? this.#idleTicks + 1 : 0;
+    const isIdle = this.#idleTicks > rule.idleSeconds * game.tickRate;
+    if (isIdle && this.#isSettled) void this.close();
+  }
+
+  /** Call it several times in each lease's length. */
+  async keepUp(): Promise<void> {
+    if (this.#ending) return;
+    await this.#renew();
+    if (this.isRunning) this.moves.keepUp();
+    if (!this.#lease.isLost || this.#ending) return;
+    this.#context.log.warn({ world: this.name }, "another sim has taken this world over");
+    this.#ending = Promise.resolve(this.#stop());
+  }
+
+  /** Saves the world as it is, players and all, for another sim. */
+  async handOver(): Promise<void> {
+    const { rule, roster, host: { messages } } = this;
+    this.isDraining = true;
+    if (rule.onDemand && rule.drainSeconds > 0) {
+      await this.#waitWhile(() => this.#ending === undefined && roster.sessions.size > 0, rule.drainSeconds * 1000);
+      if (roster.sessions.size === 0 && this.#isSettled) return await this.close();
+    }
+    const isBusy = (): boolean => messages.awaitsViews || messages.isAnswering;
+    messages.isWindingDown = true;
+    if (isBusy()) await this.#waitWhile(() => this.isRunning && isBusy(), ANSWER_LIMIT_MS);
+
+    await (this.#ending ??= this.#end(true, "handed a world over"));
+  }
+
+  /** Sends any players away, and keeps the world only if it is persistent. */
+  close(): Promise<void> {
+    const { roster, rule } = this;
+    for (const session of this.#ending ? [] : roster.sessions.values()) {
+      roster.leave(session, "shutdown", CloseCode.ShuttingDown, "the sim is shutting down");
+    }
+    return this.#ending ??= this.#end(rule.persistent && !this.host.control.isDeleted, "stopped a world");
+  }
+
+  /** Whether no player, or client, still depends on it to be sent on. */
+  get #isSettled(): boolean {
+    return this.moves.isQuiet && !this.roster.former.forwardsAnyone;
+  }
+
+  /** Its checkpoint may be all that holds a player who is on the way out, so that is waited for. */
+  #delete(): void {
+    const { roster } = this;
+    for (const session of roster.sessions.values()) {
+      roster.leave(session, "shutdown", CloseCode.Kicked, "the world was deleted");
+    }
+    if (this.#isSettled) void this.close();
+  }
+
+  async #waitWhile(condition: () => boolean, mostMs: number): Promise<void> {
+    const { clock } = this.#context;
+    for (const limitMs = clock.now() + mostMs; condition() && clock.now() < limitMs;) await delay(clock, POLL_MS);
+  }
+
+  async #renew(): Promise<void> {
+    await this.#lease.renew();
+    const { epoch } = this.#lease.leaseId;
+    if (epoch === this.host.epoch) return;
+    // The registry had lost it, and its checkpoint too.
+    this.host.control.epoch = epoch;
+    this.checkpointer.hurry();
+  }
+
+  async #end(saves: boolean, news: string): Promise<void> {
+    const { bus, clock, log, stats } = this.#context;
+    const { roster, world: { name: world, tick }, messages, hooks } = this.host;
+    // From here on nothing reaches the world, so the checkpoint is of all that was ever done in it.
+    const clients = Array.from(roster.sessions.values(), (session) => session.detach());
+    for (const client of clients) if (client) client.isHeld = true;
+    let isSafe = !saves || await this.checkpointer.save(true);
+    for (
+      const limitMs = clock.now() + SAVE_LIMIT_MS;
+      !isSafe && !this.#lease.isLost && !bus.isClosed && clock.now() < limitMs;
+    ) {
+      await delay(clock, SAVE_RETRY_MS);
+      await this.#renew();
+      isSafe = await this.checkpointer.save(true);
+    }
+    await this.#release(saves);
+    if (isSafe) log.info({ world, tick }, news);
+    else log.error({ world, tick }, "gave a world up without saving it: it goes back to its last checkpoint");
+    if (!isSafe) stats.unsavedWorlds++;
+    for (const client of clients) client?.redirect({ cause: "unknown" });
+    if (roster.sessions.size > 0 && this.#context.server.hooks.onLeave && !await this.#hasSuccessor()) {
+      // They stay in the checkpoint, but no sim may come to take that up.
+      messages.isHandedOver = true;
+      for (const session of roster.sessions.values()) hooks.run("onLeave", session, "shutdown");
+    }
+    this.#stop();
+  }
+
+  async #release(keepsCheckpoint: boolean): Promise<void> {
+    const { bus: { registry }, log, journal } = this.#context, { rule, control } = this.host, { leaseId } = this.#lease;
+    if (!keepsCheckpoint) journal.noteDiscarded(leaseId.world, leaseId.epoch);
+    try {
+      await registry.release(leaseId, keepsCheckpoint ? "kept" : "discarded");
+      if (!keepsCheckpoint && rule.persistent) await registry.uncountStored(leaseId, rule.pattern);
+    } catch (err) {
+      // Otherwise nothing is amiss: the lease runs out by itself.
+      if (control.isDeleted) log.error({ world: leaseId.world, err }, "a world may not have been deleted");
+    }
+  }
+
+  async #hasSuccessor(): Promise<boolean> {
+    const { bus, server: { game, version } } = this.#context;
+    const adverts = await bus.registry.adverts(game.name).catch(() => []);
+    return adverts.some((advert) => latestVersionOf(advert) >= version && offers(advert, this.name));
+  }
+
+  #stop(): void {
+    this.moves.releaseClients();
+    this.host.stop();
+    this.#onEnd();
+  }
+}

@@ -1,0 +1,236 @@
+import { CloseCode } from "../../proto/close_code.ts";
+import type { Log } from "../../shared/service/log.ts";
+import type { Hooks } from "../players/hooks.ts";
+import type { RemoteClient } from "../players/remote_client.ts";
+import type { Roster } from "../players/roster.ts";
+import type { PlayerTransfer } from "../players/transfer.ts";
+import type { SavedMoves } from "./checkpoint.ts";
+import type { Checkpointer } from "./checkpointer.ts";
+import { compareMoments, type CompletedMove, type Moment, type MoveJournal } from "./move_journal.ts";
+
+// A move is three messages. Each is sent only once what it says is in a checkpoint, and repeated until the next comes:
+//
+//   transfer  source → target   the player has left me, and here it is
+//   arrived   target → source   the player is in me
+//   settled   source → target   I will never send that transfer again, so you can forget it
+//
+// So whichever sim dies, and whenever, the player is in exactly one world or on the way to it. Until the first transfer
+// is sent, no other world knows of the move, and the source can call it off by taking the player back.
+
+export type MoveMessage =
+  & { readonly id: string; readonly from: string; readonly to: string }
+  & ({ readonly kind: "transfer"; readonly traveller: PlayerTransfer } | { readonly kind: "arrived" | "settled" });
+
+/** How long a settled arrival is remembered, for a transfer that the bus has held up. */
+const SETTLED_SECONDS = 10;
+/** A move whose first transfer could not be sent in this much play is called off. */
+const START_LIMIT_SECONDS = 8;
+
+/** What a world's moves need of it. */
+export interface MovingWorld {
+  readonly world: { readonly name: string; readonly tick: number };
+  readonly epoch: number;
+  readonly server: { readonly game: { readonly tickRate: number } };
+  readonly roster: Roster;
+  readonly hooks: Pick<Hooks, "attempt">;
+  readonly log: Pick<Log, "warn" | "error">;
+}
+
+/** What they need of its sim. */
+export interface MoveContext {
+  /** Of the game: the latest whose players this sim takes. */
+  readonly latestVersion: number;
+  readonly journal: MoveJournal;
+  send(message: MoveMessage): void;
+  /** Makes room for a world, if it is not running. Resolves to why it cannot start, if it cannot. */
+  reserve(world: string): Promise<string | undefined>;
+}
+
+/** One world's part in players' moves. */
+export class Moves {
+  readonly #host: MovingWorld;
+  readonly #roster: Roster;
+  readonly #checkpointer: Checkpointer;
+  readonly #context: MoveContext;
+  readonly #outgoing: Map<string, { readonly to: string; readonly traveller: PlayerTransfer }>;
+  readonly #arrivals: Map<string, { readonly from: string; readonly settledTick?: number }>;
+  /** By id: the worlds that are to be told that it is settled. */
+  readonly #owed = new Map<string, string>();
+  /** By id: the checkpoint that its next message waits for. */
+  readonly #awaited = new Map<string, number>();
+  /** By id: the moves that may yet be called off. */
+  readonly #unsent = new Map<
+    string,
+    { readonly tick: number; hasRoom?: boolean; isAsking?: boolean; refusal?: string }
+  >();
+  /** By id: arrivals that the journal is to have, once they are saved. */
+  readonly #unjournaled = new Map<string, CompletedMove>();
+  /** By secret: the clients that wait to be sent on. */
+  readonly #heldClients = new Map<string, RemoteClient>();
+
+  constructor(
+    host: MovingWorld,
+    checkpointer: Checkpointer,
+    saved: SavedMoves | undefined,
+    context: MoveContext,
+  ) {
+    this.#host = host;
+    this.#roster = host.roster;
+    this.#checkpointer = checkpointer;
+    this.#context = context;
+    this.#outgoing = new Map(saved?.outgoing);
+    this.#arrivals = new Map(saved?.arrivals);
+  }
+
+  get saved(): SavedMoves {
+    return { outgoing: this.#outgoing, arrivals: this.#arrivals };
+  }
+
+  get isQuiet(): boolean {
+    return this.#outgoing.size + this.#arrivals.size + this.#owed.size === 0;
+  }
+
+  /** Takes up the players who have left on this tick. */
+  afterTick(): void {
+    const { roster: { outgoing }, world, epoch } = this.#host;
+    if (this.#unsent.size > 0) this.#callOffStuck();
+    if (outgoing.length === 0) return;
+    outgoing.splice(0).forEach(({ to, transfer: traveller, client }, index) => {
+      // `#admit` reads the epoch and the tick from it.
+      const id = `${world.name} ${epoch} ${world.tick} ${index}`;
+      this.#outgoing.set(id, { to, traveller });
+      this.#awaited.set(id, this.#checkpointer.hurry());
+      this.#unsent.set(id, { tick: world.tick });
+      this.#askForRoom(id, to);
+      if (client) this.hold(client, traveller.secret);
+    });
+  }
+
+  /** Keeps a client waiting if its player is still on the way. Returns whether it is. */
+  hold(client: RemoteClient, secret: string): boolean {
+    const isOnTheWay = this.#outgoing.values().some(({ traveller }) => traveller.secret === secret);
+    if (!isOnTheWay || this.#roster.withSecret(secret)) return false;
+    this.#heldClients.get(secret)?.forget();
+    this.#heldClients.set(secret, client);
+    client.isHeld = true;
+    return true;
+  }
+
+  /** Sends the waiting clients to look for the world again. */
+  releaseClients(): void {
+    for (const client of this.#heldClients.values()) client.redirect({ cause: "unknown" });
+    this.#heldClients.clear();
+  }
+
+  receive(message: MoveMessage): void {
+    const { id, from } = message;
+    if (message.kind === "transfer") {
+      // What a later version has added would be lost here, so it waits until that version has this world.
+      if (message.traveller.version > this.#context.latestVersion) return;
+      if (!this.#arrivals.has(id)) this.#admit(message);
+    } else if (message.kind === "settled") {
+      if (this.#arrivals.has(id)) this.#arrivals.set(id, { from, settledTick: this.#host.world.tick });
+    } else if (!this.#owed.has(id)) {
+      this.#sendOn(id);
+      this.#owed.set(id, from);
+      this.#awaited.set(id, this.#checkpointer.hurry());
+    }
+  }
+
+  /** For a world whose checkpoint is older than these moves: does them again, in their order. */
+  redo(moves: readonly CompletedMove[]): void {
+    const { world: { name }, roster, log } = this.#host;
+    const momentOf = (move: CompletedMove): Moment => move.to === name ? move.arrivedAt : move.leftAt;
+    // On one tick, an arrival comes before a departure.
+    const order = (a: CompletedMove, b: CompletedMove): number =>
+      compareMoments(momentOf(a), momentOf(b)) || Number(b.to === name) - Number(a.to === name);
+    for (const move of moves.toSorted(order)) {
+      const { id, to, traveller: { secret, version } } = move;
+      if (this.#outgoing.has(id)) this.#sendOn(id);
+      else if (!this.#arrivals.has(id) && version <= this.#context.latestVersion) {
+        const stale = roster.withSecret(secret);
+        if (stale) roster.leave(stale, "moved", CloseCode.Goodbye, "");
+        if (to === name) this.#admit(move);
+        else roster.former.note(secret, { world: to });
+        log.warn({}, "Redis had lost moves, which have been done again");
+      }
+    }
+  }
+
+  /** Sends each message that is due. Call it after each checkpoint, and now and then. */
+  keepUp(): void {
+    const { world, server: { game } } = this.#host;
+    const from = world.name;
+    for (const [id, serial] of this.#awaited) if (serial <= this.#checkpointer.savedSerial) this.#awaited.delete(id);
+    for (const [id, move] of this.#unjournaled) {
+      if (!this.#awaited.has(id) && this.#unjournaled.delete(id)) this.#context.journal.note(move);
+    }
+    for (const [id, { to }] of this.#outgoing) {
+      if (this.#unsent.has(id) && !this.#unsent.get(id)!.hasRoom) this.#askForRoom(id, to);
+      else this.#transferIfSaved(id);
+    }
+    for (const [id, { from: to, settledTick }] of this.#arrivals) {
+      if (settledTick === undefined && !this.#awaited.has(id)) this.#context.send({ kind: "arrived", id, from, to });
+      if (world.tick - (settledTick ?? Infinity) > SETTLED_SECONDS * game.tickRate) this.#arrivals.delete(id);
+    }
+    for (const [id, to] of this.#owed) {
+      if (!this.#awaited.has(id) && this.#owed.delete(id)) this.#context.send({ kind: "settled", id, from, to });
+    }
+  }
+
+  #admit({ id, from, to, traveller }: Omit<CompletedMove, "leftAt" | "arrivedAt">): void {
+    if (!this.#arrive(traveller)) return;
+    this.#arrivals.set(id, { from });
+    this.#awaited.set(id, this.#checkpointer.hurry());
+    const [, epoch, tick] = id.split(" ").map(Number);
+    const arrivedAt = { epoch: this.#host.epoch, tick: this.#host.world.tick + 1 };
+    this.#unjournaled.set(id, { id, from, to, traveller, leftAt: { epoch, tick }, arrivedAt });
+  }
+
+  #arrive(transfer: PlayerTransfer): boolean {
+    return this.#host.hooks.attempt("an arrival", () => this.#roster.arrive(transfer));
+  }
+
+  #askForRoom(id: string, to: string): void {
+    const move = this.#unsent.get(id)!;
+    if (move.isAsking || move.refusal !== undefined) return;
+    move.isAsking = true;
+    // The next `keepUp` tries again, and the bus reports its own outages.
+    this.#context.reserve(to).then((refusal) => {
+      [move.refusal, move.hasRoom] = [refusal, refusal === undefined];
+      if (move.hasRoom) this.#transferIfSaved(id);
+    }, () => {}).finally(() => move.isAsking = false);
+  }
+
+  #transferIfSaved(id: string): void {
+    const move = this.#outgoing.get(id);
+    if (move === undefined || this.#awaited.has(id)) return;
+    this.#unsent.delete(id);
+    this.#context.send({ kind: "transfer", id, from: this.#host.world.name, ...move });
+  }
+
+  #callOffStuck(): void {
+    const { world, log, server: { game } } = this.#host;
+    for (const [id, { tick, refusal }] of this.#unsent) {
+      if (refusal === undefined && world.tick - tick <= START_LIMIT_SECONDS * game.tickRate) continue;
+      const { to, traveller } = this.#outgoing.get(id)!;
+      this.#unsent.delete(id);
+      if (!this.#arrive(traveller)) continue;
+      const err = new Error(`Cannot move a player to ${to}: ${refusal ?? "this world is not being saved"}`);
+      log.error({ err }, "a move was called off");
+      this.#outgoing.set(id, { to: world.name, traveller });
+      this.#sendOn(id);
+    }
+  }
+
+  #sendOn(id: string): void {
+    const roster = this.#roster, move = this.#outgoing.get(id);
+    if (move === undefined) return;
+    this.#outgoing.delete(id);
+    const { secret } = move.traveller;
+    // The way there is shown for as long as the player waits there, however long it took to arrive.
+    if (!roster.withSecret(secret)) roster.former.note(secret, roster.former.exitOf(secret) ?? { world: move.to });
+    this.#heldClients.get(secret)?.redirect({ cause: "moved", world: move.to });
+    this.#heldClients.delete(secret);
+  }
+}

@@ -1,0 +1,63 @@
+import { describeValue } from "../base/values.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import { Transform } from "../shared/components/transform.ts";
+import { definitionOf } from "../shared/ecs/component.ts";
+import { type AnyGame, schemaOf } from "../shared/game.ts";
+import { indexHandlers } from "./api/handlers.ts";
+import { checkBytesPerSecond, checkLevelOfDetail } from "./api/level_of_detail.ts";
+import { checkViewRadius, numberWithin, wholeNumberFrom } from "./api/option_checks.ts";
+import { locatePosition, type PositionField } from "./api/position_field.ts";
+import type { Server, ServerHooks, ServerOptions } from "./api/server.ts";
+import { listStrategies } from "./api/strategies.ts";
+import { WorldRules } from "./api/world_rules.ts";
+import { orderTick } from "./world/tick_order.ts";
+
+/** Declares a game's server side: the default export of its `server.ts`. */
+export function defineServer<Position extends Fields, Loaded = undefined>(
+  game: AnyGame,
+  options: ServerOptions<Position, Loaded>,
+): Server {
+  schemaOf(game);
+  checkHooks(game, options);
+  const { viewRadius = 96, maxViewRadius = viewRadius, handlers = [], maxMessagesPerSecond = 120 } = options;
+  if (checkViewRadius("viewRadius", viewRadius) > checkViewRadius("maxViewRadius", maxViewRadius)) {
+    throw new RangeError(`maxViewRadius, ${maxViewRadius}, must be at least viewRadius, ${viewRadius}`);
+  }
+  indexHandlers(game, handlers);
+  if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
+    throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
+  }
+  const components = [...options.components ?? []];
+  components.forEach(definitionOf);
+  const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
+  locatePosition(position);
+  const rewinds = Object.keys(game.input.fields).length > 0 && !game.frameSync;
+  const maxPlayers = wholeNumberFrom(1, "maxPlayers", options.maxPlayers ?? 10_000);
+  return {
+    ...{ game, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
+    worlds: new WorldRules(options.worlds, maxPlayers),
+    version: wholeNumberFrom(0, "version", options.version ?? 0),
+    systems: orderTick([...game.systems, ...options.systems ?? []]),
+    handlers: [...handlers],
+    maxRewindMs: numberWithin(0, 2000, "maxRewindMs", options.maxRewindMs ?? (rewinds ? 400 : 0)),
+    graceSeconds: numberWithin(0, 3600, "graceSeconds", options.graceSeconds ?? 30),
+    checkpointSeconds: numberWithin(0.1, 60, "checkpointSeconds", options.checkpointSeconds ?? 1),
+    levelOfDetail: checkLevelOfDetail(options.levelOfDetail),
+    bytesPerSecond: checkBytesPerSecond(options.bytesPerSecond ?? Infinity),
+    predictOthers: options.predictOthers ?? true,
+    strategies: listStrategies(game, options.strategies),
+    hooks: { ...options },
+  };
+}
+
+function checkHooks(game: AnyGame, hooks: ServerHooks): void {
+  if (game.frameSync && hooks.onJoin) {
+    throw new TypeError("A frame-sync game's onJoin is shared: give it to defineGame alone");
+  }
+  if (!game.frameSync && typeof hooks.onJoin !== "function") {
+    throw new TypeError("defineServer needs onJoin, to return each player's entity");
+  }
+  if (hooks.onJoin?.constructor.name === "AsyncFunction") {
+    throw new TypeError("onJoin cannot be async: do slow work in beforeJoin, whose result it is given");
+  }
+}

@@ -1,0 +1,98 @@
+import type { JoinRequest } from "../../proto/bus_entry.ts";
+import { CloseCode } from "../../proto/close_code.ts";
+import type { Log } from "../../shared/service/log.ts";
+import { type Guest, JoinRefused } from "../api/player.ts";
+import type { WorldRule } from "../api/world_rules.ts";
+import type { RemoteClient } from "./remote_client.ts";
+import type { Roster } from "./roster.ts";
+import type { Session } from "./session.ts";
+
+// What a running world answers to a join. A join may be late, or repeated, so none of this happens twice.
+
+/** What admission needs of a world. */
+export interface AdmittingWorld {
+  readonly roster: Roster;
+  readonly rule: Pick<WorldRule, "maxPlayers">;
+  readonly log: Pick<Log, "error">;
+  roomFor(whom: "named" | "anyone"): number;
+}
+
+export function guestOf({ name, identity }: JoinRequest): Guest {
+  return { name, user: identity?.user, claims: identity?.claims ?? {} };
+}
+
+/** Answers a client that the world knows by its secret. Returns false, having done nothing, for any other. */
+export function admitKnown(roster: Roster, client: RemoteClient, request: JoinRequest): boolean {
+  for (const secret of [request.resume ?? request.secret, request.secret]) {
+    const [session, exit] = [roster.withSecret(secret), roster.former.exitOf(secret)];
+    // A secret is no use to another user.
+    if (session && session.user === request.identity?.user) {
+      if (isLatest(session, client, request)) connect(roster, session, client, request, request.generation);
+      else client.close(CloseCode.Replaced, "another connection has taken this player over");
+    } else if (exit && "world" in exit) client.redirect({ cause: "moved", world: exit.world });
+    // A page that was loaded afresh may try its luck as a new player.
+    else if (exit && (request.generation > 0 || secret === request.secret)) client.close(exit.code, exit.reason);
+    else continue;
+    return true;
+  }
+  return false;
+}
+
+/** Answers a client that there is no room for. Returns whether it has. */
+export function turnAwayIfFull(
+  world: AdmittingWorld,
+  client: RemoteClient,
+  { identity, anyWorld }: JoinRequest,
+): boolean {
+  if (world.roster.ofUser(identity?.user) || world.roomFor(anyWorld ? "anyone" : "named") > 0) return false;
+  if (anyWorld) client.redirect({ cause: "full" });
+  else client.close(CloseCode.Unavailable, `the world is full: ${world.rule.maxPlayers} players`);
+  return true;
+}
+
+/** `loaded` is what `beforeJoin` gave. */
+export function admit(world: AdmittingWorld, client: RemoteClient, request: JoinRequest, loaded: unknown): void {
+  const { roster, log } = world;
+  if (admitKnown(roster, client, request) || turnAwayIfFull(world, client, request)) return;
+  let session = roster.ofUser(request.identity?.user);
+  if (session) {
+    // A second login takes the player over, and the first must not take it back.
+    roster.former.note(session.secret, { code: CloseCode.Replaced, reason: "this user has logged in elsewhere" });
+    session.detach()?.close(CloseCode.Replaced, "this user has logged in elsewhere");
+    roster.register(session, request.secret);
+  }
+  try {
+    session ??= roster.join(guestOf(request), request.secret, loaded);
+  } catch (error) {
+    if (!(error instanceof JoinRefused)) log.error({ err: error }, "onJoin failed");
+    return refuse(client, "onJoin", error);
+  }
+  connect(roster, session, client, request, Math.max(request.generation, session.generation + 1));
+}
+
+/** What a hook throws by accident may hold secrets, so it stays in the log. */
+export function refuse(client: RemoteClient, hook: string, error: unknown): void {
+  if (error instanceof JoinRefused) client.close(CloseCode.Refused, error.message || "the game refused the player");
+  else client.close(CloseCode.ServerError, `the game's ${hook} failed: see the sim's log`);
+}
+
+/** A client counts its sockets, unless it is a fresh page, and a gateway counts its attempts with one socket. */
+function isLatest({ connection, generation }: Session, client: RemoteClient, request: JoinRequest): boolean {
+  if (connection?.client.gatewayId === client.gatewayId && request.generation <= generation) {
+    return client.connection > connection.client.connection && [0, generation].includes(request.generation);
+  }
+  return request.generation === 0 || request.generation > generation ||
+    (request.generation === generation && !connection);
+}
+
+function connect(
+  roster: Roster,
+  session: Session,
+  client: RemoteClient,
+  request: JoinRequest,
+  generation: number,
+): void {
+  session.generation = generation || session.generation + 1;
+  roster.setClaims(session, guestOf(request).claims);
+  roster.connect(session, client, request);
+}

@@ -1,0 +1,191 @@
+import type { BitWriter } from "../../../proto/bit_stream.ts";
+import type { InputMessage } from "../../../proto/client_message.ts";
+import type { EntityMap } from "../../../proto/fields/entity.ts";
+import { MAX_PRESSES, type Press } from "../../../proto/fields/types/press.ts";
+import type { ValueSnapshot } from "../../../proto/fields/value_codec.ts";
+import { decodeInputFrames } from "../../../proto/input_frames.ts";
+import { MalformedError } from "../../../proto/malformed.ts";
+import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../../proto/packet.ts";
+import { FIRST_PROVISIONAL_ID, readProvisionalId } from "../../../proto/spawn_key.ts";
+import type { Entity } from "../../../shared/ecs/entity.ts";
+import { type AnyGame, schemaOf } from "../../../shared/game.ts";
+import { InputBuffer, MAX_LEAD_SECONDS, type StampedInput } from "../../../shared/input/input_buffer.ts";
+import type { Controls, InputRules } from "../../../shared/input/input_rules.ts";
+import type { PredictedSpawns } from "./predicted_spawns.ts";
+
+/** After this long without a message the controls go neutral, so that a player who is cut off stops running. */
+const SILENCE_SECONDS = 0.5;
+/** A button that is down stays down for this long while a client finds its new sim, or it would be pressed anew. */
+const FIRST_WORD_SECONDS = 3;
+const MAX_WAITING = 512;
+/** How many late inputs with presses or events are each given a tick of their own. */
+const MAX_LATE_EVENTS = 4;
+const MAX_ARRIVALS_PER_PACKET = 4;
+const NO_INPUTS: readonly StampedInput[] = [];
+
+/** The sim's end of one player's input: what it takes of the client's frames, and what it says of them. */
+export class PlayerInput {
+  readonly #game: AnyGame;
+  readonly #rules: InputRules;
+  readonly #spawns: PredictedSpawns;
+  #buffer: InputBuffer;
+  readonly #applied: StampedInput[] = [];
+  /** Whether the client has said nothing since `restore`. */
+  #isExpected = false;
+  /** That of the buffers before this one. */
+  #earlierAppliedFrame = 0;
+  /** Frames that came since the last packet, and when, in ticks. */
+  readonly #arrivals: { frame: number; time: number }[] = [];
+  #last: Controls;
+  #latestFrame = 0;
+  #lastHeardTime = 0;
+
+  constructor(game: AnyGame, rules: InputRules, spawns: PredictedSpawns) {
+    this.#spawns = spawns;
+    spawns.applied = this.#applied;
+    this.#game = game;
+    this.#rules = rules;
+    this.#last = rules.layout.defaults;
+    this.#buffer = new InputBuffer(rules, rules.layout.defaults, MAX_LATE_EVENTS);
+  }
+
+  get appliedFrame(): number {
+    return this.#buffer.applied?.frame ?? this.#earlierAppliedFrame;
+  }
+
+  /** The names of the buttons that are down. */
+  get heldButtons(): string[] {
+    return this.#rules.pressKeys.filter((key) => (this.#last[key] as Press).down);
+  }
+
+  /** For a player from another world, who was holding these buttons there. */
+  arrive(heldButtons: readonly string[], time: number): void {
+    this.restore(this.#neutralBut(heldButtons), 0, time);
+  }
+
+  /** For a new connection, whose frames start afresh. The controls hold until it speaks. */
+  restart(time: number): void {
+    this.restore(this.#last, this.appliedFrame, time);
+  }
+
+  /** For a connection that is lost: the controls go neutral at once. */
+  release(): void {
+    this.restart(-Infinity);
+  }
+
+  restore(controls: Controls, appliedFrame: number, time: number): void {
+    this.#buffer = new InputBuffer(this.#rules, this.#last = controls, MAX_LATE_EVENTS);
+    [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
+    this.#arrivals.length = 0;
+    this.#isExpected = true;
+  }
+
+  /** The living entity that one of the client's provisional ids names, or null. Any other number is a handle already. */
+  readonly resolveSpawn: EntityMap = (id) => id < FIRST_PROVISIONAL_ID ? id : this.#spawns.find(id) ?? null;
+
+  /** Whether a provisional id names a spawn that the next tick, or a later one, may yet make. */
+  isSpawnToCome(id: Entity, tick: number): boolean {
+    if (id < FIRST_PROVISIONAL_ID) return false;
+    const { frame } = readProvisionalId(id, tick);
+    if (frame > tick) return frame <= tick + 2 + MAX_LEAD_SECONDS * this.#game.tickRate;
+    return (this.#buffer.nextFrame ?? Infinity) <= frame;
+  }
+
+  /** How far before `tick` the player says that the view stood when it made those controls. */
+  viewLag(tick: number): number {
+    const { applied, appliedTick } = this.#buffer;
+    return applied === undefined ? 0 : applied.viewLag + (appliedTick === tick ? tick - applied.frame : 0);
+  }
+
+  /** `time` is in ticks, with a fraction. Returns how many frames were late. Throws a `MalformedError`. */
+  receive(message: InputMessage, time: number, fromNetworkId: EntityMap): number {
+    const fresh = message.frames.length === 0 ? NO_INPUTS : this.#decodeFresh(message, time, fromNetworkId);
+    this.#lastHeardTime = time;
+    if (fresh.length === 0) return 0;
+    this.#isExpected = false;
+    for (const input of fresh) this.#buffer.add(input);
+    this.#latestFrame = fresh.at(-1)!.frame;
+    if (this.#arrivals.length === MAX_ARRIVALS_PER_PACKET) this.#arrivals.pop();
+    this.#arrivals.push({ frame: this.#latestFrame, time });
+    let late = 0;
+    for (const { frame } of fresh) if (frame < time) late++;
+    return late;
+  }
+
+  /** For a client that keeps no clock: its controls, if it sent any, are for the next tick. */
+  receiveAtOnce(snapshot: ValueSnapshot | undefined, time: number, fromNetworkId: EntityMap): void {
+    this.#lastHeardTime = time;
+    this.#isExpected = false;
+    if (snapshot === undefined) return;
+    if (this.#buffer.size === MAX_WAITING) throw new MalformedError(`more than ${MAX_WAITING} inputs are waiting`);
+    const controls = schemaOf(this.#game).input.admit(snapshot, fromNetworkId);
+    this.#buffer.add({ frame: Math.floor(time), viewLag: 0, controls });
+  }
+
+  /** The controls for `tick`. Call it once for each. */
+  advance(tick: number): Controls {
+    const applied = this.#applied;
+    if (applied.length > 0) applied.length = 0;
+    let next = this.#buffer.advance(tick, applied);
+    if (this.#buffer.applied?.namesSpawn || (applied.length > 1 && applied.some(({ namesSpawn }) => namesSpawn))) {
+      next = schemaOf(this.#game).input.mapEntities(next, this.resolveSpawn);
+    }
+    const silentSeconds = (tick - 1 - this.#lastHeardTime) / this.#game.tickRate;
+    if (silentSeconds > SILENCE_SECONDS && this.#buffer.appliedTick !== tick) {
+      next = this.#neutralBut(this.#isExpected && silentSeconds <= FIRST_WORD_SECONDS ? this.heldButtons : []);
+    }
+    const { pressKeys } = this.#rules;
+    for (let i = 0; i < pressKeys.length; i++) next = this.#balance(next, pressKeys[i]);
+    return this.#last = next;
+  }
+
+  writeTail(tail: BitWriter, tick: number, fullSync: boolean): void {
+    const { applied, appliedTick } = this.#buffer;
+    if (applied !== undefined && (appliedTick === tick || fullSync)) {
+      tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
+      tail.writeGolomb(tick - applied.frame);
+    }
+    if (this.#arrivals.length > 0) {
+      for (const arrival of this.#arrivals.splice(0)) {
+        writeArrival(tail, arrival, tick);
+      }
+    }
+  }
+
+  /** What is left out here is not acknowledged, and so comes again. */
+  #decodeFresh({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): StampedInput[] {
+    const { input: codec } = schemaOf(this.#game);
+    const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
+    return decodeInputFrames(codec, last, frames)
+      .filter(({ frame }) => frame > this.#latestFrame && frame <= farthest)
+      .slice(0, MAX_WAITING - this.#buffer.size)
+      .map(({ frame, viewLag, snapshot }) => {
+        let namesSpawn = false;
+        const controls = codec.admit(
+          snapshot,
+          (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
+        );
+        return { frame, viewLag, controls, namesSpawn };
+      });
+  }
+
+  #neutralBut(heldButtons: readonly string[]): Controls {
+    const { pressKeys, layout: { defaults } } = this.#rules;
+    const held = pressKeys.filter((key) => heldButtons.includes(key));
+    if (held.length === 0) return defaults;
+    return { ...defaults, ...Object.fromEntries(held.map((key) => [key, { down: true, presses: 0, releases: 0 }])) };
+  }
+
+  /** Makes a button's counts account for how it moved, which they do not on either side of a silence. */
+  #balance(controls: Controls, key: string): Controls {
+    const { down, presses, releases } = controls[key] as Press;
+    const surplus = presses - releases - (Number(down) - Number((this.#last[key] as Press).down));
+    if (surplus === 0) return controls;
+    const missing = surplus > 0
+      ? { releases: Math.min(MAX_PRESSES, releases + surplus) }
+      : releases > 0
+      ? { releases: Math.max(0, releases + surplus) }
+      : { presses: presses - surplus };
+    return { ...controls, [key]: { down, presses, releases, ...missing } };
+  }
+}

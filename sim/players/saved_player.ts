@@ -1,0 +1,55 @@
+import type { Fields } from "../../proto/fields/field.ts";
+import type { Guest } from "../api/player.ts";
+import type { Scene } from "../tracker/interest/scene.ts";
+import { restoreViewer, type SavedViewer, saveSeen, saveViewer } from "../tracker/saved_viewer.ts";
+import type { SavedMessages } from "./messages/player_messages.ts";
+import type { Session, SessionContext } from "./session.ts";
+
+/** A session as plain data, in a checkpoint or at the start of a replay. This is part of both formats. */
+export interface SavedPlayer {
+  readonly id: number;
+  readonly guest: Guest;
+  readonly secret: string;
+  readonly generation: number;
+  readonly connected: boolean;
+  readonly absentSinceTick: number;
+  readonly appliedFrame: number;
+  readonly kickReason: string | undefined;
+  readonly destination: string | undefined;
+  readonly viewer: SavedViewer;
+  /** Only in a handover, or just after a move. Otherwise the client may have had some of it since. */
+  readonly mail: SavedMessages | undefined;
+  /** Only in a handover: the slots of what it saw. */
+  readonly seen?: readonly number[];
+}
+
+export function savePlayer(scene: Scene, session: Session, withMessages: boolean): SavedPlayer {
+  const { id, guest, secret, generation, connected, absentSinceTick, kickReason, destination, messages } = session;
+  return {
+    ...{ id, guest, secret, generation, connected, absentSinceTick, kickReason, destination },
+    appliedFrame: session.input.appliedFrame,
+    viewer: saveViewer(scene, session.viewer),
+    mail: withMessages || messages.earlierStays ? messages.save() : undefined,
+    ...withMessages && { seen: saveSeen(scene, session.viewer) },
+  };
+}
+
+/** Fills a new session. A player who was connected is expected back at once, and the game is not told. */
+export function restorePlayer(
+  { world, inputRules, tracker: { scene }, server: { game } }: SessionContext,
+  session: Session,
+  saved: SavedPlayer,
+  withMessages: boolean,
+): void {
+  const { generation, connected, kickReason, destination, mail } = saved;
+  Object.assign(session, { generation, connected, kickReason, destination });
+  if (!connected) session.absentSinceTick = saved.absentSinceTick;
+  restoreViewer(game, scene, session.viewer, saved.viewer);
+  const { entity } = session;
+  const controls = entity !== undefined && world.has(entity, game.input)
+    ? world.read<Fields>(entity, game.input)
+    : inputRules.layout.defaults;
+  session.input.restore(inputRules.held(controls), saved.appliedFrame, world.tick);
+  if (mail && (withMessages || mail.earlierStays)) session.messages.restore(mail);
+  if (withMessages && saved.seen) session.viewer.inheritSeen(saved.seen);
+}

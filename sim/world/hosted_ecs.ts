@@ -1,0 +1,45 @@
+import type { Entity } from "../../proto/fields/entity.ts";
+import type { ComponentValue } from "../../shared/ecs/component.ts";
+import { Ecs } from "../../shared/ecs/ecs.ts";
+import type { EventType } from "../../shared/ecs/events.ts";
+import type { Resource } from "../../shared/ecs/resource.ts";
+import type { System } from "../../shared/ecs/system.ts";
+
+/** A sim's ECS. It tells the events that the game emits as it runs from those that come from outside, as from a timer. */
+export class HostedEcs extends Ecs {
+  /** Told of each event from outside. Returns whether to let it in. */
+  admitsEvent: (type: string, payload: unknown) => boolean = () => true;
+  /** Told of each event that is let in. Returns whether it has taken it, to emit later. */
+  defersEvent: (type: string, payload: unknown) => boolean = () => false;
+  /** Whether the code that is running may add a resource to the world's state. */
+  mayCreateResources: () => boolean = () => true;
+  /** Told of each entity that a system spawns. */
+  onSpawn: (entity: Entity, system: System, values: readonly ComponentValue[]) => void = () => {};
+  #hooksRunning = 0;
+
+  /** Runs the game's own code between two ticks, and then its commands, which a checkpoint would not have. */
+  runHook<Result>(hook: () => Result): Result {
+    this.#hooksRunning++;
+    try {
+      return hook();
+    } finally {
+      this.#hooksRunning--;
+      if (!this.running) this.flush();
+    }
+  }
+
+  override spawn(...values: ComponentValue[]): Entity {
+    const entity = super.spawn(...values);
+    if (this.currentSystem) this.onSpawn(entity, this.currentSystem, values);
+    return entity;
+  }
+
+  override emit<Payload>(type: EventType<Payload>, payload: Payload): void {
+    if (!this.running && this.#hooksRunning === 0 && !this.admitsEvent(type.name, payload)) return;
+    if (!this.defersEvent(type.name, payload)) super.emit(type, payload);
+  }
+
+  override resource<Value>(resource: Resource<Value>): Value {
+    return resource.shouldSerialize && !this.mayCreateResources() ? this.peek(resource) : super.resource(resource);
+  }
+}

@@ -1,0 +1,191 @@
+import type { Entity } from "../../proto/fields/entity.ts";
+import type { Clock } from "../../shared/clock.ts";
+import { Owner } from "../../shared/components/owner.ts";
+import { STANDARD_COMPONENTS } from "../../shared/components/standard.ts";
+import type { ComponentType, ComponentValue } from "../../shared/ecs/component.ts";
+import { slotOf } from "../../shared/ecs/entity.ts";
+import type { System } from "../../shared/ecs/system.ts";
+import { PlayerIds } from "../../shared/input/control.ts";
+import { InputRules } from "../../shared/input/input_rules.ts";
+import { describeSpawn, predictingPlayerOf } from "../../shared/input/spawn_origin.ts";
+import type { Log } from "../../shared/service/log.ts";
+import { Tracker } from "../api/entity_viewer.ts";
+import { Players } from "../api/player.ts";
+import type { Server } from "../api/server.ts";
+import { Control, WorldControl } from "../api/world_control.ts";
+import type { WorldRule } from "../api/world_rules.ts";
+import { History, Past } from "../lag_compensation/history.ts";
+import type { AdmittingWorld } from "../players/admission.ts";
+import { MessageQueue, OutgoingMessages } from "../players/messages/message_queue.ts";
+import { Roster, type RosterContext } from "../players/roster.ts";
+import type { SyncModel } from "../players/sync_model.ts";
+import { WorldTracker } from "../tracker/world_tracker.ts";
+import { FrameSync } from "./frame_sync.ts";
+import { HookRunner } from "./hook_runner.ts";
+import { HostedEcs } from "./hosted_ecs.ts";
+import type { LateHooks } from "./late_hooks.ts";
+import { SimStats } from "./sim_stats.ts";
+import { StateSync, type SyncContext } from "./state_sync.ts";
+import { StepTimer, type Watchdog } from "./step_timer.ts";
+import { WorldLog } from "./world_log.ts";
+
+/** What a world is handed of its sim. */
+export interface WorldContext {
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly stats?: SimStats;
+  readonly watchdog?: Watchdog;
+  readonly lateHooks?: LateHooks;
+}
+
+/** Watches a world run, as a recorder or a profiler does. */
+export interface WorldObserver {
+  afterSystem?(name: string, ms: number): void;
+  /** Once a tick's packets are sent, and before any player is kicked or moved. */
+  afterTick?(): void;
+  afterStop?(): void;
+}
+
+/** One world on a sim. It builds the world's parts, and runs its ticks. Each part knows it by a narrower interface. */
+export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
+  readonly world: HostedEcs;
+  readonly rule: WorldRule;
+  readonly log: WorldLog;
+  readonly timer: StepTimer;
+  readonly hooks: HookRunner;
+  readonly tracker: WorldTracker;
+  readonly messages: MessageQueue;
+  readonly sync: SyncModel;
+  readonly roster: Roster;
+  readonly inputRules: InputRules;
+  readonly storedTypes: ReadonlyMap<string, ComponentType>;
+  readonly clock: Clock;
+  readonly stats: SimStats;
+  readonly traffic = { sentBytes: 0 };
+  readonly control = new WorldControl();
+  readonly observers = new Set<WorldObserver>();
+  timeline = 0;
+  #lastTickMs: number;
+  /** How many systems have run on this tick. */
+  #systemCount = 0;
+
+  /** `fill` gives the world its first state. By default that is the game's `onStart`, and this throws what that does. */
+  constructor(
+    readonly server: Server,
+    name: string,
+    seed: number,
+    { clock, log, stats = new SimStats(), watchdog, lateHooks }: WorldContext,
+    fill = (host: HostedWorld): void => server.hooks.onStart?.(host.world),
+  ) {
+    const { game, systems } = server;
+    [this.clock, this.stats, this.#lastTickMs] = [clock, stats, clock.now()];
+    this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
+    const world = this.world = new HostedEcs({
+      ...{ name, seed, systems, tickRate: game.tickRate },
+      onError: (err, system) => this.#noteThrow(err, system),
+      afterSystem: (system) => this.#afterSystem(system),
+    });
+    this.log = new WorldLog(log, world, game.tickRate);
+    this.timer = new StepTimer(name, clock, watchdog);
+    this.hooks = new HookRunner(server.hooks, world, this.timer, this.log, lateHooks);
+    const tracker = this.tracker = new WorldTracker(server, world.storage, this.log.reportFault);
+    this.messages = new MessageQueue(server, world, tracker, this.log);
+    this.sync = game.frameSync ? new FrameSync(this) : new StateSync(this);
+    tracker.hidingRefusal = this.sync.refusals.hiding;
+    this.roster = new Roster(this);
+    this.inputRules = new InputRules(world.storage.storeOf(game.input).layout);
+    const types = [...STANDARD_COMPONENTS, ...world.storage.stores.keys(), ...game.components, ...server.components];
+    this.storedTypes = new Map(types.map((type) => [type.name, type]));
+
+    world.provide(Past, new History(game, world, tracker.rewindTicks));
+    world.provide(Tracker, tracker);
+    world.provide(OutgoingMessages, this.messages);
+    world.provide(Control, this.control);
+    world.provide(Players, this.roster.sessions);
+    // Their clients could not follow a tick that goes back.
+    world.pinnedBecause = () => tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
+    world.onSpawn = (entity, system, values) => this.#noteSpawn(entity, system, values);
+
+    this.hooks.call("the world's start", () => fill(this));
+    this.#releaseAbandonedControls();
+    this.sync.start();
+  }
+
+  get epoch(): number {
+    return this.control.epoch;
+  }
+
+  get time(): number {
+    const sinceMs = this.clock.now() - this.#lastTickMs;
+    return this.world.tick + Math.min(1, sinceMs / 1000 / this.world.deltaSeconds);
+  }
+
+  /** How many more players it would take, of those who name it or of those who ask for any world of its kind. */
+  roomFor(whom: "named" | "anyone"): number {
+    let isOpen = true;
+    if (whom === "anyone") this.hooks.attempt("isOpen", () => isOpen = this.server.hooks.isOpen?.(this.world) ?? true);
+    return isOpen ? Math.max(0, this.rule.maxPlayers - this.roster.sessions.size) : 0;
+  }
+
+  tick(): void {
+    const { roster } = this;
+    this.#lastTickMs = this.clock.now();
+    roster.takeTurns();
+    this.step();
+    for (const { connection } of roster.sessions.values()) connection?.afterTick();
+    for (const observer of this.observers) observer.afterTick?.();
+    // The game's own doings come first, so that a replay, which is told only of the rest, has both in the same order.
+    roster.obeyGame();
+    roster.checkTimes();
+  }
+
+  /** The part of a tick that a replay repeats: it applies the players' turns, and runs the systems of tick_order.ts. */
+  step(): void {
+    const { sessions } = this.roster;
+    for (const { viewer, turn } of sessions.values()) viewer.applyRequest(turn);
+    this.sync.applyControls(sessions.values());
+    this.#systemCount = 0;
+    this.timer.run(this.server.systems[0].name, () => this.world.step());
+  }
+
+  /** It runs no more on this sim. Any clients are sent to look for it elsewhere. */
+  stop(): void {
+    const { sessions } = this.roster;
+    for (const session of sessions.values()) {
+      session.detach()?.redirect({ cause: "unknown" });
+      session.messages.requests.close();
+    }
+    this.messages.isHandedOver = sessions.size > 0;
+    this.hooks.run("onStop");
+    for (const observer of this.observers) observer.afterStop?.();
+  }
+
+  #noteThrow(err: unknown, system: System): void {
+    const vets = !this.tracker.followsFirstRules && this.tracker.vetting.noteFailure(system);
+    this.log.error({ system: system.name, err }, vets ? "a system threw, so views stand still" : "a system threw");
+  }
+
+  #afterSystem({ name }: System): void {
+    const ms = this.timer.begin(this.server.systems[++this.#systemCount]?.name ?? "a tick");
+    if (this.observers.size > 0) { for (const observer of this.observers) observer.afterSystem?.(name, ms); }
+  }
+
+  /** A client may have predicted what a shared system spawns for its player. */
+  #noteSpawn(entity: Entity, system: System, values: readonly ComponentValue[]): void {
+    const { game } = this.server;
+    const session = game.systems.includes(system) ? this.roster.sessions.get(predictingPlayerOf(values)) : undefined;
+    if (session?.turn.predictsOwned && session.revision > 0) {
+      session.spawns.note(entity, describeSpawn(game, system, values));
+    }
+  }
+
+  /** A snapshot that `onStart` restores may have its players' entities, with the controls that they held then. */
+  #releaseAbandonedControls(): void {
+    const { world, tracker, server: { game } } = this, store = world.storage.storeOf(game.input);
+    for (const entity of world.query(game.input, Owner)) {
+      const { player } = world.get(entity, Owner);
+      const wasPlayers = player > 0 && player <= world.peek(PlayerIds).last;
+      if (wasPlayers && !tracker.viewerOf(entity)) store.put(slotOf(entity), store.layout.defaults);
+    }
+  }
+}

@@ -1,0 +1,256 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Redis } from "ioredis";
+import { startPrivateRedis } from "../../../cli/private_redis.ts";
+import { systemClock } from "../../../shared/clock.ts";
+import { type Bus, MAX_STREAM_ENTRIES } from "../../../shared/service/bus/bus.ts";
+import { InProcessBus } from "../../../shared/service/bus/in_process_bus.ts";
+import { RedisBus } from "../../../shared/service/bus/redis_bus.ts";
+import { RecordingLog } from "../../support/log.ts";
+import { needRedis } from "../../support/needs.ts";
+import { eventually } from "../../support/processes.ts";
+
+const { path: redisProgram, skip } = needRedis();
+
+async function openRedisBus(resources: AsyncDisposableStack) {
+  const redis = resources.use(await startPrivateRedis(redisProgram));
+  const log = new RecordingLog();
+  return { redis, log, bus: resources.adopt(await RedisBus.connect({ url: redis.url }, log), (bus) => bus.close()) };
+}
+
+async function collect(bus: Bus, stream: string) {
+  const entries: number[][] = [];
+  return { entries, cancel: await bus.subscribe(stream, (entry) => entries.push([...entry])) };
+}
+
+const WORLD = { game: "game", world: "main" };
+const ADVERT = { id: "one", version: 0, schemaHash: 1, load: 0, offers: [["duel.*", 2]], worlds: [] } as const;
+
+function write(serial: number) {
+  return { bytes: Uint8Array.of(serial, 0, 255), serial, version: 5, persistent: false };
+}
+
+/** A writer's entries keep their order, so once this one is read, all before it are written. */
+async function drain(bus: Bus) {
+  const { entries, cancel } = await collect(bus, "drain");
+  bus.publish("drain", Uint8Array.of(1));
+  await eventually("the writes are done", () => entries.length > 0);
+  cancel();
+}
+
+/** What both buses promise. */
+const contract: Record<string, (bus: Bus) => Promise<void>> = {
+  async "entries arrive whole, in order, later, and only on their own stream"(bus) {
+    const [a, b] = [await collect(bus, "a"), await collect(bus, "b")];
+    const sent = Array.from({ length: 100 }, (_, i) => [i, 0, 255, 13, 10]);
+    for (const entry of sent) bus.publish("a", Uint8Array.of(9, ...entry, 9).subarray(1, -1));
+    bus.publish("b", new Uint8Array(200_000).fill(7));
+    assert.equal(a.entries.length, 0);
+    await eventually("all arrived", () => a.entries.length === 100 && b.entries.length === 1);
+    assert.deepEqual(a.entries, sent);
+    assert.ok(b.entries[0].length === 200_000 && b.entries[0].every((byte) => byte === 7));
+  },
+
+  async "a reader gets nothing from before it subscribed, or after it cancelled"(bus) {
+    bus.publish("a", Uint8Array.of(1));
+    await drain(bus);
+    const first = await collect(bus, "a");
+    bus.publish("a", Uint8Array.of(2));
+    await eventually("it arrived", () => first.entries.length > 0);
+    first.cancel();
+    const second = await collect(bus, "a");
+    bus.publish("a", Uint8Array.of(3));
+    await eventually("it arrived", () => second.entries.length > 0);
+    assert.deepEqual([first.entries, second.entries], [[[2]], [[3]]]);
+  },
+
+  async "a reader that falls behind loses old entries and keeps the newest, in order"(bus) {
+    const { entries } = await collect(bus, "a");
+    const count = 8 * MAX_STREAM_ENTRIES;
+    for (let i = 0; i < count; i++) bus.publish("a", Uint8Array.of(i >> 8, i));
+    const numbers = () => entries.map(([high, low]) => high * 256 + low);
+    await eventually("the last arrived", () => numbers().at(-1) === count - 1);
+    assert.ok(numbers().length >= MAX_STREAM_ENTRIES);
+    assert.deepEqual(numbers(), [...new Set(numbers())].sort((a, b) => a - b));
+  },
+
+  async "a world has one holder, whose epoch alone can save, until it is released"({ registry }) {
+    const grants = await Promise.all(["one", "two"].map((holder) => registry.claim(WORLD, holder, 0, 0)));
+    assert.deepEqual([grants[0]!.previousEpoch, grants[0]!.checkpoint, grants[1]], [0, undefined, undefined]);
+    const one = { ...WORLD, holder: "one", epoch: grants[0]!.epoch };
+    const saves = [[one, 2], [one, 1], [{ ...one, holder: "two" }, 3], [{ ...one, epoch: one.epoch - 1 }, 3]] as const;
+    assert.deepEqual(await Promise.all(saves.map(([leaseId, serial]) => registry.save(leaseId, write(serial)))), [
+      true,
+      false,
+      false,
+      false,
+    ]);
+    await registry.release({ ...one, holder: "two" }, "discarded");
+    assert.deepEqual([await registry.leaseOf(WORLD), await registry.renew(one)], [{
+      holder: "one",
+      epoch: one.epoch,
+      version: 5,
+    }, one.epoch]);
+
+    await registry.release(one, "kept");
+    assert.deepEqual([await registry.renew(one), await registry.save(one, write(9))], [undefined, false]);
+    assert.equal(await registry.claim(WORLD, "older", 4, 0), undefined);
+    const { epoch, ...grant } = (await registry.claim(WORLD, "two", 5, 0))!;
+    assert.deepEqual([epoch > one.epoch, grant], [true, { previousEpoch: one.epoch, checkpoint: write(2).bytes }]);
+    await registry.release({ ...WORLD, holder: "two", epoch }, "discarded");
+    assert.equal((await registry.claim(WORLD, "older", 0, 0))!.checkpoint, undefined);
+  },
+
+  async "a lease that was forgotten is taken again with a higher epoch; one that ran out goes to another"(
+    { registry },
+  ) {
+    const forgotten = { ...WORLD, holder: "one", epoch: 2 ** 45 };
+    assert.equal(await registry.renew(forgotten), 2 ** 45 + 1);
+    await registry.advertise("game", ADVERT);
+    const grant = await eventually("it has run out", () => registry.claim(WORLD, "two", 0, 0));
+    assert.deepEqual([grant.epoch, await registry.renew(forgotten), await registry.adverts("game")], [
+      2 ** 45 + 2,
+      undefined,
+      [],
+    ]);
+  },
+
+  async "a registry that has gone back gives a lease's holder a higher epoch, whoever it takes for the holder"(
+    { registry },
+  ) {
+    for (const [world, earlier] of [["a", "one"], ["b", "other"]]) {
+      const { epoch } = (await registry.claim({ ...WORLD, world }, earlier, 0, 0))!;
+      assert.ok((await registry.renew({ ...WORLD, world, holder: "one", epoch: epoch + 1000 }))! > epoch + 1000);
+    }
+  },
+
+  async "a valid lease is taken back from one who found the registry empty, and from nobody else"({ registry }) {
+    const afresh = { ...WORLD, holder: "two", epoch: (await registry.claim(WORLD, "two", 0, 1000))!.epoch };
+    const one = { ...WORLD, holder: "one", epoch: afresh.epoch - 10 };
+    assert.equal(await registry.renew(one, false), undefined);
+    const epoch = (await registry.renew(one, true))!;
+    assert.deepEqual([epoch > afresh.epoch, await registry.renew(afresh, true)], [true, undefined]);
+    await registry.release({ ...one, epoch }, "kept");
+    await registry.claim(WORLD, "three", 0, 0);
+    assert.equal(await registry.renew(one, true), undefined);
+  },
+
+  async "and from one who found it empty with a lease that had run out"({ registry }) {
+    const epoch = (await registry.renew({ ...WORLD, holder: "replaced", epoch: 1000 }, false))!;
+    assert.ok((await registry.renew({ ...WORLD, holder: "one", epoch: epoch - 10 }, true))! > epoch);
+  },
+
+  async "a large checkpoint comes back whole"({ registry }) {
+    const leaseId = { ...WORLD, holder: "one", epoch: (await registry.claim(WORLD, "one", 0, 0))!.epoch };
+    const bytes = Uint8Array.from({ length: 300_000 }, (_, i) => i % 251);
+    await registry.save(leaseId, { ...write(1), bytes });
+    await registry.release(leaseId, "kept");
+    assert.deepEqual((await registry.claim(WORLD, "two", 5, 0))!.checkpoint, bytes);
+  },
+
+  async "a world is set aside for a while or for good, until that is lifted or it is claimed"({ registry }) {
+    await registry.claim(WORLD, "one", 0, 0);
+    const marks = [];
+    for (const forMs of [60_000, 0, Infinity]) {
+      await registry.setAside(WORLD, 0, forMs);
+      marks.push((await registry.leaseOf(WORLD)).setAside);
+    }
+    await registry.claim(WORLD, "one", 1, 0);
+    marks.push((await registry.leaseOf(WORLD)).setAside);
+    assert.deepEqual(marks, [{ version: 0, isFinal: false }, undefined, { version: 0, isFinal: true }, undefined]);
+  },
+
+  async "a kind's stored worlds are counted up to a limit"({ registry }) {
+    const count = (world: string, limit = 2) => registry.countStored({ ...WORLD, world }, "home.*", limit);
+    assert.deepEqual([await count("a"), await count("b"), await count("c"), await count("a")], [
+      true,
+      true,
+      false,
+      true,
+    ]);
+    await registry.uncountStored({ ...WORLD, world: "a" }, "home.*");
+    assert.deepEqual([await count("c"), await count("a"), await count("a", Infinity)], [true, false, true]);
+  },
+
+  async "adverts are listed by game until they are withdrawn"({ registry }) {
+    assert.deepEqual(await registry.advertise("game", ADVERT), { adverts: [ADVERT], wasListed: false });
+    assert.deepEqual(await registry.advertise("game", ADVERT), { adverts: [ADVERT], wasListed: true });
+    assert.deepEqual([await registry.adverts("game"), await registry.adverts("other")], [[ADVERT], []]);
+    assert.deepEqual(await registry.adverts("game", "one"), []);
+  },
+
+  async "it is healthy until closed"(bus) {
+    await collect(bus, "a");
+    assert.ok(bus.healthy);
+    await bus.close();
+    await eventually("it is not", () => !bus.healthy);
+  },
+};
+
+for (const [promise, check] of Object.entries(contract)) {
+  test(`in-process bus: ${promise}`, async () => {
+    const bus = new InProcessBus(systemClock);
+    await check(bus).finally(() => bus.close());
+  });
+  test(`Redis bus: ${promise}`, { skip }, async () => {
+    await using resources = new AsyncDisposableStack();
+    await check((await openRedisBus(resources)).bus);
+  });
+}
+
+test("Redis bus: a stream with no reader is trimmed, and will expire", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  for (let i = 0; i < 1000; i++) bus.publish("orphan", Uint8Array.of(i));
+  await drain(bus);
+  assert.equal(await admin.xlen("sightline:orphan"), MAX_STREAM_ENTRIES);
+  assert.ok(await admin.pttl("sightline:orphan") > 0);
+});
+
+for (const outage of ["freezes", "restarts empty"]) {
+  test(`Redis bus: when Redis ${outage}, it is unhealthy, then heals, and replays nothing`, { skip }, async () => {
+    await using resources = new AsyncDisposableStack();
+    const { bus, redis } = await openRedisBus(resources);
+    const { entries } = await collect(bus, "a");
+    redis.process.kill(outage === "freezes" ? "SIGSTOP" : "SIGKILL");
+    await eventually(
+      "both connections have noticed",
+      () => bus.registry.leaseOf(WORLD).then(() => false, () => !bus.healthy),
+    );
+    assert.equal(bus.steadyMs, 0);
+    bus.publish("a", Uint8Array.of(1));
+    if (outage === "freezes") redis.process.kill("SIGCONT");
+    else resources.use(await startPrivateRedis(redisProgram, redis));
+    await eventually(
+      "an entry gets through",
+      () => (bus.publish("a", Uint8Array.of(2)), entries.length > 0 && bus.healthy),
+    );
+    assert.ok(entries.every(([byte]) => byte === 2));
+  });
+}
+
+test("Redis bus: a server that refuses writes is reported once, and counts as unhealthy", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis, log } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  await admin.config("SET", "maxmemory", "1");
+  await eventually("it is unhealthy", () => (bus.publish("a", Uint8Array.of(1)), !bus.healthy));
+  await admin.config("SET", "maxmemory", "0");
+  await eventually("it is healthy", () => bus.healthy);
+  assert.deepEqual(log.lines.map(({ message }) => message), ["Redis refuses writes"]);
+});
+
+test("Redis bus: one entry on a quiet stream does not wait for the read to time out", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  const { entries } = await collect(bus, "a");
+  for (let count = 1; count <= 40; count++) {
+    await eventually("the reader waits", async () => /blocked_clients:1/.test(await admin.info("clients")));
+    bus.publish("a", Uint8Array.of(count));
+    await eventually("it arrived", () => entries.length === count);
+  }
+  // A read that timed out first would make two for each entry.
+  assert.ok(Number((await admin.info("commandstats")).match(/cmdstat_xread:calls=(\d+)/)![1]) < 70);
+});
