@@ -68,7 +68,7 @@ export interface SyncStrategy<State = unknown> {
   readonly name: string;
   /** Default `"viewStates"`. */
   readonly carries?: "entityUpdates" | "viewStates" | "frames";
-  /** On the sim, for each client and tick. */
+  /** On the sim, for each client and tick. For the other two values of `carries`, the sim does the same by itself. */
   sendState(source: StateSource): void;
   /** On the client: reads what was sent. If it throws, the connection ends. */
   receiveState(bytes: Uint8Array): State;

@@ -21,7 +21,7 @@ export interface PackedEntity {
   readonly components: ReadonlyMap<string, object>;
 }
 
-/** A player between two worlds. It is plain data, and part of the formats of checkpoints and replays. */
+/** A player between two worlds. It is plain data, and its keys are part of the formats of checkpoints and replays. */
 export interface PlayerTransfer {
   readonly guest: Guest;
   readonly secret: string;

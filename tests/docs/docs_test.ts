@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { appendFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -30,6 +30,18 @@ test("all code in the manual compiles, and all but a page's own loads", async ()
     if (file.endsWith("_test.ts")) await runDeno("test", "--no-check", file);
     else if (!file.endsWith("main.ts")) await import(pathToFileURL(file).href);
   }
+});
+
+test("each file that the architecture pages name exists, and each step's first function is in its file", () => {
+  const text = ["architecture", "design"].map((page) => readFileSync(`${ROOT}docs/${page}.md`, "utf8")).join("");
+  const paths = Array.from(
+    text.matchAll(/`((?:base|proto|shared|sim|gateway|client|tests)\/[\w/.]*)`/g),
+    ([, path]) => path,
+  );
+  assert.deepEqual(paths.filter((path) => !existsSync(ROOT + path)), []);
+  const steps = [...text.matchAll(/^\d+\. `([\w/]+\.ts)`:[^`]*`(?:\w+\.)?(#?\w+)`/gm)];
+  assert.ok(steps.length >= 25);
+  for (const [, path, name] of steps) assert.ok(readFileSync(ROOT + path, "utf8").includes(name), `${name} in ${path}`);
 });
 
 test("the guide's int3 and 2D transform conform, replicate, and decide who sees what", async () => {
