@@ -7,7 +7,7 @@ import type { SyncStrategy } from "../shared/sync/strategy.ts";
 import type { Client } from "./client.ts";
 import { Owned } from "./confirmed/mirror.ts";
 import { Receiver } from "./confirmed/receiver.ts";
-import { StrategySlot } from "./confirmed/strategy_manager.ts";
+import { StrategySwitcher } from "./confirmed/strategy_manager.ts";
 import { GameLoop, type LoopSettings } from "./game_loop.ts";
 import type { InputManager } from "./input/input_manager.ts";
 import { MessageLink } from "./message_link.ts";
@@ -22,7 +22,7 @@ export interface ClientSettings extends LoopSettings, SessionSettings {
 }
 
 /**
- * Builds a client's parts, opens its connection, and gives the game the whole with nothing else in reach. Inside the
+ * Builds a client's parts, opens its socket, and gives the game the whole with nothing else in reach. Inside the
  * engine, values are untyped: this is where they take on the types that the game declared, hence the casts.
  */
 export function createClient<Input extends Fields>(
@@ -30,7 +30,7 @@ export function createClient<Input extends Fields>(
   adapter: NetworkAdapter,
   settings: ClientSettings,
 ): Client<Input> {
-  const strategies = new StrategySlot(settings.strategy, () => receiver.requestFullSync());
+  const strategies = new StrategySwitcher(settings.strategy, () => receiver.requestFullSync());
   const receiver: Receiver = new Receiver(game, settings.world, strategies);
   receiver.mirror.undrawn = settings.undrawn ?? false;
   const loop = new GameLoop(game, receiver, settings, {
@@ -43,11 +43,11 @@ export function createClient<Input extends Fields>(
     loop.names.toId,
     view.world,
     settings.clock,
-    (bytes) => connection.send(bytes),
+    (bytes) => socket.send(bytes),
   );
   const session: ClientSession = new ClientSession(game, adapter, settings, receiver, loop, messages);
-  const { connection } = session;
-  connection.open();
+  const { socket } = session;
+  socket.open();
 
   function drawWith(component: ComponentType, blender: Blender): Unsubscribe {
     const shown = view.shown(component);
@@ -60,9 +60,9 @@ export function createClient<Input extends Fields>(
     view: view.world as World,
     confirmed: receiver.mirror.world as World,
     input: input as InputManager<Fields> as unknown as InputManager<Input>,
-    network: connection.network,
+    network: socket.network,
     sync: strategies,
-    closed: connection.closed,
+    closed: socket.closed,
     get playerId() {
       return receiver.playerId;
     },
@@ -73,7 +73,7 @@ export function createClient<Input extends Fields>(
       return `${session.welcome!.world}:${session.welcome!.secret}`;
     },
     get status() {
-      const { state } = connection;
+      const { state } = socket;
       return state === "playing" ? "connected" : state === "leaving" || state === "closed" ? "closed" : "reconnecting";
     },
     get synced() {
@@ -131,7 +131,7 @@ export function createClient<Input extends Fields>(
       if (session.isSynced) callback();
       return unsubscribe;
     },
-    onDrop: (callback) => connection.onDrop.add(callback),
+    onDrop: (callback) => socket.onDrop.add(callback),
     onResume: (callback) => session.onResume.add(callback),
     onPredictionError: (callback) => prediction.onError.add(callback),
     onInterpolation: (component, hook) => drawWith(component, hookBlender(view.shown(component).store, hook as never)),

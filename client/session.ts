@@ -12,13 +12,13 @@ import type { Receiver } from "./confirmed/receiver.ts";
 import type { TickRecord } from "./confirmed/tick_record.ts";
 import type { GameLoop } from "./game_loop.ts";
 import type { MessageLink } from "./message_link.ts";
-import { Connection, type ConnectionSettings } from "./network/connection.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
+import { ReconnectingSocket, type SocketSettings } from "./network/reconnecting_socket.ts";
 
 /** More than any server allows, and small enough for any encoding. */
 const MAX_RADIUS_REQUEST = 65_535;
 
-export interface SessionSettings extends ConnectionSettings {
+export interface SessionSettings extends SocketSettings {
   readonly world: string;
   readonly name: string;
   /** The secret of a player in `world`. */
@@ -34,14 +34,14 @@ export function toRadiusRequest(blocks: number): number {
   throw new RangeError(`A view radius must be a positive number of blocks, not ${describeValue(blocks)}`);
 }
 
-/** A client's end of one player's session: it takes welcomes and packets from its connection, and sends input. */
+/** A client's end of one player's session: it takes welcomes and packets from its socket, and sends input. */
 export class ClientSession {
   /** The latest. */
   welcome: Welcome | undefined;
   viewRadius: number;
   /** As of the view. */
   isSynced = false;
-  readonly connection: Connection;
+  readonly socket: ReconnectingSocket;
   readonly onTick = new Listeners<[number]>();
   readonly onSynced = new Listeners<[]>();
   readonly onResume = new Listeners<[Resumption]>();
@@ -73,7 +73,7 @@ export class ClientSession {
     this.#loop = loop;
     this.#messages = messages;
     this.viewRadius = settings.viewRadius;
-    this.connection = new Connection(adapter, settings, {
+    this.socket = new ReconnectingSocket(adapter, settings, {
       hello: () => {
         this.#helloMs = clock.now();
         return {
@@ -104,7 +104,7 @@ export class ClientSession {
   }
 
   sendInput(): void {
-    if (this.connection.state !== "playing") return;
+    if (this.socket.state !== "playing") return;
     const { sequence, wantsResync, strategies } = this.#receiver;
     const { input, predictedClock, interpolation, prediction: { choice } } = this.#loop;
     const [frame, frames] = input.sent.encode(), predicts = this.#game.systems.length > 0;
@@ -122,7 +122,7 @@ export class ClientSession {
       drawsWholeTicks: !!this.welcome!.revision && !interpolation,
       exceptions: predicts ? choice.exceptions : [],
     });
-    this.connection.network.adapter.sendInput(frame, message);
+    this.socket.network.adapter.sendInput(frame, message);
   }
 
   /** The view has reached a tick. Tells the game what came with it. */
@@ -136,8 +136,8 @@ export class ClientSession {
   }
 
   close(): Promise<Closure> {
-    if (this.connection.state === "playing") this.#messages.flush();
-    return this.connection.close();
+    if (this.socket.state === "playing") this.#messages.flush();
+    return this.socket.close();
   }
 
   #takePacket(bytes: Uint8Array): void {
@@ -159,9 +159,9 @@ export class ClientSession {
     const message = decodeServerControl(bytes);
     this.#receiver.stats.bytesReceived += bytes.length;
     if (message.type === "schema") {
-      this.connection.closeReason = `update required: ${schemaOf(this.#game).difference(message.declarations)}`;
+      this.socket.closeReason = `update required: ${schemaOf(this.#game).difference(message.declarations)}`;
     } else if (message.type === "waiting") this.#sendInputIfQuiet(INPUT_INTERVAL_MS);
-    else if (this.connection.state !== "leaving") this.#takeWelcome(message);
+    else if (this.socket.state !== "leaving") this.#takeWelcome(message);
   }
 
   #takeWelcome(welcome: Welcome): void {
@@ -172,7 +172,7 @@ export class ClientSession {
     const goesOn = fits && welcome.tick >= receiver.tick && stayOf(welcome) === stayOf(before);
     const movedAtFrame = fits && !goesOn ? welcome.earlierStays?.[stayOf(before)] : undefined;
     if (before) loop.restart(goesOn, goesOn ? welcome.appliedFrame : movedAtFrame);
-    if (!this.connection.play(welcome)) return;
+    if (!this.socket.play(welcome)) return;
     receiver.restart(this.welcome = welcome);
     loop.prediction.world.playerId = welcome.playerId;
     loop.prediction.world.ecs.name = welcome.world;

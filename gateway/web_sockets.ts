@@ -40,15 +40,15 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
     sockets.handleUpgrade(request, stream, head, (socket) => {
       // A browser's script is told nothing of a refused upgrade, so the socket is opened, and then closed with the reason.
       const { origin, host, "x-forwarded-for": forwardedFor } = request.headers;
-      const entry = filter.enter({
+      const verdict = filter.enter({
         address: request.socket.remoteAddress,
         forwardedFor: forwardedFor?.toString(),
         origin,
         host,
       });
-      const connection = relay(socket, gateway, "leave" in entry ? entry.address : undefined);
-      if ("leave" in entry) socket.once("close", entry.leave);
-      else connection.refuse(entry.code, entry.reason);
+      const connection = relay(socket, gateway, "leave" in verdict ? verdict.address : undefined);
+      if ("leave" in verdict) socket.once("close", verdict.leave);
+      else connection.refuse(verdict.code, verdict.reason);
     });
   });
 }

@@ -13,14 +13,14 @@ export interface LinkListener {
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
 export class GatewayLink implements SimRecords {
   /** The gateway's next entry. */
-  readonly outbox: GatewayEntryWriter;
+  readonly entry: GatewayEntryWriter;
   readonly #gatewayId: string;
   readonly #listener: LinkListener;
   /** By the gateway's number for each. */
   readonly #clients = new Map<number, RemoteClient>();
 
   constructor(simId: string, gatewayId: string, listener: LinkListener) {
-    this.outbox = new GatewayEntryWriter(simId);
+    this.entry = new GatewayEntryWriter(simId);
     this.#gatewayId = gatewayId;
     this.#listener = listener;
   }
@@ -31,7 +31,7 @@ export class GatewayLink implements SimRecords {
 
   join(connection: number, request: JoinRequest): void {
     if (this.#clients.has(connection)) return this.#clients.get(connection)!.listener?.joinRepeated();
-    const client = new RemoteClient(this.#gatewayId, connection, this.outbox, () => this.#clients.delete(connection));
+    const client = new RemoteClient(this.#gatewayId, connection, this.entry, () => this.#clients.delete(connection));
     this.#clients.set(connection, client);
     this.#listener.join(client, request);
   }
@@ -39,7 +39,7 @@ export class GatewayLink implements SimRecords {
   input(connection: number, message: Uint8Array): void {
     const client = this.#clients.get(connection);
     if (client) client.listener?.receive(message);
-    else this.outbox.redirect(connection, { cause: "unknown" });
+    else this.entry.redirect(connection, { cause: "unknown" });
   }
 
   leave(connection: number, action: LeaveAction): void {
@@ -48,7 +48,7 @@ export class GatewayLink implements SimRecords {
     if (client?.listener) client.listener.leave(action);
     else if (client) client.close(CloseCode.Goodbye, "goodbye");
     // Its player may have gone to another sim, where the goodbye is still to be said.
-    else this.outbox.redirect(connection, { cause: "unknown" });
+    else this.entry.redirect(connection, { cause: "unknown" });
   }
 
   move(message: Uint8Array): void {

@@ -159,7 +159,7 @@ export class Sim {
     this.#worlds.advertiser.advertiseVacancies();
     // If this process was frozen in the middle of that, another sim may speak for a world by now.
     if (!running.every(({ holdsLease }) => holdsLease)) {
-      for (const { outbox } of this.#gateways.values()) outbox.finish(0);
+      for (const { entry } of this.#gateways.values()) entry.finish(0);
     }
     this.#flush();
     this.#metrics?.noteTick(clock.now() - startMs);
@@ -168,7 +168,7 @@ export class Sim {
   /** Puts each gateway's entry on the bus. */
   #flush(): void {
     for (const [gatewayId, link] of this.#gateways) {
-      this.#endpoint.flush(gatewayStream(gatewayId), link.outbox);
+      this.#endpoint.flush(gatewayStream(gatewayId), link.entry);
       if (link.idle) this.#gateways.delete(gatewayId);
     }
   }

@@ -72,15 +72,15 @@ test("no file or folder of the sim, the gateway or the client is in an import ci
 });
 
 /** From the top down, as in docs/architecture.md. */
-const ROOMS = ["", "inspector", "replay", "cluster", "world", "lag_compensation", "players", "tracker", "api"];
+const LAYERS = ["", "inspector", "replay", "cluster", "world", "lag_compensation", "players", "tracker", "api"];
 
-test("each of the sim's rooms imports only those below it, and only the upper ones know of the bus", () => {
-  const levelOf = (file: string) => ROOMS.indexOf(posix.dirname(file).split("/")[1] ?? "");
+test("each of the sim's layers imports only those below it, and only the upper ones know of the bus", () => {
+  const levelOf = (file: string) => LAYERS.indexOf(posix.dirname(file).split("/")[1] ?? "");
   assert.deepEqual(sources("sim").filter((file) => levelOf(file) < 0), []);
   const isWrong = ([file, name]: [string, string]) =>
     name.startsWith("sim/")
       ? levelOf(name) < levelOf(file)
-      : name.startsWith("shared/service/bus/") && levelOf(file) > ROOMS.indexOf("cluster");
+      : name.startsWith("shared/service/bus/") && levelOf(file) > LAYERS.indexOf("cluster");
   assert.deepEqual(importsIn(["sim"]).filter(isWrong), []);
 });
 

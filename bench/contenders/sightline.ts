@@ -44,7 +44,7 @@ export function sightline(worlds: readonly Workload[], options: Partial<ServerOp
     tick() {
       if (tick++ === 0) { for (let viewer = 0; viewer < worlds.length * viewerCount; viewer++) join(viewer); }
       for (const host of hosts) host.tick();
-      entry = link.outbox.finish(tick);
+      entry = link.entry.finish(tick);
     },
     collect(deliver) {
       readGatewayRecords(openEntry(entry).records, {

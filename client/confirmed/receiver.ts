@@ -8,12 +8,12 @@ import type { StateTarget } from "../../shared/sync/strategy.ts";
 import { ChainCopier } from "./chain_copier.ts";
 import { Mirror } from "./mirror.ts";
 import type { Simulation } from "./simulation.ts";
-import { StrategySlot } from "./strategy_manager.ts";
+import { StrategySwitcher } from "./strategy_manager.ts";
 
 /** Takes a viewer's packets, and keeps the mirror either exact or still: after any gap it waits for a full sync. */
 export class Receiver implements StateTarget {
   readonly mirror: Mirror;
-  readonly strategies: StrategySlot;
+  readonly strategies: StrategySwitcher;
   readonly stats = { bytesReceived: 0, ticks: 0, checks: 0, mismatches: 0, resyncs: 0, rollbacks: 0 };
   playerId = 0;
   /** The latest to arrive. */
@@ -39,11 +39,11 @@ export class Receiver implements StateTarget {
   #isRestarted = true;
   #askedForFullSync = false;
 
-  constructor(readonly game: AnyGame, worldName: string, strategies?: StrategySlot) {
+  constructor(readonly game: AnyGame, worldName: string, strategies?: StrategySwitcher) {
     this.#decoder = new PacketDecoder(schemaOf(game));
     this.mirror = new Mirror(game, worldName);
     this.#copier = new ChainCopier(this.mirror, this.#decoder.channels);
-    this.strategies = strategies ?? new StrategySlot(undefined, () => {});
+    this.strategies = strategies ?? new StrategySwitcher(undefined, () => {});
   }
 
   /** What the last tick said besides its state. */

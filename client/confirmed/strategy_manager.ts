@@ -17,7 +17,7 @@ export interface SyncStrategyManager {
   setStrategy(strategy: SyncStrategy): Promise<boolean>;
 }
 
-export class StrategySlot implements SyncStrategyManager {
+export class StrategySwitcher implements SyncStrategyManager {
   strategy: SyncStrategy;
   wanted: SyncStrategy;
   offered: readonly string[];

@@ -20,7 +20,7 @@ export interface NetworkUser {
   jitterMs(): number;
 }
 
-export class AdapterSlot implements NetworkManager {
+export class AdapterHolder implements NetworkManager {
   adapter!: NetworkAdapter;
   readonly #user: NetworkUser;
 

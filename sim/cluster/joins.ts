@@ -53,7 +53,7 @@ export class Joins {
     if (worlds.ruleFor(world) === undefined) {
       client.close(CloseCode.UnknownWorld, `this sim does not host world ${world}`);
     } else if ((schemaHash ?? hash) !== hash) {
-      client.outbox.message(client.connection, encodeControl({ type: "schema", declarations }));
+      client.entry.message(client.connection, encodeControl({ type: "schema", declarations }));
       client.close(CloseCode.WrongSchema, "update required: the client and the server declare the game differently");
     } else if (!usable.includes(strategy ?? usable[0])) {
       client.close(CloseCode.UnknownStrategy, `this client's choice of strategy is: ${usable.join(", ") || "none"}`);

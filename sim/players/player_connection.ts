@@ -13,7 +13,7 @@ import type { Turn } from "./input/turn.ts";
 import { PlainClient, type PlainInput } from "./messages/plain_client.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import { type FlowContext, FlowControl } from "./sending/flow_control.ts";
-import { PacketStream, type PlayerParts, type StreamContext } from "./sending/packet_stream.ts";
+import { OutgoingPackets, type PacketContext, type PlayerParts } from "./sending/outgoing_packets.ts";
 import type { SenderLink, StateSender } from "./sending/state_sender.ts";
 import { CLIENT_SHARE, TimeShare } from "./sending/time_share.ts";
 import type { SyncModel } from "./sync_model.ts";
@@ -23,7 +23,7 @@ const CHUNK_BLOCKS = 32;
 const NONE: readonly number[] = [];
 
 /** What a connection needs of its world. */
-export interface ConnectionContext extends FlowContext, StreamContext {
+export interface ConnectionContext extends FlowContext, PacketContext {
   readonly server: Pick<Server, "game" | "strategies" | "maxViewRadius">;
   readonly sync: Pick<SyncModel, "resyncIntervalSeconds" | "namesFor" | "createSender">;
   readonly messages: { readonly isWindingDown: boolean };
@@ -54,7 +54,7 @@ export class PlayerConnection {
   /** Of the protocol. */
   readonly revision: number;
   readonly flow: FlowControl;
-  readonly stream: PacketStream;
+  readonly packets: OutgoingPackets;
   lastHeardTick: number;
   /** Why the session must end after this tick, if it must. */
   failure: string | undefined;
@@ -89,10 +89,10 @@ export class PlayerConnection {
       revision > 0 ? 0 : player.lastSequence,
       () => this.#count("resyncs", 1),
     );
-    const { outbox, connection } = client;
-    this.stream = new PacketStream(context, player, { outbox, connection, revision, plain }, this.flow);
+    const { entry, connection } = client;
+    this.packets = new OutgoingPackets(context, player, { entry, connection, revision, plain }, this.flow);
     this.#fromNetworkId = sync.namesFor(viewer);
-    this.#link = { viewer, stream: this.stream, timeShare: new TimeShare(game.tickRate) };
+    this.#link = { viewer, packets: this.packets, timeShare: new TimeShare(game.tickRate) };
     this.#strategy = Math.max(0, strategies.findIndex(({ name }) => name === request.strategy));
     // The strategy that was asked for takes over at the next tick.
     this.#sender = viewer.sink = sync.createSender(0, this.#link);
@@ -117,8 +117,8 @@ export class PlayerConnection {
 
   /** Fills in the connection's part of the next tick's turn. */
   beforeTick(turn: Turn): void {
-    const { flow, stream } = this, { viewer, messages, timeShare } = this.#player;
-    if (flow.beforeTick(!this.#sender.isCostly)) stream.sendBare(ServerKind.Paused);
+    const { flow, packets } = this, { viewer, messages, timeShare } = this.#player;
+    if (flow.beforeTick(!this.#sender.isCostly)) packets.sendBare(ServerKind.Paused);
     timeShare.earnTick();
     if (viewer.needsFullSync) {
       this.#sender = viewer.sink = this.#context.sync.createSender(this.#strategy, this.#link);
@@ -132,7 +132,7 @@ export class PlayerConnection {
     turn.hasRates = hasRates;
     turn.windowBytes = flow.windowBytes - unsentBytes;
     turn.hurried = viewer.pacer.backlog && messages.outbox.hasUnsent ? messages.awaitedSlots() : NONE;
-    turn.linkBytes = viewer.pacer.budget ? stream.tailBytes : 0;
+    turn.linkBytes = viewer.pacer.budget ? packets.tailBytes : 0;
   }
 
   afterTick(): void {

@@ -20,19 +20,19 @@ export class RemoteClient {
   constructor(
     readonly gatewayId: string,
     readonly connection: number,
-    readonly outbox: GatewayEntryWriter,
+    readonly entry: GatewayEntryWriter,
     onForget: () => void,
   ) {
     this.#onForget = onForget;
   }
 
   close(code: number, reason: string): void {
-    if (this.isOpen) this.outbox.close(this.connection, code, reason);
+    if (this.isOpen) this.entry.close(this.connection, code, reason);
     this.forget();
   }
 
   redirect(redirection: Redirection): void {
-    if (this.isOpen) this.outbox.redirect(this.connection, redirection);
+    if (this.isOpen) this.entry.redirect(this.connection, redirection);
     this.forget();
   }
 

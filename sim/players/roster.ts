@@ -171,7 +171,7 @@ export class Roster {
   }
 
   /** Kicks and moves are the game's own doing, so a replay does them again unprompted. */
-  obeyGame(): void {
+  applyKicksAndMoves(): void {
     for (const session of this.sessions.values()) {
       if (session.kickReason !== undefined) this.#remove(session, "kicked", CloseCode.Kicked, session.kickReason);
       else if (session.destination !== undefined) this.#depart(session, session.destination);
@@ -240,7 +240,7 @@ export class Roster {
     sync.leave(session.id);
     if (reason === "moved") session.messages.failUnanswered("The player moved to another world");
     queue.dismiss(session.messages);
-    session.connection?.stream.sendLastMessages();
+    session.connection?.packets.sendLastMessages();
   }
 
   #discard(session: Session, despawnsAll = false): RemoteClient | undefined {

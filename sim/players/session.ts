@@ -143,7 +143,7 @@ export class Session implements Player, ConnectedPlayer {
   }
 
   /** It is sent again for each join that is repeated. */
-  sendWelcome({ outbox, connection }: RemoteClient): void {
+  sendWelcome({ entry, connection }: RemoteClient): void {
     const { world, server, epoch, timeline } = this.#context;
     const { id: playerId, secret, generation, revision, input: { appliedFrame }, messages } = this;
     const welcome = encodeControl({
@@ -154,7 +154,7 @@ export class Session implements Player, ConnectedPlayer {
       messagesReceived: messages.received,
       ...revision > 0 && { revision, earlierStays: messages.earlierStays },
     });
-    outbox.accept(connection, epoch, welcome);
+    entry.accept(connection, epoch, welcome);
   }
 
   /** Parts it from its connection, and clears its viewer. Returns the client, which is yet to be closed or redirected. */

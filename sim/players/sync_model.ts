@@ -12,7 +12,7 @@ export interface SyncedPlayer extends Player {
   readonly turn: Turn;
 }
 
-/** How players reach a world, and it them: by state sync, or by frame sync. Nothing else in the sim asks which. */
+/** How players reach a world, and it them: by state sync, or by frame sync. Nothing else in a running world asks which. */
 export interface SyncModel {
   /** A client gets a full sync on request at most this often. */
   readonly resyncIntervalSeconds: number;

@@ -148,7 +148,7 @@ class Playback {
     }
     host.step();
     const actual = recorded && partChecksums(host.world);
-    host.roster.obeyGame();
+    host.roster.applyKicksAndMoves();
     host.roster.outgoing.length = 0;
     for (const { turn } of host.roster.sessions.values()) turn.controls = host.inputRules.held(turn.controls);
     return actual &&

@@ -31,7 +31,7 @@ export const CollectVisible: System = system("CollectVisible", (world) => {
     const { looks, entity, assignedFocus: focus, interest, radius } = viewer;
     const centre = focus !== undefined && scene.isAlive(focus) ? focus : entity;
     crossed.length = 0;
-    if (focus === undefined && entity === undefined) interest.range.goBlind(crossed);
+    if (focus === undefined && entity === undefined) interest.range.loseCentre(crossed);
     else if (centre !== undefined && scene.isAlive(centre)) positions.centre(interest.range, slotOf(centre));
     if (looks) interest.range.update(positions.index, radius, crossed, positions.scratch);
     unsettle(scene, viewer, crossed);

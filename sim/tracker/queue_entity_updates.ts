@@ -18,7 +18,7 @@ export const QueueEntityUpdates: System = system("QueueEntityUpdates", (world) =
   const tracker = trackerOf(world);
   tracker.scene.noticeSpawnsAndDeaths();
   if (tracker.vetting.passed) routeAll(tracker, world as Ecs);
-  else standStill(tracker, world as Ecs);
+  else holdViews(tracker, world as Ecs);
   tracker.regrouped.length = 0;
   for (const channel of tracker.channels) channel.encoder.encodeTick(world.tick);
 }, { group: QueueUpdate });
@@ -50,7 +50,7 @@ function routeAll(tracker: WorldTracker, world: Ecs): void {
 }
 
 /** For a tick that is not vetted. What was written stays marked in the stores, for the next tick that is. */
-function standStill(tracker: WorldTracker, world: Ecs): void {
+function holdViews(tracker: WorldTracker, world: Ecs): void {
   const { untoldSnaps } = tracker.vetting;
   for (const entity of untoldSnaps) if (!world.isAlive(entity)) untoldSnaps.delete(entity);
   for (const entity of world.snapped) untoldSnaps.add(entity);

@@ -158,8 +158,8 @@ class FrameSender extends StateSender {
   }
 
   override afterTick(): void {
-    if (this.stream.flow.isPaused) return;
+    if (this.packets.flow.isPaused) return;
     const fullSync = this.viewer.takeFullSync();
-    this.stream.sendState(this.#frame(fullSync), { strategy: this.strategy, fullSync });
+    this.packets.sendState(this.#frame(fullSync), { strategy: this.strategy, fullSync });
   }
 }

@@ -135,7 +135,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
     for (const { connection } of roster.sessions.values()) connection?.afterTick();
     for (const observer of this.observers) observer.afterTick?.();
     // The game's own doings come first, so that a replay, which is told only of the rest, has both in the same order.
-    roster.obeyGame();
+    roster.applyKicksAndMoves();
     roster.checkTimes();
   }
 

@@ -4,7 +4,6 @@ import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import { joinOrUndo, PlayerIds } from "../../shared/input/control.ts";
 import type { Server } from "../api/server.ts";
-import { takesViewStates } from "../api/strategies.ts";
 import type { Hooks } from "../players/hooks.ts";
 import { EntityUpdatesSender, type SenderLink, type StateSender } from "../players/sending/state_sender.ts";
 import { type ViewStateContext, ViewStateSender } from "../players/sending/view_state_sender.ts";
@@ -23,9 +22,10 @@ export interface SyncContext extends ViewStateContext {
 
 /** The sender of any strategy that is made from the tracker's packets. */
 export function createTrackedSender(context: ViewStateContext, strategy: number, link: SenderLink): StateSender {
-  return takesViewStates(context.server.strategies[strategy])
-    ? new ViewStateSender(strategy, link, context)
-    : new EntityUpdatesSender(strategy, link);
+  const { name, carries = "viewStates" } = context.server.strategies[strategy];
+  if (carries === "entityUpdates") return new EntityUpdatesSender(strategy, link);
+  if (carries === "viewStates") return new ViewStateSender(strategy, link, context);
+  throw new TypeError(`Strategy ${name} carries ${carries}, for which this world has no sender`);
 }
 
 /** The usual model: only the sim runs the whole game, and each client is sent the state that it may see. */

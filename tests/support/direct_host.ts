@@ -2,7 +2,7 @@ import { Players, type Server } from "sightline/server";
 import type { SyncStrategy } from "sightline/sync";
 import { concatenate } from "../../base/arrays.ts";
 import { Receiver } from "../../client/confirmed/receiver.ts";
-import { StrategySlot } from "../../client/confirmed/strategy_manager.ts";
+import { StrategySwitcher } from "../../client/confirmed/strategy_manager.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
 import { systemClock } from "../../shared/clock.ts";
 import type { Log } from "../../shared/service/log.ts";
@@ -32,7 +32,7 @@ export class DirectHost {
 
   join(strategy?: SyncStrategy) {
     const connection = this.#seats.length;
-    const strategies = new StrategySlot(strategy, () => {});
+    const strategies = new StrategySwitcher(strategy, () => {});
     strategies.offered = this.server.strategies.map(({ name }) => name);
     const seat = { receiver: new Receiver(this.server.game, "main", strategies), packets: [] as Uint8Array[] };
     this.#seats.push(seat);
@@ -47,7 +47,7 @@ export class DirectHost {
 
   tick() {
     this.#host.tick();
-    this.entry = this.link.outbox.finish(this.world.tick);
+    this.entry = this.link.entry.finish(this.world.tick);
     const deliver = (connection: number, ...parts: Uint8Array[]) => {
       const { receiver, packets } = this.#seats[connection];
       packets.push(concatenate(...parts));

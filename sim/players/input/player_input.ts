@@ -29,7 +29,6 @@ export class PlayerInput {
   readonly #rules: InputRules;
   readonly #spawns: PredictedSpawns;
   #buffer: InputBuffer;
-  readonly #applied: StampedInput[] = [];
   /** Whether the client has said nothing since `restore`. */
   #isExpected = false;
   /** That of the buffers before this one. */
@@ -42,7 +41,6 @@ export class PlayerInput {
 
   constructor(game: AnyGame, rules: InputRules, spawns: PredictedSpawns) {
     this.#spawns = spawns;
-    spawns.applied = this.#applied;
     this.#game = game;
     this.#rules = rules;
     this.#last = rules.layout.defaults;
@@ -124,7 +122,7 @@ export class PlayerInput {
 
   /** The controls for `tick`. Call it once for each. */
   advance(tick: number): Controls {
-    const applied = this.#applied;
+    const { applied } = this.#spawns;
     if (applied.length > 0) applied.length = 0;
     let next = this.#buffer.advance(tick, applied);
     if (this.#buffer.applied?.namesSpawn || (applied.length > 1 && applied.some(({ namesSpawn }) => namesSpawn))) {

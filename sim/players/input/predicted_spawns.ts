@@ -25,8 +25,8 @@ interface KeyedSpawn extends SpawnKey, SpawnDescription {
 
 /** What shared systems have lately spawned for one player, under the keys that its client gave its predictions of them. */
 export class PredictedSpawns {
-  /** The inputs that applied on the running tick, or else the last. */
-  applied: readonly StampedInput[] = [];
+  /** The inputs that applied on the running tick, or else the last. The player's input fills it. */
+  readonly applied: StampedInput[] = [];
   readonly #world: Ecs;
   readonly #rules: InputRules;
   /** That tick's, which get their keys once all of them are known. */

@@ -1,13 +1,13 @@
 import { type EntityUpdates, MAX_STATE_BYTES, ServerKind } from "../../../proto/packet.ts";
 import type { StateSending } from "../../../shared/sync/strategy.ts";
 import type { PacketSink, Viewer } from "../../tracker/viewer.ts";
-import type { PacketStream } from "./packet_stream.ts";
+import type { OutgoingPackets } from "./outgoing_packets.ts";
 import type { TimeShare } from "./time_share.ts";
 
 /** What a sender is handed of its connection. */
 export interface SenderLink {
   readonly viewer: Viewer;
-  readonly stream: PacketStream;
+  readonly packets: OutgoingPackets;
   /** The time that the client's strategy may take. */
   readonly timeShare: TimeShare;
 }
@@ -21,12 +21,12 @@ export abstract class StateSender implements PacketSink {
   /** About how many bytes of new entities the tracker has given it that it has yet to send. */
   unsentBytes = 0;
   protected readonly viewer: Viewer;
-  protected readonly stream: PacketStream;
+  protected readonly packets: OutgoingPackets;
 
   /** `strategy` is its place among the server's. */
-  constructor(readonly strategy: number, { viewer, stream }: SenderLink) {
+  constructor(readonly strategy: number, { viewer, packets }: SenderLink) {
     this.viewer = viewer;
-    this.stream = stream;
+    this.packets = packets;
   }
 
   /** Whether it has taken more than its share of the sim's time. */
@@ -41,7 +41,7 @@ export abstract class StateSender implements PacketSink {
   afterTick(): void {}
 
   sendDespawnAll(): void {
-    this.stream.sendBare(ServerKind.DespawnAll);
+    this.packets.sendBare(ServerKind.DespawnAll);
   }
 }
 
@@ -50,7 +50,7 @@ export class EntityUpdatesSender extends StateSender {
   override readonly hasRates = true;
 
   override sendUpdates(updates: EntityUpdates, fullSync: boolean): void {
-    this.stream.sendUpdates(updates, fullSync, this.viewer.pacer.arrivalBytes);
+    this.packets.sendUpdates(updates, fullSync, this.viewer.pacer.arrivalBytes);
   }
 }
 

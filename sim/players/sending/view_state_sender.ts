@@ -5,7 +5,7 @@ import { schemaOf } from "../../../shared/game.ts";
 import type { Log } from "../../../shared/service/log.ts";
 import type { StateSending, StateSource, ViewState } from "../../../shared/sync/strategy.ts";
 import type { Server } from "../../api/server.ts";
-import type { UntoldTest } from "./packet_stream.ts";
+import type { UntoldTest } from "./outgoing_packets.ts";
 import { checkState, type SenderLink, StateSender } from "./state_sender.ts";
 import type { TimeShare } from "./time_share.ts";
 import { ViewChanges } from "./view_changes.ts";
@@ -44,7 +44,7 @@ export class ViewStateSender extends StateSender implements StateSource {
     this.#changes = new ViewChanges(schemaOf(context.server.game));
     this.#lastTakenTick = this.tick;
     // View states take many times the bytes, so their full sync starts wide. Only a large world's is then split.
-    link.stream.flow.openWindow();
+    link.packets.flow.openWindow();
   }
 
   get tick(): number {
@@ -78,7 +78,7 @@ export class ViewStateSender extends StateSender implements StateSource {
     this.#due = undefined;
     const bytes = this.unsentBytes + pacer.arrivalBytes;
     this.unsentBytes = this.#lastTakenTick < this.tick ? bytes : 0;
-    this.stream.sendState(due.state, {
+    this.packets.sendState(due.state, {
       strategy: this.strategy,
       fullSync: due.fullSync,
       isSyncing: this.#isSyncing,
@@ -90,7 +90,7 @@ export class ViewStateSender extends StateSender implements StateSource {
   takeViewState(): ViewState {
     if (this.#due === undefined) this.#refuse("takeViewState");
     const state = this.#takeChanges();
-    const tail = this.stream.takePlainTail(state.full, this.#isUntold);
+    const tail = this.packets.takePlainTail(state.full, this.#isUntold);
     return tail ? { ...state, ...tail, ...this.#isSyncing && { syncing: true } } : state;
   }
 

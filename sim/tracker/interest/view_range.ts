@@ -102,7 +102,7 @@ export class ViewRange extends BitSet {
   }
 
   /** Has no centre until the next `moveTo`. Appends the slots that so leave to `crossed`. */
-  goBlind(crossed: IntList): void {
+  loseCentre(crossed: IntList): void {
     if (Number.isNaN(this.#centres.numbers[this.at + X])) return;
     this.appendTo(crossed);
     this.clear();

@@ -14,7 +14,7 @@ import { MAX_PART_BYTES, ServerKind } from "../../proto/packet.ts";
 import { type Cancel, every } from "../../shared/clock.ts";
 import { Backoff, type BackoffSettings } from "./backoff.ts";
 import type { NetworkAdapter } from "./network_adapter.ts";
-import { AdapterSlot, type NetworkUser } from "./network_manager.ts";
+import { AdapterHolder, type NetworkUser } from "./network_manager.ts";
 
 /** A gateway says something at least once a second. Until the welcome, its own limits get time to speak first. */
 const SILENCE_LIMIT_MS = 5000;
@@ -23,12 +23,12 @@ const GOODBYE_TIMEOUT_MS = 1000;
 /** Of one message: 64 MiB, which is more than the bus carries. */
 const MAX_PARTS = (64 << 20) / MAX_PART_BYTES;
 
-export interface ConnectionSettings extends BackoffSettings {
+export interface SocketSettings extends BackoffSettings {
   readonly auth: string | (() => string | Promise<string>) | undefined;
 }
 
-/** What a connection needs of the session that it carries. */
-export interface ConnectionListener extends Pick<NetworkUser, "roundTripMs" | "jitterMs"> {
+/** What it needs of the session that it carries. */
+export interface SocketListener extends Pick<NetworkUser, "roundTripMs" | "jitterMs"> {
   /** What a hello is to say of the game and the player. */
   hello(): Omit<Hello, "type" | "protocol">;
   /** Takes each whole message. Throws a `MalformedError`. */
@@ -41,16 +41,16 @@ export interface ConnectionListener extends Pick<NetworkUser, "roundTripMs" | "j
 }
 
 /** A client's way to a gateway, over as many sockets as it takes: it greets, notices silence, and connects again. */
-export class Connection {
+export class ReconnectingSocket {
   readonly closed: Promise<Closure>;
-  readonly network: AdapterSlot;
+  readonly network: AdapterHolder;
   readonly onDrop = new Listeners<[Closure]>();
   /** `waiting` is between two sockets, and `greeting` from a socket's opening until its first welcome. */
   state: "waiting" | "greeting" | "playing" | "leaving" | "closed" = "greeting";
   /** If set, it is given in place of the gateway's reason for closing. */
   closeReason: string | undefined;
-  readonly #settings: ConnectionSettings;
-  readonly #listener: ConnectionListener;
+  readonly #settings: SocketSettings;
+  readonly #listener: SocketListener;
   readonly #backoff: Backoff;
   readonly #timers: Cancel[] = [];
   /** Of a long message, so far. */
@@ -59,10 +59,10 @@ export class Connection {
   #generation = 0;
   #silentMs = 0;
 
-  constructor(adapter: NetworkAdapter, settings: ConnectionSettings, listener: ConnectionListener) {
+  constructor(adapter: NetworkAdapter, settings: SocketSettings, listener: SocketListener) {
     this.#backoff = new Backoff(this.#settings = settings);
     this.closed = new Promise((resolve) => this.#resolveClosed = resolve);
-    this.network = new AdapterSlot(adapter, {
+    this.network = new AdapterHolder(adapter, {
       ...this.#listener = listener,
       opened: () => this.#authenticate(),
       received: (bytes) => this.#receive(bytes),

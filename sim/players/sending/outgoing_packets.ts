@@ -26,16 +26,16 @@ export interface PlayerParts {
 }
 
 /** Where a client is, and what it can read. */
-export interface StreamTarget {
-  readonly outbox: GatewayEntryWriter;
+export interface PacketTarget {
+  readonly entry: GatewayEntryWriter;
   readonly connection: number;
   readonly revision: number;
   /** Set if it has no schema, and so reads nothing but what its strategy sends. */
   readonly plain: PlainClient | undefined;
 }
 
-/** What a stream needs of its world. */
-export interface StreamContext {
+/** What they need of their world. */
+export interface PacketContext {
   readonly world: { readonly tick: number };
   readonly traffic: { sentBytes: number };
 }
@@ -46,14 +46,14 @@ export type UntoldTest = (entity: Entity) => boolean;
 const NONE_UNTOLD: UntoldTest = () => false;
 
 /** One connection's packets, whatever its strategy. It ends each tail, numbers each packet, and puts it in the gateway's next entry. */
-export class PacketStream {
+export class OutgoingPackets {
   /** What it added to the last tail. */
   tailBytes = 0;
-  readonly #context: StreamContext;
+  readonly #context: PacketContext;
   readonly #player: PlayerParts;
-  readonly #target: StreamTarget;
+  readonly #target: PacketTarget;
 
-  constructor(context: StreamContext, player: PlayerParts, target: StreamTarget, readonly flow: FlowControl) {
+  constructor(context: PacketContext, player: PlayerParts, target: PacketTarget, readonly flow: FlowControl) {
     this.#context = context;
     this.#player = player;
     this.#target = target;
@@ -61,9 +61,9 @@ export class PacketStream {
 
   /** Sends the tracker's packet. `arrivalBytes` is about how much of it is new entities. */
   sendUpdates(updates: EntityUpdates, fullSync: boolean, arrivalBytes: number): void {
-    const { outbox, connection } = this.#target, { tick } = this.#context.world;
+    const { entry, connection } = this.#target, { tick } = this.#context.world;
     this.#endTail(updates.tail, fullSync, NONE_UNTOLD);
-    this.#noteSent(outbox.packet(connection, this.flow.nextSequence(fullSync), fullSync, tick, updates), arrivalBytes);
+    this.#noteSent(entry.packet(connection, this.flow.nextSequence(fullSync), fullSync, tick, updates), arrivalBytes);
   }
 
   /** Sends what any other strategy has made, which may be nothing. */
@@ -90,10 +90,10 @@ export class PacketStream {
 
   /** For a player who gets no more ticks. It repeats what is unacknowledged, since no full sync can make good a loss. */
   sendLastMessages(): void {
-    const { outbox, connection, revision } = this.#target, unsent = this.#player.messages.outbox;
+    const { entry, connection, revision } = this.#target, unsent = this.#player.messages.outbox;
     if (revision === 0) return;
     for (unsent.rewind(); unsent.hasUnsent;) {
-      outbox.message(connection, encodeBatchMessage(unsent.nextBatch(), ServerKind.LastMessages));
+      entry.message(connection, encodeBatchMessage(unsent.nextBatch(), ServerKind.LastMessages));
     }
   }
 
@@ -115,7 +115,7 @@ export class PacketStream {
   }
 
   #sendWhole(packet: BitWriter, arrivalBytes: number): void {
-    this.#target.outbox.message(this.#target.connection, packet.toBytes());
+    this.#target.entry.message(this.#target.connection, packet.toBytes());
     this.#noteSent(packet.byteLength, arrivalBytes);
   }
 
