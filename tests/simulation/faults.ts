@@ -61,6 +61,7 @@ export function faultsOf(
     });
   });
   if (mode === "empties") {
+    fleet.shareBus();
     // Not beside a sim that was cut off: nothing is then left to say which of two sims had a world last.
     faults["an empty restart"] = () => {
       if (clock.now() - lastCutMs < 12_000) return "skipped";

@@ -102,6 +102,11 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   /** Empties the registry, and cuts nobody off. */
   flush() {
     this.hub.registry.forgetAll();
+    this.shareBus();
+  }
+
+  /** Sims that start from now on take the bus for a shared Redis, which may be flushed, and not for one of their own. */
+  shareBus() {
     this.#upSinceMs = Math.max(this.#upSinceMs, -1e9);
   }
 
