@@ -1,9 +1,11 @@
 import { fileURLToPath } from "node:url";
 import { Argument, Command, Option } from "commander";
 import { userPath } from "../cli/environment.ts";
+import { wholeNumber } from "../cli/settings.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 import type { CreateContender } from "./contender.ts";
 import { measure, median, type Result } from "./measure.ts";
+import type { TownOptions } from "./town/service.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 /** Loaded on demand, so that no contender's process holds another's code. */
@@ -45,7 +47,7 @@ function contendersOf(workload: string, { quick, peers }: Options): string[] {
   ];
 }
 
-interface Options {
+interface Options extends TownOptions {
   trace?: string;
   quick?: boolean;
   json?: boolean;
@@ -57,6 +59,7 @@ async function bench(workload: string, options: Options): Promise<void> {
   if ((workload === "trace") !== (options.trace !== undefined)) {
     throw new SetupError("The trace workload, and no other, takes --trace FILE: a CSV of tick,id,x,y,z,yaw.");
   }
+  if (workload === "town") return await benchTown(options);
   if (workload in SOLO) return await benchSolo(workload, options);
   const start = WORKLOADS[workload](userPath(options.trace ?? ""));
   const plan = { ...options.quick ? QUICK : FULL };
@@ -78,6 +81,16 @@ async function bench(workload: string, options: Options): Promise<void> {
   const results = Object.fromEntries([...runs].map(([name, rounds]) => [name, summarize(rounds)]));
   printTable(results);
   if (options.json) console.log(JSON.stringify({ workload, results }));
+  if (Object.values(results).some(({ mismatches }) => mismatches > 0)) Deno.exitCode = 1;
+}
+
+async function benchTown(options: Options): Promise<void> {
+  const results = await (await import("./town/town.ts")).town(options);
+  const keys = new Set(Object.values(results).flatMap(Object.keys));
+  const row = (key: string) =>
+    Object.entries(results).flatMap(([name, figures]) => key in figures ? [[name, figures[key]]] : []);
+  console.table(Object.fromEntries(Array.from(keys, (key) => [key, Object.fromEntries(row(key))])));
+  if (options.json) console.log(JSON.stringify({ workload: "town", results }));
   if (Object.values(results).some(({ mismatches }) => mismatches > 0)) Deno.exitCode = 1;
 }
 
@@ -130,8 +143,12 @@ function printTable(results: Record<string, Result>): void {
 
 try {
   await new Command("deno task bench").description("Measure Sightline beside its peers.")
-    .addArgument(new Argument("<workload>").choices(Object.keys({ ...WORKLOADS, ...SOLO })))
+    .addArgument(new Argument("<workload>").choices(["town", ...Object.keys({ ...WORKLOADS, ...SOLO })]))
     .option("--trace <file>", "the recording for the trace workload")
+    .option("--players <count>", "for town", wholeNumber("--players", 1, 2000), 500)
+    .option("--others <count>", "for town: how many townsfolk", wholeNumber("--others", 0, 100_000), 9500)
+    .option("--checkout <folder>", "for town: run the services of that copy of Sightline too", userPath)
+    .option("--profile <folder>", "for town: write the services' CPU profiles there", userPath)
     .option("--quick", "one short round")
     .option("--no-peers", "Sightline alone")
     .option("--json", "end with the results as one line of JSON")

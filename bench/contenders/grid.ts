@@ -3,13 +3,18 @@ import { LEAVE_MARGIN, type Workload } from "../workload.ts";
 
 const CELL = 16;
 
+type GridWorld = Pick<
+  Workload,
+  "x" | "y" | "z" | "alive" | "despawned" | "activeCount" | "viewerCount" | "radius" | "lowest" | "span"
+>;
+
 /** The peers have no visibility of their own, so they borrow this: a counting sort into cells, read by row spans. */
 export class Grid {
   /** Of the viewer last given to `look`. */
   readonly entered = new IntList();
   readonly left = new IntList();
   readonly visible: IntList[];
-  readonly #workload: Workload;
+  readonly #workload: GridWorld;
   readonly #side: number;
   readonly #starts: Int32Array;
   readonly #cells: Int32Array;
@@ -20,7 +25,7 @@ export class Grid {
   #mark = 0;
   #spare = new IntList();
 
-  constructor(workload: Workload) {
+  constructor(workload: GridWorld) {
     const { activeCount: capacity, viewerCount, span } = workload;
     this.#workload = workload;
     this.visible = Array.from({ length: viewerCount }, () => new IntList());

@@ -3,7 +3,7 @@ import { startPrivateRedis } from "../../cli/private_redis.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { watchedClient } from "../../tests/chaos/deployment.ts";
 import { needRedis } from "../../tests/support/needs.ts";
-import { Cli, eventually } from "../../tests/support/processes.ts";
+import { Cli, cpuMsOf, eventually } from "../../tests/support/processes.ts";
 
 const CLIENTS = 200;
 /** Half join before the load and half after, since a gateway sends in that order. */
@@ -43,12 +43,7 @@ export async function gateway(quick: boolean) {
   const { env, gateway } = await startServices(resources);
   const relay = resources.use(new Cli(["timed"], env, "bench/path/relay.ts"));
   const seconds = quick ? 5 : 30;
-  // User and system time, in hundredths of a second.
-  const cpuSeconds = () =>
-    [gateway, relay].map(({ process }) => {
-      const [user, system] = Deno.readTextFileSync(`/proc/${process.pid}/stat`).split(") ")[1].split(" ").slice(11, 13);
-      return (Number(user) + Number(system)) / 100;
-    });
+  const cpuSeconds = () => [gateway, relay].map(({ process }) => cpuMsOf(process.pid) / 1000);
   let shares: number[] = [];
   await (await startLoad(resources, [await gateway.url(), await relay.url()], CLIENTS, seconds))(async () => {
     const before = cpuSeconds();

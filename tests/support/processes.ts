@@ -16,6 +16,12 @@ export async function eventually<T>(what: string, probe: () => T | Promise<T>): 
   }
 }
 
+/** The user and system time of a process so far, with all its threads. Linux counts it in hundredths of a second. */
+export function cpuMsOf(pid: number): number {
+  const [user, system] = Deno.readTextFileSync(`/proc/${pid}/stat`).split(") ")[1].split(" ").slice(11, 13);
+  return 10 * (Number(user) + Number(system));
+}
+
 const { tasks } = JSON.parse(Deno.readTextFileSync(`${ROOT}deno.json`));
 
 /** Every setting, as unset. */

@@ -1,0 +1,44 @@
+/** One player of a town. */
+export interface TownPlayer {
+  /** Since it joined. */
+  readonly stats: { readonly ticks: number; readonly bytesReceived: number; checks?: number; mismatches?: number };
+  sendInput(controls: { heading: number; aim: number }): void;
+  close(): unknown;
+}
+
+/** A contender's running town. */
+export interface TownService {
+  /** By the name of each process. */
+  readonly pids: Readonly<Record<string, number>>;
+  /** Resolves once that player has had a tick. */
+  join(number: number): Promise<TownPlayer>;
+}
+
+export interface TownOptions {
+  readonly players: number;
+  readonly others: number;
+  /** The folder of another version of Sightline, whose services are to run. */
+  readonly checkout?: string;
+  /** A folder for the CPU profiles of Sightline's services. */
+  readonly profile?: string;
+}
+
+export type StartTown = (resources: AsyncDisposableStack, options: TownOptions) => Promise<TownService>;
+
+/** Opens a socket that decodes nothing. `receive` returns whether a message was a tick. Resolves at the first. */
+export function openThin(
+  url: string,
+  hello: Uint8Array<ArrayBuffer> | undefined,
+  receive: (bytes: Uint8Array, socket: WebSocket) => boolean,
+) {
+  const socket = new WebSocket(url), stats = { ticks: 0, bytesReceived: 0 };
+  socket.binaryType = "arraybuffer";
+  socket.onopen = () => hello && socket.send(hello);
+  return new Promise<{ socket: WebSocket; stats: typeof stats }>((resolve, reject) => {
+    socket.onclose = ({ code, reason }) => reject(new Error(`A player could not join: ${code} ${reason}`));
+    socket.onmessage = ({ data }) => {
+      stats.bytesReceived += data.byteLength;
+      if (receive(new Uint8Array(data), socket) && ++stats.ticks === 1) resolve({ socket, stats });
+    };
+  });
+}
