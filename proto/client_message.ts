@@ -48,6 +48,7 @@ const PREDICTS_OWNED = 2;
 const DRAWS_WHOLE_TICKS = 4;
 const FLAG_BITS = 4;
 const STRATEGY_BITS = 4;
+const NO_EXCEPTIONS: readonly number[] = [];
 
 export function encodeInputMessage(message: InputMessage): Uint8Array<ArrayBuffer> {
   const writer = new BitWriter(32);
@@ -92,8 +93,9 @@ export function decodeInputMessage(bytes: Uint8Array): InputMessage {
   return message;
 }
 
-function readExceptions(reader: BitReader): number[] {
+function readExceptions(reader: BitReader): readonly number[] {
   const length = reader.readVarint();
+  if (length === 0) return NO_EXCEPTIONS;
   if (length <= MAX_PREDICTION_EXCEPTIONS) return Array.from({ length }, () => reader.readVarint());
   throw new MalformedError(`it names ${length} entities to predict; the limit is ${MAX_PREDICTION_EXCEPTIONS}`);
 }

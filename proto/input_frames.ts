@@ -46,28 +46,33 @@ export function encodeInputFrames(codec: ValueCodec, frames: readonly InputFrame
   return fits ? [last, writer.toBytes()] : encodeInputFrames(codec, frames.slice(0, frames.length >> 1));
 }
 
-export function decodeInputFrames(codec: ValueCodec, last: number, bytes: Uint8Array): InputFrame[] {
-  if (bytes.length === 0) return [];
-  const reader = new BitReader(bytes);
+/** Gives `take` each frame in turn. Its snapshot is good only until that returns. */
+export function readInputFrames(
+  codec: ValueCodec,
+  last: number,
+  bytes: Uint8Array,
+  take: (frame: number, viewLag: number, snapshot: ValueSnapshot) => void,
+): void {
+  if (bytes.length === 0) return;
+  const reader = new BitReader(bytes), { scratch } = codec;
   const count = reader.readGolomb() + 1;
   if (count > MAX_INPUT_FRAMES) throw new MalformedError(`it has ${count} frames; the limit is ${MAX_INPUT_FRAMES}`);
   let frame = last - reader.readGolomb();
   let lag = reader.readGolomb(LAG_ORDER);
-  let snapshot = codec.read(reader);
-  const frames = [{ frame, viewLag: lag / LAG_STEPS_PER_TICK, snapshot }];
+  let snapshot = codec.read(reader, scratch[0]);
+  take(frame, lag / LAG_STEPS_PER_TICK, snapshot);
 
-  for (let unpackedBytes = bytesIn(snapshot); frames.length < count;) {
+  for (let i = 1, unpackedBytes = bytesIn(snapshot); i < count; i++) {
     frame += reader.readGolomb() + 1;
     lag += reader.readSigned(LAG_CHANGE_ORDER);
-    snapshot = codec.readDelta(reader, snapshot);
+    snapshot = codec.readDelta(reader, snapshot, scratch[i & 1]);
     if ((unpackedBytes += bytesIn(snapshot)) > MAX_UNPACKED_BYTES) {
       throw new MalformedError(`its frames come to over ${MAX_UNPACKED_BYTES} bytes`);
     }
-    frames.push({ frame, viewLag: lag / LAG_STEPS_PER_TICK, snapshot });
+    take(frame, lag / LAG_STEPS_PER_TICK, snapshot);
   }
   reader.expectEnd();
   if (frame !== last) throw new MalformedError(`its frames end at ${frame}, not at ${last}`);
-  return frames;
 }
 
 function bytesIn({ bytes }: ValueSnapshot): number {

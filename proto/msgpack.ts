@@ -37,7 +37,7 @@ function checkPackable(value: Packable): void {
   if (!Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype) {
     throw new TypeError(`Cannot pack a ${value.constructor?.name}: use a plain object or an array`);
   }
-  Object.values(value).forEach(checkPackable);
+  for (const item of Array.isArray(value) ? value : Object.values(value)) checkPackable(item);
 }
 
 /** By first byte: the bytes in its length prefix, and whether it then holds bytes (0), items (1) or pairs (2). */

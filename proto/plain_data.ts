@@ -32,22 +32,28 @@ export function toPackable(value: unknown, depth = 0): Packable {
   if (typeof value === "bigint") return [Tag.BigInt, String(value)];
   if (value === undefined) return [Tag.Undefined];
   if (depth === MAX_DEPTH) throw new TypeError(`it is nested over ${MAX_DEPTH} deep, or contains itself`);
-  const tagged = (
-    tag: number,
-    items: Iterable<unknown>,
-  ): Packable => [tag, ...Array.from(items, (item) => toPackable(item, depth + 1))];
+  if (Array.isArray(value)) return tagged(Tag.List, value, depth);
   const prototype = Object.getPrototypeOf(value);
-  if (Array.isArray(value)) return tagged(Tag.List, value);
   if (prototype === null || prototype === Object.prototype) {
-    return tagged(prototype ? Tag.Object : Tag.BareObject, Object.entries(value).flat());
+    const packed: Packable[] = [prototype ? Tag.Object : Tag.BareObject];
+    for (const key of Object.keys(value)) {
+      packed.push(key, toPackable((value as Record<string, unknown>)[key], depth + 1));
+    }
+    return packed;
   }
   if (value instanceof Uint8Array) return new Uint8Array(value);
-  if (value instanceof Map) return tagged(Tag.Map, [...value].flat());
-  if (value instanceof Set) return tagged(Tag.Set, value);
-  if (value instanceof Date) return tagged(Tag.Date, [value.getTime()]);
+  if (value instanceof Map) return tagged(Tag.Map, [...value].flat(), depth);
+  if (value instanceof Set) return tagged(Tag.Set, value, depth);
+  if (value instanceof Date) return tagged(Tag.Date, [value.getTime()], depth);
   const typed = Object.entries(TYPED_ARRAYS).find(([, type]) => value instanceof type);
-  if (typed) return tagged(Tag.Typed, [typed[0], ...value as Float64Array]);
+  if (typed) return tagged(Tag.Typed, [typed[0], ...value as Float64Array], depth);
   throw new TypeError(`it holds a ${prototype.constructor?.name ?? typeof value}, which is not plain data`);
+}
+
+function tagged(tag: number, items: Iterable<unknown>, depth: number): Packable {
+  const packed: Packable[] = [tag];
+  for (const item of items) packed.push(toPackable(item, depth + 1));
+  return packed;
 }
 
 /** The inverse. The result shares nothing with `packed`, which may come from outside. */

@@ -51,13 +51,16 @@ export class RecordPlace implements Place {
   }
 
   accept(value: unknown): Record<string, unknown> {
-    if (!isObject(value)) throw wrongType(this.path, `an object with ${this.keys.join(", ")}`, value);
-
-    return this.#build((part, key) => part.accept(value[key]));
+    const { keys, parts } = this, record: Record<string, unknown> = {};
+    if (!isObject(value)) throw wrongType(this.path, `an object with ${keys.join(", ")}`, value);
+    for (let i = 0; i < parts.length; i++) record[keys[i]] = parts[i].accept(value[keys[i]]);
+    return record;
   }
 
   load(columns: Columns, row: number): Record<string, unknown> {
-    return this.#build((part) => part.load(columns, row));
+    const { keys, parts } = this, record: Record<string, unknown> = {};
+    for (let i = 0; i < parts.length; i++) record[keys[i]] = parts[i].load(columns, row);
+    return record;
   }
 
   store(columns: Columns, row: number, value: unknown): void {
@@ -67,13 +70,7 @@ export class RecordPlace implements Place {
   }
 
   arrays(columns: Columns): Record<string, unknown> {
-    return this.#build((part) => part.arrays(columns));
-  }
-
-  #build(valueOf: (part: Place, key: string) => unknown): Record<string, unknown> {
-    const record: Record<string, unknown> = {};
-    for (let i = 0; i < this.parts.length; i++) record[this.keys[i]] = valueOf(this.parts[i], this.keys[i]);
-    return record;
+    return Object.fromEntries(this.parts.map((part, i) => [this.keys[i], part.arrays(columns)]));
   }
 }
 

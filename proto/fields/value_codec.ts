@@ -24,6 +24,8 @@ export function sameSnapshot(a: ValueSnapshot, b: ValueSnapshot): boolean {
 /** Writes and reads a layout's values outside any chain, whole or against a baseline: an input, a message, an item. */
 export class ValueCodec {
   readonly section: Section;
+  /** Two sets of integers for a reader that keeps no snapshot: a new typed array costs more than reading one. */
+  readonly scratch: readonly Int32Array[];
   readonly #columns: Columns;
 
   /** `fields` may give the layout's own other encodings. */
@@ -34,6 +36,7 @@ export class ValueCodec {
       throw new TypeError(`Cannot declare ${filtered.place.path}: ${rule}`);
     }
     this.section = new Section(fields);
+    this.scratch = [0, 1].map(() => new Int32Array(this.section.lanes.length));
     this.#columns = new Columns(layout);
   }
 
@@ -108,8 +111,7 @@ export class ValueCodec {
     this.section.bytesFields.forEach((field, i) => field.write(writer, bytes[i]));
   }
 
-  read(reader: BitReader): ValueSnapshot {
-    const integers = new Int32Array(this.section.lanes.length);
+  read(reader: BitReader, integers: Int32Array = new Int32Array(this.section.lanes.length)): ValueSnapshot {
     this.section.readLanes(reader, integers, 0, 1);
     return { integers, bytes: this.section.bytesFields.map((field) => field.read(reader)) };
   }
@@ -124,8 +126,11 @@ export class ValueCodec {
     });
   }
 
-  readDelta(reader: BitReader, baseline: ValueSnapshot): ValueSnapshot {
-    const integers = new Int32Array(baseline.integers.length);
+  readDelta(
+    reader: BitReader,
+    baseline: ValueSnapshot,
+    integers: Int32Array = new Int32Array(baseline.integers.length),
+  ): ValueSnapshot {
     this.section.changeMask.read(reader, integers, 0, baseline.integers, 0, 1);
     const bytes = this.section.bytesFields.map((field, i) => {
       return reader.readFlag() ? field.readChange(reader, baseline.bytes[i]) : baseline.bytes[i];

@@ -26,8 +26,11 @@ export class InputRules {
   }
 
   hasEvents(controls: Controls): boolean {
-    return this.eventKeys.some((key) => (controls[key] as unknown[]).length > 0) ||
-      this.pressKeys.some((key) => (controls[key] as Press).presses + (controls[key] as Press).releases > 0);
+    for (const key of this.eventKeys) if ((controls[key] as unknown[]).length > 0) return true;
+    for (const key of this.pressKeys) {
+      if ((controls[key] as Press).presses + (controls[key] as Press).releases > 0) return true;
+    }
+    return false;
   }
 
   /** Presses, and the items of lists of events. */

@@ -58,10 +58,10 @@ export function encodeSnapshot(
   }
   if (snapshot?.version === undefined) throw new TypeError(`Expected a snapshot, not ${describeValue(snapshot)}`);
   const steps = encodeInSteps(snapshot as DenseSnapshot | SparseSnapshot, gameVersion);
-  for (let step = steps.next();; step = steps.next()) if (step.done) return step.value;
+  for (let step = steps.next();; step = steps.next()) if (step.done) return step.value.slice();
 }
 
-/** `encodeSnapshot`, about a column at a time, so that a sim can go on ticking meanwhile. */
+/** `encodeSnapshot`, about a column at a time, so that a sim can go on ticking meanwhile. The result is a view of a larger buffer. */
 export function* encodeInSteps(
   snapshot: DenseSnapshot | SparseSnapshot,
   gameVersion: number,
@@ -86,7 +86,7 @@ export function* encodeInSteps(
     yield;
     checksum = mixEach(checksum, body.subarray(start, start + HASH_STEP_BYTES));
   }
-  return pack({ format: SNAPSHOT_FORMAT, formatVersion: FORMAT_VERSION, checksum, body }).slice();
+  return pack({ format: SNAPSHOT_FORMAT, formatVersion: FORMAT_VERSION, checksum, body });
 }
 
 /** One component's part of a snapshot, in either form: the slots that have it, and their rows in `columns`. */

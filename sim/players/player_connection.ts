@@ -160,7 +160,11 @@ export class PlayerConnection {
     if (message.strategy >= server.strategies.length) throw new MalformedError("no such strategy");
     const lateCount = input.receive(message, time, this.#fromNetworkId);
     if (lateCount > 0) this.#count("lateInputs", lateCount);
-    this.flow.acknowledge(message.acknowledged, message.wantsResync || message.strategy !== this.#sender.strategy);
+    this.flow.acknowledge(
+      message.acknowledged,
+      message.wantsResync || message.strategy !== this.#sender.strategy,
+      time,
+    );
     messages.outbox.acknowledge(message.messagesReceived);
     this.#strategy = message.strategy;
     this.#requestRadius(message.viewRadius);
@@ -173,7 +177,7 @@ export class PlayerConnection {
     const { input, messages } = this.#player;
     input.receiveAtOnce(controls, this.#context.time, this.#fromNetworkId);
     this.#takeBatch({ first: messages.received, envelopes }, firstMessage !== undefined);
-    if (ack !== undefined) this.flow.acknowledge(ack, resync);
+    if (ack !== undefined) this.flow.acknowledge(ack, resync, this.#context.time);
     if (messagesReceived !== undefined) messages.outbox.acknowledge(messagesReceived);
     if (viewRadius !== undefined) this.#requestRadius(viewRadius);
   }

@@ -132,9 +132,9 @@ export class Session implements Player, ConnectedPlayer {
 
   /** Works out the next tick's turn. With no connection, most of it stays as it was. */
   takeTurn(): void {
-    const { input, connection, turn } = this, tick = this.#context.world.tick + 1;
+    const { input, connection, turn } = this, { world, server: { game } } = this.#context, tick = world.tick + 1;
     this.spawns.settle();
-    this.messages.admitArrived();
+    if (game.messages.length > 0) this.messages.admitArrived();
     turn.controls = input.advance(tick);
     turn.viewLag = input.viewLag(tick);
     connection?.beforeTick(turn);

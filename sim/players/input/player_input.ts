@@ -3,7 +3,7 @@ import type { InputMessage } from "../../../proto/client_message.ts";
 import type { EntityMap } from "../../../proto/fields/entity.ts";
 import { MAX_PRESSES, type Press } from "../../../proto/fields/types/press.ts";
 import type { ValueSnapshot } from "../../../proto/fields/value_codec.ts";
-import { decodeInputFrames } from "../../../proto/input_frames.ts";
+import { readInputFrames } from "../../../proto/input_frames.ts";
 import { MalformedError } from "../../../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../../proto/packet.ts";
 import { FIRST_PROVISIONAL_ID, readProvisionalId } from "../../../proto/spawn_key.ts";
@@ -35,6 +35,7 @@ export class PlayerInput {
   #earlierAppliedFrame = 0;
   /** Frames that came since the last packet, and when, in ticks. */
   readonly #arrivals: { frame: number; time: number }[] = [];
+  #arrivalCount = 0;
   #last: Controls;
   #latestFrame = 0;
   #lastHeardTime = 0;
@@ -74,7 +75,7 @@ export class PlayerInput {
   restore(controls: Controls, appliedFrame: number, time: number): void {
     this.#buffer = new InputBuffer(this.#rules, this.#last = controls, MAX_LATE_EVENTS);
     [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
-    this.#arrivals.length = 0;
+    this.#arrivalCount = 0;
     this.#isExpected = true;
   }
 
@@ -103,8 +104,8 @@ export class PlayerInput {
     this.#isExpected = false;
     for (const input of fresh) this.#buffer.add(input);
     this.#latestFrame = fresh.at(-1)!.frame;
-    if (this.#arrivals.length === MAX_ARRIVALS_PER_PACKET) this.#arrivals.pop();
-    this.#arrivals.push({ frame: this.#latestFrame, time });
+    this.#arrivalCount = Math.min(this.#arrivalCount + 1, MAX_ARRIVALS_PER_PACKET);
+    this.#arrivals[this.#arrivalCount - 1] = { frame: this.#latestFrame, time };
     let late = 0;
     for (const { frame } of fresh) if (frame < time) late++;
     return late;
@@ -123,7 +124,8 @@ export class PlayerInput {
   /** The controls for `tick`. Call it once for each. */
   advance(tick: number): Controls {
     const { applied } = this.#spawns;
-    if (applied.length > 0) applied.length = 0;
+    // Setting its length would free its memory, to be allocated again on this very tick.
+    while (applied.length > 0) applied.pop();
     let next = this.#buffer.advance(tick, applied);
     if (this.#buffer.applied?.namesSpawn || (applied.length > 1 && applied.some(({ namesSpawn }) => namesSpawn))) {
       next = schemaOf(this.#game).input.mapEntities(next, this.resolveSpawn);
@@ -143,28 +145,25 @@ export class PlayerInput {
       tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
       tail.writeGolomb(tick - applied.frame);
     }
-    if (this.#arrivals.length > 0) {
-      for (const arrival of this.#arrivals.splice(0)) {
-        writeArrival(tail, arrival, tick);
-      }
-    }
+    for (let i = 0; i < this.#arrivalCount; i++) writeArrival(tail, this.#arrivals[i], tick);
+    this.#arrivalCount = 0;
   }
 
   /** What is left out here is not acknowledged, and so comes again. */
   #decodeFresh({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): StampedInput[] {
     const { input: codec } = schemaOf(this.#game);
     const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
-    return decodeInputFrames(codec, last, frames)
-      .filter(({ frame }) => frame > this.#latestFrame && frame <= farthest)
-      .slice(0, MAX_WAITING - this.#buffer.size)
-      .map(({ frame, viewLag, snapshot }) => {
-        let namesSpawn = false;
-        const controls = codec.admit(
-          snapshot,
-          (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
-        );
-        return { frame, viewLag, controls, namesSpawn };
-      });
+    const fresh: StampedInput[] = [], room = MAX_WAITING - this.#buffer.size;
+    readInputFrames(codec, last, frames, (frame, viewLag, snapshot) => {
+      if (frame <= this.#latestFrame || frame > farthest || fresh.length === room) return;
+      let namesSpawn = false;
+      const controls = codec.admit(
+        snapshot,
+        (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
+      );
+      fresh.push({ frame, viewLag, controls, namesSpawn });
+    });
+    return fresh;
   }
 
   #neutralBut(heldButtons: readonly string[]): Controls {

@@ -36,6 +36,8 @@ export class PredictedSpawns {
   /** Null where several have the same details. */
   readonly #index = new Map<string, KeyedSpawn | null>();
   #anyUntold = false;
+  /** Whether both lists are. Most players' always are, and to look at each would be a cache miss. */
+  #isEmpty = true;
 
   constructor(world: Ecs, rules: InputRules) {
     this.#world = world;
@@ -43,16 +45,19 @@ export class PredictedSpawns {
   }
 
   note(entity: Entity, description: SpawnDescription): void {
+    this.#isEmpty = false;
     this.#unkeyed.push({ entity, ...description });
   }
 
   /** Call it once a tick's systems have run, and before the next. */
   settle(): void {
+    if (this.#isEmpty) return;
     const { tick, deltaSeconds } = this.#world;
     while (this.#spawns.length > 0 && (tick - this.#spawns[0].tick) * deltaSeconds > KEPT_SECONDS) {
       const spawn = this.#spawns.shift()!;
       for (const name of spawn.names) this.#index.delete(name);
     }
+    this.#isEmpty = this.#spawns.length + this.#unkeyed.length === 0;
     if (this.#unkeyed.length === 0) return;
     const made = this.#unkeyed.splice(0);
     const alike = Map.groupBy(made, ({ origin }) => origin);

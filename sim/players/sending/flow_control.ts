@@ -79,8 +79,8 @@ export class FlowControl {
     this.#window.noteSent(this.sequence, this.#context.world.tick, bytes, arrivalBytes, isHeldBack);
   }
 
-  acknowledge(wireSequence: number, wantsResync: boolean): void {
-    const { sequence } = this, { time, world } = this.#context;
+  acknowledge(wireSequence: number, wantsResync: boolean, time: number): void {
+    const { sequence } = this, { world } = this.#context;
     const acknowledged = sequence - ((sequence - wireSequence) & SEQUENCE_MASK);
     const ticks = sequence - acknowledged + time - world.tick;
     // A queue of our own making is not the link's delay.

@@ -10,6 +10,7 @@ import {
   writePacketHeader,
   writeStateHeader,
 } from "../../../proto/packet.ts";
+import type { Server } from "../../api/server.ts";
 import type { PublicViewer } from "../../tracker/public_viewer.ts";
 import type { PlayerInput } from "../input/player_input.ts";
 import type { PredictedSpawns } from "../input/predicted_spawns.ts";
@@ -37,6 +38,7 @@ export interface PacketTarget {
 /** What they need of their world. */
 export interface PacketContext {
   readonly world: { readonly tick: number };
+  readonly server: Pick<Server, "game">;
   readonly traffic: { sentBytes: number };
 }
 
@@ -52,11 +54,14 @@ export class OutgoingPackets {
   readonly #context: PacketContext;
   readonly #player: PlayerParts;
   readonly #target: PacketTarget;
+  /** Whether the game declares any. To find that a player has none waiting would take two cache misses. */
+  readonly #hasMessages: boolean;
 
   constructor(context: PacketContext, player: PlayerParts, target: PacketTarget, readonly flow: FlowControl) {
     this.#context = context;
     this.#player = player;
     this.#target = target;
+    this.#hasMessages = context.server.game.messages.length > 0;
   }
 
   /** Sends the tracker's packet. `arrivalBytes` is about how much of it is new entities. */
@@ -108,7 +113,7 @@ export class OutgoingPackets {
 
   #endTail(tail: BitWriter, fullSync: boolean, isUntold: UntoldTest): void {
     const { messages, input, spawns, viewer } = this.#player, start = tail.byteLength;
-    messages.writeTail(tail, fullSync, isUntold);
+    if (this.#hasMessages) messages.writeTail(tail, fullSync, isUntold);
     input.writeTail(tail, this.#context.world.tick, fullSync);
     if (this.#target.revision > 0) spawns.writeTail(tail, viewer.sent, fullSync);
     this.tailBytes = tail.byteLength - start;

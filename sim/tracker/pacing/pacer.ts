@@ -81,8 +81,7 @@ export class Pacer {
 
   /** Whether any entity may be on a slow chain. */
   get setsRates(): boolean {
-    return this.link.hasRates &&
-      (this.budget !== undefined || this.#slowsFar || this.#viewer.body.hasSlow);
+    return (this.budget !== undefined || this.#slowsFar || this.#viewer.body.hasSlow) && this.link.hasRates;
   }
 
   setBudget(bytesPerSecond: number): void {
@@ -110,7 +109,7 @@ export class Pacer {
   /** Holds back what has entered, if it must, and adds to `slots`, which are to be routed, whatever has its turn. */
   admit(tick: number, share: SyncShare, slots: IntList): void {
     const { enteredStart, enteredEnd } = this.#viewer.interest;
-    const budget = this.link.hasRates ? this.budget : undefined;
+    const budget = this.budget && this.link.hasRates ? this.budget : undefined;
     const startsSync = this.#startsSync, isSyncing = this.isSyncing;
     this.#startsSync = false;
     this.arrivalBytes = 0;
