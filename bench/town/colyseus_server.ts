@@ -27,6 +27,8 @@ const grid = new Grid({
 
 class Town extends Room {
   override state = new State();
+  /** In seconds. A server that is behind takes long to let a crowd in. */
+  override seatReservationTimeout = 120;
   readonly #people: InstanceType<typeof Person>[] = [];
   readonly #players: { view: StateView; heading: number; aim: number }[] = [];
 
@@ -36,7 +38,8 @@ class Town extends Room {
       player.heading = bytes[0];
       player.aim = bytes[1] | bytes[2] << 8;
     });
-    this.setFixedTimestep(() => this.#tick(), TICK_RATE);
+    // A fixed timestep would run ticks back to back once it is behind, and leave no time to let players in.
+    this.setTimestep(() => this.#tick(), 1000 / TICK_RATE);
     // Each tick sends its own patch. Set any sooner, this starts a second timer, which takes the time of the first.
     this.patchRate = null;
   }

@@ -2,8 +2,10 @@ import assert from "node:assert/strict";
 import { Redis } from "ioredis";
 import { CloseCode, connect } from "sightline/client";
 import { freePort } from "../../cli/private_redis.ts";
+import { connectRedis } from "../../cli/services.ts";
 import { Count, game, Purse, Travel } from "../support/caves.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
+import { RecordingLog } from "../support/log.ts";
 import { type Cli, eventually, Program } from "../support/processes.ts";
 import { deploy } from "./deployment.ts";
 
@@ -11,7 +13,8 @@ type Scene = Awaited<ReturnType<typeof startScene>>;
 
 /** Faults that take more than one failure, or a game's own mistake. Each asserts what must have happened. */
 export const COMPOUND_FAULTS: Record<string, (scene: Scene) => Promise<void>> = {
-  async "a system hangs"({ sims, join, holderOf, advances }) {
+  async "a system hangs"({ sims, join, holderOf, advances, advertised }) {
+    await advertised("main");
     const [bystander, culprit] = [await join("ada", "main"), await join("hang", "cave.*")];
     const hung = await holderOf("cave.1"), other = sims.find((sim) => sim !== hung)!;
     await hung.printed(/"world":"cave.1","system":"spin".*the sim has hung/);
@@ -38,8 +41,7 @@ export const COMPOUND_FAULTS: Record<string, (scene: Scene) => Promise<void>> = 
 
   async "Redis comes back from its snapshot, and a sim dies, just after moves"(scene) {
     const { join, admin, holderOf, advances, saved } = scene;
-    // By then its sim has advertised it, so the next world goes to the other.
-    await saved("main");
+    await scene.advertised("main");
     const [ada, bo] = [await join("ada", "main"), await join("bo", "cave.a"), await join("cy", "cave.a")];
     const doomed = await holderOf("main");
     assert.notEqual(doomed, await holderOf("cave.a"));
@@ -113,6 +115,15 @@ async function startScene(resources: AsyncDisposableStack, redisProgram: string)
     },
     holderOf: (world: string): Promise<Cli> =>
       eventually(`a sim has ${world}`, () => sims.find(({ stdout }) => stdout.includes(`"world":"${world}","epoch"`))),
+    /** Once both sims offer worlds, and one says that it has this one, the next world goes to the other. */
+    async advertised(world: string) {
+      await using own = new AsyncDisposableStack();
+      const { registry } = await connectRedis(own, { REDIS_URL: url }, new RecordingLog());
+      await eventually(`${world} is advertised`, async () => {
+        const adverts = (await registry.adverts(game.name)).filter(({ offers }) => offers.length > 0);
+        return adverts.length === 2 && adverts.some(({ worlds }) => worlds.some(([name]) => name === world));
+      });
+    },
     /** Two, since the first may have been taken already. */
     async saved(world: string) {
       const serial = await serialOf(world);
