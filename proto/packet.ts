@@ -72,25 +72,6 @@ export const TailTag = {
   Spawned: 14,
 } as const;
 
-export type Audience = "all" | "owner" | "others";
-
-/** One audience's fields: as they are declared, or `exact`, for the entities that the viewer predicts. */
-export interface ChannelKind {
-  readonly audience: Audience;
-  readonly exact: boolean;
-  readonly tag: number;
-}
-
-/** The first is the body. The rest go in the tail, in this order, when they say anything. */
-export const CHANNELS: readonly ChannelKind[] = [
-  { audience: "all", exact: false, tag: TailTag.End },
-  { audience: "owner", exact: false, tag: TailTag.OwnerChannel },
-  { audience: "others", exact: false, tag: TailTag.OthersChannel },
-  { audience: "all", exact: true, tag: TailTag.ExactChannel },
-  { audience: "owner", exact: true, tag: TailTag.ExactOwnerChannel },
-  { audience: "others", exact: true, tag: TailTag.ExactOthersChannel },
-];
-
 export const SEQUENCE_MASK = 0xffff;
 /** Ticks do not wrap. This is 145 years at the highest rate, and leaves a double room for fractions of one. */
 const MAX_TICK = 2 ** 40;

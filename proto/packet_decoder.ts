@@ -69,7 +69,7 @@ export class ChannelDecoder {
 
 /** Decodes packets into chains. The mirror is not touched, so a packet that proves wrong leaves no trace in it. */
 export class PacketDecoder {
-  /** In the order of `CHANNELS`. The first says which entities are in view. */
+  /** In the order of the schema's. The first says which entities are in view. */
   readonly channels: readonly ChannelDecoder[];
   /** The NetworkId of the player's own entity, or 0. */
   ownId = 0;

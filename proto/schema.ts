@@ -10,7 +10,26 @@ import { type FieldOperations, operationsOf } from "./fields/operations.ts";
 import type { Place } from "./fields/place.ts";
 import { Section } from "./fields/section.ts";
 import { ValueCodec } from "./fields/value_codec.ts";
-import { type ChannelKind, CHANNELS } from "./packet.ts";
+import { TailTag } from "./packet.ts";
+
+export type Audience = "all" | "owner" | "others";
+
+/** One audience's fields: as they are declared, or `exact`, for the entities that the viewer predicts. */
+interface ChannelKind {
+  readonly audience: Audience;
+  readonly exact: boolean;
+  readonly tag: number;
+}
+
+/** The first is the body. The rest go in the tail, in this order, when they say anything. */
+const CHANNELS: readonly ChannelKind[] = [
+  { audience: "all", exact: false, tag: TailTag.End },
+  { audience: "owner", exact: false, tag: TailTag.OwnerChannel },
+  { audience: "others", exact: false, tag: TailTag.OthersChannel },
+  { audience: "all", exact: true, tag: TailTag.ExactChannel },
+  { audience: "owner", exact: true, tag: TailTag.ExactOwnerChannel },
+  { audience: "others", exact: true, tag: TailTag.ExactOthersChannel },
+];
 
 /** Values as they are stored, and their fields as one game sends them. */
 export interface WireLayout {
