@@ -5,12 +5,13 @@ import { LanesPlace, NumberPlace, ObjectPlace, type Place, RecordPlace } from ".
 /** What an accessor reads and writes. */
 export interface AccessorStore {
   readonly columns: Columns;
+  /** Those of `columns`. */
+  readonly numbers: readonly Float64Array[];
   markWritten(slot: number): void;
+  writeNumber(place: NumberPlace, slot: number, value: unknown): void;
 }
 
 export type AccessorClass = new (store: AccessorStore, slot: number) => Accessor;
-
-const DETACHED = -1;
 
 /**
  * One entity's component, or a vector within it, as an object whose properties are the columns themselves.
@@ -18,67 +19,62 @@ const DETACHED = -1;
  * Its own state has names that no field may have. They are not #private: all accessors share their getters' code, and
  * with many classes behind it V8 can still resolve a named property, but not a private one.
  */
-export class Accessor {
-  /** The accessors of its nested records that have been used, as a linked list: most have one or none. */
-  $firstPart: Accessor | undefined;
-  $nextPart: Accessor | undefined;
-  /** Which field of the whole it is, if it is a part. */
-  $field = 0;
-
-  constructor(readonly $store: AccessorStore, public $slot: number) {}
-}
-
-/** Cuts an accessor off from its slot, so that one kept too long cannot reach the slot's next entity. */
-export function detach(accessor: Accessor): void {
-  accessor.$slot = DETACHED;
-  for (let part = accessor.$firstPart; part !== undefined; part = part.$nextPart) detach(part);
+export interface Accessor {
+  $store: AccessorStore;
+  readonly $slot: number;
+  /** The accessors of its nested records. Most have one at most, which is so reached without an array. */
+  $firstPart?: Accessor;
+  $laterParts?: Accessor[];
+  /** Cuts it off from its slot, so that one kept too long cannot reach the slot's next entity. */
+  $detach(): void;
 }
 
 export function defineAccessor(record: RecordPlace, readOnly: boolean): AccessorClass {
+  const nested = record.parts.filter((place) => place instanceof RecordPlace), gone = storeOfGone(record);
+  const [FirstPart, ...LaterParts] = nested.map((place) => defineAccessor(place, readOnly));
   // Its fields are its prototype's, since making them its own would cost microseconds for each entity. A spread would
   // miss them in silence, so it is given one property of its own that a spread trips on.
   const spreadGuard = { enumerable: true, get: () => refuseSpread(record) };
-  const Defined = class extends Accessor {
-    constructor(store: AccessorStore, slot: number) {
-      super(store, slot);
+  // A loop waits mostly on memory, so each has only the properties that its record needs.
+  class Defined implements Accessor {
+    declare $firstPart?: Accessor;
+    declare $laterParts?: Accessor[];
+
+    constructor(public $store: AccessorStore, readonly $slot: number) {
+      if (nested.length > 0) this.$firstPart = new FirstPart($store, $slot);
+      if (nested.length > 1) this.$laterParts = LaterParts.map((Part) => new Part($store, $slot));
       Object.defineProperty(this, "$live", spreadGuard);
     }
-  };
+
+    $detach(): void {
+      this.$store = gone;
+      this.$firstPart?.$detach();
+      this.$laterParts?.forEach((part) => part.$detach());
+    }
+  }
   function copy(this: Accessor): unknown {
-    return this.$slot === DETACHED ? undefined : record.load(this.$store.columns, this.$slot);
+    return this.$store === gone ? undefined : record.load(this.$store.columns, this.$slot);
   }
   for (const key of ["toJSON", Symbol.for("nodejs.util.inspect.custom")]) {
     Object.defineProperty(Defined.prototype, key, { value: copy, configurable: true });
   }
   record.parts.forEach((place, index) => {
-    const set = readOnly ? () => refuseWrite(place) : setter(place);
     Object.defineProperty(Defined.prototype, record.keys[index], {
-      get: getter(place, index, readOnly),
-      set,
+      get: place instanceof RecordPlace ? partGetter(nested.indexOf(place)) : getter(place),
+      set: readOnly ? () => refuseWrite(place) : setter(place),
       enumerable: true,
     });
   });
   return Defined;
 }
 
-function getter(place: Place, field: number, readOnly: boolean): (this: Accessor) => unknown {
-  if (place instanceof NumberPlace) {
-    const { column } = place;
-    return function () {
-      if (this.$slot === DETACHED) refuseUse(place);
-      return this.$store.columns.numbers[column][this.$slot];
-    };
-  }
-  if (place instanceof RecordPlace) {
-    const Part = defineAccessor(place, readOnly);
-    return function () {
-      const first = this.$firstPart;
-      return first?.$field === field ? first : findPart(this, field, Part);
-    };
-  }
+// The getters and setters of numbers and of parts are each one short expression, with no check of their own.
+// V8 inlines a function that small whatever else the game's loop calls, and there it knows the accessor's class.
+
+function getter(place: Place): (this: Accessor) => unknown {
+  if (place instanceof NumberPlace) return numberGetter(place.column);
   const isMutable = place instanceof ObjectPlace && place.isMutable;
   return function () {
-    if (this.$slot === DETACHED) refuseUse(place);
     // Whoever holds it may change it in place.
     if (isMutable) this.$store.markWritten(this.$slot);
     const value = place.load(this.$store.columns, this.$slot);
@@ -87,32 +83,40 @@ function getter(place: Place, field: number, readOnly: boolean): (this: Accessor
   };
 }
 
+function numberGetter(column: number): (this: Accessor) => number {
+  return function () {
+    return this.$store.numbers[column][this.$slot];
+  };
+}
+
+function partGetter(index: number): (this: Accessor) => Accessor {
+  if (index === 0) {
+    return function () {
+      return this.$firstPart!;
+    };
+  }
+  return function () {
+    return this.$laterParts![index - 1];
+  };
+}
+
 function setter(place: Place): (this: Accessor, value: unknown) => void {
   if (place instanceof NumberPlace) {
-    const { column } = place;
     return function (value) {
-      if (this.$slot === DETACHED) refuseUse(place);
-      this.$store.columns.numbers[column][this.$slot] = typeof value === "number" ? value : place.accept(value);
-      this.$store.markWritten(this.$slot);
+      this.$store.writeNumber(place, this.$slot, value);
     };
   }
   return function (value) {
-    if (this.$slot === DETACHED) refuseUse(place);
     place.store(this.$store.columns, this.$slot, place.accept(value));
     this.$store.markWritten(this.$slot);
   };
 }
 
-function findPart(whole: Accessor, field: number, Part: AccessorClass): Accessor {
-  for (let part = whole.$firstPart; part !== undefined; part = part.$nextPart) if (part.$field === field) return part;
-  const part = new Part(whole.$store, whole.$slot);
-  part.$field = field;
-  part.$nextPart = whole.$firstPart;
-  return whole.$firstPart = part;
-}
-
-function refuseUse({ path }: Place): never {
-  throw new Error(`Cannot use ${path}: its entity or component is gone`);
+function storeOfGone({ path }: Place): AccessorStore {
+  const refuse = (): never => {
+    throw new Error(`Cannot use ${path}: its entity or component is gone`);
+  };
+  return new Proxy({} as AccessorStore, { get: refuse });
 }
 
 function refuseWrite({ path }: Place): never {

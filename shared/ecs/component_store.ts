@@ -1,7 +1,8 @@
-import { BitSet, IntList } from "../../base/arrays.ts";
+import { BitSet, IntList, lowestBit } from "../../base/arrays.ts";
 import { Columns } from "../../base/columns.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
-import { type Accessor, type AccessorClass, type AccessorStore, detach } from "./accessor.ts";
+import type { NumberPlace } from "../../proto/fields/place.ts";
+import type { Accessor, AccessorClass, AccessorStore } from "./accessor.ts";
 import { type ComponentType, definitionOf } from "./component.ts";
 
 /** The slots of one component that were written, added or removed since its holder last looked. */
@@ -37,6 +38,7 @@ export class Watcher {
 export class ComponentStore implements AccessorStore {
   readonly layout: Layout;
   readonly columns: Columns;
+  readonly numbers: readonly Float64Array[];
   readonly members = new BitSet();
   /** Changes whenever `members` does. */
   version = 0;
@@ -57,6 +59,7 @@ export class ComponentStore implements AccessorStore {
     const { layout, Accessor } = definitionOf(component);
     this.layout = layout;
     this.columns = new Columns(layout);
+    this.numbers = this.columns.numbers;
     this.#Accessor = Accessor;
     this.#oneShotWatcher = layout.oneShots.length > 0 ? this.watch() : undefined;
   }
@@ -97,7 +100,7 @@ export class ComponentStore implements AccessorStore {
     for (const column of this.columns.objects) column[slot] = undefined;
     const accessor = this.#accessors[slot];
     if (accessor !== undefined) {
-      detach(accessor);
+      accessor.$detach();
       this.#accessors[slot] = undefined;
     }
     return true;
@@ -112,15 +115,34 @@ export class ComponentStore implements AccessorStore {
     return root.load(this.#scratch, 0);
   }
 
+  /** The slot's accessor, if that has been made. The slot then has the component. */
+  madeAccessor(slot: number): Accessor | undefined {
+    return slot < this.#accessors.length ? this.#accessors[slot] : undefined;
+  }
+
+  /** The slot must have the component. */
   accessor(slot: number): Accessor {
+    const accessors = this.#accessors, word = slot >>> 5;
     // Filling the gap keeps the array dense, and so fast.
-    while (this.#accessors.length <= slot) this.#accessors.push(undefined);
-    return this.#accessors[slot] ??= new this.#Accessor(this, slot);
+    while (accessors.length <= (slot | 31)) accessors.push(undefined);
+    // Its neighbours' are made with it, and so lie beside it in memory. That halves the time of a loop over thousands.
+    for (let bits = accessors[slot] ? 0 : this.members.word(word); bits !== 0; bits &= bits - 1) {
+      const member = word * 32 + lowestBit(bits);
+      accessors[member] ??= new this.#Accessor(this, member);
+    }
+    return accessors[slot]!;
   }
 
   /** The columns by field name. They are replaced when the store grows. */
   arrays(): unknown {
     return this.#arrays ??= this.layout.root.arrays(this.columns);
+  }
+
+  /** For a slot that has the component, and so has been marked before. */
+  writeNumber(place: NumberPlace, slot: number, value: unknown): void {
+    this.numbers[place.column][slot] = typeof value === "number" ? value : place.accept(value);
+    this.#written.words[slot >>> 5] |= 1 << slot;
+    this.#anyWritten = true;
   }
 
   markWritten(slot: number): void {

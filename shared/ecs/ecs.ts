@@ -115,7 +115,9 @@ export class Ecs implements World {
   }
 
   get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
-    return this.#storeWith(entity, component).accessor(slotOf(entity)) as unknown as ValuesOf<F>;
+    const { storage } = this, slot = slotOf(entity), made = storage.storeOf(component).madeAccessor(slot);
+    const isIts = made !== undefined && storage.entities.handles[slot] === entity;
+    return (isIts ? made : this.#storeWith(entity, component).accessor(slot)) as unknown as ValuesOf<F>;
   }
 
   tryGet<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> | undefined {
