@@ -1,3 +1,4 @@
+import { sameBytes } from "../base/arrays.ts";
 import { MalformedError } from "./malformed.ts";
 import type { Packable } from "./msgpack.ts";
 
@@ -56,7 +57,16 @@ function tagged(tag: number, items: Iterable<unknown>, depth: number): Packable 
   return packed;
 }
 
-/** The inverse. The result shares nothing with `packed`, which may come from outside. */
+/** Compares two results of `toPackable`. */
+export function samePackable(a: Packable | undefined, b: Packable): boolean {
+  if (a instanceof Uint8Array && b instanceof Uint8Array) return sameBytes(a, b);
+  if (!Array.isArray(a) || !Array.isArray(b)) return a === b;
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (!samePackable(a[i], b[i])) return false;
+  return true;
+}
+
+/** The inverse of `toPackable`. The result shares nothing with `packed`, which may come from outside. */
 export function fromPackable(packed: unknown): unknown {
   if (packed instanceof Uint8Array) return new Uint8Array(packed);
   if (typeof packed !== "object" || packed === null) return packed;

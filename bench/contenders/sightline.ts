@@ -34,7 +34,7 @@ export const game = defineGame({
 export function sightline(worlds: readonly Workload[], options: Partial<ServerOptions> = {}): Contender {
   const { viewerCount } = worlds[0];
   const hosts = worlds.map((workload) =>
-    new HostedWorld(serverFor(workload, options), "main", 1, { clock: systemClock, log: throwingLog })
+    new HostedWorld(serverFor(workload, options), "main", 1, { clock: systemClock, log: throwingLog }).start()
   );
   const { link, join } = directLink(hosts[0], (viewer) => hosts[Math.floor(viewer / viewerCount)]);
   let tick = 0;

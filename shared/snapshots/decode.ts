@@ -1,15 +1,17 @@
-import { describeValue, isObject } from "../../base/values.ts";
+import { ROWS_PER_STEP, runSteps, type Steps } from "../../base/steps.ts";
+import { describeValue } from "../../base/values.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { Owner } from "../components/owner.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";
-import { type Entity, MAX_ENTITIES, slotOf } from "../ecs/entity.ts";
+import { type Entity, slotOf } from "../ecs/entity.ts";
 import type { SavedEvents } from "../ecs/events.ts";
 import { NetworkId, ServerOnly } from "../ecs/network_id.ts";
 import { StoreChanges } from "../history/store_changes.ts";
 import type { StoredBody } from "./encode.ts";
-import type { IncrementalStateSnapshot, SparseSnapshot, StateSnapshot } from "./snapshot.ts";
+import type { IncrementalStateSnapshot, SlotState, SparseSnapshot, StateSnapshot } from "./snapshot.ts";
 import { expect, readBody } from "./stored_body.ts";
-import { conformFields, unpackDoubles } from "./stored_fields.ts";
+import { conformFields } from "./stored_fields.ts";
+import { readSlots, type StoredSlot, type StoredSlots } from "./stored_slots.ts";
 import { packData } from "./world_state.ts";
 
 /** A snapshot's content as it was stored, for `migrate` to change in place. */
@@ -20,6 +22,9 @@ export interface StoredWorld {
   readonly entities: ReadonlyMap<Entity, Map<string, Record<string, unknown> | null>>;
   readonly resources: Map<string, unknown>;
 }
+
+/** All of a stored body but its entities. */
+export type StoredState = Omit<StoredBody, "alive" | "dead" | "components">;
 
 /** What `decodeSnapshot` takes. */
 export interface DecodeOptions {
@@ -53,40 +58,12 @@ export function decodeIncrementalSnapshot(
   return decode(bytes, options, "incremental") as DecodedSnapshot<IncrementalStateSnapshot>;
 }
 
-function decode(
-  bytes: Uint8Array,
-  { components, migrate }: DecodeOptions,
-  kind: string,
-): DecodedSnapshot<SparseSnapshot> {
+function decode(bytes: Uint8Array, options: DecodeOptions, kind: string): DecodedSnapshot<SparseSnapshot> {
   if (!(bytes instanceof Uint8Array)) throw new TypeError(`Expected a snapshot's bytes, not ${describeValue(bytes)}`);
-  const types = new Map(
-    [NetworkId, ServerOnly, Owner, ...components].map((type) => [definitionOf(type).layout.name, type]),
-  );
   try {
     const body = readBody(bytes);
-    const { gameVersion, version, sinceVersion, tick, lastNetworkId } = body;
-    expect((sinceVersion === null) === (kind === "whole"), `it is not ${kind}`);
-    const [alive, dead] = [body.alive, body.dead].map(unpackDoubles);
-    const handles = [...alive, ...dead] as Entity[];
-    const distinct = new Set(handles.map(slotOf)).size === handles.length;
-    expect(
-      distinct &&
-        handles.every((handle, i) => Number.isSafeInteger(handle) && handle >= (i < alive.length ? MAX_ENTITIES : 0)),
-      "it is corrupt: a handle is not valid",
-    );
-
-    const stored = { gameVersion, entities: entitiesOf(body, alive as Entity[]), resources: new Map(body.resources) };
-    migrate?.(stored);
-    const dropped = new Set<string>();
-    const resources = new Map(
-      Array.from(stored.resources, ([name, value]) => [name, packData(`resource ${name}`, value)]),
-    );
-    return {
-      ...sinceVersion === null ? { kind: "whole" } : { kind: "incremental", sinceVersion },
-      ...{ tick, version, stores: storesOf(stored, types, dropped), dropped: [...dropped] },
-      slots: handles.map((handle, i) => ({ handle, alive: i < alive.length })),
-      state: { tick, lastNetworkId, random: [body.random[0], body.random[1]], resources, events: eventsOf(body) },
-    };
+    expect((body.sinceVersion === null) === (kind === "whole"), `it is not ${kind}`);
+    return runSteps(loadInSteps(body, runSteps(readSlots(body)), options));
   } catch (cause) {
     throw cause instanceof MalformedError
       ? new SnapshotError(`Cannot open the snapshot: ${cause.message}`, { cause })
@@ -94,43 +71,46 @@ function decode(
   }
 }
 
-function entitiesOf({ components }: StoredBody, alive: readonly Entity[]): StoredWorld["entities"] {
-  const entities = new Map(alive.toSorted((a, b) => slotOf(a) - slotOf(b)).map((entity) => [entity, new Map()]));
-  const bySlot = new Map(Array.from(entities, ([entity, held]) => [slotOf(entity), held]));
-  for (const { name, slots, removed, columns } of components) {
-    for (const slot of unpackDoubles(removed)) bySlot.get(slot)?.set(name, null);
-    const records = unpackDoubles(slots).map((slot) => {
-      expect(bySlot.has(slot), `it is corrupt: ${describeValue(name)} is on an entity that is not there`);
-      const record = {};
-      bySlot.get(slot)!.set(name, record);
-      return record;
-    });
-    for (const { path, values } of columns) {
-      expect(!path.includes("__proto__"), "it is corrupt: a field has a name that none may");
-      (values instanceof Uint8Array ? unpackDoubles(values) : values).forEach((value, row) =>
-        assign(records[row], path, value)
-      );
-    }
+/** Migrates what was stored, and matches it to the components. Throws a `MalformedError`, or what `migrate` does. */
+export function* loadInSteps(
+  body: StoredState,
+  storedSlots: StoredSlots,
+  { components, migrate }: DecodeOptions,
+): Steps<DecodedSnapshot<SparseSnapshot>> {
+  const types = new Map(
+    [NetworkId, ServerOnly, Owner, ...components].map((type) => [definitionOf(type).layout.name, type]),
+  );
+  const { gameVersion, version, sinceVersion, tick, lastNetworkId } = body;
+  const slots: SlotState[] = [];
+  const entities = new Map<Entity, NonNullable<StoredSlot["components"]>>();
+  for (const slot of Int32Array.from(storedSlots.keys()).sort()) {
+    const { handle, components } = storedSlots.get(slot)!;
+    if (components) entities.set(handle as Entity, components);
+    if (slots.push({ handle, alive: components !== undefined }) % ROWS_PER_STEP === 0) yield;
   }
-  return entities;
+  const stored = { gameVersion, entities, resources: new Map(body.resources) };
+  migrate?.(stored);
+  const dropped = new Set<string>();
+  const resources = new Map(
+    Array.from(stored.resources, ([name, value]) => [name, packData(`resource ${name}`, value)]),
+  );
+  return {
+    ...sinceVersion === null ? { kind: "whole" } : { kind: "incremental", sinceVersion },
+    ...{ tick, version, slots, stores: yield* storesOf(stored, types, dropped), dropped: [...dropped] },
+    state: { tick, lastNetworkId, random: [body.random[0], body.random[1]], resources, events: eventsOf(body) },
+  };
 }
 
-function assign(record: Record<string, unknown>, [key, ...rest]: readonly string[], value: unknown): void {
-  if (rest.length === 0) return void (record[key] = value);
-  if (!Object.hasOwn(record, key)) record[key] = {};
-  const part = record[key];
-  expect(isObject(part) && Object.getPrototypeOf(part) === Object.prototype, "it is corrupt: a field is stored twice");
-  assign(part as Record<string, unknown>, rest, value);
-}
-
-function storesOf(
+function* storesOf(
   { entities }: StoredWorld,
   types: ReadonlyMap<string, ComponentType>,
   dropped: Set<string>,
-): Map<ComponentType, StoreChanges> {
+): Steps<Map<ComponentType, StoreChanges>> {
   const stores = new Map<ComponentType, StoreChanges>();
+  let rows = 0;
   for (const [entity, held] of entities) {
     for (const [name, values] of held) {
+      if (++rows % ROWS_PER_STEP === 0) yield;
       const type = types.get(name);
       if (type === undefined || !definitionOf(type).shouldSerialize) {
         dropped.add(name);
@@ -154,7 +134,7 @@ function storesOf(
   return stores;
 }
 
-function eventsOf({ events }: StoredBody): SavedEvents {
+function eventsOf({ events }: StoredState): SavedEvents {
   const queues = new Map<string, { turns: number[]; payloads: unknown[] }>();
   for (const [name, age, payload] of events.toSorted((a, b) => b[1] - a[1])) {
     const queue = queues.get(name) ?? { turns: [], payloads: [] };

@@ -1,13 +1,15 @@
 import { BitSet, IntList } from "../../base/arrays.ts";
 import type { Columns } from "../../base/columns.ts";
 import { mix, mixEach } from "../../base/hash.ts";
+import { runSteps, type Steps } from "../../base/steps.ts";
 import { describeValue } from "../../base/values.ts";
 import { pack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";
+import type { SavedEvents } from "../ecs/events.ts";
 import { type ComponentType, definitionOf } from "../ecs/component.ts";
 import { MAX_ENTITIES } from "../ecs/entity.ts";
 import type { DenseSnapshot, IncrementalStateSnapshot, SparseSnapshot, StateSnapshot } from "./snapshot.ts";
-import { packDoubles, storeColumns, type StoredColumn } from "./stored_fields.ts";
+import { leavesOf, packDoubles, storeColumn, type StoredColumn } from "./stored_fields.ts";
 import { packData } from "./world_state.ts";
 
 const HASH_STEP_BYTES = 1 << 17;
@@ -57,23 +59,21 @@ export function encodeSnapshot(
     throw new TypeError(`gameVersion must be a whole number, not ${describeValue(gameVersion)}`);
   }
   if (snapshot?.version === undefined) throw new TypeError(`Expected a snapshot, not ${describeValue(snapshot)}`);
-  const steps = encodeInSteps(snapshot as DenseSnapshot | SparseSnapshot, gameVersion);
-  for (let step = steps.next();; step = steps.next()) if (step.done) return step.value.slice();
+  return runSteps(encodeInSteps(snapshot as DenseSnapshot | SparseSnapshot, gameVersion)).slice();
 }
 
 /** `encodeSnapshot`, about a column at a time, so that a sim can go on ticking meanwhile. The result is a view of a larger buffer. */
 export function* encodeInSteps(
   snapshot: DenseSnapshot | SparseSnapshot,
   gameVersion: number,
-): Generator<void, Uint8Array> {
+): Steps<Uint8Array> {
   const components: StoredComponent[] = [];
-  for (const { type, slots, removed, rows, columns } of contentsOf(snapshot)) {
-    if (components.at(-1)?.name === type.name) {
-      throw new TypeError(`Cannot save two components that are both called ${type.name}`);
-    }
+  const contents = contentsOf(snapshot);
+  checkNames(contents.map(({ type }) => type));
+  for (const { type, slots, removed, rows, columns } of contents) {
     const stored: StoredColumn[] = [];
-    for (const column of storeColumns(definitionOf(type).layout.root, [], columns, rows)) {
-      yield void stored.push(column);
+    for (const leaf of leavesOf(definitionOf(type).layout.root)) {
+      yield void stored.push(storeColumn(leaf, columns, rows));
     }
     components.push({ name: type.name, slots: packDoubles(slots), removed: packDoubles(removed), columns: stored });
   }
@@ -87,6 +87,12 @@ export function* encodeInSteps(
     checksum = mixEach(checksum, body.subarray(start, start + HASH_STEP_BYTES));
   }
   return pack({ format: SNAPSHOT_FORMAT, formatVersion: FORMAT_VERSION, checksum, body });
+}
+
+/** Components are stored by name. */
+export function checkNames(types: readonly ComponentType[]): void {
+  const twice = types.find(({ name }, i) => types.findIndex((type) => type.name === name) < i);
+  if (twice) throw new TypeError(`Cannot save two components that are both called ${twice.name}`);
 }
 
 /** One component's part of a snapshot, in either form: the slots that have it, and their rows in `columns`. */
@@ -139,11 +145,15 @@ function bodyOf(
     resources: new Map(
       [...resources].sort(([a], [b]) => byText(a, b)).map(([name, packed]) => [name, fromPackable(packed)]),
     ),
-    events: [...events.queues].flatMap(([type, { turns, payloads }]) => {
-      const name = typeof type === "string" ? type : type.name;
-      return turns.map((turn, i) => [name, events.turn - turn, payloads[i]] as const);
-    }).sort(([a], [b]) => byText(a, b)),
+    events: storeEvents(events),
   };
+}
+
+export function storeEvents({ turn: latest, queues }: SavedEvents): StoredBody["events"] {
+  return [...queues].flatMap(([type, { turns, payloads }]) => {
+    const name = typeof type === "string" ? type : type.name;
+    return turns.map((turn, i) => [name, latest - turn, payloads[i]] as const);
+  }).sort(([a], [b]) => byText(a, b));
 }
 
 function byText(a: string, b: string): number {

@@ -17,21 +17,28 @@ export interface StoredColumn {
   readonly values: Uint8Array | readonly unknown[];
 }
 
-/** Each column is worked out as it is asked for. */
-export function* storeColumns(
-  place: Place,
-  path: readonly string[],
-  columns: Columns,
-  rows: Int32Array,
-): Generator<StoredColumn> {
-  if (place instanceof RecordPlace) {
-    for (const [i, part] of place.parts.entries()) yield* storeColumns(part, [...path, place.keys[i]], columns, rows);
-  } else if (place instanceof NumberPlace) yield { path, values: packDoubles(columns.numbers[place.column], rows) };
-  else if (place instanceof LanesPlace && typeof place.type.default === "object") {
-    for (const [i, name] of Object.keys(place.type.lanes).entries()) {
-      yield { path: [...path, LANES, name], values: packDoubles(columns.numbers[place.firstColumn + i], rows) };
-    }
-  } else yield { path, values: Array.from(rows, (row) => storeValue(place, place.load(columns, row))) };
+/** The part of a component that one `StoredColumn` holds. */
+export interface Leaf {
+  readonly path: readonly string[];
+  readonly place: Place;
+  /** Which of the numbers it is, if it is stored as doubles. */
+  readonly column?: number;
+}
+
+export function leavesOf(place: Place, path: readonly string[] = []): Leaf[] {
+  if (place instanceof RecordPlace) return place.parts.flatMap((part, i) => leavesOf(part, [...path, place.keys[i]]));
+  if (place instanceof NumberPlace) return [{ path, place, column: place.column }];
+  if (!(place instanceof LanesPlace && typeof place.type.default === "object")) return [{ path, place }];
+  return Object.keys(place.type.lanes).map((name, i) => ({
+    path: [...path, LANES, name],
+    place,
+    column: place.firstColumn + i,
+  }));
+}
+
+export function storeColumn({ path, place, column }: Leaf, columns: Columns, rows: Int32Array): StoredColumn {
+  if (column !== undefined) return { path, values: packDoubles(columns.numbers[column], rows) };
+  return { path, values: Array.from(rows, (row) => storeValue(place, place.load(columns, row))) };
 }
 
 /** One value as plain data, which `conform` takes. Of a record, just the keys that it has. */
@@ -69,7 +76,9 @@ export function packDoubles(numbers: ArrayLike<number>, rows?: Int32Array): Uint
 
 export function unpackDoubles(bytes: Uint8Array): number[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  return Array.from({ length: bytes.length >> 3 }, (_, i) => view.getFloat64(8 * i, true));
+  const numbers: number[] = [];
+  for (let at = 0; at + 8 <= bytes.length; at += 8) numbers.push(view.getFloat64(at, true));
+  return numbers;
 }
 
 /** `conform`, for a whole component. Throws if a value does not fit. */

@@ -51,6 +51,11 @@ export class Advertiser {
     return this.#others.filter(({ hasJournal }) => hasJournal).map(({ id }) => id);
   }
 
+  /** Whether every other sim could take over from a checkpoint that has increments. */
+  get allReadIncrements(): boolean {
+    return this.#others.every(({ readsIncrements }) => readsIncrements);
+  }
+
   /** Whether any sim has lately been unable to start the world, or to save it. */
   isFailing(world: string): boolean {
     return this.#failing().includes(world) || this.#others.some(({ failing }) => failing?.includes(world));
@@ -80,7 +85,7 @@ export class Advertiser {
       world.rule.onDemand && !this.isDraining ? world.countVacancies() : 0;
     const [expectsListing, failing] = [this.#hasAdvertised, this.#failing()];
     const { adverts, wasListed } = await bus.registry.advertise(game.name, {
-      ...{ id, version, hasJournal: true, schemaHash: schemaOf(game).hash },
+      ...{ id, version, hasJournal: true, readsIncrements: true, schemaHash: schemaOf(game).hash },
       ...latestVersion > version && { rollbackFrom: latestVersion },
       ...failing.length > 0 && { failing },
       load: running.reduce((load, { roster }) => load + 1 + roster.sessions.size, this.#reserved.size),

@@ -1,3 +1,4 @@
+import { every } from "../../shared/clock.ts";
 import { LEASE_MS, type LeaseId, ONE_RENEWAL_MS } from "../../shared/service/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 
@@ -24,6 +25,11 @@ export class Lease {
 
   get isValid(): boolean {
     return !this.isLost && this.#context.clock.now() < this.#validUntilMs;
+  }
+
+  /** Renews it until some work is done. */
+  keepDuring<Result>(work: Promise<Result>): Promise<Result> {
+    return work.finally(every(this.#context.clock, LEASE_MS / 4, () => void this.renew()));
   }
 
   /** It never rejects: the bus reports its own outages. */

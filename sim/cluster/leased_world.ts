@@ -11,8 +11,11 @@ import type { Roster } from "../players/roster.ts";
 import { HostedWorld, type WorldContext } from "../world/hosted_world.ts";
 import type { SimStats } from "../world/sim_stats.ts";
 import type { AdvertisedWorld } from "./advertiser.ts";
-import { restoreCheckpoint, type SavedMoves, takeCheckpoint } from "./checkpoint.ts";
-import { Checkpointer } from "./checkpointer.ts";
+import { CheckpointWriter } from "./checkpoints/checkpoint_writer.ts";
+import { Checkpointer } from "./checkpoints/checkpointer.ts";
+import type { SavedMoves } from "./checkpoints/format.ts";
+import { decodeCheckpoint, restoreCheckpoint } from "./checkpoints/restore.ts";
+import { runInSlices } from "./checkpoints/slices.ts";
 import type { Lease } from "./lease.ts";
 import type { CompletedMove } from "./move_journal.ts";
 import { type MoveContext, Moves } from "./moves.ts";
@@ -35,6 +38,11 @@ export interface ClusterContext extends ServiceContext, Pick<WorldContext, "watc
   onWorldStart(host: HostedWorld): void;
 }
 
+export interface LeasedWorldContext extends ClusterContext, MoveContext {
+  /** Whether every sim that might take a world over can read a checkpoint that has increments. */
+  readonly allowsIncrements: () => boolean;
+}
+
 /** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
 export class LeasedWorld implements AdvertisedWorld {
   readonly name: string;
@@ -46,38 +54,54 @@ export class LeasedWorld implements AdvertisedWorld {
   /** Whether it only plays on until its players have left, since its sim is stopping. */
   isDraining = false;
 
-  readonly #context: ClusterContext & MoveContext;
+  readonly #context: LeasedWorldContext;
   readonly #lease: Lease;
   readonly #onEnd: () => void;
   #ending: Promise<void> | undefined;
   #idleTicks = 0;
 
-  /** Throws if the checkpoint does not load, or the game's `onStart` throws. */
-  constructor(
-    context: ClusterContext & MoveContext,
+  /** Rejects if the checkpoint does not load, or the game's `onStart` throws. The other worlds tick on meanwhile. */
+  static async open(
+    context: LeasedWorldContext,
     lease: Lease,
     { checkpoint, previousEpoch }: Grant,
     lostMoves: readonly CompletedMove[],
     onEnd: () => void,
-  ) {
-    const { server, seed } = this.#context = context;
+  ): Promise<LeasedWorld> {
+    const { server, seed, clock } = context;
     const { world: name, epoch } = lease.leaseId;
-    this.#lease = lease;
-    this.#onEnd = onEnd;
-    let savedMoves: SavedMoves | undefined;
     const ownSeed = mixBytes(server.worlds.fixed.includes(name) ? seed : seed + epoch, encodeUtf8(name));
-    const host = this.host = new HostedWorld(server, name, ownSeed, context, (host) => {
-      host.control.epoch = host.timeline = epoch;
-      if (checkpoint === undefined) return server.hooks.onStart?.(host.world);
-      savedMoves = restoreCheckpoint(host, checkpoint, previousEpoch).moves;
+    const host = new HostedWorld(server, name, ownSeed, context);
+    const decoded = checkpoint && await lease.keepDuring(
+      runInSlices(clock, decodeCheckpoint(host, checkpoint), (slice) => host.timer.run("the world's start", slice)),
+    );
+    host.start(() => {
+      host.control.epoch = host.timeline = lease.leaseId.epoch;
+      if (decoded === undefined) return server.hooks.onStart?.(host.world);
+      restoreCheckpoint(host, decoded, previousEpoch);
       host.hooks.run("onRestore");
     });
-    [this.name, this.rule, this.roster] = [name, host.rule, host.roster];
-    const take = (isFinal: boolean) => takeCheckpoint(host, this.moves.saved, isFinal);
-    this.checkpointer = new Checkpointer(context, host, lease, ownSeed >>> 16, take);
-    this.moves = new Moves(host, this.checkpointer, savedMoves, context);
-    this.moves.redo(lostMoves);
+    const leased = new LeasedWorld(context, lease, host, ownSeed >>> 16, decoded?.header.moves, onEnd);
+    leased.moves.redo(lostMoves);
     context.onWorldStart(host);
+    return leased;
+  }
+
+  private constructor(
+    context: LeasedWorldContext,
+    lease: Lease,
+    host: HostedWorld,
+    checkpointPhase: number,
+    savedMoves: SavedMoves | undefined,
+    onEnd: () => void,
+  ) {
+    this.#context = context;
+    this.#lease = lease;
+    this.#onEnd = onEnd;
+    [this.host, this.name, this.rule, this.roster] = [host, host.world.name, host.rule, host.roster];
+    const writer = new CheckpointWriter(host, () => this.moves.saved, context.allowsIncrements);
+    this.checkpointer = new Checkpointer(context, host, lease, checkpointPhase, (isFinal) => writer.take(isFinal));
+    this.moves = new Moves(host, this.checkpointer, savedMoves, context);
   }
 
   get holdsLease(): boolean {

@@ -4,12 +4,12 @@ import { type Grant, LEASE_MS, type Parting, type SetAside } from "../../shared/
 import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { WorldRule } from "../api/world_rules.ts";
 import { Advertiser } from "./advertiser.ts";
-import { openCheckpoint } from "./checkpoint.ts";
+import { progressOf } from "./checkpoints/format.ts";
 import { Lease } from "./lease.ts";
-import { type ClusterContext, LeasedWorld } from "./leased_world.ts";
+import { type ClusterContext, LeasedWorld, type LeasedWorldContext } from "./leased_world.ts";
 import { type CompletedMove, MoveJournal } from "./move_journal.ts";
 import { decodeMoveMessage, sendToSim, sendToWorld } from "./move_messages.ts";
-import type { MoveContext, MoveMessage } from "./moves.ts";
+import type { MoveMessage } from "./moves.ts";
 
 /** A world that would not start is left alone for this long. */
 const BROKEN_MS = 10_000;
@@ -36,7 +36,7 @@ export interface OpenOptions {
 export class LeasedWorlds {
   readonly held = new Map<string, LeasedWorld>();
   readonly advertiser: Advertiser;
-  readonly #context: ClusterContext & MoveContext;
+  readonly #context: LeasedWorldContext;
   readonly #onEnd: () => void;
   readonly #opening = new Map<string, Promise<OpenResult>>();
   readonly #broken = new Map<string, Refusal & { readonly untilMs: number }>();
@@ -52,6 +52,7 @@ export class LeasedWorlds {
       ),
       send: (message) => sendToWorld(context.server, locator, sims, message),
       reserve: (world) => this.#reserve(world),
+      allowsIncrements: () => this.advertiser.allReadIncrements,
     };
     this.#onEnd = onEnd;
     this.advertiser = new Advertiser(context, this.held, () => [...this.broken, ...this.unsaved]);
@@ -162,7 +163,7 @@ export class LeasedWorlds {
     const refusal = (isLimited ? forbid?.() ?? await this.#checkRunning(name, rule) : undefined) ??
       await this.#checkStored(name, rule, isLimited && isNew ? rule.maxStoredWorlds : Infinity);
     if (refusal || this.isDraining) return await giveUp(refusal ?? "busy");
-    const result = this.#start(lease, grant, lostMoves);
+    const result = await this.#start(lease, grant, lostMoves);
     if (result instanceof LeasedWorld) return result;
     if (isNew && rule.persistent) await registry.uncountStored(world, rule.pattern);
     return await giveUp(result, isNew ? "discarded" : "pinned");
@@ -173,7 +174,7 @@ export class LeasedWorlds {
     if (checkpoint === undefined) return await journal.ask({ world, savedAt: { epoch: 0, tick: 0 }, outgoing: [] });
     // One that does not open is reported when the world starts.
     return await Promise.try(() => {
-      const [{ epoch, tick = Number.MAX_VALUE, moves }] = openCheckpoint(checkpoint);
+      const { epoch, tick = Number.MAX_VALUE, moves } = progressOf(checkpoint);
       return journal.ask({ world, savedAt: { epoch, tick }, outgoing: [...moves.outgoing.keys()] });
     }).catch(() => []);
   }
@@ -201,11 +202,11 @@ export class LeasedWorlds {
     return { code: CloseCode.Unavailable, reason: `${limit} worlds of the kind ${pattern} are stored already` };
   }
 
-  #start(lease: Lease, grant: Grant, lostMoves: readonly CompletedMove[]): LeasedWorld | Refusal {
+  async #start(lease: Lease, grant: Grant, lostMoves: readonly CompletedMove[]): Promise<LeasedWorld | Refusal> {
     const { log } = this.#context;
     const { game, world, epoch } = lease.leaseId;
     try {
-      const leased = new LeasedWorld(this.#context, lease, grant, lostMoves, () => {
+      const leased = await LeasedWorld.open(this.#context, lease, grant, lostMoves, () => {
         this.held.delete(world);
         this.#onEnd();
       });

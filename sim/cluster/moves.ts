@@ -4,8 +4,8 @@ import type { Hooks } from "../players/hooks.ts";
 import type { RemoteClient } from "../players/remote_client.ts";
 import type { Roster } from "../players/roster.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
-import type { SavedMoves } from "./checkpoint.ts";
-import type { Checkpointer } from "./checkpointer.ts";
+import type { SavedMoves } from "./checkpoints/format.ts";
+import type { Checkpointer } from "./checkpoints/checkpointer.ts";
 import { compareMoments, type CompletedMove, type Moment, type MoveJournal } from "./move_journal.ts";
 
 // A move is three messages. Each is sent only once what it says is in a checkpoint, and repeated until the next comes:

@@ -117,7 +117,7 @@ class Playback {
 
   constructor(server: Server, start: ReplayStart, log: Log) {
     const clock = { now: () => 0, after: () => () => {} };
-    this.host = new HostedWorld(server, start.world, 0, { clock, log }, (host) => {
+    this.host = new HostedWorld(server, start.world, 0, { clock, log }).start((host) => {
       const { world } = host;
       if (!start.rulesVersion) followFirstRules(host);
       // `onStart` may have read what has changed since, so the recorded result replaces its own.

@@ -65,20 +65,19 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
   readonly control = new WorldControl();
   readonly observers = new Set<WorldObserver>();
   timeline = 0;
-  #lastTickMs: number;
+  #lastTickMs = 0;
   /** How many systems have run on this tick. */
   #systemCount = 0;
 
-  /** `fill` gives the world its first state. By default that is the game's `onStart`, and this throws what that does. */
+  /** It is empty until `start` is called. */
   constructor(
     readonly server: Server,
     name: string,
     seed: number,
     { clock, log, stats = new SimStats(), watchdog, lateHooks }: WorldContext,
-    fill = (host: HostedWorld): void => server.hooks.onStart?.(host.world),
   ) {
     const { game, systems } = server;
-    [this.clock, this.stats, this.#lastTickMs] = [clock, stats, clock.now()];
+    [this.clock, this.stats] = [clock, stats];
     this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
     const world = this.world = new HostedEcs({
       ...{ name, seed, systems, tickRate: game.tickRate },
@@ -105,10 +104,15 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
     // Their clients could not follow a tick that goes back.
     world.pinnedBecause = () => tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     world.onSpawn = (entity, system, values) => this.#noteSpawn(entity, system, values);
+  }
 
+  /** `fill` gives the world its first state. By default that is the game's `onStart`, and this throws what that does. */
+  start(fill = (host: HostedWorld): void => this.server.hooks.onStart?.(host.world)): this {
+    this.#lastTickMs = this.clock.now();
     this.hooks.call("the world's start", () => fill(this));
     this.#releaseAbandonedControls();
     this.sync.start();
+    return this;
   }
 
   get epoch(): number {

@@ -22,7 +22,7 @@ export class DirectHost {
   readonly #seats: { receiver: Receiver; packets: Uint8Array[] }[] = [];
 
   constructor(readonly server: Server, log: Log = throwingLog) {
-    this.#host = new HostedWorld(server, "main", 1, { clock: systemClock, log });
+    this.#host = new HostedWorld(server, "main", 1, { clock: systemClock, log }).start();
     ({ link: this.link, join: this.#join } = directLink(this.#host));
   }
 

@@ -19,7 +19,7 @@ interface WorldRecord {
   epoch: number;
   untilMs: number;
   serial: number;
-  checkpoint: CheckpointWrite | undefined;
+  checkpoint: (CheckpointWrite & { readonly increments?: readonly Uint8Array[] }) | undefined;
   expiresAtMs: number;
   /** The epoch with which this record began. */
   firstEpoch?: number;
@@ -52,7 +52,9 @@ export class InProcessRegistry implements Registry {
     const previousEpoch = record.epoch;
     record.aside = undefined;
     this.#grant(world, record, holder, knownEpoch);
-    return Promise.resolve({ epoch: record.epoch, previousEpoch, checkpoint: record.checkpoint?.bytes });
+    const checkpoint = record.checkpoint &&
+      { base: record.checkpoint.bytes, increments: record.checkpoint.increments ?? [] };
+    return Promise.resolve({ epoch: record.epoch, previousEpoch, checkpoint });
   }
 
   renew(leaseId: LeaseId, isValid = false): Promise<number | undefined> {
@@ -69,8 +71,11 @@ export class InProcessRegistry implements Registry {
   save(leaseId: LeaseId, write: CheckpointWrite): Promise<boolean> {
     const record = this.#heldRecord(leaseId);
     if (record === undefined || write.serial < record.serial) return Promise.resolve(false);
+    const { checkpoint: stored, serial } = record;
+    if (write.follows === undefined) record.checkpoint = write;
+    else if (stored === undefined || write.follows !== serial) return Promise.resolve(false);
+    else record.checkpoint = { ...stored, increments: [...stored.increments ?? [], write.bytes] };
     record.serial = write.serial;
-    record.checkpoint = write;
     record.expiresAtMs = write.persistent ? Infinity : this.#clock.now() + UNCLAIMED_MS;
     return Promise.resolve(true);
   }

@@ -31,7 +31,7 @@ const NOW = `
 
 /** ARGV[1] is the caller's id, and ARGV[2] the epoch that it holds or knows of. */
 const WORLD = `${NOW}
-  local fields = redis.call("HMGET", KEYS[1], "holder", "epoch", "until", "version", "serial", "pinned")
+  local fields = redis.call("HMGET", KEYS[1], "holder", "epoch", "until", "version", "serial", "pinned", "increments")
   local holder, epoch, version = fields[1], tonumber(fields[2]) or 0, tonumber(fields[4]) or 0
   local current = (tonumber(fields[3]) or 0) > now and holder
   local held = holder == ARGV[1] and epoch == tonumber(ARGV[2])
@@ -40,12 +40,22 @@ const WORLD = `${NOW}
     if fields[6] ~= "1" then redis.call("PEXPIRE", KEYS[1], ${UNCLAIMED_MS}) end
   end
   local function grant()
-        local isFirst = epoch == 0
+    local isFirst = epoch == 0
     epoch = math.max(now, epoch + 1, ARGV[2] + 1)
     if isFirst then redis.call("HSET", KEYS[1], "first", epoch) end
 
     redis.call("HSET", KEYS[1], "holder", ARGV[1], "epoch", epoch, "serial", 0)
     extend()
+  end
+  local increments = tonumber(fields[7]) or 0
+  local function parts(command)
+    local found = { redis.call(command, KEYS[1], "checkpoint") }
+    for i = 1, increments do found[i + 1] = redis.call(command, KEYS[1], "increment" .. i) end
+    return found
+  end
+  local function dropIncrements()
+    for i = 1, increments do redis.call("HDEL", KEYS[1], "increment" .. i) end
+    redis.call("HDEL", KEYS[1], "increments")
   end
   local function pin(pinned)
     redis.call("HSET", KEYS[1], "pinned", pinned and 1 or 0)
@@ -57,11 +67,12 @@ const SCRIPTS = {
     if (current and current ~= ARGV[1]) or tonumber(ARGV[3]) < version then return false end
     local previous = epoch
     grant()
-        redis.call("HDEL", KEYS[1], "aside", "asideUntil")
-    local length = redis.call("HSTRLEN", KEYS[1], "checkpoint")
-    return { epoch, previous, length, length <= ${INLINE_BYTES} and redis.call("HGET", KEYS[1], "checkpoint") }`,
+    redis.call("HDEL", KEYS[1], "aside", "asideUntil")
+    local length = 0
+    for _, part in ipairs(parts("HSTRLEN")) do length = length + part end
+    return { epoch, previous, length <= ${INLINE_BYTES} and parts("HGET") }`,
   load: `${WORLD}
-    return held and redis.call("HGET", KEYS[1], "checkpoint")`,
+    return held and parts("HGET")`,
   renew: `${WORLD}
     local own = tonumber(ARGV[2])
     if holder == ARGV[1] and epoch >= own then extend()
@@ -72,7 +83,13 @@ const SCRIPTS = {
     return epoch`,
   save: `${WORLD}
     if not held or tonumber(ARGV[3]) < tonumber(fields[5]) then return 0 end
-    redis.call("HSET", KEYS[1], "serial", ARGV[3], "version", ARGV[4], "checkpoint", ARGV[6])
+    if not ARGV[7] then
+      redis.call("HSET", KEYS[1], "serial", ARGV[3], "version", ARGV[4], "checkpoint", ARGV[6])
+      dropIncrements()
+    elseif ARGV[7] == fields[5] then
+      increments = increments + 1
+      redis.call("HSET", KEYS[1], "serial", ARGV[3], "increments", increments, "increment" .. increments, ARGV[6])
+    else return 0 end
     pin(ARGV[5] == "true")
     return 1`,
   release: `${WORLD}
@@ -81,10 +98,11 @@ const SCRIPTS = {
     if ARGV[3] == "pinned" then pin(true) end
     if ARGV[3] == "discarded" then
       redis.call("HDEL", KEYS[1], "checkpoint", "version", "pinned")
+      dropIncrements()
       redis.call("PEXPIRE", KEYS[1], ${STOPPED_MS})
     end`,
   leaseOf: `${WORLD}
-        local aside = redis.call("HMGET", KEYS[1], "aside", "asideUntil")
+    local aside = redis.call("HMGET", KEYS[1], "aside", "asideUntil")
     local left = aside[1] and tonumber(aside[2]) - now or 0
     return { epoch, version, current, left > 0 and tonumber(aside[1]), left > ${UNBOUNDED} / 2 }`,
   setAside: `${WORLD}
@@ -100,14 +118,17 @@ const SCRIPTS = {
       added = redis.call("HSET", KEYS[1], ARGV[1], (now + ${ADVERT_MS}) .. " " .. ARGV[2])
       redis.call("PEXPIRE", KEYS[1], ${ADVERT_MS})
     elseif ARGV[1] then redis.call("HDEL", KEYS[1], ARGV[1]) end
-local all, current = redis.call("HGETALL", KEYS[1]), {}
+    local all, current = redis.call("HGETALL", KEYS[1]), {}
     for i = 1, #all, 2 do
       local space = string.find(all[i + 1], " ", 1, true)
       if tonumber(string.sub(all[i + 1], 1, space)) > now then table.insert(current, string.sub(all[i + 1], space))
       else redis.call("HDEL", KEYS[1], all[i]) end
     end
-        return { added, current }`,
+    return { added, current }`,
 };
+
+/** A checkpoint's base, and then its increments. */
+type Parts = (Buffer | null)[];
 
 type Argument = string | number | Buffer;
 
@@ -126,7 +147,7 @@ export class RedisRegistry implements Registry {
   }
 
   async claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
-    const reply = await this.#run<[number, number, number, Buffer | null] | null>(
+    const reply = await this.#run<[number, number, Parts | null] | null>(
       "claim",
       keyOf(world),
       holder,
@@ -134,9 +155,12 @@ export class RedisRegistry implements Registry {
       version,
     );
     if (reply === null) return undefined;
-    const [epoch, previousEpoch, length, inline] = reply;
-    const bytes = length > INLINE_BYTES ? await this.#load({ ...world, holder, epoch }) : inline;
-    return { epoch, previousEpoch, checkpoint: bytes ? new Uint8Array(bytes) : undefined };
+    const [epoch, previousEpoch, inline] = reply;
+    const parts = inline ?? await this.#load({ ...world, holder, epoch });
+    if (parts[0] === null) return { epoch, previousEpoch, checkpoint: undefined };
+    // An increment that is missing is given as empty, and so does not open.
+    const [base, ...increments] = parts.map((part) => new Uint8Array(part ?? []));
+    return { epoch, previousEpoch, checkpoint: { base, increments } };
   }
 
   async renew(leaseId: LeaseId, isValid = false): Promise<number | undefined> {
@@ -144,10 +168,10 @@ export class RedisRegistry implements Registry {
       undefined;
   }
 
-  async save(leaseId: LeaseId, { bytes, serial, version, persistent }: CheckpointWrite): Promise<boolean> {
+  async save(leaseId: LeaseId, { bytes, serial, follows, version, persistent }: CheckpointWrite): Promise<boolean> {
     const { holder, epoch } = leaseId;
-    return await this.#run("save", keyOf(leaseId), holder, epoch, serial, version, `${persistent}`, asBuffer(bytes)) ===
-      1;
+    const write = [serial, version, `${persistent}`, asBuffer(bytes), ...follows === undefined ? [] : [follows]];
+    return await this.#run("save", keyOf(leaseId), holder, epoch, ...write) === 1;
   }
 
   async release(leaseId: LeaseId, parting: Parting): Promise<void> {
@@ -187,13 +211,13 @@ export class RedisRegistry implements Registry {
   }
 
   /** It may take longer than a lease, and so keeps that up meanwhile. */
-  async #load(leaseId: LeaseId): Promise<Buffer> {
+  async #load(leaseId: LeaseId): Promise<Parts> {
     const stopRenewing = every(systemClock, LEASE_MS / 4, () => void this.renew(leaseId).catch(() => {}));
-    const bytes = await this.#run<Buffer | null>("load", keyOf(leaseId), leaseId.holder, leaseId.epoch).finally(
+    const parts = await this.#run<Parts | null>("load", keyOf(leaseId), leaseId.holder, leaseId.epoch).finally(
       stopRenewing,
     );
-    if (bytes === null) throw new Error("The lease was lost while its checkpoint was fetched");
-    return bytes;
+    if (parts === null) throw new Error("The lease was lost while its checkpoint was fetched");
+    return parts;
   }
 
   #run<Reply>(script: keyof typeof SCRIPTS, key: string, ...args: Argument[]): Promise<Reply> {

@@ -21,11 +21,16 @@ export interface LeaseId extends WorldId {
   readonly epoch: number;
 }
 
+export interface StoredCheckpoint {
+  readonly base: Uint8Array;
+  readonly increments: readonly Uint8Array[];
+}
+
 export interface Grant {
   readonly epoch: number;
   /** That of the claim before, or 0. */
   readonly previousEpoch: number;
-  readonly checkpoint: Uint8Array | undefined;
+  readonly checkpoint: StoredCheckpoint | undefined;
 }
 
 export interface LeaseState {
@@ -49,6 +54,8 @@ export interface CheckpointWrite {
   readonly bytes: Uint8Array;
   /** Rises within an epoch, so that a write that was held up cannot replace a later one. */
   readonly serial: number;
+  /** Makes it an increment, which is written only right after the write with this serial. Otherwise it is a new base. */
+  readonly follows?: number;
   readonly version: number;
   readonly persistent: boolean;
 }
@@ -64,6 +71,8 @@ export interface Advert {
   readonly rollbackFrom?: number;
   /** Whether it remembers recent moves, as the first release did not. */
   readonly hasJournal?: boolean;
+  /** Whether it reads checkpoints that have increments, as the first release did not. */
+  readonly readsIncrements?: boolean;
   readonly schemaHash: number;
   /** Its players and worlds together. */
   readonly load: number;

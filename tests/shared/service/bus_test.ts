@@ -96,7 +96,10 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     assert.deepEqual([await registry.renew(one), await registry.save(one, write(9))], [undefined, false]);
     assert.equal(await registry.claim(WORLD, "older", 4, 0), undefined);
     const { epoch, ...grant } = (await registry.claim(WORLD, "two", 5, 0))!;
-    assert.deepEqual([epoch > one.epoch, grant], [true, { previousEpoch: one.epoch, checkpoint: write(2).bytes }]);
+    assert.deepEqual([epoch > one.epoch, grant], [true, {
+      previousEpoch: one.epoch,
+      checkpoint: { base: write(2).bytes, increments: [] },
+    }]);
     await registry.release({ ...WORLD, holder: "two", epoch }, "discarded");
     assert.equal((await registry.claim(WORLD, "older", 0, 0))!.checkpoint, undefined);
   },
@@ -145,7 +148,31 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     const bytes = Uint8Array.from({ length: 300_000 }, (_, i) => i % 251);
     await registry.save(leaseId, { ...write(1), bytes });
     await registry.release(leaseId, "kept");
-    assert.deepEqual((await registry.claim(WORLD, "two", 5, 0))!.checkpoint, bytes);
+    assert.deepEqual((await registry.claim(WORLD, "two", 5, 0))!.checkpoint, { base: bytes, increments: [] });
+  },
+
+  async "an increment is kept only right after the write that it follows, and until the next base"({ registry }) {
+    let leaseId = { ...WORLD, holder: "one", epoch: 0 };
+    const claim = async () => {
+      const { epoch, checkpoint } = (await registry.claim(WORLD, "one", 5, 0))!;
+      leaseId = { ...leaseId, epoch };
+      return checkpoint;
+    };
+    const append = (serial: number, bytes = write(serial).bytes) =>
+      registry.save(leaseId, { ...write(serial), bytes, follows: serial - 1 });
+    await claim();
+    assert.equal(await append(2), false);
+    await registry.save(leaseId, write(1));
+    assert.deepEqual([await append(2), await append(2), await append(4), await append(3)], [true, false, false, true]);
+    assert.deepEqual(await claim(), { base: write(1).bytes, increments: [write(2).bytes, write(3).bytes] });
+    assert.equal(await append(4), false, "nor under another epoch");
+
+    const large = new Uint8Array(200_000).fill(7);
+    await registry.save(leaseId, write(5));
+    await append(6, large);
+    assert.deepEqual(await claim(), { base: write(5).bytes, increments: [large] });
+    await registry.release(leaseId, "discarded");
+    assert.equal(await claim(), undefined);
   },
 
   async "a world is set aside for a while or for good, until that is lifted or it is claimed"({ registry }) {

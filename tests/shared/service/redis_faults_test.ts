@@ -121,7 +121,7 @@ describe("Redis faults", { skip }, () => {
     await bus.registry.release(leaseId, "kept");
     proxy.bytesPerSecond = 1_000_000;
     const grant = await bus.registry.claim(WORLD, "two", 0, 0);
-    assert.deepEqual([grant!.checkpoint!.length, (await bus.registry.leaseOf(WORLD)).holder], [3_000_000, "two"]);
+    assert.deepEqual([grant!.checkpoint!.base.length, (await bus.registry.leaseOf(WORLD)).holder], [3_000_000, "two"]);
   });
 
   test("left on a replica, an idle bus is unhealthy, and then moves every connection to the new primary", async () => {

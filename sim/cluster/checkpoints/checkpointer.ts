@@ -1,12 +1,13 @@
-import { delay } from "../../shared/clock.ts";
-import type { ServiceContext } from "../../shared/service/context.ts";
-import type { Log } from "../../shared/service/log.ts";
-import type { Server } from "../api/server.ts";
-import type { WorldRule } from "../api/world_rules.ts";
-import type { Lease } from "./lease.ts";
+import { runSteps, type Steps } from "../../../base/steps.ts";
+import { delay } from "../../../shared/clock.ts";
+import type { LeaseId } from "../../../shared/service/bus/registry.ts";
+import type { ServiceContext } from "../../../shared/service/context.ts";
+import type { Log } from "../../../shared/service/log.ts";
+import type { Server } from "../../api/server.ts";
+import type { WorldRule } from "../../api/world_rules.ts";
+import type { EncodedCheckpoint } from "./checkpoint_writer.ts";
+import { runInSlices } from "./slices.ts";
 
-/** Encoding gives way to ticks and sockets after about this long. */
-const SLICE_MS = 2;
 /** However many are wanted at once. */
 const MIN_INTERVAL_SECONDS = 0.1;
 /** A world whose checkpoint is this late is not being saved. */
@@ -21,8 +22,13 @@ export interface SavedWorld {
   readonly stats: { checkpointBytes: number };
 }
 
-/** As `takeCheckpoint`. */
-type CheckpointSource = (isFinal: boolean) => Generator<void, Uint8Array>;
+/** Its epoch may change. */
+interface HeldLease {
+  readonly leaseId: LeaseId;
+}
+
+/** As `CheckpointWriter.take`. */
+type CheckpointSource = (isFinal: boolean) => Steps<EncodedCheckpoint>;
 
 /** Saves one world now and then, one checkpoint at a time. They are numbered from 1. */
 export class Checkpointer {
@@ -30,7 +36,7 @@ export class Checkpointer {
   savedSerial = 0;
   readonly #context: ServiceContext;
   readonly #host: SavedWorld;
-  readonly #lease: Lease;
+  readonly #lease: HeldLease;
   readonly #take: CheckpointSource;
   #serial = 0;
   #wantedSerial = 1;
@@ -42,7 +48,7 @@ export class Checkpointer {
   #savedTick: number;
   #failure: unknown;
 
-  constructor(context: ServiceContext, host: SavedWorld, lease: Lease, phase: number, take: CheckpointSource) {
+  constructor(context: ServiceContext, host: SavedWorld, lease: HeldLease, phase: number, take: CheckpointSource) {
     this.#context = context;
     this.#host = host;
     this.#lease = lease;
@@ -84,17 +90,11 @@ export class Checkpointer {
   async save(isFinal: boolean): Promise<boolean> {
     const [{ bus, clock }, host, serial] = [this.#context, this.#host, ++this.#serial];
     const { tick } = host.world;
-    let bytes: Uint8Array;
+    let checkpoint: EncodedCheckpoint;
     try {
       const steps = this.#take(isFinal);
       // The tick that has just run is sent first.
-      for (let sliceEndMs = isFinal ? Infinity : -Infinity;;) {
-        if (clock.now() > sliceEndMs) sliceEndMs = await delay(clock, 0).then(() => clock.now() + SLICE_MS);
-        const step = steps.next();
-        if (!step.done) continue;
-        bytes = step.value;
-        break;
-      }
+      checkpoint = isFinal ? runSteps(steps) : await delay(clock, 0).then(() => runInSlices(clock, steps));
     } catch (error) {
       host.log.error({ err: this.#failure = error }, "the world cannot be saved");
       // Until its next turn, since it would only fail again.
@@ -102,7 +102,11 @@ export class Checkpointer {
       return false;
     }
     const startMs = clock.now();
-    const write = { bytes, serial, version: host.server.version, persistent: host.rule.persistent };
+    const { bytes, isIncrement } = checkpoint;
+    const write = {
+      ...{ bytes, serial, version: host.server.version, persistent: host.rule.persistent },
+      ...isIncrement && { follows: serial - 1 },
+    };
     const isSaved = await bus.registry.save(this.#lease.leaseId, write).catch((error) => {
       // Only a write that fails while the bus works is news.
       if (bus.steadyMs > clock.now() - startMs) {
@@ -112,6 +116,7 @@ export class Checkpointer {
       return false;
     });
     if (!isSaved) return false;
+    checkpoint.confirm();
     [this.#savedTick, this.#failure] = [Math.max(this.#savedTick, tick), undefined];
     host.stats.checkpointBytes += bytes.length;
     this.savedSerial = Math.max(this.savedSerial, serial);

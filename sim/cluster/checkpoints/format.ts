@@ -1,0 +1,107 @@
+import { describeValue, isObject } from "../../../base/values.ts";
+import type { FrameStep } from "../../../proto/frame.ts";
+import { unpack } from "../../../proto/msgpack.ts";
+import { fromPackable } from "../../../proto/plain_data.ts";
+import { readRecords, RECORD_HEADER_BYTES } from "../../../proto/record_file.ts";
+import type { StoredCheckpoint } from "../../../shared/service/bus/registry.ts";
+import { expect } from "../../../shared/snapshots/stored_body.ts";
+import type { FormerPlayer } from "../../players/former_players.ts";
+import type { SavedPlayer } from "../../players/saved_player.ts";
+import type { PlayerTransfer } from "../../players/transfer.ts";
+
+// A checkpoint begins with a base: one record, as in proto/record_file.ts, of a `CheckpointHeader` as plain data; then
+// a stored snapshot. Format 1 is no more than that. In format 2, increments may follow it in the registry. Each is two
+// records: an `IncrementHeader` as plain data, and the `WorldChanges` since the increment or base before it.
+
+export const CHECKPOINT_FORMAT = "sightline-checkpoint";
+/** Each later version must go on reading every earlier one. */
+export const FormatVersion = { Whole: 1, Incremental: 2 } as const;
+
+/** The moves that are under way, by id. */
+export interface SavedMoves {
+  readonly outgoing: ReadonlyMap<string, { readonly to: string; readonly traveller: PlayerTransfer }>;
+  readonly arrivals: ReadonlyMap<string, { readonly from: string; readonly settledTick?: number }>;
+}
+
+/** What every base and every increment says anew. */
+export interface Progress {
+  readonly epoch: number;
+  /** The first release left it out. */
+  readonly tick?: number;
+  readonly timeline: number;
+  /** Set if the game has deleted the world, which only waits for players who are on their way out. */
+  readonly isDeleted?: true;
+  readonly moves: SavedMoves;
+  /** In a frame-sync world: the server's events for the next frame. */
+  readonly frameEvents: readonly FrameStep[];
+}
+
+export interface CheckpointHeader extends Progress {
+  readonly format: string;
+  readonly formatVersion: number;
+  readonly gameVersion: number;
+  readonly schemaHash: number;
+  /** Whether the world ran no further under that epoch. */
+  readonly isFinal: boolean;
+  readonly players: readonly SavedPlayer[];
+  readonly fates: ReadonlyMap<string, FormerPlayer>;
+}
+
+/** A player who is otherwise as before. */
+export type PlayerFrame = readonly [id: number, appliedFrame: number];
+
+export interface IncrementHeader extends Progress {
+  /** The tick of the increment or base before it. */
+  readonly sinceTick: number;
+  readonly players: readonly (SavedPlayer | PlayerFrame)[];
+  /** Left out if they are as before. */
+  readonly fates?: CheckpointHeader["fates"];
+}
+
+/** The increments that count. A sim of the first release may have written a base over another's, and left those. */
+export function incrementsOf(base: CheckpointHeader, { increments }: StoredCheckpoint): readonly Uint8Array[] {
+  return base.formatVersion === FormatVersion.Whole ? [] : increments;
+}
+
+/** As of the latest increment. Throws if it is not a checkpoint that this release can read. */
+export function progressOf(checkpoint: StoredCheckpoint): Progress {
+  const [header] = openBase(checkpoint.base);
+  const latest = incrementsOf(header, checkpoint).at(-1);
+  return latest ? openIncrement(latest)[0] : header;
+}
+
+/** Returns its header, and the stored snapshot. */
+export function openBase(bytes: Uint8Array): [CheckpointHeader, Uint8Array] {
+  const [record, rest] = firstRecordOf(bytes);
+  const header = fromPackable(record) as CheckpointHeader;
+  expect(isObject(header) && header.format === CHECKPOINT_FORMAT, "it is not a checkpoint");
+  const format = describeValue(header.formatVersion);
+  expect(
+    header.formatVersion <= FormatVersion.Incremental,
+    `it is in format ${format}, and this version of Sightline reads up to ${FormatVersion.Incremental}`,
+  );
+  return [header, rest];
+}
+
+/** Returns its header, and the record of its changes. */
+export function openIncrement(bytes: Uint8Array): [IncrementHeader, Uint8Array] {
+  const [record, rest] = firstRecordOf(bytes);
+  return [fromPackable(record) as IncrementHeader, rest];
+}
+
+/** Returns it unpacked, and the bytes that follow it. */
+export function firstRecordOf(bytes: Uint8Array): [unknown, Uint8Array] {
+  const record = readRecords(bytes, "checkpoint").next().value;
+  expect(record instanceof Uint8Array, "it was cut short");
+  return [unpack(record as Uint8Array), bytes.subarray(RECORD_HEADER_BYTES + (record as Uint8Array).length)];
+}
+
+/** The header that a base would have had, had it been written in place of the increment. */
+export function advanceHeader(before: CheckpointHeader, { sinceTick, ...after }: IncrementHeader): CheckpointHeader {
+  expect(sinceTick === before.tick, "it is corrupt: an increment is missing");
+  const byId = new Map(before.players.map((player) => [player.id, player]));
+  const players = after.players.map((player) =>
+    "id" in player ? player : { ...byId.get(player[0])!, appliedFrame: player[1] }
+  );
+  return { ...before, ...after, players };
+}
