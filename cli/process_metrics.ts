@@ -17,11 +17,18 @@ const UNMEASURED = [
   "nodejs_active_requests",
   "nodejs_active_requests_total",
 ];
-const LAG_INTERVAL_MS = 10;
+/** Each firing wakes an idle process. A stall is measured short by up to this much. */
+const LAG_INTERVAL_MS = 100;
+/** For the timers behind default metrics that are removed or replaced, which cannot be turned off. */
+const RARELY_MS = 3_600_000;
 
 /** Adds Prometheus's usual metrics of a process, as far as they can be true under Deno. */
 export function addProcessMetrics(registry: Registry): void {
-  collectDefaultMetrics({ register: registry });
+  collectDefaultMetrics({
+    register: registry,
+    eventLoopMonitoringPrecision: RARELY_MS,
+    eventLoopUtilizationTimeout: RARELY_MS,
+  });
   for (const name of UNMEASURED) registry.removeSingleMetric(name);
   replaceGauge(
     registry,

@@ -14,6 +14,9 @@ export function killable(clock: Clock, bus: Bus): { readonly clock: Clock; reado
       get steadyMs() {
         return bus.steadyMs;
       },
+      get lostEntries() {
+        return bus.lostEntries;
+      },
       get isClosed() {
         return bus.isClosed;
       },

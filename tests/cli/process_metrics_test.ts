@@ -29,7 +29,7 @@ test("every metric of the process comes to read more than 0", async () => {
 
 test("a stall shows as the event loop's lag", async () => {
   // A stall is at least as long as was asked for, however busy the machine.
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 210);
   await eventually(
     "the stall shows",
     async () => Number((await registry.metrics()).match(/^nodejs_eventloop_lag_max_seconds (.*)/m)![1]) >= 0.1,

@@ -1,5 +1,5 @@
 import type { Clock } from "../../shared/clock.ts";
-import { type Bus, MAX_STREAM_ENTRIES } from "../../shared/service/bus/bus.ts";
+import { type Bus, MIN_STREAM_ENTRIES } from "../../shared/service/bus/bus.ts";
 import type { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
 import type { Registry } from "../../shared/service/bus/registry.ts";
 import type { VirtualClock } from "../../testing/virtual_clock.ts";
@@ -31,6 +31,7 @@ export interface Network {
 export class VirtualProcess implements Bus {
   state: "running" | "frozen" | "dead" = "running";
   isClosed = false;
+  lostEntries = 0;
   readonly registry: Registry;
   readonly clock: Clock;
   readonly #network: Network;
@@ -113,7 +114,10 @@ export class VirtualProcess implements Bus {
     const unread: Uint8Array[] = [];
     const cancel = await this.#network.hub.subscribe(stream, (entry) => {
       if (!this.healthy) return;
-      if (unread.push(entry) > MAX_STREAM_ENTRIES) unread.shift();
+      if (unread.push(entry) > MIN_STREAM_ENTRIES) {
+        unread.shift();
+        this.lostEntries++;
+      }
       if (unread.length === 1) this.run(() => unread.splice(0).forEach(onEntry));
     });
     this.onDeath(cancel);

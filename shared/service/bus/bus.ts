@@ -1,8 +1,10 @@
 import type { Cancel } from "../../clock.ts";
 import type { Registry } from "./registry.ts";
 
-/** A stream keeps about this many entries for a reader that has fallen behind. Older ones are lost. */
-export const MAX_STREAM_ENTRIES = 256;
+/** A stream keeps this many entries for a reader that has fallen behind, however large they are. */
+export const MIN_STREAM_ENTRIES = 256;
+/** And this many, if they are small. Older ones are lost. */
+export const MAX_STREAM_ENTRIES = 8192;
 
 /** What joins sims and gateways: streams with one reader each, and a registry of who hosts what. */
 export interface Bus {
@@ -11,6 +13,8 @@ export interface Bus {
   /** How long it has worked without a break, as far as this process can tell. 0 while it does not. */
   readonly steadyMs: number;
   readonly isClosed: boolean;
+  /** How many entries were written for this process's readers, and never reached them. */
+  readonly lostEntries: number;
   readonly registry: Registry;
   /**
    * Appends an entry, which the caller must not change afterwards. A writer's entries arrive in order, but any may

@@ -21,6 +21,7 @@ export class Endpoint {
     const { metrics, bus } = this.#context = context;
     metrics?.gauge("bus_up", "1 while the bus works", () => Number(bus.healthy));
     metrics?.counter("bus_sent_bytes_total", "Bytes written to the bus", () => this.#sentBytes);
+    metrics?.counter("bus_lost_entries_total", "Entries for this service that never came", () => bus.lostEntries);
     this.#noteLag = metrics?.histogram("bus_lag_seconds", "From writing to this service's own stream to reading that");
   }
 

@@ -12,6 +12,7 @@ interface StreamReader {
 export class InProcessBus implements Bus {
   healthy = true;
   isClosed = false;
+  lostEntries = 0;
   readonly steadyMs = Infinity;
   readonly registry: InProcessRegistry;
   readonly #clock: Clock;
@@ -25,7 +26,10 @@ export class InProcessBus implements Bus {
   publish(stream: string, entry: Uint8Array): void {
     const subscription = this.#subscriptions.get(stream);
     if (subscription === undefined) return;
-    if (subscription.waiting.push(entry) > MAX_STREAM_ENTRIES) subscription.waiting.shift();
+    if (subscription.waiting.push(entry) > MAX_STREAM_ENTRIES) {
+      subscription.waiting.shift();
+      this.lostEntries++;
+    }
     // Later, as with Redis: a reader must never run in the middle of its writer's tick.
     subscription.cancelDelivery ??= this.#clock.after(0, () => {
       subscription.cancelDelivery = undefined;

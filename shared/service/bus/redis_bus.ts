@@ -2,7 +2,7 @@ import type { Buffer } from "node:buffer";
 import type { Redis } from "ioredis";
 import { type Cancel, delay, systemClock } from "../../clock.ts";
 import type { Log } from "../log.ts";
-import { type Bus, MAX_STREAM_ENTRIES } from "./bus.ts";
+import type { Bus } from "./bus.ts";
 import { BULK_TIMEOUT_MS, BulkConnection } from "./redis_bulk.ts";
 import {
   asBuffer,
@@ -19,6 +19,7 @@ import {
 } from "./redis_connection.ts";
 import { RedisRegistry } from "./redis_registry.ts";
 import { checkServer, warnOfEviction } from "./redis_server.ts";
+import { StreamGaps, WrittenStreams } from "./stream_counts.ts";
 
 /** Below the socket's timeout, so that a quiet stream is not taken for a frozen server. */
 const BLOCK_MS = 500;
@@ -37,6 +38,7 @@ export interface RedisBusOptions extends RedisAddress {
 /** A bus over Redis streams, on one server or a cluster. */
 export class RedisBus implements Bus {
   registry!: RedisRegistry;
+  lostEntries = 0;
   readonly #log: Log;
   readonly #host: string;
   readonly #isCluster: boolean;
@@ -44,6 +46,7 @@ export class RedisBus implements Bus {
   /** Those that health depends on: the writer, the registry's, and one for each reader, since a read blocks. */
   readonly #clients = new Set<RedisClient>();
   readonly #failingReaders = new Set<RedisClient>();
+  readonly #written = new WrittenStreams();
   #writer!: RedisClient;
   #bulk: BulkConnection | undefined;
   #bytesInFlight = 0;
@@ -106,11 +109,13 @@ export class RedisBus implements Bus {
   }
 
   publish(stream: string, entry: Uint8Array): void {
+    // Counted first, so that the reader also learns of what is dropped here.
+    const { label, maxLength } = this.#written.add(stream, entry.length);
     if (this.#writer.status !== "ready" || this.#bytesInFlight > MAX_BYTES_IN_FLIGHT) return;
     const key = KEY_PREFIX + stream;
     this.#bytesInFlight += entry.length;
     this.#writer.pipeline()
-      .xadd(key, "MAXLEN", MAX_STREAM_ENTRIES, "*", "entry", asBuffer(entry))
+      .xadd(key, "MAXLEN", maxLength, "*", "entry", asBuffer(entry), "label", label)
       .pexpire(key, STREAM_TTL_MS)
       .exec()
       .then((replies) => this.#noteWrite(key, replies?.[0][0]), (error) => this.#noteWrite(key, error))
@@ -199,6 +204,7 @@ export class RedisBus implements Bus {
 
   async #follow(reader: RedisClient, key: string, start: string, onEntry: (entry: Uint8Array) => void): Promise<void> {
     let cursor: string | undefined = start;
+    const gaps = new StreamGaps();
     while (this.#clients.has(reader)) {
       let entries: [id: Buffer, fields: Buffer[]][];
       try {
@@ -219,8 +225,10 @@ export class RedisBus implements Bus {
         await delay(systemClock, RETRY_DELAY_MS);
         continue;
       }
-      for (const [id, [, bytes]] of entries) {
+      for (const [id, [, bytes, , label]] of entries) {
         cursor = id.toString();
+        // The first release wrote no label.
+        if (label) this.lostEntries += gaps.before(label.toString());
         if (bytes && this.#clients.has(reader)) onEntry(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length));
       }
     }

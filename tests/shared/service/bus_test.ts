@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { Redis } from "ioredis";
 import { startPrivateRedis } from "../../../cli/private_redis.ts";
 import { systemClock } from "../../../shared/clock.ts";
-import { type Bus, MAX_STREAM_ENTRIES } from "../../../shared/service/bus/bus.ts";
+import { type Bus, MAX_STREAM_ENTRIES, MIN_STREAM_ENTRIES } from "../../../shared/service/bus/bus.ts";
 import { InProcessBus } from "../../../shared/service/bus/in_process_bus.ts";
 import { RedisBus } from "../../../shared/service/bus/redis_bus.ts";
 import { RecordingLog } from "../../support/log.ts";
@@ -66,11 +66,14 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
 
   async "a reader that falls behind loses old entries and keeps the newest, in order"(bus) {
     const { entries } = await collect(bus, "a");
-    const count = 8 * MAX_STREAM_ENTRIES;
-    for (let i = 0; i < count; i++) bus.publish("a", Uint8Array.of(i >> 8, i));
+    const count = 2 * MAX_STREAM_ENTRIES;
+    bus.publish("a", Uint8Array.of(0, 0));
+    await eventually("the first arrived", () => entries.length > 0);
+    for (let i = 1; i < count; i++) bus.publish("a", Uint8Array.of(i >> 8, i));
     const numbers = () => entries.map(([high, low]) => high * 256 + low);
     await eventually("the last arrived", () => numbers().at(-1) === count - 1);
     assert.ok(numbers().length >= MAX_STREAM_ENTRIES);
+    assert.equal(bus.lostEntries, count - entries.length);
     assert.deepEqual(numbers(), [...new Set(numbers())].sort((a, b) => a - b));
   },
 
@@ -229,10 +232,33 @@ test("Redis bus: a stream with no reader is trimmed, and will expire", { skip },
   await using resources = new AsyncDisposableStack();
   const { bus, redis } = await openRedisBus(resources);
   const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
-  for (let i = 0; i < 1000; i++) bus.publish("orphan", Uint8Array.of(i));
-  await drain(bus);
-  assert.equal(await admin.xlen("sightline:orphan"), MAX_STREAM_ENTRIES);
-  assert.ok(await admin.pttl("sightline:orphan") > 0);
+  for (const [bytes, kept] of [[1, MAX_STREAM_ENTRIES], [2048, 2048], [50_000, MIN_STREAM_ENTRIES]]) {
+    for (let i = 0; i < kept + 100; i++) bus.publish(`orphan${bytes}`, new Uint8Array(bytes));
+    await drain(bus);
+    assert.equal(await admin.xlen(`sightline:orphan${bytes}`), kept);
+    assert.ok(await admin.pttl(`sightline:orphan${bytes}`) > 0);
+  }
+});
+
+test("Redis bus: a reader counts each writer's entries that were trimmed before it read them", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis, log } = await openRedisBus(resources);
+  const other = resources.adopt(await RedisBus.connect({ url: redis.url }, log), (bus) => bus.close());
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  const { entries } = await collect(bus, "a");
+  for (const writer of [bus, other, other, bus]) writer.publish("a", Uint8Array.of(1));
+  await eventually("they arrived", () => entries.length === 4);
+  assert.equal(bus.lostEntries, 0);
+
+  // A transaction lets nothing be read between the writes and the trim.
+  const [writerId] = (await admin.xrange("sightline:a", "-", "+"))[0][1][3].split(":");
+  const stall = admin.multi();
+  for (let count = 3; count <= 10; count++) {
+    stall.xadd("sightline:a", "*", "entry", "x", "label", `${writerId}:${count}`);
+  }
+  await stall.xtrim("sightline:a", "MAXLEN", 2).xadd("sightline:a", "*", "entry", "from the first release").exec();
+  await eventually("the rest arrived", () => entries.length === 7);
+  assert.equal(bus.lostEntries, 6);
 });
 
 for (const outage of ["freezes", "restarts empty"]) {

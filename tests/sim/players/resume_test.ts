@@ -4,7 +4,7 @@ import { defineGame, NetworkId, type ReadonlyWorld, request, t, Transform } from
 import { CloseCode } from "sightline/client";
 import { defineServer, JoinRefused, onRequest, Players, type ServerOptions } from "sightline/server";
 import { delay } from "../../../shared/clock.ts";
-import { MAX_STREAM_ENTRIES } from "../../../shared/service/bus/bus.ts";
+import { MIN_STREAM_ENTRIES } from "../../../shared/service/bus/bus.ts";
 import { cavesServer, Count, game, Purse } from "../../support/caves.ts";
 import { Fleet } from "../../support/fleet.ts";
 
@@ -163,7 +163,7 @@ test("when trimming overtakes a gateway, the gap is seen and its viewers resync"
   await fleet.wait(0.2);
   fleet.world.spawn(Transform());
   await fleet.wait(0.2);
-  for (let i = 0; i < MAX_STREAM_ENTRIES; i++) fleet.hub.publish(`gateway:${gateway.id}`, Uint8Array.of(1, 0, 1));
+  for (let i = 0; i < MIN_STREAM_ENTRIES; i++) fleet.hub.publish(`gateway:${gateway.id}`, Uint8Array.of(1, 0, 1));
   await fleet.wait(0.1);
   gateway.wake();
   await fleet.wait(1);
