@@ -112,11 +112,11 @@ function setter(place: Place): (this: Accessor, value: unknown) => void {
   };
 }
 
-function storeOfGone({ path }: Place): AccessorStore {
-  const refuse = (): never => {
+function storeOfGone(record: Place): AccessorStore {
+  const refuse = ({ path }: Place): never => {
     throw new Error(`Cannot use ${path}: its entity or component is gone`);
   };
-  return new Proxy({} as AccessorStore, { get: refuse });
+  return new Proxy({} as AccessorStore, { get: (_, key) => key === "writeNumber" ? refuse : refuse(record) });
 }
 
 function refuseWrite({ path }: Place): never {

@@ -245,7 +245,7 @@ export class Roster {
 
   #discard(session: Session, despawnsAll = false): RemoteClient | undefined {
     const { world, hooks, messages: queue, tracker } = this.#context, { entity } = session;
-    queue.recipients.delete(session.messages);
+    queue.recipients.delete(session.viewer);
     if (entity !== undefined) hooks.call("onLeave", () => world.despawn(entity));
     session.messages.requests.close();
     if (despawnsAll) session.viewer.despawnAll();

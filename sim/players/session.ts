@@ -72,7 +72,7 @@ export class Session implements Player, ConnectedPlayer {
     this.spawns = new PredictedSpawns(world, inputRules);
     this.input = new PlayerInput(game, inputRules, this.spawns);
     this.messages = new PlayerMessages(messages, this, this.viewer, this.input);
-    messages.recipients.add(this.messages);
+    messages.recipients.set(this.viewer, this.messages);
     this.turn = firstTurn(inputRules.layout.defaults);
     this.timeShare = new TimeShare(game.tickRate);
     this.absentSinceTick = world.tick;

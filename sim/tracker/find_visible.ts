@@ -61,11 +61,13 @@ export const EnsureVisibleComponent: System = system("EnsureVisibleComponent", (
   }
   const { items, length } = tracker.scene.lists.entered;
   for (let i = 0; i < length; i++) tracker.visible.ensure(items[i]);
+  tracker.visible.isCurrent = false;
 }, { group: Root });
 
 /** Step 5. Adds each viewer to the `Visible` of what entered its view, and takes it out of what left. */
 export const AddToVisible: System = system("AddToVisible", (world) => {
   const { viewers, visible, scene: { networkIds, lists: { entered, left } } } = trackerOf(world);
+  visible.isCurrent = true;
   if (entered.length + left.length === 0) return;
   for (const viewer of viewers) {
     const { interest, playerId } = viewer;

@@ -57,6 +57,8 @@ export interface ViewerContext {
   readonly vetting: Vetting;
   readonly visible: VisibleTable;
   readonly centres: Centres<Viewer>;
+  /** Those that are not `active`, and so are in no entity's count of viewers. */
+  readonly inactiveViewers: Set<Viewer>;
   /** Whether any input or message has a reference in it. */
   readonly clientsNameEntities: boolean;
   /** The tick of the next packets to be sent. */
@@ -118,6 +120,7 @@ export class Viewer {
     this.log = settings.maxRewindMs > 0 ? new ViewLog() : undefined;
     this.#predicted = new PredictionChoice(settings.predictOthers);
     this.#latelySeen = context.clientsNameEntities ? new LatelySeen() : undefined;
+    context.inactiveViewers.add(this);
   }
 
   /** Whether its interest set is kept up on this tick. */
@@ -141,7 +144,7 @@ export class Viewer {
 
   beginTick(): void {
     const { interest, away: wasAway } = this, { game, scene, followsFirstRules } = this.#context;
-    this.active = !this.#paused && !this.untracked;
+    this.#setActive(!this.#paused && !this.untracked);
     this.away = this.#paused && !this.untracked && game.messages.length > 0 && !followsFirstRules;
     this.seenBeforeClear = undefined;
     if (wasAway && !this.away) interest.clear();
@@ -200,7 +203,7 @@ export class Viewer {
     this.rerouted = scene.lists.pool.drain(this.rerouted);
     this.pacer.restart();
     this.jumps = undefined;
-    this.active = false;
+    this.#setActive(false);
     this.needsFullSync = true;
   }
 
@@ -250,6 +253,13 @@ export class Viewer {
   /** For a slot that may belong on another chain now. */
   reroute(slot: number): void {
     if (this.interest.seen.has(slot)) this.rerouted = this.#context.scene.lists.pool.push(this.rerouted, slot);
+  }
+
+  #setActive(active: boolean): void {
+    if (active === this.active) return;
+    this.active = active;
+    if (active) this.#context.inactiveViewers.delete(this);
+    else this.#context.inactiveViewers.add(this);
   }
 
   #rememberSeen(slots: readonly number[]): void {

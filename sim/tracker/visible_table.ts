@@ -11,6 +11,8 @@ type TableViewer = EntityViewer & { readonly active: boolean; readonly interest:
  * log of this tick's changes, and builds the lists for a game that asks.
  */
 export class VisibleTable {
+  /** False from when viewers settle what they see until that is counted here. A game's system may run in between. */
+  isCurrent = true;
   readonly #present = new BitSet();
   #viewerCounts = new Int32Array(0);
   /** Slots whose count has reached zero since `removeEmpty`. */

@@ -42,6 +42,7 @@ export class WorldTracker implements Tracker, PublicViewerContext {
   readonly vetting: Vetting;
   readonly visible = new VisibleTable();
   readonly centres = new Centres<Viewer>();
+  readonly inactiveViewers = new Set<Viewer>();
   readonly bodyGroups = new BodyGroups();
   readonly clientsNameEntities: boolean;
   /** How far back lag compensation may go, in ticks. */
@@ -111,6 +112,7 @@ export class WorldTracker implements Tracker, PublicViewerContext {
   /** The viewer must have been cleared. */
   removeViewer(viewer: Viewer): void {
     this.viewers = this.viewers.filter((other) => other !== viewer);
+    this.inactiveViewers.delete(viewer);
     this.centres.remove(viewer.interest.range.at);
     this.near.length = 0;
   }
@@ -133,8 +135,24 @@ export class WorldTracker implements Tracker, PublicViewerContext {
   reroute({ items, length }: IntList): void {
     for (let i = 0; i < length; i++) {
       if (!this.visible.has(items[i])) continue;
-      for (const viewer of this.viewers) viewer.reroute(items[i]);
+      for (const viewer of this.#activeViewersOf(items[i])) viewer.reroute(items[i]);
     }
+  }
+
+  /** All that count as seeing the entity in `slot`. */
+  viewersOf(slot: number): Viewer[] {
+    const found = this.#activeViewersOf(slot);
+    for (const viewer of this.inactiveViewers) if (viewer.sees(slot)) found.push(viewer);
+    return found;
+  }
+
+  /** Those in range are asked first. Nearly always, they are all. */
+  #activeViewersOf(slot: number): Viewer[] {
+    const { near, scene: { positions: { index } } } = this, found: Viewer[] = [];
+    const nearCount = index.has(slot) ? this.centres.near(index.positions, 3 * slot, near) : 0;
+    for (let i = 0; i < nearCount; i++) if (near[i].interest.seen.has(slot)) found.push(near[i]);
+    if (found.length === this.visible.viewerCount(slot) && this.visible.isCurrent) return found;
+    return this.viewers.filter(({ interest }) => interest.seen.has(slot));
   }
 
   #forget(slot: number, singledOut: boolean): void {

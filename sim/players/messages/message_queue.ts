@@ -49,7 +49,7 @@ interface QueuedMessage {
 export class MessageQueue {
   readonly writer: EnvelopeWriter;
   readonly handlers: ReadonlyMap<number, MessageHandler>;
-  readonly recipients = new Set<Recipient>();
+  readonly recipients = new Map<Viewer, Recipient>();
   /** The entities that each envelope refers to, if any. */
   readonly references = new WeakMap<Uint8Array, readonly Entity[]>();
   /** For what was written in another sim. */
@@ -133,9 +133,10 @@ export class MessageQueue {
     let count = 0;
     for (const { envelope, addressee } of this.#queue) {
       if (isRecipient(addressee)) addressee.deliver(envelope);
-      else if (!this.#isUndecided(addressee)) {
-        for (const recipient of this.recipients) if (this.#isFor(recipient, addressee)) recipient.deliver(envelope);
-      } else if (!isFinal && this.#tracker.vetting.isWorthAwaiting) break;
+      else if (addressee === "everyone") {
+        for (const recipient of this.recipients.values()) recipient.deliver(envelope);
+      } else if (!this.#isUndecided(addressee)) this.#deliverToViewers(envelope, addressee);
+      else if (!isFinal && this.#tracker.vetting.isWorthAwaiting) break;
       else this.#reportUnsent(envelope, UNVETTED);
       count++;
     }
@@ -146,11 +147,20 @@ export class MessageQueue {
   /** Gives a player who is leaving what was waiting for it. */
   dismiss(recipient: Recipient): void {
     this.#tracker.scene.noticeSpawnsAndDeaths();
-    this.recipients.delete(recipient);
+    this.recipients.delete(recipient.viewer);
 
     for (const { envelope, addressee } of this.#queue) {
       if (this.#isUndecided(addressee)) this.#reportUnsent(envelope, UNVETTED);
       else if (this.#isFor(recipient, addressee)) recipient.deliver(envelope);
+    }
+  }
+
+  #deliverToViewers(envelope: Uint8Array, { entity, witnesses }: Viewers): void {
+    for (const viewer of witnesses ?? this.#tracker.viewersOf(slotOf(entity))) {
+      if (!viewer.untracked) this.recipients.get(viewer)?.deliver(envelope);
+    }
+    for (const viewer of this.#tracker.inactiveViewers) {
+      if (viewer.untracked) this.recipients.get(viewer)?.deliver(envelope);
     }
   }
 
@@ -169,8 +179,7 @@ export class MessageQueue {
     if (this.#tracker.clientsNameEntities) this.#dying.set(entity, networkId as Entity);
     const addressee = this.#viewers.get(networkId);
     if (addressee === undefined) return;
-    const { viewers, vetting } = this.#tracker;
-    addressee.witnesses = vetting.passed ? new Set(viewers.filter((viewer) => viewer.sees(slotOf(entity)))) : null;
+    addressee.witnesses = this.#tracker.vetting.passed ? new Set(this.#tracker.viewersOf(slotOf(entity))) : null;
   }
 
   #reportUnsent(envelope: Uint8Array, cause: string): void {
@@ -190,7 +199,7 @@ export const OutgoingMessages: Resource<MessageQueue> = simResource("Sending mes
 export const HandleMessages: System = system("HandleMessages", (world) => {
   const { recipients, server } = world.resource(OutgoingMessages);
   if (server.game.messages.length === 0) return;
-  for (const recipient of recipients) {
+  for (const recipient of recipients.values()) {
     recipient.handleInbox();
     recipient.requests.expire();
   }

@@ -1,7 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { component, defineGame, type Entity, message, Nameplate, request, system, t, Transform } from "sightline";
+import {
+  AlwaysVisible,
+  component,
+  defineGame,
+  type Entity,
+  message,
+  Nameplate,
+  Owner,
+  request,
+  system,
+  t,
+  Transform,
+} from "sightline";
 import {
   broadcast,
   defineServer,
@@ -14,7 +26,9 @@ import {
   Tracker,
 } from "sightline/server";
 import { delay } from "../../../shared/clock.ts";
+import { slotOf } from "../../../shared/ecs/entity.ts";
 import { seededRandom } from "../../../shared/random.ts";
+import type { Viewer } from "../../../sim/tracker/viewer.ts";
 import { Fleet } from "../../support/fleet.ts";
 import { startHarness } from "../../support/harness.ts";
 import { drawFrames } from "../../support/shooter.ts";
@@ -345,4 +359,32 @@ test("a handover waits a tick for the viewers of what has just been spawned", as
   await fleet.until(fleet.drain(fleet.holdersOf("main")[0]));
   await fleet.wait(2);
   assert.deepEqual(heard, [1]);
+});
+
+test("a message to viewers, an owned spawn and a death ask nothing of a viewer that is far away", async () => {
+  const { world, join, tick } = await startHarness(game, { onJoin, viewRadius: 32 });
+  const [near, far] = [await join(), await join()];
+  world.get(far.player.entity!, Transform).position.x = 1000;
+  await tick(3);
+  const heard = [near, far].map(({ client }) => {
+    const numbers: number[] = [];
+    client.onMessage(Count, ({ n }) => numbers.push(n));
+    return numbers;
+  });
+  const { seen } = (far.player.viewer as unknown as Viewer).interest, has = seen.has.bind(seen), asked = new Set();
+  seen.has = (slot) => (asked.add(slot), has(slot));
+
+  const shot = world.spawn(Transform(), Owner({ player: near.player.id }));
+  sendToViewers(world, shot, Count, { n: 1 });
+  await tick(2);
+  sendToViewers(world, shot, Count, { n: 2 });
+  world.despawn(shot);
+  await tick(5);
+  assert.deepEqual([heard, asked.has(slotOf(shot))], [[[1, 2], []], false]);
+
+  // One that sees it from afar is still found.
+  const beacon = world.spawn(Transform(), AlwaysVisible());
+  sendToViewers(world, beacon, Count, { n: 3 });
+  await tick(5);
+  assert.deepEqual(heard, [[1, 2, 3], [3]]);
 });
