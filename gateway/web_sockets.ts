@@ -8,14 +8,10 @@ import { CloseCode } from "../proto/close_code.ts";
 import type { Connection } from "./connection.ts";
 import type { ConnectionFilter } from "./connection_filter.ts";
 import type { Gateway } from "./gateway.ts";
+import { SocketWriter } from "./socket_writer.ts";
 
 // `ws`, because Deno's own server socket can neither cap a message nor drop a client that has stopped reading.
 
-/**
- * The sim pauses a client that does not acknowledge. This stops one that acknowledges without reading. The longest
- * message that waits does not count, so that any one can be sent.
- */
-const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
 /** How long a client gets to answer a close frame. */
 const CLOSE_TIMEOUT_MS = 1000;
 /** Set by a proxy that will try another gateway if this one answers 503. To a proxy, any opened socket is a success. */
@@ -46,7 +42,7 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
         origin,
         host,
       });
-      const connection = relay(socket, gateway, "leave" in verdict ? verdict.address : undefined);
+      const connection = relay(socket, stream, gateway, "leave" in verdict ? verdict.address : undefined);
       if ("leave" in verdict) socket.once("close", verdict.leave);
       else connection.refuse(verdict.code, verdict.reason);
     });
@@ -60,16 +56,14 @@ function refuseUpgrade(stream: Duplex, reason: string): void {
   stream.end(`${head}\r\n\r\n${reason}\n`, () => stream.destroy());
 }
 
-function relay(socket: WebSocket, gateway: Gateway, address: ClientAddress | undefined): Connection {
-  let longestBytes = 0;
+function relay(socket: WebSocket, stream: Duplex, gateway: Gateway, address: ClientAddress | undefined): Connection {
+  const writer = new SocketWriter(socket, stream);
   const connection = gateway.accept({
-    send(bytes, wholeBytes) {
-      const unsentBytes = socket.bufferedAmount;
-      longestBytes = Math.max(wholeBytes, Math.min(longestBytes, unsentBytes));
-      if (unsentBytes - longestBytes > MAX_UNSENT_BYTES) socket.terminate();
-      else socket.send(bytes);
+    send: (bytes, wholeBytes) => writer.send(bytes, wholeBytes),
+    close(code, reason) {
+      writer.flush();
+      socket.close(code, reason);
     },
-    close: (code, reason) => socket.close(code, reason),
   }, address);
   socket.on("message", (data, isBinary) => {
     if (isBinary) connection.fromClient(data as Uint8Array);
