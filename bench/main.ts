@@ -47,7 +47,8 @@ function contendersOf(workload: string, { quick, peers }: Options): string[] {
   ];
 }
 
-interface Options extends TownOptions {
+interface Options extends Omit<TownOptions, "sendRate"> {
+  sendRate?: number;
   trace?: string;
   quick?: boolean;
   json?: boolean;
@@ -85,7 +86,10 @@ async function bench(workload: string, options: Options): Promise<void> {
 }
 
 async function benchTown(options: Options): Promise<void> {
-  const results = await (await import("./town/town.ts")).town(options);
+  const results = await (await import("./town/town.ts")).town({
+    ...options,
+    sendRate: options.sendRate ?? options.tickRate,
+  });
   const keys = new Set(Object.values(results).flatMap(Object.keys));
   const row = (key: string) =>
     Object.entries(results).flatMap(([name, figures]) => key in figures ? [[name, figures[key]]] : []);
@@ -147,6 +151,8 @@ try {
     .option("--trace <file>", "the recording for the trace workload")
     .option("--players <count>", "for town", wholeNumber("--players", 1, 2000), 500)
     .option("--others <count>", "for town: how many townsfolk", wholeNumber("--others", 0, 100_000), 9500)
+    .option("--tick-rate <count>", "for town", wholeNumber("--tick-rate", 10, 240), 30)
+    .option("--send-rate <count>", "for town (default: the tick rate)", wholeNumber("--send-rate", 10, 240))
     .option("--checkout <folder>", "for town: run the services of that copy of Sightline too", userPath)
     .option("--profile <folder>", "for town: write the services' CPU profiles there", userPath)
     .option("--quick", "one short round")

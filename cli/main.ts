@@ -73,17 +73,23 @@ gameCommand("build", "Write a game's page as static files, for any web server.")
   .option("--out <folder>", "where to put them", "dist")
   .action(build);
 
-gameCommand("loadtest", "Play a game with many real clients, and report what they saw.")
+gameCommand("loadtest", "Play a game with many clients, and report what they saw.")
   .option(
     "--url <address>",
     "a gateway; repeat it for several (default: ws://127.0.0.1:8080)",
     (url: string, urls: string[] = []) => [...urls, url.trim()],
   )
   .option("--clients <count>", "how many clients", wholeNumber("--clients", 1, 10_000), 100)
+  .option(
+    "--thin <count>",
+    "how many of those only send input, and decode nothing",
+    wholeNumber("--thin", 0, 10_000),
+    0,
+  )
   .option("--seconds <count>", "how long to measure, once all are in", wholeNumber("--seconds", 1, 86_400), 10)
   .option(
     "--workers <count>",
-    "how many threads (default: one for each 50 clients, up to the cores)",
+    "how many threads (default: one for each 50 real clients or 1,000 thin ones, up to the cores)",
     wholeNumber("--workers", 1, 64),
   )
   .option("--ramp <seconds>", "let the clients join evenly over this long", wholeNumber("--ramp", 0, 86_400), 0)

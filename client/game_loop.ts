@@ -47,8 +47,8 @@ export class GameLoop {
   readonly buffer: InterpolationBuffer;
   readonly input: FrameStamper;
   readonly prediction: Prediction;
-  predictedClock: PredictedClock;
-  viewClock: InterpolationClock;
+  predictedClock!: PredictedClock;
+  viewClock!: InterpolationClock;
   interpolation: boolean;
   /** Where the view stands for what is not predicted, in ticks. */
   viewTime = 0;
@@ -65,6 +65,7 @@ export class GameLoop {
   readonly #host: LoopHost;
   readonly #clock: Clock;
   readonly #tickRate: number;
+  readonly #ticksPerSend: number;
   readonly #extrapolationTicks: number;
   readonly #recorders: readonly ChangeRecorder[];
   readonly #glider: Glider;
@@ -72,6 +73,8 @@ export class GameLoop {
   readonly envelopes: Envelope[] = [];
   #state: "waiting" | "running" | "stopped" = "waiting";
   #timer: { readonly atMs: number; readonly cancel: Cancel } | undefined;
+  /** The latest frame when input was last sent for its own sake. */
+  #sentFrame = -Infinity;
   #latestTick = 0;
   #lastTickMs = 0;
   #lastUpdateMs = -Infinity;
@@ -85,12 +88,12 @@ export class GameLoop {
     this.#messageCodecs = schemaOf(game).messages;
     this.#clock = settings.clock;
     this.#tickRate = game.tickRate;
+    this.#ticksPerSend = game.tickRate / game.sendRate;
     this.#extrapolationTicks = settings.maxExtrapolationMs / periodMs;
     this.#recorders = mirror.stores.map((store) => new ChangeRecorder(store));
     this.#glider = new Glider(mirror, smoothersOf(game));
     this.interpolation = settings.interpolation;
-    this.predictedClock = new PredictedClock(periodMs);
-    this.viewClock = new InterpolationClock(periodMs);
+    this.#resetClocks();
     this.buffer = new InterpolationBuffer(
       game,
       settings.world,
@@ -142,8 +145,7 @@ export class GameLoop {
     if (wasRunning || !goesOn) this.#showAll(!goesOn);
     [this.interpolation, prediction.choice.enabled] = [interpolation, enabled];
     this.input.restart(appliedFrame, goesOn, pauseMs <= MAX_CARRIED_MS);
-    this.predictedClock = new PredictedClock(1000 / this.#tickRate);
-    this.viewClock = new InterpolationClock(1000 / this.#tickRate);
+    this.#resetClocks();
   }
 
   /** Takes the tick that has just arrived. `roundTripMs` is the guess to start the clock with. */
@@ -158,7 +160,7 @@ export class GameLoop {
     if (this.#receiver.afterSwitch) this.#switchTimes();
     for (const arrival of arrivals) {
       input.sent.noteArrival(arrival.frame);
-      predictedClock.noteArrival(nowMs, tick, arrival);
+      predictedClock.noteArrival(nowMs, this.#sentWith(tick), arrival);
     }
 
     const record = simulation ? undefined : this.#recordTick({
@@ -197,6 +199,17 @@ export class GameLoop {
     this.input.stopAdapters();
     if (this.#state === "running" && !this.#busy) this.#showAll(false);
     this.#state = "stopped";
+  }
+
+  #resetClocks(): void {
+    this.#sentFrame = -Infinity;
+    this.predictedClock = new PredictedClock(1000 / this.#tickRate, this.#ticksPerSend);
+    this.viewClock = new InterpolationClock(1000 / this.#tickRate);
+  }
+
+  /** The tick after which the sim sends this one. */
+  #sentWith(tick: number): number {
+    return Math.ceil(tick / this.#ticksPerSend) * this.#ticksPerSend;
   }
 
   /** Shows all that has arrived, so that no message is lost, and nothing that was only predicted. */
@@ -287,7 +300,10 @@ export class GameLoop {
       prediction.settle(time);
       input.pollAdapters();
       while (input.frame < due) prediction.advance(input.stamp(input.frame + 1 < due));
-      if (input.lastIsNews) this.#host.sendInput();
+      if (input.lastNewsFrame > this.#sentFrame && due - this.#sentFrame >= this.#ticksPerSend) {
+        this.#sentFrame = due;
+        this.#host.sendInput();
+      }
     }
     if (input.frame < farthest) this.#wakeAt(predictedClock.timeOf(input.frame));
     if (this.#receiver.simulation) this.#simulate(this.#receiver.simulation);
@@ -301,7 +317,9 @@ export class GameLoop {
 
   #recordTick(happenings: Happenings): TickRecord {
     const { tick } = this.#receiver.mirror.world;
-    this.viewClock.noteTick(this.#clock.now(), tick);
+    // What the client simulates for itself comes tick by tick.
+    if (this.#receiver.simulation) this.viewClock.noteTick(this.#clock.now(), tick, 1);
+    else this.viewClock.noteTick(this.#clock.now(), this.#sentWith(tick), this.#ticksPerSend);
     // On leaving a strategy that ran ahead, some ticks come a second time.
     const oneShots = tick > this.#latestTick ? happenings.oneShots : [];
     this.#latestTick = Math.max(this.#latestTick, tick);

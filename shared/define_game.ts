@@ -16,6 +16,8 @@ import { asVariant, type Variant } from "./variant.ts";
 
 const DEFAULT_TICK_RATE = 30;
 const MAX_TICK_RATE = 240;
+/** A client speaks at least this often in any case. */
+const MIN_SEND_RATE = 10;
 const MAX_COMPONENTS = 1024;
 const MAX_MESSAGE_TYPES = 1024;
 
@@ -25,6 +27,11 @@ export interface GameOptions<Input extends Fields> {
   readonly name: string;
   /** Ticks a second, a whole number up to 240. Default 30. */
   readonly tickRate?: number;
+  /**
+   * How many times a second the sim and each client write to the network. Each write carries all the ticks or inputs
+   * since the last. It must divide `tickRate`, which is the default, and be at least 10.
+   */
+  readonly sendRate?: number;
   /** The components that replicate. Any other stays in the sim. */
   readonly components: readonly (ComponentType | Variant)[];
   /** The controls that a client sends. */
@@ -46,6 +53,8 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
   if (!Number.isInteger(tickRate) || tickRate < 1 || tickRate > MAX_TICK_RATE) {
     throw new RangeError(`tickRate must be a whole number from 1 to ${MAX_TICK_RATE}, not ${describeValue(tickRate)}`);
   }
+  const { sendRate = tickRate } = options;
+  checkSendRate(sendRate, tickRate);
   if (!Array.isArray(options.components)) throw new TypeError("A game needs `components`: those that replicate");
   const variants = options.components.map(asVariant);
   const components = variants.map(({ component }) => component);
@@ -74,6 +83,7 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
   const game = {
     name,
     tickRate,
+    sendRate,
     components,
     input: controls,
     messages: [...messages],
@@ -85,6 +95,15 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
     schedule([...upkeep, ...game.systems], upkeep.filter(({ group }) => group === Root));
   const smoothers = schema.components.map(({ layout, declared }) => new Smoother(layout, declared));
   return Object.assign(game, { [schemaKey]: schema, [smoothersKey]: smoothers, [predictionKey]: predicted });
+}
+
+function checkSendRate(sendRate: number, tickRate: number): void {
+  const allowed = Array.from({ length: tickRate }, (_, i) => i + 1)
+    .filter((rate) => tickRate % rate === 0 && rate >= Math.min(MIN_SEND_RATE, tickRate));
+  if (allowed.includes(sendRate)) return;
+  throw new RangeError(
+    `With a tickRate of ${tickRate}, sendRate must be ${allowed.join(" or ")}, not ${describeValue(sendRate)}`,
+  );
 }
 
 function checkEncodings(encodings: Encodings): void {

@@ -15,6 +15,7 @@ export const predictionKey = Symbol("prediction");
 export interface Game<Input extends Fields = Fields> {
   readonly name: string;
   readonly tickRate: number;
+  readonly sendRate: number;
   readonly components: readonly ComponentType[];
   /** The controls, as a component. On each tick the sim puts a player's current controls on that player's entity. */
   readonly input: Component<Input>;

@@ -10,7 +10,7 @@ import { startTicker } from "../shared/service/ticker.ts";
 import type { Server } from "./api/server.ts";
 import { FixedWorlds } from "./cluster/fixed_worlds.ts";
 import { Joins } from "./cluster/joins.ts";
-import type { ClusterContext } from "./cluster/leased_world.ts";
+import type { ClusterContext, LeasedWorld } from "./cluster/leased_world.ts";
 import { LeasedWorlds } from "./cluster/leased_worlds.ts";
 import { GatewayLink, type LinkListener } from "./gateway_link.ts";
 import { Inspector } from "./inspector/inspector.ts";
@@ -36,7 +36,7 @@ export interface SimContext extends ServiceContext {
 /** Gives a world somewhere to write its replay, each time that it starts here. */
 export type ReplayOpener = (world: string) => ReplayWriter;
 
-/** The simulation service: it ticks a game's worlds, and writes one entry per tick to each gateway with players there. */
+/** The simulation service: it ticks a game's worlds, and at its send rate writes one entry to each gateway with players there. */
 export class Sim {
   readonly inspector: Inspector;
   readonly #context: ClusterContext & { readonly lateHooks: LateHooks };
@@ -48,6 +48,11 @@ export class Sim {
   readonly #linkListener: LinkListener;
   readonly #gateways = new Map<string, GatewayLink>();
   readonly #cancels: Cancel[] = [];
+  readonly #ticksPerSend: number;
+  /** How many ticks it has run since it last sent. */
+  #phase = 0;
+  /** The worlds whose packets are waiting in the gateways' entries. */
+  readonly #unsent = new Set<LeasedWorld>();
   #stopping: Promise<boolean> | undefined;
 
   private constructor(server: Server, service: SimContext, seed: number, record: ReplayOpener | undefined) {
@@ -64,6 +69,7 @@ export class Sim {
         if (record) host.hooks.attempt("recording", () => Recorder.attach(host, record(host.world.name)));
       },
     };
+    this.#ticksPerSend = server.game.tickRate / server.game.sendRate;
     const locator = new Locator(bus.registry, clock);
     this.#endpoint = new Endpoint(service);
     this.#peers = new SimLinks(id, this.#endpoint, clock);
@@ -73,7 +79,7 @@ export class Sim {
     this.inspector = new Inspector(context, (name) => worlds.held.get(name)?.host, this.#peers);
     this.#metrics = metrics && new SimMetrics(metrics, context.stats, worlds);
     this.#linkListener = {
-      join: (client, request) => void joins.enter(client, request).then(() => this.#flush()),
+      join: (client, request) => void joins.enter(client, request).then(() => this.#unsent.size > 0 || this.#flush()),
       move: (message) => worlds.receiveMove(message),
       inquiry: (text) => this.inspector.receive(text),
     };
@@ -154,20 +160,27 @@ export class Sim {
     const { clock, stats } = this.#context;
     const startMs = clock.now();
     [stats.lastViewStatesDue, stats.viewStatesDue] = [stats.viewStatesDue, 0];
-    const running = [...this.#worlds.held.values()].filter(({ isRunning }) => isRunning);
-    for (const leased of running) leased.tick();
-    this.#worlds.advertiser.advertiseVacancies();
-    // If this process was frozen in the middle of that, another sim may speak for a world by now.
-    if (!running.every(({ holdsLease }) => holdsLease)) {
-      for (const { entry } of this.#gateways.values()) entry.finish(0);
+    // A world that is out of step waits, so that its clients can tell from a tick's number when that was sent.
+    const due = [...this.#worlds.held.values()].filter(({ isRunning, host: { world } }) =>
+      isRunning && world.tick % this.#ticksPerSend === this.#phase
+    );
+    for (const leased of due) {
+      this.#unsent.add(leased);
+      leased.tick();
     }
-    this.#flush();
+    this.#worlds.advertiser.advertiseVacancies();
+    this.#phase = (this.#phase + 1) % this.#ticksPerSend;
+    if (this.#phase === 0) this.#flush();
     this.#metrics?.noteTick(clock.now() - startMs);
   }
 
   /** Puts each gateway's entry on the bus. */
   #flush(): void {
+    // If this process was frozen since a world ticked, another sim may speak for that by now.
+    const isStale = !this.#unsent.values().every(({ holdsLease }) => holdsLease);
+    this.#unsent.clear();
     for (const [gatewayId, link] of this.#gateways) {
+      if (isStale) link.entry.finish(0);
       this.#endpoint.flush(gatewayStream(gatewayId), link.entry);
       if (link.idle) this.#gateways.delete(gatewayId);
     }

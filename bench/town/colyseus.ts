@@ -31,7 +31,7 @@ async function install(): Promise<string> {
   return folder;
 }
 
-export const colyseus: StartTown = async (resources, { players, others }) => {
+export const colyseus: StartTown = async (resources, { players, others, tickRate, sendRate }) => {
   const [folder, port] = [await install(), freePort()];
   await runDeno(
     "bundle",
@@ -40,7 +40,7 @@ export const colyseus: StartTown = async (resources, { players, others }) => {
     join(folder, "server.js"),
     "bench/town/colyseus_server.ts",
   );
-  const args = ["server.js", port, players, others].map(String);
+  const args = ["server.js", port, players, others, tickRate, sendRate].map(String);
   const server = new Program(join(folder, "node_modules/node/bin/node"), args, { NODE_ENV: "production" }, folder);
   resources.defer(async () => void await server.stop("SIGKILL"));
   await server.printed(/listening/);
@@ -53,11 +53,15 @@ export const colyseus: StartTown = async (resources, { players, others }) => {
       const url = `ws://127.0.0.1:${port}/${processId}/${roomId}?sessionId=${sessionId}`;
       const { socket, stats } = await openThin(url, undefined, ([kind], socket) => {
         if (kind === JOIN_ROOM) socket.send(Uint8Array.of(JOIN_ROOM));
-        return kind === STATE || kind === PATCH;
+        return kind === STATE || kind === PATCH ? tickRate / sendRate : 0;
       });
       return {
         stats,
-        sendInput: ({ heading, aim }) => socket.send(Uint8Array.of(DATA_BYTES, 0, heading, aim & 0xff, aim >> 8)),
+        // The latest alone, as a Colyseus game would send.
+        sendInputs(controls) {
+          const { heading, aim } = controls.at(-1)!;
+          socket.send(Uint8Array.of(DATA_BYTES, 0, heading, aim & 0xff, aim >> 8));
+        },
         close: () => socket.close(),
       };
     },

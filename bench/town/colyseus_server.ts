@@ -7,8 +7,8 @@ import { seededRandom } from "../../shared/random.ts";
 import { Grid } from "../contenders/grid.ts";
 import * as rules from "./rules.ts";
 
-const { SPAN, TICK_RATE, withinTown } = rules;
-const [port, playerCount, otherCount] = process.argv.slice(2).map(Number);
+const { SPAN, withinTown } = rules;
+const [port, playerCount, otherCount, tickRate, sendRate] = process.argv.slice(2).map(Number);
 const count = playerCount + otherCount;
 
 const coordinate = () => t.quantized({ min: 0, max: SPAN, bits: 16 });
@@ -31,6 +31,7 @@ class Town extends Room {
   override seatReservationTimeout = 120;
   readonly #people: InstanceType<typeof Person>[] = [];
   readonly #players: { view: StateView; heading: number; aim: number }[] = [];
+  #tickCount = 0;
 
   onCreate() {
     for (let i = playerCount; i < count; i++) this.#spawn(i, `Townsfolk ${i}`);
@@ -39,8 +40,8 @@ class Town extends Room {
       player.aim = bytes[1] | bytes[2] << 8;
     });
     // A fixed timestep would run ticks back to back once it is behind, and leave no time to let players in.
-    this.setTimestep(() => this.#tick(), 1000 / TICK_RATE);
-    // Each tick sends its own patch. Set any sooner, this starts a second timer, which takes the time of the first.
+    this.setTimestep(() => this.#tick(), 1000 / tickRate);
+    // A tick sends each patch. Set any sooner, this starts a second timer, which takes the time of the first.
     this.patchRate = null;
   }
 
@@ -60,7 +61,7 @@ class Town extends Room {
   }
 
   #tick() {
-    const people = this.#people, step = rules.PLAYER_BLOCKS_PER_SECOND / TICK_RATE;
+    const people = this.#people, step = rules.PLAYER_BLOCKS_PER_SECOND / tickRate;
     this.#players.forEach(({ heading, aim }, i) => {
       const angle = 2 * Math.PI * heading / rules.HEADINGS;
       this.#move(i, Math.cos(angle) * step, Math.sin(angle) * step);
@@ -68,13 +69,14 @@ class Town extends Room {
     });
     for (let i = playerCount; i < count; i++) {
       if (ticksLeft[i] === 0) {
-        const { ticks, speed, yaw } = rules.nextLeg(random);
+        const { ticks, speed, yaw } = rules.nextLeg(random, tickRate);
         [ticksLeft[i], stepX[i], stepZ[i]] = [ticks, Math.cos(yaw) * speed, Math.sin(yaw) * speed];
         if (speed > 0) people[i].yaw = yaw;
       }
       ticksLeft[i]--;
       if (stepX[i] !== 0 || stepZ[i] !== 0) this.#move(i, stepX[i], stepZ[i]);
     }
+    if (++this.#tickCount % (tickRate / sendRate) !== 0) return;
     grid.rebuild();
     this.#players.forEach(({ view }, viewer) => {
       grid.look(viewer);

@@ -1,7 +1,11 @@
 // What both contenders' towns have in common.
 
+export interface Rates {
+  readonly tickRate: number;
+  readonly sendRate: number;
+}
+
 export const SPAN = 1024;
-export const TICK_RATE = 30;
 export const VIEW_RADIUS = 96;
 export const PLAYER_BLOCKS_PER_SECOND = 6;
 /** A player's heading is one of this many, and its aim one of 4,096. */
@@ -9,9 +13,9 @@ export const HEADINGS = 256;
 export const AIM_BITS = 12;
 
 /** What one of the townsfolk does next: it rests, or walks straight. `speed` is in blocks a tick. */
-export function nextLeg(random: () => number) {
-  const ticks = 30 + Math.floor(random() * 301);
-  const speed = random() < 0.5 ? 0 : (2 + 4 * random()) / TICK_RATE;
+export function nextLeg(random: () => number, tickRate: number) {
+  const ticks = tickRate + Math.floor(random() * (10 * tickRate + 1));
+  const speed = random() < 0.5 ? 0 : (2 + 4 * random()) / tickRate;
   return { ticks, speed, yaw: (2 * random() - 1) * Math.PI };
 }
 
@@ -20,10 +24,10 @@ export function withinTown(coordinate: number): number {
 }
 
 /** Gives one player's controls, tick after tick: the heading changes about every 1.5 s, and the aim on every tick. */
-export function controlsFrom(random: () => number) {
+export function controlsFrom(random: () => number, tickRate: number) {
   let heading = Math.floor(random() * HEADINGS), aim = 0;
   return () => {
-    if (random() < 1 / (1.5 * TICK_RATE)) heading = Math.floor(random() * HEADINGS);
+    if (random() < 1 / (1.5 * tickRate)) heading = Math.floor(random() * HEADINGS);
     aim = (aim + 1 + Math.floor(random() * 40)) % 2 ** AIM_BITS;
     return { heading, aim };
   };

@@ -1,8 +1,9 @@
 import { component, Nameplate, system, t, Transform, type World } from "sightline";
 import { defineServer } from "sightline/server";
-import { game, Health } from "./game.ts";
+import { Health, townGame } from "./game.ts";
 import { nextLeg, SPAN, VIEW_RADIUS, withinTown } from "./rules.ts";
 
+const game = townGame(JSON.parse(Deno.env.get("TOWN_RATES")!));
 const Leg = component("Leg", { ticksLeft: t.uint16(), stepX: t.float64(), stepZ: t.float64() });
 
 function person(world: World, text: string) {
@@ -14,7 +15,7 @@ const stroll = system("stroll", (world) => {
   for (const entity of world.query(Leg, Transform)) {
     const leg = world.get(entity, Leg);
     if (leg.ticksLeft === 0) {
-      const { ticks, speed, yaw } = nextLeg(() => world.random());
+      const { ticks, speed, yaw } = nextLeg(() => world.random(), game.tickRate);
       leg.ticksLeft = ticks;
       leg.stepX = Math.cos(yaw) * speed;
       leg.stepZ = Math.sin(yaw) * speed;

@@ -1,8 +1,11 @@
+import type { Rates } from "./rules.ts";
+
 /** One player of a town. */
 export interface TownPlayer {
   /** Since it joined. */
   readonly stats: { readonly ticks: number; readonly bytesReceived: number; checks?: number; mismatches?: number };
-  sendInput(controls: { heading: number; aim: number }): void;
+  /** Takes the controls of each tick since the last send. */
+  sendInputs(controls: readonly { heading: number; aim: number }[]): void;
   close(): unknown;
 }
 
@@ -14,7 +17,7 @@ export interface TownService {
   join(number: number): Promise<TownPlayer>;
 }
 
-export interface TownOptions {
+export interface TownOptions extends Rates {
   readonly players: number;
   readonly others: number;
   /** The folder of another version of Sightline, whose services are to run. */
@@ -25,11 +28,11 @@ export interface TownOptions {
 
 export type StartTown = (resources: AsyncDisposableStack, options: TownOptions) => Promise<TownService>;
 
-/** Opens a socket that decodes nothing. `receive` returns whether a message was a tick. Resolves at the first. */
+/** Opens a socket that decodes nothing. `receive` returns how many ticks a message was. Resolves at the first. */
 export function openThin(
   url: string,
   hello: Uint8Array<ArrayBuffer> | undefined,
-  receive: (bytes: Uint8Array, socket: WebSocket) => boolean,
+  receive: (bytes: Uint8Array, socket: WebSocket) => number,
 ) {
   const socket = new WebSocket(url), stats = { ticks: 0, bytesReceived: 0 };
   socket.binaryType = "arraybuffer";
@@ -38,7 +41,9 @@ export function openThin(
     socket.onclose = ({ code, reason }) => reject(new Error(`A player could not join: ${code} ${reason}`));
     socket.onmessage = ({ data }) => {
       stats.bytesReceived += data.byteLength;
-      if (receive(new Uint8Array(data), socket) && ++stats.ticks === 1) resolve({ socket, stats });
+      const hadNone = stats.ticks === 0;
+      stats.ticks += receive(new Uint8Array(data), socket);
+      if (hadNone && stats.ticks > 0) resolve({ socket, stats });
     };
   });
 }

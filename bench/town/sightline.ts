@@ -11,20 +11,23 @@ import { schemaOf } from "../../shared/game.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { needRedis } from "../../tests/support/needs.ts";
 import { Program, ROOT } from "../../tests/support/processes.ts";
-import { game } from "./game.ts";
+import { townGame } from "./game.ts";
 import { aimToRadians } from "./rules.ts";
 import { openThin, type StartTown, type TownPlayer } from "./service.ts";
 
 /** The first players are real clients, which decode and predict all, and check each checksum. */
 const REAL_CLIENTS = 3;
-/** How far ahead of its latest tick a thin client stamps its input, and so how many frames each message repeats. */
-const LEAD_FRAMES = 2;
+/** How many sends ahead of its latest tick a thin client stamps its input, and so how many sends carry each frame. */
+const LEAD_SENDS = 2;
 
-export const sightline: StartTown = async (resources, { others, checkout = ROOT, profile }) => {
+type TownGame = ReturnType<typeof townGame>;
+
+export const sightline: StartTown = async (resources, { others, tickRate, sendRate, checkout = ROOT, profile }) => {
+  const rates = { tickRate, sendRate }, game = townGame(rates);
   const { path, skip } = needRedis();
   if (skip) throw new SetupError("This workload needs Redis.");
   const redis = resources.use(await startPrivateRedis(path));
-  const env = { REDIS_URL: redis.url, PORT: "0", TOWN_OTHERS: `${others}` };
+  const env = { REDIS_URL: redis.url, PORT: "0", TOWN_OTHERS: `${others}`, TOWN_RATES: JSON.stringify(rates) };
   const start = (command: string, argument: string) => {
     const flags = profile
       ? [`--cpu-prof-dir=${resolve(profile)}`, `--cpu-prof-name=${command}.cpuprofile`, "--cpu-prof"]
@@ -38,23 +41,26 @@ export const sightline: StartTown = async (resources, { others, checkout = ROOT,
   const url = await gateway.url();
   return {
     pids: { sim: sim.process.pid, gateway: gateway.process.pid, redis: redis.process.pid },
-    join: (number) => number < REAL_CLIENTS ? joinReal(url) : joinThin(url),
+    join: (number) => number < REAL_CLIENTS ? joinReal(url, game) : joinThin(url, game),
   };
 };
 
-async function joinReal(url: string): Promise<TownPlayer> {
+async function joinReal(url: string, game: TownGame): Promise<TownPlayer> {
   const client = await connect(url, game);
   return {
     get stats() {
       return client.stats;
     },
-    sendInput: ({ heading, aim }) => client.input.set({ heading, aim: aimToRadians(aim) }),
+    sendInputs(controls) {
+      const { heading, aim } = controls.at(-1)!;
+      client.input.set({ heading, aim: aimToRadians(aim) });
+    },
     close: () => client.close(),
   };
 }
 
 /** It reads a packet's header, since it must acknowledge that, and nothing more. */
-async function joinThin(url: string): Promise<TownPlayer> {
+async function joinThin(url: string, game: TownGame): Promise<TownPlayer> {
   const { input: codec, hash: schemaHash } = schemaOf(game), frames: InputFrame[] = [];
   const terms = { protocol: PROTOCOL_VERSION, revision: PROTOCOL_REVISION, schemaHash };
   const hello = encodeControl({ type: "hello", ...terms, game: game.name, world: "main", name: "" });
@@ -62,20 +68,23 @@ async function joinThin(url: string): Promise<TownPlayer> {
   const { socket, stats } = await openThin(`${url.replace("http", "ws")}ws`, hello, (bytes) => {
     const isPart = bytes[0] === ServerKind.Part || bytes[0] === ServerKind.LastPart, hasHeader = !isInParts;
     isInParts = bytes[0] === ServerKind.Part;
-    if (bytes[0] === ServerKind.Control || !hasHeader) return false;
+    if (bytes[0] === ServerKind.Control || !hasHeader) return 0;
     const { kind, sequence, start } = readPacketHeader(new BitReader(isPart ? bytes.subarray(1) : bytes));
     acknowledged = sequence;
-    if (kind !== ServerKind.Delta && kind !== ServerKind.FullSync) return false;
+    if (kind !== ServerKind.Delta && kind !== ServerKind.FullSync) return 0;
     tick = start?.tick ?? tick + 1;
-    return true;
+    return 1;
   });
   return {
     stats,
-    sendInput({ heading, aim }) {
-      const frame = Math.max(tick + LEAD_FRAMES, (frames.at(-1)?.frame ?? 0) + 1);
-      const snapshot = codec.toSnapshot({ heading, aim: aimToRadians(aim) }, refuse);
-      if (frames.push({ frame, viewLag: 2 * LEAD_FRAMES, snapshot }) > LEAD_FRAMES) frames.shift();
-      const [, packed] = encodeInputFrames(codec, frames);
+    sendInputs(controls) {
+      const lead = LEAD_SENDS * controls.length;
+      for (const { heading, aim } of controls) {
+        const frame = Math.max(tick + lead - controls.length + 1, (frames.at(-1)?.frame ?? 0) + 1);
+        const snapshot = codec.toSnapshot({ heading, aim: aimToRadians(aim) }, refuse);
+        if (frames.push({ frame, viewLag: 2 * lead, snapshot }) > lead) frames.shift();
+      }
+      const [frame, packed] = encodeInputFrames(codec, frames);
       socket.send(encodeInputMessage({
         frame,
         frames: packed,

@@ -7,13 +7,13 @@ import { startTicker } from "../../shared/service/ticker.ts";
 import { cpuMsOf } from "../../tests/support/processes.ts";
 import { median } from "../measure.ts";
 import { colyseus } from "./colyseus.ts";
-import { controlsFrom, TICK_RATE } from "./rules.ts";
+import { controlsFrom, type Rates } from "./rules.ts";
 import type { StartTown, TownOptions, TownPlayer } from "./service.ts";
 import { sightline } from "./sightline.ts";
 
 const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 3, seconds: 3 };
 const JOINING_AT_ONCE = 25;
-/** Players send their inputs at this many moments of each tick. */
+/** Players send their inputs at this many moments between two sends. */
 const PHASES = 16;
 
 type Figures = Record<string, number>;
@@ -48,7 +48,7 @@ async function measure(
   const service = await start(resources, options), pids = Object.entries(service.pids);
   const players: TownPlayer[] = [];
   resources.defer(async () => void await Promise.all(players.map((player) => player.close())));
-  resources.defer(sendInputs(players));
+  resources.defer(sendInputs(players, options));
   while (players.length < options.players) {
     const length = Math.min(JOINING_AT_ONCE, options.players - players.length);
     // The first is alone, since it may be what starts the world.
@@ -76,15 +76,19 @@ async function measure(
   };
 }
 
-/** Has each player send one input for each tick that it is sent, at its own moment of the tick. Returns what stops that. */
-function sendInputs(players: readonly TownPlayer[]): () => void {
+/** Has each player send an input for each tick that it is sent, at its own moment between sends. Returns what stops that. */
+function sendInputs(players: readonly TownPlayer[], { tickRate, sendRate }: Rates): () => void {
   const states: { next: ReturnType<typeof controlsFrom>; answered: number }[] = [];
+  const length = tickRate / sendRate;
   let phase = 0;
-  return startTicker(systemClock, TICK_RATE * PHASES, () => {
+  return startTicker(systemClock, sendRate * PHASES, () => {
     for (let i = phase++ % PHASES; i < players.length; i += PHASES) {
-      const state = states[i] ??= { next: controlsFrom(seededRandom(i)), answered: players[i].stats.ticks - 1 };
-      for (const { ticks } = players[i].stats; state.answered < ticks; state.answered++) {
-        players[i].sendInput(state.next());
+      const state = states[i] ??= {
+        next: controlsFrom(seededRandom(i), tickRate),
+        answered: players[i].stats.ticks - length,
+      };
+      for (const { ticks } = players[i].stats; state.answered + length <= ticks; state.answered += length) {
+        players[i].sendInputs(Array.from({ length }, state.next));
       }
     }
   });

@@ -7,10 +7,12 @@ import type { Report, ShareResult, WorkerShare } from "../load/worker.ts";
 const DEFAULT_URL = "ws://127.0.0.1:8080";
 /** Fewer than this are not worth a thread. */
 const CLIENTS_PER_WORKER = 50;
+const THIN_CLIENTS_PER_WORKER = 1000;
 
 interface LoadtestSettings {
   readonly url?: readonly string[];
   readonly clients: number;
+  readonly thin: number;
   readonly seconds: number;
   readonly world: string;
   readonly ramp: number;
@@ -22,12 +24,27 @@ interface LoadtestSettings {
 }
 
 export async function loadtest(folder: string | undefined, settings: LoadtestSettings): Promise<void> {
+  if (settings.thin >= settings.clients) {
+    throw new SetupError(
+      `Set --thin below --clients (${settings.clients}): only a real client can check what it is sent.`,
+    );
+  }
   // Here first, so that a mistake in the game is told once.
   await new GameFolder(folder).loadGame();
   if (settings.bot !== undefined) await loadBot(settings.bot);
-  const { clients, seconds, world, bot, ramp, latency: roundTripMs, jitter: jitterMs, url: urls = [DEFAULT_URL] } =
-    settings;
-  const usual = Math.min(navigator.hardwareConcurrency, Math.ceil(clients / CLIENTS_PER_WORKER));
+  const {
+    clients,
+    thin,
+    seconds,
+    world,
+    bot,
+    ramp,
+    latency: roundTripMs,
+    jitter: jitterMs,
+    url: urls = [DEFAULT_URL],
+  } = settings;
+  const needed = (clients - thin) / CLIENTS_PER_WORKER + thin / THIN_CLIENTS_PER_WORKER;
+  const usual = Math.min(navigator.hardwareConcurrency, Math.ceil(needed));
   const count = Math.min(clients, settings.workers ?? usual);
   const echoMicros = createHistogram();
   const workers = Array.from({ length: count }, (_, worker) => {
@@ -40,6 +57,7 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
       world,
       seconds,
       numbers,
+      firstThin: clients - thin,
       bot,
       rampMs: ramp * 1000,
       network: { roundTripMs, jitterMs },

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { Client } from "../../client/client.ts";
 import { isOneShot } from "../../proto/fields/field.ts";
-import type { Clock } from "../../shared/clock.ts";
+import type { Cancel, Clock } from "../../shared/clock.ts";
 import type { Game } from "../../shared/game.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { randomValue } from "../../testing/random_value.ts";
@@ -24,16 +24,20 @@ export async function loadBot(file: string): Promise<Bot> {
 }
 
 /** Plays any game without knowing it: about five times a second, it sets each control to a random value. */
-export function randomBot(game: Game, clock: Clock): Bot {
+export function playAtRandom(
+  game: Game,
+  clock: Clock,
+  { input, closed }: { readonly input: { set(controls: object): unknown }; readonly closed: Promise<unknown> },
+  random: () => number,
+): void {
   const controls = Object.entries(game.input.fields).filter(([, field]) => !isOneShot(field));
-  return (client, { random }) => {
-    const turn = (): void => {
-      if (client.status === "closed") return;
-      clock.after(MEAN_TURN_INTERVAL_MS * (0.5 + random()), turn);
-      client.input.set(Object.fromEntries(controls.map(([name, field]) => {
-        return [name, field.type.name === "press" ? random() < PRESS_CHANCE : randomValue(field, random)];
-      })));
-    };
-    turn();
+  let cancel: Cancel;
+  const turn = (): void => {
+    cancel = clock.after(MEAN_TURN_INTERVAL_MS * (0.5 + random()), turn);
+    input.set(Object.fromEntries(controls.map(([name, field]) => {
+      return [name, field.type.name === "press" ? random() < PRESS_CHANCE : randomValue(field, random)];
+    })));
   };
+  turn();
+  closed.then(() => cancel());
 }

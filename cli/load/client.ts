@@ -37,6 +37,10 @@ export class LoadClient {
     client.closed.then(({ reason }) => this.lostBecause = reason);
   }
 
+  get isConnected(): boolean {
+    return this.client.status === "connected";
+  }
+
   noteGap(nowMs: number): void {
     this.longestGapMs = Math.max(this.longestGapMs, nowMs - this.#lastTickMs);
   }

@@ -7,12 +7,13 @@ import { every, systemClock } from "../../shared/clock.ts";
 import type { Game } from "../../shared/game.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { GameFolder } from "../game_folder.ts";
-import { loadBot, randomBot } from "./bot.ts";
+import { loadBot, playAtRandom } from "./bot.ts";
 import { LoadClient } from "./client.ts";
+import { ThinClient } from "./thin_client.ts";
 
 const CONNECTING_AT_ONCE = 10;
 /** Each decodes every bit and checks every checksum. One thread cannot also do what hundreds of pages would with them. */
-const UNDRAWN = { interpolation: false, prediction: false, undrawn: true };
+const UNPREDICTED = { interpolation: false, prediction: false };
 
 export interface WorkerShare {
   readonly folder: string | undefined;
@@ -22,6 +23,8 @@ export interface WorkerShare {
   readonly rampMs: number;
   readonly bot: string | undefined;
   readonly network: Required<Pick<NetworkConditions, "roundTripMs" | "jitterMs">>;
+  /** Clients from this number on are thin. */
+  readonly firstThin: number;
   /** The numbers of its clients, from 0. */
   readonly numbers: readonly number[];
 }
@@ -53,30 +56,40 @@ function nextMessage<Data>(): Promise<Data> {
 }
 
 /** Clients are dealt out over the gateways. One that loses its own, or finds it gone, tries the next. */
-async function join(game: Game, { urls, world, network, bot: botFile }: WorkerShare, number: number): Promise<Client> {
+async function join(
+  game: Game,
+  { urls, world, network, firstThin }: WorkerShare,
+  number: number,
+): Promise<Client | ThinClient> {
   const socket = new WebSocketAdapter(urls.map((_, i) => urls[(number + i) % urls.length]));
   const adapter = network.roundTripMs + network.jitterMs > 0
     ? new NetworkConditioner(socket, { ...network, seed: number })
     : socket;
+  const settings = settingsFrom({ world, name: `load ${number + 1}` }), random = seededRandom(number);
+  if (number >= firstThin) {
+    const thin = new ThinClient(adapter, game, settings, network.roundTripMs + 2 * network.jitterMs);
+    await thin.joined;
+    playAtRandom(game, systemClock, thin, random);
+    return thin;
+  }
   // A game's own bot reads the view.
-  const settings = {
-    ...settingsFrom({ world, name: `load ${number + 1}` }),
-    ...UNDRAWN,
-    undrawn: botFile === undefined,
-  };
-  const client = await connectWith(adapter, game, settings);
-  bot(client, { number, random: seededRandom(number) });
+  const client = await connectWith(adapter, game, { ...settings, ...UNPREDICTED, undrawn: bot === undefined });
+  if (bot) bot(client, { number, random });
+  else playAtRandom(game, systemClock, client, random);
   return client;
 }
 
-async function play({ seconds }: WorkerShare, clients: readonly Client[]): Promise<ShareResult> {
-  const total = (stat: keyof ClientStats): number => clients.reduce((sum, client) => sum + client.stats[stat], 0);
+async function play({ seconds }: WorkerShare, all: readonly (Client | ThinClient)[]): Promise<ShareResult> {
+  const thin = all.filter((one) => one instanceof ThinClient);
+  const clients = all.filter((one): one is Client => !(one instanceof ThinClient));
+  const total = (stat: keyof ClientStats): number =>
+    all.reduce((sum, { stats }) => sum + ((stats as Partial<ClientStats>)[stat] ?? 0), 0);
   const echoesMs: number[] = [];
   const reportEchoes = (): void => report({ type: "echoes", echoesMs: echoesMs.splice(0) });
   const stopReporting = every(systemClock, 1000, reportEchoes);
   const [startMs, startTicks, startBytes] = [systemClock.now(), total("ticks"), total("bytesReceived")];
   const players = clients.map((client) => new LoadClient(client, systemClock, echoesMs));
-  await Promise.race([sleep(seconds * 1000), Promise.all(clients.map((client) => client.closed))]);
+  await Promise.race([sleep(seconds * 1000), Promise.all(all.map((client) => client.closed))]);
 
   const endMs = systemClock.now();
   stopReporting();
@@ -85,7 +98,7 @@ async function play({ seconds }: WorkerShare, clients: readonly Client[]): Promi
   const figures = {
     ticksPerSecond: (total("ticks") - startTicks) * 1000 / (endMs - startMs),
     bytesPerSecond: (total("bytesReceived") - startBytes) * 1000 / (endMs - startMs),
-    longestGapMs: Math.max(...players.map((player) => player.longestGapMs)),
+    longestGapMs: Math.max(0, ...players.map((player) => player.longestGapMs)),
     fewestInView: Math.min(...players.map((player) => player.fewestInView)),
     checks: total("checks"),
     mismatches: total("mismatches"),
@@ -93,16 +106,14 @@ async function play({ seconds }: WorkerShare, clients: readonly Client[]): Promi
     resumes: total("resumes"),
     rejoins: total("rejoins"),
   };
-  const lostBecause = players.filter(({ client }) => client.status !== "connected").map(({ lostBecause }) =>
-    lostBecause
-  );
+  const lostBecause = [...players, ...thin].filter(({ isConnected }) => !isConnected).map((one) => one.lostBecause);
   return { ...figures, lostBecause };
 }
 
 const share = await nextMessage<WorkerShare>();
 const game = await new GameFolder(share.folder).loadGame();
-const bot = share.bot === undefined ? randomBot(game, systemClock) : await loadBot(share.bot);
-const clients: Client[] = [];
+const bot = share.bot === undefined ? undefined : await loadBot(share.bot);
+const clients: (Client | ThinClient)[] = [];
 const startMs = systemClock.now();
 try {
   while (clients.length < share.numbers.length) {

@@ -150,9 +150,9 @@ export class FrameStamper implements InputManager<Fields> {
     this.#adapters.clear();
   }
 
-  /** Whether the last frame to be stamped has to be sent. */
-  get lastIsNews(): boolean {
-    return this.#lastSentFrame === this.frame;
+  /** The last frame to be stamped that has to be sent. */
+  get lastNewsFrame(): number {
+    return this.#lastSentFrame;
   }
 
   /** Stamps the next frame, and returns its controls. One that is already overdue takes nothing new. */

@@ -5,7 +5,7 @@ const MAX_BEHIND_MS = 250;
 const MAX_AHEAD_MS = 150;
 const MARGIN_MS = 2;
 
-/** Runs behind the ticks that arrive, by one tick and by their jitter, so that there is always one to move toward. */
+/** Runs behind the ticks that arrive, by the time between sends and by their jitter, so that there is always one to move toward. */
 export class InterpolationClock {
   readonly delays = new Delays();
   readonly #periodMs: number;
@@ -17,11 +17,12 @@ export class InterpolationClock {
     this.#clock = new SteeredClock(periodMs, MAX_BEHIND_MS, MAX_AHEAD_MS);
   }
 
-  noteTick(nowMs: number, tick: number): void {
+  /** `tick` is the last of the `count` that are sent together. */
+  noteTick(nowMs: number, tick: number, count: number): void {
     const { delays } = this;
-    if (this.#latest === -Infinity) this.#latest = tick;
+    if (this.#latest === -Infinity) this.#latest = tick - count + 1;
     delays.add(nowMs, nowMs - tick * this.#periodMs);
-    this.#clock.steer(nowMs, delays.highMs + delays.jitterMs / 2 + this.#periodMs + MARGIN_MS);
+    this.#clock.steer(nowMs, delays.highMs + delays.jitterMs / 2 + count * this.#periodMs + MARGIN_MS);
   }
 
   /** In ticks, between `least` and `most`. It never goes back: where it would, it waits. */

@@ -10,7 +10,8 @@ const MIN_MARGIN_MS = 8;
 const ROUND_TRIP_WEIGHT = 1 / 8;
 
 /**
- * Runs ahead of the sim by just enough for input to arrive in time. Frame F is sent as it reads F - 1.
+ * Runs ahead of the sim by just enough for input to arrive in time. Frame F is stamped as it reads F - 1, and may
+ * then wait for others to be sent with it.
  *
  * The sim says when each frame came. With when it was sent, that gives the delay, whatever this clock read at the time.
  * Steering by that, and not by how early the frame was, means that corrections in flight cannot make it oscillate.
@@ -19,13 +20,15 @@ export class PredictedClock extends SteeredClock {
   roundTripMs = 0;
   readonly delays = new Delays();
   readonly #periodMs: number;
+  readonly #waitMs: number;
   /** Frames whose arrival is still to be told, oldest first. */
   readonly #sent: { frame: number; atMs: number }[] = [];
   #measured = false;
 
-  constructor(periodMs: number) {
+  constructor(periodMs: number, framesPerSend: number) {
     super(periodMs, MAX_BEHIND_MS, MAX_AHEAD_MS);
     this.#periodMs = periodMs;
+    this.#waitMs = (framesPerSend - 1) * periodMs;
   }
 
   /** Starts from the first tick to arrive, and a guess that errs on the long side. */
@@ -38,7 +41,7 @@ export class PredictedClock extends SteeredClock {
     if (frame > (this.#sent.at(-1)?.frame ?? 0)) this.#sent.push({ frame, atMs: nowMs });
   }
 
-  /** `tick` is that of the packet that told of it. */
+  /** `tick` is the one after which the sim sent word of it. */
   noteArrival(nowMs: number, tick: number, { frame, time }: Arrival): void {
     const told = this.#sent.splice(0, this.#sent.findLastIndex((sent) => sent.frame <= frame) + 1).at(-1);
     if (told?.frame !== frame) return;
@@ -51,6 +54,6 @@ export class PredictedClock extends SteeredClock {
   }
 
   #allowFor(nowMs: number, delayMs: number): void {
-    this.steer(nowMs, this.#periodMs - delayMs - MIN_MARGIN_MS);
+    this.steer(nowMs, this.#periodMs - this.#waitMs - delayMs - MIN_MARGIN_MS);
   }
 }

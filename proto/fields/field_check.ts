@@ -13,7 +13,6 @@ const CHOICES = {
   smoothing: ["clamp", "interpolate", "extrapolate"],
   composite: [true, false],
 };
-const COMMON_OPTIONS = ["default", ...Object.keys(CHOICES), "snapDistance"];
 const LANE_KEYS = ["min", "max", "step", "wraps", "predict"];
 const TYPE_KEYS = [
   ...["name", "default", "signature", "ownOptions", "smoothing", "accept", "changed", "interpolate", "distanceSquared"],
@@ -62,7 +61,7 @@ function fieldProblem(field: Field): string | undefined {
 }
 
 function optionsProblem({ type, options }: Field, ownOptions: readonly string[]): string | undefined {
-  const known = [...COMMON_OPTIONS, ...ownOptions];
+  const known = ["default", ...Object.keys(CHOICES), "snapDistance", ...ownOptions];
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue;
     if (!known.includes(name)) return `type ${type.name} has no option ${name}; it has: ${known.join(", ")}`;

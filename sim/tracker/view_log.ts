@@ -1,3 +1,4 @@
+import { grown } from "../../base/arrays.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 
 /** A packet that began or ceased to send an entity, or changed its rate. */
@@ -16,15 +17,14 @@ const TICK = 0, ENTITY = 1, BEFORE = 2, SAMPLED_ON = 3, JUMPS = 4, STRIDE = 5;
 
 /** How one viewer's packets have lately changed, from which lag compensation works out what its client was drawing. */
 export class ViewLog {
-  readonly #numbers: number[] = [];
+  #numbers = new Float64Array(0);
   #length = 0;
 
   note(tick: number, entity: Entity, before: number, sampledOn: number, jumps: boolean, keptTicks: number): void {
-    const numbers = this.#numbers;
     // Twice as late as it could, so that it is seldom.
-    if (this.#length > 0 && numbers[TICK] < tick - 2 * keptTicks) this.#forgetBefore(tick - keptTicks);
+    if (this.#length > 0 && this.#numbers[TICK] < tick - 2 * keptTicks) this.#forgetBefore(tick - keptTicks);
     const at = this.#length;
-    this.#length += STRIDE;
+    const numbers = this.#numbers = grown(this.#numbers, this.#length += STRIDE);
     numbers[at + TICK] = tick;
     numbers[at + ENTITY] = entity;
     numbers[at + BEFORE] = before;

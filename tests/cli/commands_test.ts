@@ -43,6 +43,7 @@ test("a wrong setting, a taken port or an unreachable Redis gives one line that 
     [["gateway", "--static", "no/such/folder"], {}, /There is no folder/],
     [["loadtest", "--url", `ws://${nowhere}`], {}, /no gateway answers at 127.0.0.1:\d+. Check --url/],
     [["loadtest", "--clients", "0"], {}, /Set --clients to a whole number from 1/],
+    [["loadtest", "--clients", "5", "--thin", "5"], {}, /Set --thin below --clients \(5\)/],
     [["loadtest", "--bot", "examples/arena/game.ts"], {}, /game.ts must have: export default function/],
     [["sim", "--prot", "1"], {}, /unknown option '--prot'/],
   ];
@@ -100,7 +101,7 @@ test("sim, two gateways and loadtest work together, all on the arena by default"
   assert.deepEqual(await Promise.all(paths.map(status)), [200, 200, 404, 404]);
 
   const addresses = [...urls, `ws://127.0.0.1:${freePort()}`].flatMap((url) => ["--url", url]);
-  const load = new Cli(["loadtest", ...addresses, "--clients", "9", "--seconds", "3", "--json"]);
+  const load = new Cli(["loadtest", ...addresses, "--clients", "9", "--thin", "4", "--seconds", "3", "--json"]);
   assert.equal(await load.ended, 0, load.stderr);
   const figures = JSON.parse(load.stdout.trim().split("\n").at(-1)!);
   assert.deepEqual([figures.clients, figures.connectedAtEnd, figures.mismatches, figures.resumes, figures.rejoins], [

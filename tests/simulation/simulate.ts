@@ -28,8 +28,9 @@ export async function simulate(seed: number, say = (_line: string) => {}) {
     } else epochs.set(world.name, host.epoch);
   });
   let version = 0;
-  const nextServer = () => cavesServer({ systems: [oneAuthority], graceSeconds: 60, version: version++ });
-  const fleet: Caves = new Fleet(game, nextServer(), seed);
+  const played = seed % 4 === 0 ? { ...game, sendRate: 10 } : game;
+  const nextServer = () => cavesServer({ systems: [oneAuthority], graceSeconds: 60, version: version++ }, played);
+  const fleet: Caves = new Fleet(played, nextServer(), seed);
   const { random, clock } = fleet;
   const pick = <T>(items: readonly T[]) => items[Math.floor(random() * items.length)];
   const tell = (line: string) => say(`${(clock.now() / 1000).toFixed(3)} ${line}`);

@@ -28,7 +28,7 @@ export const Drift = component("Drift", { speed: t.float32() });
 export const Heat = component("Heat", { level: t.float32({ step: 0.01, smoothing: "extrapolate" }) });
 
 /** Walks along x, picks up ammunition, and fires a bullet, with a bang, for each press. */
-export function shooterGame(tickRate = 30) {
+export function shooterGame(tickRate = 30, sendRate = tickRate) {
   const act = system("act", (world: World): void => {
     for (const player of world.query(Transform, Gun, game.input)) {
       const [{ move, fire }, { position }, gun] = [
@@ -61,6 +61,7 @@ export function shooterGame(tickRate = 30) {
   const game = defineGame({
     name: "shooter",
     tickRate,
+    sendRate,
     components: [Transform, Nameplate, Gun, Bullet, Aiming, Coin, Drift, Heat, Audio],
     input: {
       move: t.int8(),
@@ -92,12 +93,13 @@ export function xOf({ view }: Pick<Client, "view">, entity: Entity | undefined) 
 
 /** One player, by default 150 ms away, whose clocks have settled. */
 export async function startShooter(
-  { tickRate = 30, server = {} as Partial<ServerOptions>, ...dial }: DialOptions & {
+  { tickRate = 30, sendRate = tickRate, server = {} as Partial<ServerOptions>, ...dial }: DialOptions & {
     tickRate?: number;
+    sendRate?: number;
     server?: Partial<ServerOptions>;
   } = {},
 ) {
-  const harness = await startHarness(shooterGame(tickRate), {
+  const harness = await startHarness(shooterGame(tickRate, sendRate), {
     viewRadius: 1000,
     onJoin: (world) => world.spawn(Transform(), Gun()),
     ...server,

@@ -3,7 +3,7 @@ import type { Columns } from "../../../base/columns.ts";
 import { ListPool } from "../../../base/list_pool.ts";
 import { EVERY_TICK, isDue, lastDue } from "../../../proto/chain/cadence.ts";
 import { ChainEncoder } from "../../../proto/chain/chain_encoder.ts";
-import type { ChannelChanges } from "../../../proto/chain/channel_update.ts";
+import type { ChannelChanges } from "../../../proto/chain/channel_update_writer.ts";
 import { SetChanges } from "../../../proto/chain/known_set.ts";
 import type { FaultReporter } from "../../../proto/fields/fault.ts";
 import type { Audience, ChannelSchema } from "../../../proto/schema.ts";

@@ -4,7 +4,11 @@ import { EMPTY } from "../../../base/list_pool.ts";
 import type { BitWriter } from "../../../proto/bit_stream.ts";
 import { areAlike } from "../../../proto/chain/arrival.ts";
 import { levelOf, SLOWEST_LEVEL } from "../../../proto/chain/cadence.ts";
-import { type ChannelChanges, type FollowedSet, writeChannelUpdate } from "../../../proto/chain/channel_update.ts";
+import {
+  type ChannelChanges,
+  type FollowedSet,
+  writeChannelUpdate,
+} from "../../../proto/chain/channel_update_writer.ts";
 import { KnownSet } from "../../../proto/chain/known_set.ts";
 import type { ChainChoice, Channel } from "./channel.ts";
 

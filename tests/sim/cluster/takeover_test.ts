@@ -97,6 +97,17 @@ test("a sim that freezes in the middle of a tick sends nothing of it, if its lea
   assert.deepEqual([ticks.includes(tick), ticks.at(-1)! > tick], [false, true]);
 });
 
+test("nor does one that freezes while a tick waits to be sent", async () => {
+  const slowGame = { ...game, sendRate: 10 }, fleet = await Fleet.start(slowGame, cavesServer({}, slowGame), 1);
+  const { client } = await fleet.join(), { world } = fleet.hostOf(), ticks: number[] = [];
+  client.onTick((tick) => ticks.push(tick));
+  do await fleet.clock.advance(10); while (world.tick % 3 !== 1);
+  const { tick } = world;
+  fleet.clock.stall(2500);
+  await fleet.wait(4);
+  assert.deepEqual([ticks.includes(tick), ticks.at(-1)! > tick], [false, true]);
+});
+
 test("through an outage the world waits, readiness fails, and play resumes intact with no tick replayed", async () => {
   for (const empties of [false, true]) {
     const { fleet, client, news, ticks, holder, stored } = await start();
