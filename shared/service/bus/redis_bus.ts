@@ -25,6 +25,7 @@ import { StreamGaps, WrittenStreams } from "./stream_counts.ts";
 const BLOCK_MS = 500;
 /** A stream goes this long after its last entry, so that a reader that is gone leaves nothing behind. */
 const STREAM_TTL_MS = 10_000;
+const EXPIRE_INTERVAL_MS = 1000;
 const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
 const PROBE_INTERVAL_MS = 1000;
 
@@ -47,6 +48,7 @@ export class RedisBus implements Bus {
   readonly #clients = new Set<RedisClient>();
   readonly #failingReaders = new Set<RedisClient>();
   readonly #written = new WrittenStreams();
+  readonly #expiring = new Map<string, Cancel>();
   #writer!: RedisClient;
   #bulk: BulkConnection | undefined;
   #bytesInFlight = 0;
@@ -114,12 +116,12 @@ export class RedisBus implements Bus {
     if (this.#writer.status !== "ready" || this.#bytesInFlight > MAX_BYTES_IN_FLIGHT) return;
     const key = KEY_PREFIX + stream;
     this.#bytesInFlight += entry.length;
-    this.#writer.pipeline()
-      .xadd(key, "MAXLEN", maxLength, "*", "entry", asBuffer(entry), "label", label)
-      .pexpire(key, STREAM_TTL_MS)
-      .exec()
-      .then((replies) => this.#noteWrite(key, replies?.[0][0]), (error) => this.#noteWrite(key, error))
-      .finally(() => this.#bytesInFlight -= entry.length);
+    const write = this.#writer.xadd(key, "MAXLEN", maxLength, "*", "entry", asBuffer(entry), "label", label);
+    write.then(() => this.#bytesInFlight -= entry.length, (error) => {
+      this.#bytesInFlight -= entry.length;
+      this.#noteWrite(key, error);
+    });
+    this.#expireSoon(key);
   }
 
   async subscribe(stream: string, onEntry: (entry: Uint8Array) => void): Promise<Cancel> {
@@ -137,10 +139,19 @@ export class RedisBus implements Bus {
     const clients = [...this.#clients];
     this.#clients.clear();
     this.#cancelProbe?.();
+    for (const cancel of this.#expiring.values()) cancel();
     // QUIT is answered after the writes before it. If Redis is away, there is nothing to wait for.
     await this.#writer?.quit().catch(() => {});
     this.#bulk?.client.disconnect();
     for (const client of clients) client.disconnect();
+  }
+
+  /** Once a second is enough. It is done on both sides of that second, in case the stream is made anew within it. */
+  #expireSoon(key: string): void {
+    if (this.#expiring.has(key)) return;
+    const expire = (): unknown => this.#writer.pexpire(key, STREAM_TTL_MS).catch(() => {});
+    expire();
+    this.#expiring.set(key, systemClock.after(EXPIRE_INTERVAL_MS, () => this.#expiring.delete(key) && expire()));
   }
 
   get #isConnected(): boolean {

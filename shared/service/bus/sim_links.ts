@@ -3,8 +3,8 @@ import type { Cancel, Clock } from "../../clock.ts";
 import { simStream } from "./bus.ts";
 import type { Endpoint } from "./endpoint.ts";
 
-/** Redis is paid per entry, so records wait this long for others to the same sim. */
-const BATCH_MS = 3;
+/** Each entry wakes Redis and a sim, so they are at least this far apart. After a lull, none waits. */
+const BATCH_MS = 5;
 
 /** Gathers what a service has to tell each sim, and writes it as one entry. */
 export class SimLinks {
@@ -13,6 +13,7 @@ export class SimLinks {
   readonly #clock: Clock;
   readonly #writers = new Map<string, SimEntryWriter>();
   #cancelFlush: Cancel | undefined;
+  #flushedAtMs = -Infinity;
 
   constructor(writerId: string, endpoint: Endpoint, clock: Clock) {
     this.#writerId = writerId;
@@ -24,16 +25,26 @@ export class SimLinks {
   to(simId: string): SimRecords {
     let writer = this.#writers.get(simId);
     if (writer === undefined) this.#writers.set(simId, writer = new SimEntryWriter(this.#writerId));
-    this.#cancelFlush ??= this.#clock.after(BATCH_MS, () => this.flush());
+    this.#cancelFlush ??= this.#scheduleFlush();
     return writer;
   }
 
   flush(): void {
     this.#cancelFlush?.();
     this.#cancelFlush = undefined;
+    this.#flushedAtMs = this.#clock.now();
     for (const [simId, writer] of this.#writers) {
       if (writer.byteLength === 0) this.#writers.delete(simId);
       else this.#endpoint.flush(simStream(simId), writer);
     }
+  }
+
+  #scheduleFlush(): Cancel {
+    const waitMs = this.#flushedAtMs + BATCH_MS - this.#clock.now();
+    if (waitMs > 0) return this.#clock.after(waitMs, () => this.flush());
+    // Even a timer of 0 would wake the process once more.
+    let isDue = true;
+    queueMicrotask(() => isDue && this.flush());
+    return () => isDue = false;
   }
 }
