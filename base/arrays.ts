@@ -51,12 +51,6 @@ export class IntList {
     this.items[this.length++] = value;
   }
 
-  equals(other: IntList): boolean {
-    if (this.length !== other.length) return false;
-    for (let i = 0; i < this.length; i++) if (this.items[i] !== other.items[i]) return false;
-    return true;
-  }
-
   sort(): void {
     const { items, length } = this;
     if (length > SHORT_LIST) return void items.subarray(0, length).sort();
@@ -132,4 +126,10 @@ export class BitSet {
       list.length = length;
     }
   }
+}
+
+export function sameItems(a: IntList, b: IntList): boolean {
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a.items[i] !== b.items[i]) return false;
+  return true;
 }

@@ -46,12 +46,17 @@ export function encodeInputFrames(codec: ValueCodec, frames: readonly InputFrame
   return fits ? [last, writer.toBytes()] : encodeInputFrames(codec, frames.slice(0, frames.length >> 1));
 }
 
-/** Gives `take` each frame in turn. Its snapshot is good only until that returns. */
+/** Takes the frames of a message in turn. */
+export interface FrameTaker {
+  /** The snapshot is good only until this returns. */
+  takeFrame(frame: number, viewLag: number, snapshot: ValueSnapshot): void;
+}
+
 export function readInputFrames(
   codec: ValueCodec,
   last: number,
   bytes: Uint8Array,
-  take: (frame: number, viewLag: number, snapshot: ValueSnapshot) => void,
+  taker: FrameTaker,
 ): void {
   if (bytes.length === 0) return;
   const reader = new BitReader(bytes), { scratch } = codec;
@@ -60,7 +65,7 @@ export function readInputFrames(
   let frame = last - reader.readGolomb();
   let lag = reader.readGolomb(LAG_ORDER);
   let snapshot = codec.read(reader, scratch[0]);
-  take(frame, lag / LAG_STEPS_PER_TICK, snapshot);
+  taker.takeFrame(frame, lag / LAG_STEPS_PER_TICK, snapshot);
 
   for (let i = 1, unpackedBytes = bytesIn(snapshot); i < count; i++) {
     frame += reader.readGolomb() + 1;
@@ -69,14 +74,16 @@ export function readInputFrames(
     if ((unpackedBytes += bytesIn(snapshot)) > MAX_UNPACKED_BYTES) {
       throw new MalformedError(`its frames come to over ${MAX_UNPACKED_BYTES} bytes`);
     }
-    take(frame, lag / LAG_STEPS_PER_TICK, snapshot);
+    taker.takeFrame(frame, lag / LAG_STEPS_PER_TICK, snapshot);
   }
   reader.expectEnd();
   if (frame !== last) throw new MalformedError(`its frames end at ${frame}, not at ${last}`);
 }
 
 function bytesIn({ bytes }: ValueSnapshot): number {
-  return bytes.reduce((sum, { length }) => sum + length, 0);
+  let sum = 0;
+  for (let i = 0; i < bytes.length; i++) sum += bytes[i].length;
+  return sum;
 }
 
 /** In steps: the nearest that stays within the tick that was drawn. The next tick is one that the player has not seen. */

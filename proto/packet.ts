@@ -141,7 +141,7 @@ export interface Arrival {
 
 const ARRIVAL_STEPS_PER_TICK = 32;
 
-export function writeArrival(tail: BitWriter, { frame, time }: Arrival, tick: number): void {
+export function writeArrival(tail: BitWriter, frame: number, time: number, tick: number): void {
   tail.writeBits(TailTag.InputArrived, TAIL_TAG_BITS);
   tail.writeSigned((frame - tick) | 0, 1);
   // Rounded so that it never seems earlier than it was.

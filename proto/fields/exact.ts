@@ -6,33 +6,44 @@ import { LanesPlace, NumberPlace, type Place, RecordPlace } from "./place.ts";
 /** For a built-in type whose `fromLanes` also fills in keys that are not sent: those that are. */
 export const sentKeys = Symbol("sent keys");
 
+const view = new DataView(new ArrayBuffer(8));
+
 /** A double's 64 bits as they are. It has no range, so that nothing is reported twice. */
-function rawDouble(): LaneType<unknown> {
-  const view = new DataView(new ArrayBuffer(8));
-  return {
-    name: "exact",
-    default: 0,
-    lanes: { low: { predict: false }, high: {} },
-    toLanes(value, lanes) {
-      view.setFloat64(0, value as number);
-      lanes[0] = view.getInt32(4);
-      lanes[1] = view.getInt32(0);
-    },
-    fromLanes(lanes) {
-      view.setInt32(4, lanes[0]);
-      view.setInt32(0, lanes[1]);
-      return view.getFloat64(0);
-    },
-  };
+export const RAW_DOUBLE: LaneType<unknown> = {
+  name: "exact",
+  default: 0,
+  lanes: { low: { predict: false }, high: {} },
+  toLanes(value, lanes) {
+    view.setFloat64(0, value as number);
+    lanes[0] = view.getInt32(4);
+    lanes[1] = view.getInt32(0);
+  },
+  fromLanes(lanes) {
+    view.setInt32(4, lanes[0]);
+    view.setInt32(0, lanes[1]);
+    return view.getFloat64(0);
+  },
+};
+
+/** Gives what `RAW_DOUBLE`'s lanes would. It takes the column, since a fraction that is passed to a call is allocated. */
+export function copyRawDouble(
+  column: Float64Array,
+  row: number,
+  integers: Int32Array,
+  at: number,
+  stride: number,
+): void {
+  view.setFloat64(0, column[row]);
+  integers[at] = view.getInt32(4);
+  integers[at + stride] = view.getInt32(0);
 }
 
 /** A field for each number in which `fields` are stored, which carries it unrounded. Prediction starts from these. */
 export function exactFields(fields: readonly PlacedField[]): PlacedField[] {
-  const type = rawDouble();
-  const field = declareField(type);
+  const field = declareField(RAW_DOUBLE);
   return fields.flatMap(({ place }) => numbersOf(place)).map((place) => ({
     field,
-    type,
+    type: RAW_DOUBLE,
     place,
     changeGroup: place.path,
   }));

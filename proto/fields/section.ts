@@ -3,11 +3,12 @@ import type { Columns } from "../../base/columns.ts";
 import type { BitReader, BitWriter } from "../bit_stream.ts";
 import { BytesField } from "./bytes_field.ts";
 import { ChangeMask } from "./change_mask.ts";
+import { copyRawDouble, RAW_DOUBLE } from "./exact.ts";
 import type { FaultReporter } from "./fault.ts";
 import type { Quantizer } from "./lane.ts";
 import { LaneField } from "./lane_field.ts";
 import type { PlacedField } from "./layout.ts";
-import { columnOf, LanesPlace, RecordPlace } from "./place.ts";
+import { columnOf, LanesPlace, type NumberPlace, RecordPlace } from "./place.ts";
 
 /** So few that their records stay in the nearest cache from one lane to the next. */
 const ROWS_AT_ONCE = 128;
@@ -108,7 +109,10 @@ export class Section {
   ): void {
     for (let i = 0; i < this.#computed.length; i++) {
       const { field, firstLane } = this.#computed[i];
-      field.quantize(field.place.load(columns, row), integers, at + firstLane * stride, stride, report);
+      const fieldAt = at + firstLane * stride;
+      if (field.type === RAW_DOUBLE) {
+        copyRawDouble(columns.numbers[(field.place as NumberPlace).column], row, integers, fieldAt, stride);
+      } else field.quantize(field.place.load(columns, row), integers, fieldAt, stride, report);
     }
   }
 

@@ -5,6 +5,7 @@ import { MalformedError } from "../malformed.ts";
 import type { EntityMap } from "./entity.ts";
 import { type FaultReporter, invalid, refuse } from "./fault.ts";
 import type { Layout, PlacedField } from "./layout.ts";
+import { NumberPlace, type Place, RecordPlace } from "./place.ts";
 import { Section } from "./section.ts";
 
 /** Values by field name. */
@@ -15,6 +16,8 @@ export interface ValueSnapshot {
   readonly integers: Int32Array;
   readonly bytes: readonly Uint8Array[];
 }
+
+const NO_BYTES: readonly Uint8Array[] = [];
 
 export function sameSnapshot(a: ValueSnapshot, b: ValueSnapshot): boolean {
   return a.integers.every((integer, i) => integer === b.integers[i]) &&
@@ -27,6 +30,9 @@ export class ValueCodec {
   /** Two sets of integers for a reader that keeps no snapshot: a new typed array costs more than reading one. */
   readonly scratch: readonly Int32Array[];
   readonly #columns: Columns;
+  readonly #hasBytes: boolean;
+  /** Whether it is all plain numbers, which no type has a say in. */
+  readonly #isPlain: boolean;
 
   /** `fields` may give the layout's own other encodings. */
   constructor(readonly layout: Layout, fields: readonly PlacedField[] = layout.fields) {
@@ -38,6 +44,8 @@ export class ValueCodec {
     this.section = new Section(fields);
     this.scratch = [0, 1].map(() => new Int32Array(this.section.lanes.length));
     this.#columns = new Columns(layout);
+    this.#hasBytes = this.section.bytesFields.length > 0;
+    this.#isPlain = isNumbers(layout.root);
   }
 
   /** Throws a `RangeError` for a value that its field cannot carry. */
@@ -73,7 +81,10 @@ export class ValueCodec {
     layout.root.store(this.#columns, 0, layout.defaults);
     try {
       section.dequantize(integers, 0, 1, this.#columns, 0);
-      section.bytesFields.forEach((field, i) => field.place.store(this.#columns, 0, field.fromBytes(bytes[i])));
+      for (let i = 0; i < section.bytesFields.length; i++) {
+        const field = section.bytesFields[i];
+        field.place.store(this.#columns, 0, field.fromBytes(bytes[i]));
+      }
       return layout.root.load(this.#columns, 0);
     } catch (cause) {
       throw cause instanceof MalformedError ? cause : invalid(layout.name || "an item", "value", cause);
@@ -83,6 +94,7 @@ export class ValueCodec {
   /** `fromSnapshot`, for what a peer sent: each type checks its value as if assigned, and references are resolved. */
   admit(snapshot: ValueSnapshot, fromNetworkId: EntityMap): Values {
     const values = this.fromSnapshot(snapshot);
+    if (this.#isPlain) return values;
     try {
       return this.mapEntities(this.layout.root.accept(values), fromNetworkId);
     } catch (cause) {
@@ -113,7 +125,7 @@ export class ValueCodec {
 
   read(reader: BitReader, integers: Int32Array = new Int32Array(this.section.lanes.length)): ValueSnapshot {
     this.section.readLanes(reader, integers, 0, 1);
-    return { integers, bytes: this.section.bytesFields.map((field) => field.read(reader)) };
+    return { integers, bytes: this.#hasBytes ? this.#readBytes(reader) : NO_BYTES };
   }
 
   /** Writes a change mask, and what it says has changed. */
@@ -132,9 +144,22 @@ export class ValueCodec {
     integers: Int32Array = new Int32Array(baseline.integers.length),
   ): ValueSnapshot {
     this.section.changeMask.read(reader, integers, 0, baseline.integers, 0, 1);
-    const bytes = this.section.bytesFields.map((field, i) => {
-      return reader.readFlag() ? field.readChange(reader, baseline.bytes[i]) : baseline.bytes[i];
-    });
-    return { integers, bytes };
+    return { integers, bytes: this.#hasBytes ? this.#readChangedBytes(reader, baseline.bytes) : NO_BYTES };
   }
+
+  // These two are apart, since a function that has a closure allocates for it on every call.
+
+  #readBytes(reader: BitReader): Uint8Array[] {
+    return this.section.bytesFields.map((field) => field.read(reader));
+  }
+
+  #readChangedBytes(reader: BitReader, baseline: readonly Uint8Array[]): Uint8Array[] {
+    return this.section.bytesFields.map((field, i) =>
+      reader.readFlag() ? field.readChange(reader, baseline[i]) : baseline[i]
+    );
+  }
+}
+
+function isNumbers(place: Place): boolean {
+  return place instanceof RecordPlace ? place.parts.every(isNumbers) : place instanceof NumberPlace;
 }

@@ -93,16 +93,21 @@ export class CachedQuery implements Query {
     const startVersion = storage.version;
     let word = -1;
     let bits = 0;
+    const advance = (): Entity | undefined => {
+      for (;;) {
+        while (bits === 0 && word + 1 < matches.length) bits = matches[++word];
+        if (bits === 0) return;
+        const slot = word * 32 + lowestBit(bits);
+        bits &= bits - 1;
+        const stillMatches = (this.#matchWord(word) & (1 << slot)) !== 0 && storage.aliveSince(slot, startVersion);
+        if (stillMatches) return storage.entities.at(slot);
+      }
+    };
     return {
-      next: () => {
-        for (;;) {
-          while (bits === 0 && word + 1 < matches.length) bits = matches[++word];
-          if (bits === 0) return { done: true, value: undefined };
-          const slot = word * 32 + lowestBit(bits);
-          bits &= bits - 1;
-          const stillMatches = (this.#matchWord(word) & (1 << slot)) !== 0 && storage.aliveSince(slot, startVersion);
-          if (stillMatches) return { done: false, value: storage.entities.at(slot) };
-        }
+      // It is short, and makes its result in one place, so that V8 inlines it and then allocates none.
+      next() {
+        const value = advance();
+        return { done: value === undefined, value } as IteratorResult<Entity, undefined>;
       },
     };
   }

@@ -3,13 +3,13 @@ import type { InputMessage } from "../../../proto/client_message.ts";
 import type { EntityMap } from "../../../proto/fields/entity.ts";
 import { MAX_PRESSES, type Press } from "../../../proto/fields/types/press.ts";
 import type { ValueSnapshot } from "../../../proto/fields/value_codec.ts";
-import { readInputFrames } from "../../../proto/input_frames.ts";
+import { type FrameTaker, readInputFrames } from "../../../proto/input_frames.ts";
 import { MalformedError } from "../../../proto/malformed.ts";
 import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../../proto/packet.ts";
 import { FIRST_PROVISIONAL_ID, readProvisionalId } from "../../../proto/spawn_key.ts";
 import type { Entity } from "../../../shared/ecs/entity.ts";
 import { type AnyGame, schemaOf } from "../../../shared/game.ts";
-import { InputBuffer, MAX_LEAD_SECONDS, type StampedInput } from "../../../shared/input/input_buffer.ts";
+import { InputBuffer, MAX_LEAD_SECONDS } from "../../../shared/input/input_buffer.ts";
 import type { Controls, InputRules } from "../../../shared/input/input_rules.ts";
 import type { PredictedSpawns } from "./predicted_spawns.ts";
 
@@ -21,10 +21,9 @@ const MAX_WAITING = 512;
 /** How many late inputs with presses or events are each given a tick of their own. */
 const MAX_LATE_EVENTS = 4;
 const MAX_ARRIVALS_PER_PACKET = 4;
-const NO_INPUTS: readonly StampedInput[] = [];
 
 /** The sim's end of one player's input: what it takes of the client's frames, and what it says of them. */
-export class PlayerInput {
+export class PlayerInput implements FrameTaker {
   readonly #game: AnyGame;
   readonly #rules: InputRules;
   readonly #spawns: PredictedSpawns;
@@ -33,12 +32,21 @@ export class PlayerInput {
   #isExpected = false;
   /** That of the buffers before this one. */
   #earlierAppliedFrame = 0;
-  /** Frames that came since the last packet, and when, in ticks. */
-  readonly #arrivals: { frame: number; time: number }[] = [];
+  /** In pairs: a frame that came since the last packet, and when, in ticks. */
+  readonly #arrivals = new Float64Array(2 * MAX_ARRIVALS_PER_PACKET);
   #arrivalCount = 0;
   #last: Controls;
   #latestFrame = 0;
   #lastHeardTime = 0;
+  // These are of the message that is being read. Closures over them would be most of a tick's garbage.
+  #fromNetworkId: EntityMap = () => null;
+  #lateCount = 0;
+  #namesSpawn = false;
+  readonly #resolveName: EntityMap = (id) => {
+    if (id < FIRST_PROVISIONAL_ID) return this.#fromNetworkId(id);
+    this.#namesSpawn = true;
+    return id;
+  };
 
   constructor(game: AnyGame, rules: InputRules, spawns: PredictedSpawns) {
     this.#spawns = spawns;
@@ -98,17 +106,28 @@ export class PlayerInput {
 
   /** `time` is in ticks, with a fraction. Returns how many frames were late. Throws a `MalformedError`. */
   receive(message: InputMessage, time: number, fromNetworkId: EntityMap): number {
-    const fresh = message.frames.length === 0 ? NO_INPUTS : this.#decodeFresh(message, time, fromNetworkId);
+    const latestBefore = this.#latestFrame;
     this.#lastHeardTime = time;
-    if (fresh.length === 0) return 0;
+    this.#fromNetworkId = fromNetworkId;
+    this.#lateCount = 0;
+    readInputFrames(schemaOf(this.#game).input, message.frame, message.frames, this);
+    if (this.#latestFrame === latestBefore) return 0;
     this.#isExpected = false;
-    for (const input of fresh) this.#buffer.add(input);
-    this.#latestFrame = fresh.at(-1)!.frame;
     this.#arrivalCount = Math.min(this.#arrivalCount + 1, MAX_ARRIVALS_PER_PACKET);
-    this.#arrivals[this.#arrivalCount - 1] = { frame: this.#latestFrame, time };
-    let late = 0;
-    for (const { frame } of fresh) if (frame < time) late++;
-    return late;
+    this.#arrivals[2 * this.#arrivalCount - 2] = this.#latestFrame;
+    this.#arrivals[2 * this.#arrivalCount - 1] = time;
+    return this.#lateCount;
+  }
+
+  /** For `receive`. What is left out here is not acknowledged, and so comes again. */
+  takeFrame(frame: number, viewLag: number, snapshot: ValueSnapshot): void {
+    const time = this.#lastHeardTime, farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
+    if (frame <= this.#latestFrame || frame > farthest || this.#buffer.size === MAX_WAITING) return;
+    this.#namesSpawn = false;
+    const controls = schemaOf(this.#game).input.admit(snapshot, this.#resolveName);
+    this.#buffer.add({ frame, viewLag, controls, namesSpawn: this.#namesSpawn });
+    this.#latestFrame = frame;
+    if (frame < time) this.#lateCount++;
   }
 
   /** For a client that keeps no clock: its controls, if it sent any, are for the next tick. */
@@ -145,25 +164,10 @@ export class PlayerInput {
       tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
       tail.writeGolomb(tick - applied.frame);
     }
-    for (let i = 0; i < this.#arrivalCount; i++) writeArrival(tail, this.#arrivals[i], tick);
+    for (let i = 0; i < this.#arrivalCount; i++) {
+      writeArrival(tail, this.#arrivals[2 * i], this.#arrivals[2 * i + 1], tick);
+    }
     this.#arrivalCount = 0;
-  }
-
-  /** What is left out here is not acknowledged, and so comes again. */
-  #decodeFresh({ frame: last, frames }: InputMessage, time: number, fromNetworkId: EntityMap): StampedInput[] {
-    const { input: codec } = schemaOf(this.#game);
-    const farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
-    const fresh: StampedInput[] = [], room = MAX_WAITING - this.#buffer.size;
-    readInputFrames(codec, last, frames, (frame, viewLag, snapshot) => {
-      if (frame <= this.#latestFrame || frame > farthest || fresh.length === room) return;
-      let namesSpawn = false;
-      const controls = codec.admit(
-        snapshot,
-        (id) => id < FIRST_PROVISIONAL_ID ? fromNetworkId(id) : (namesSpawn = true, id),
-      );
-      fresh.push({ frame, viewLag, controls, namesSpawn });
-    });
-    return fresh;
   }
 
   #neutralBut(heldButtons: readonly string[]): Controls {

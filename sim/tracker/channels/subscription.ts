@@ -1,4 +1,4 @@
-import { sortByKey } from "../../../base/arrays.ts";
+import { sameItems, sortByKey } from "../../../base/arrays.ts";
 import { mix } from "../../../base/hash.ts";
 import { EMPTY } from "../../../base/list_pool.ts";
 import type { BitWriter } from "../../../proto/bit_stream.ts";
@@ -50,7 +50,7 @@ export class Subscription extends KnownSet implements FollowedSet {
   /** Whether their next updates are the same. Those of one group need no comparing of whole lists, which a crowd could not afford. */
   hasSameUpdateAs(other: Subscription): boolean {
     return this.channel.changeLists.equals(this.#changes, other.#changes) &&
-      (this.bodyGroup === other.bodyGroup || this.equals(other));
+      (this.bodyGroup === other.bodyGroup || sameItems(this, other));
   }
 
   /** Follows the entity's chain of that choice, in place of `current`, which may be -1. Returns that chain. */
