@@ -136,10 +136,6 @@ export class BitWriter {
     this.writeBytes(bytes);
   }
 
-  writeString(text: string): void {
-    this.writeSized(encodeUtf8(text));
-  }
-
   /** Forgets all that was written after `bitLength`. */
   rewind(bitLength = 0): void {
     // The rest of that byte is cleared, since it may be the last, and then is padding.
@@ -265,10 +261,6 @@ export class BitReader {
     return this.readBytes(this.readVarint());
   }
 
-  readString(): string {
-    return decodeUtf8(this.readSized());
-  }
-
   alignToByte(): void {
     this.#position = (this.#position + 7) & ~7;
   }
@@ -300,6 +292,14 @@ export class BitReader {
     }
     return this.readWide(width) + 2 ** width - 2 ** order;
   }
+}
+
+export function writeString(writer: BitWriter, text: string): void {
+  writer.writeSized(encodeUtf8(text));
+}
+
+export function readString(reader: BitReader): string {
+  return decodeUtf8(reader.readSized());
 }
 
 function truncated(): MalformedError {

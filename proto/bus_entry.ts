@@ -1,5 +1,5 @@
 import { copySized } from "./bit_copy.ts";
-import { BitReader, BitWriter } from "./bit_stream.ts";
+import { BitReader, BitWriter, readString, writeString } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 import { type EntityUpdates, packetHeaderBytes, ServerKind, writePacketHeader } from "./packet.ts";
 
@@ -113,7 +113,7 @@ export abstract class EntryWriter {
   finish(sequence: number): Uint8Array {
     const header = new BitWriter(64);
     header.writeBits(ENTRY_VERSION, 8);
-    header.writeString(this.#writerId);
+    writeString(header, this.#writerId);
     header.writeVarint(sequence);
     const entry = this.records.toBytes(header.byteLength);
     entry.set(header.toBytes());
@@ -130,7 +130,7 @@ export abstract class EntryWriter {
 
 export class SimEntryWriter extends EntryWriter implements SimRecords {
   join(connection: number, request: JoinRequest): void {
-    this.begin(Tag.Join, connection).writeString(JSON.stringify(request));
+    writeString(this.begin(Tag.Join, connection), JSON.stringify(request));
   }
 
   input(connection: number, message: Uint8Array): void {
@@ -146,7 +146,7 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
   }
 
   inquiry(text: string): void {
-    this.begin(Tag.Inquiry, 0).writeString(text);
+    writeString(this.begin(Tag.Inquiry, 0), text);
   }
 }
 
@@ -163,7 +163,7 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
   redirect(connection: number, redirection: Redirection): void {
     const writer = this.begin(Tag.Redirect, connection);
     writer.writeBits(CAUSES.indexOf(redirection.cause), 8);
-    if (redirection.cause === "moved") writer.writeString(redirection.world);
+    if (redirection.cause === "moved") writeString(writer, redirection.world);
   }
 
   message(connection: number, bytes: Uint8Array): void {
@@ -187,7 +187,7 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
   close(connection: number, code: number, reason: string): void {
     const writer = this.begin(Tag.Close, connection);
     writer.writeBits(code, 16);
-    writer.writeString(reason);
+    writeString(writer, reason);
   }
 
   override finish(sequence: number): Uint8Array {
@@ -209,7 +209,7 @@ export function openEntry(bytes: Uint8Array): Entry {
   if (version !== ENTRY_VERSION) {
     throw new MalformedError(`a bus entry has version ${version}, and this service reads ${ENTRY_VERSION}`);
   }
-  return { writerId: records.readString(), sequence: records.readVarint(), records };
+  return { writerId: readString(records), sequence: records.readVarint(), records };
 }
 
 export function readSimRecords(reader: BitReader, sim: SimRecords): void {
@@ -219,8 +219,8 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
     else if (tag === Tag.Move) sim.move(reader.readSized());
-    else if (tag === Tag.Inquiry) sim.inquiry(reader.readString());
-    else if (tag === Tag.Join) sim.join(connection, parseJoin(reader.readString()));
+    else if (tag === Tag.Inquiry) sim.inquiry(readString(reader));
+    else if (tag === Tag.Join) sim.join(connection, parseJoin(readString(reader)));
     else throw new MalformedError(`a sim cannot read bus record ${tag}`);
   }
 }
@@ -238,7 +238,7 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & 
     } else if (tag === Tag.Message) gateway.message(connection, reader.readSized());
     else if (tag === Tag.Accept) gateway.accept(connection, reader.readVarint(), reader.readSized());
     else if (tag === Tag.Redirect) gateway.redirect(connection, readRedirection(reader));
-    else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), reader.readString());
+    else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), readString(reader));
     else throw new MalformedError(`a gateway cannot read bus record ${tag}`);
   }
 }
@@ -255,5 +255,5 @@ function parseJoin(text: string): JoinRequest {
 
 function readRedirection(reader: BitReader): Redirection {
   const cause = CAUSES[reader.readBits(8)] ?? "unknown";
-  return cause === "moved" ? { cause, world: reader.readString() } : { cause };
+  return cause === "moved" ? { cause, world: readString(reader) } : { cause };
 }

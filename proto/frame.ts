@@ -1,4 +1,4 @@
-import { BitReader, BitWriter } from "./bit_stream.ts";
+import { BitReader, BitWriter, readString, writeString } from "./bit_stream.ts";
 import type { ValueCodec, ValueSnapshot } from "./fields/value_codec.ts";
 import { MalformedError } from "./malformed.ts";
 
@@ -68,10 +68,10 @@ export function encodeSteps(input: ValueCodec, steps: readonly FrameStep[]): Uin
   for (const step of steps) {
     writer.writeGolomb(KINDS.indexOf(step.kind));
     if (step.kind === "event") {
-      writer.writeString(step.type);
+      writeString(writer, step.type);
       writer.writeSized(step.payload);
     } else writer.writeGolomb(step.player, PLAYER_ORDER);
-    if (step.kind === "join") writer.writeString(step.name);
+    if (step.kind === "join") writeString(writer, step.name);
     if (step.kind === "controls") input.write(writer, step.controls);
   }
   writer.writeGolomb(0);
@@ -86,11 +86,11 @@ export function decodeSteps(input: ValueCodec, bytes: Uint8Array): FrameStep[] {
     const kind = KINDS[index];
     if (kind === undefined) throw new MalformedError(`unknown step ${index}`);
     if (kind === "event") {
-      steps.push({ kind, type: reader.readString(), payload: reader.readSized() });
+      steps.push({ kind, type: readString(reader), payload: reader.readSized() });
       continue;
     }
     const player = reader.readGolomb(PLAYER_ORDER);
-    if (kind === "join") steps.push({ kind, player, name: reader.readString() });
+    if (kind === "join") steps.push({ kind, player, name: readString(reader) });
     else steps.push(kind === "leave" ? { kind, player } : { kind, player, controls: input.read(reader) });
   }
   reader.expectEnd();

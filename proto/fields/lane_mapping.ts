@@ -52,10 +52,9 @@ export class LaneMapping {
     return value;
   }
 
-  /** A new array of the value's lanes, not rounded. */
-  lanesOf(value: unknown): Float64Array {
-    const lanes = new Float64Array(this.lanes.length);
-    this.toLanes(value, lanes, () => {});
+  /** The value's lanes, not rounded. */
+  lanesOf(value: unknown, lanes = new Float64Array(this.lanes.length)): Float64Array {
+    this.toLanes(value, lanes.fill(0), () => {});
     return lanes;
   }
 }

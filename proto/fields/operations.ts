@@ -112,8 +112,10 @@ const OF_IMMUTABLE: Overridable = {
 function deriveFromLanes(type: LaneType<unknown>, field: Field): Overridable {
   const mapping = new LaneMapping(type, field);
   const { names, lanes } = mapping;
+  // A client compares and blends what it predicts on every frame, and a new typed array is dear.
+  const first = new Float64Array(lanes.length), second = new Float64Array(lanes.length);
   const differences = (a: unknown, b: unknown): number[] => {
-    const [from, to] = [mapping.lanesOf(a), mapping.lanesOf(b)];
+    const from = mapping.lanesOf(a, first), to = mapping.lanesOf(b, second);
     return lanes.map((lane, i) => difference(lane, from[i], to[i]));
   };
   const unsent = Object.keys(type.lanes).filter((name) => !names.includes(name));
@@ -122,8 +124,9 @@ function deriveFromLanes(type: LaneType<unknown>, field: Field): Overridable {
   const copy = (value: unknown): unknown => typeof value === "number" ? value : { ...value as Parts };
   return {
     interpolate(from, to, progress) {
-      const [start, end] = [mapping.lanesOf(from), mapping.lanesOf(to)];
-      const value = mapping.fromLanes(start.map((number, i) => blend(lanes[i], number, end[i], progress)));
+      const numbers = mapping.lanesOf(from, first), end = mapping.lanesOf(to, second);
+      for (let i = 0; i < numbers.length; i++) numbers[i] = blend(lanes[i], numbers[i], end[i], progress);
+      const value = mapping.fromLanes(numbers);
       for (const key of unsent) (value as Numbers)[key] = lerp((from as Numbers)[key], (to as Numbers)[key], progress);
       return value;
     },

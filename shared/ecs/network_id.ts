@@ -10,4 +10,4 @@ export const NetworkId: ComponentType<{ id: Field<number, Float64Array> }> = man
 });
 
 /** Keeps an entity in the sim: while it has this tag, it has no `NetworkId`. */
-export const ServerOnly: Component<Record<never, never>> = engineComponent("ServerOnly", {});
+export const ServerOnly: Component<Record<never, never>> = /* @__PURE__ */ engineComponent("ServerOnly", {});

@@ -43,7 +43,7 @@ export function bigInteger(name: string, min: bigint, max: bigint): BigIntegerTy
   });
 }
 
-export const bool: FieldType<boolean, Float64Array> = fieldType<boolean, "value">({
+export const bool: FieldType<boolean, Float64Array> = /* @__PURE__ */ fieldType<boolean, "value">({
   name: "bool",
   default: false,
   lanes: { value: { min: 0, max: 1, predict: false } },
