@@ -79,7 +79,13 @@ export async function playGolden(
   const { hash, declarations } = schemaOf(game);
   const lines: GoldenLine[] = [{ schemaHash: hash, declarations }];
   const { wire, connecting } = harness.dial({ name: "Ada", delayMs: 20, isFirstRelease });
-  wire.up = (bytes) => (lines.push({ client: bytes.toHex() }), bytes);
+  // The recordings' timing rests on a gateway that held what it was sent for 3 ms.
+  const held: Uint8Array[] = [];
+  wire.up = (bytes) => {
+    lines.push({ client: bytes.toHex() });
+    if (held.push(bytes) === 1) harness.clock.after(3, () => held.splice(0).forEach(wire.inject));
+    return undefined;
+  };
   wire.down = (ours) => {
     const bytes = recorded?.shift() ?? ours;
     lines.push({ server: bytes.toHex() });
