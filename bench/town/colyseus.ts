@@ -46,6 +46,7 @@ export const colyseus: StartTown = async (resources, { players, others, tickRate
   await server.printed(/listening/);
   return {
     pids: { server: server.process.pid },
+    port,
     async join() {
       const request = { method: "POST", headers: { "content-type": "application/json" }, body: "{}" };
       const response = await fetch(`http://127.0.0.1:${port}/matchmake/joinOrCreate/town`, request);

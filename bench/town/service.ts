@@ -13,6 +13,8 @@ export interface TownPlayer {
 export interface TownService {
   /** By the name of each process. */
   readonly pids: Readonly<Record<string, number>>;
+  /** The one that players connect to. */
+  readonly port: number;
   /** Resolves once that player has had a tick. */
   join(number: number): Promise<TownPlayer>;
 }

@@ -41,6 +41,7 @@ export const sightline: StartTown = async (resources, { others, tickRate, sendRa
   const url = await gateway.url();
   return {
     pids: { sim: sim.process.pid, gateway: gateway.process.pid, redis: redis.process.pid },
+    port: Number(new URL(url).port),
     join: (number) => number < REAL_CLIENTS ? joinReal(url, game) : joinThin(url, game),
   };
 };

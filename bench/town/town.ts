@@ -10,6 +10,7 @@ import { colyseus } from "./colyseus.ts";
 import { controlsFrom, type Rates } from "./rules.ts";
 import type { StartTown, TownOptions, TownPlayer } from "./service.ts";
 import { sightline } from "./sightline.ts";
+import { wireBytesAt } from "./wire.ts";
 
 const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 3, seconds: 3 };
 const JOINING_AT_ONCE = 25;
@@ -58,17 +59,24 @@ async function measure(
   await sleep(warmSeconds * 1000);
 
   const total = (stat: keyof TownPlayer["stats"]) => players.reduce((sum, { stats }) => sum + (stats[stat] ?? 0), 0);
-  const read =
-    () => [performance.now(), total("ticks"), total("bytesReceived"), ...pids.map(([, pid]) => cpuMsOf(pid))];
+  const read = () => [
+    performance.now(),
+    total("ticks"),
+    total("bytesReceived"),
+    ...pids.map(([, pid]) => cpuMsOf(pid)),
+    ...wireBytesAt(service.port),
+  ];
   const before = read();
   await sleep(seconds * 1000);
   const [ms, allTicks, bytes, ...cpuMs] = read().map((figure, i) => figure - before[i]);
-  const ticks = allTicks / players.length;
+  const [wireDown, wireUp] = cpuMs.splice(pids.length), ticks = allTicks / players.length;
   return {
     cpuMsPerTick: cpuMs.reduce((sum, one) => sum + one) / ticks,
     ...Object.fromEntries(pids.map(([name], i) => [`${name}MsPerTick`, cpuMs[i] / ticks])),
     ticksPerSecond: ticks * 1000 / ms,
     bytesPerViewerTick: bytes / allTicks,
+    wireBytesDown: wireDown / allTicks,
+    wireBytesUp: wireUp / allTicks,
     rssMb: pids.reduce((sum, [, pid]) => sum + rssMbOf(pid), 0),
     ...Object.fromEntries(pids.map(([name, pid]) => [`${name}RssMb`, rssMbOf(pid)])),
     checked: total("checks"),
