@@ -23,6 +23,7 @@ export class DrawnRows {
   readonly #history: History;
   readonly #viewer: PublicViewer;
   readonly #glides: boolean;
+  readonly #anySlow: boolean;
   /** A glide that began before this has ended by any tick that may be asked for. */
   readonly #firstTick: number;
   readonly #changes: ReadonlyMap<Entity, readonly ViewChange[]>;
@@ -32,7 +33,8 @@ export class DrawnRows {
     this.#history = history;
     this.#viewer = viewer;
     this.#glides = glides;
-    this.#firstTick = slowestPeriod > 1 ? tick - 2 * slowestPeriod : tick;
+    this.#anySlow = slowestPeriod > 1;
+    this.#firstTick = this.#anySlow ? tick - 2 * slowestPeriod : tick;
     this.#changes = viewer.log?.since(this.#firstTick) ?? new Map();
   }
 
@@ -81,6 +83,7 @@ export class DrawnRows {
 
   /** From the last tick on which a glide ended, up to `tick`. Undefined if that is `tick`, with its own values. */
   #stepsTo(entity: Entity, tick: number): GlideStep[] | undefined {
+    if (!this.#anySlow) return;
     const changes = this.#changes.get(entity) ?? [];
     if (this.cadenceOn(entity, tick) === EVERY_TICK && changes.every(({ before }) => before <= EVERY_TICK)) return;
     const steps: GlideStep[] = [];

@@ -1,6 +1,6 @@
 import type { Game } from "sightline";
 import { CloseCode, WebSocketAdapter } from "sightline/client";
-import { randomBot } from "../../cli/load/bot.ts";
+import { playAtRandom } from "../../cli/load/bot.ts";
 import { LoadClient } from "../../cli/load/client.ts";
 import { connectWith, settingsFrom } from "../../client/connect.ts";
 import { game } from "../../examples/arena/game.ts";
@@ -46,7 +46,7 @@ export async function watchedClient(
     undrawn: true,
   });
   const load = new LoadClient(client, systemClock, []);
-  randomBot(clientGame, systemClock)(client, { number, random: seededRandom(number) });
+  playAtRandom(clientGame, systemClock, client, seededRandom(number));
   const watched = {
     client,
     adapter,
