@@ -43,7 +43,11 @@ export function createClient<Input extends Fields>(
     loop.names.toId,
     view.world,
     settings.clock,
-    (bytes) => socket.send(bytes),
+    (bytes) => {
+      // A message may name what an input spawns, and so must not overtake that.
+      loop.sendNewInput();
+      socket.send(bytes);
+    },
   );
   const session: ClientSession = new ClientSession(game, adapter, settings, receiver, loop, messages);
   const { socket } = session;

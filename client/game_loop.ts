@@ -160,7 +160,7 @@ export class GameLoop {
     if (this.#receiver.afterSwitch) this.#switchTimes();
     for (const arrival of arrivals) {
       input.sent.noteArrival(arrival.frame);
-      predictedClock.noteArrival(nowMs, this.#sentWith(tick), arrival);
+      predictedClock.noteArrival(nowMs, sentWith(tick, this.#ticksPerSend), arrival);
     }
 
     const record = simulation ? undefined : this.#recordTick({
@@ -194,6 +194,13 @@ export class GameLoop {
     });
   }
 
+  /** Sends the frames that are waiting for others, if they have anything to say. */
+  sendNewInput(): void {
+    if (this.input.lastNewsFrame <= this.#sentFrame) return;
+    this.#sentFrame = this.input.frame;
+    this.#host.sendInput();
+  }
+
   stop(): void {
     this.#timer?.cancel();
     this.input.stopAdapters();
@@ -205,11 +212,6 @@ export class GameLoop {
     this.#sentFrame = -Infinity;
     this.predictedClock = new PredictedClock(1000 / this.#tickRate, this.#ticksPerSend);
     this.viewClock = new InterpolationClock(1000 / this.#tickRate);
-  }
-
-  /** The tick after which the sim sends this one. */
-  #sentWith(tick: number): number {
-    return Math.ceil(tick / this.#ticksPerSend) * this.#ticksPerSend;
   }
 
   /** Shows all that has arrived, so that no message is lost, and nothing that was only predicted. */
@@ -300,10 +302,7 @@ export class GameLoop {
       prediction.settle(time);
       input.pollAdapters();
       while (input.frame < due) prediction.advance(input.stamp(input.frame + 1 < due));
-      if (input.lastNewsFrame > this.#sentFrame && due - this.#sentFrame >= this.#ticksPerSend) {
-        this.#sentFrame = due;
-        this.#host.sendInput();
-      }
+      if (due - this.#sentFrame >= this.#ticksPerSend) this.sendNewInput();
     }
     if (input.frame < farthest) this.#wakeAt(predictedClock.timeOf(input.frame));
     if (this.#receiver.simulation) this.#simulate(this.#receiver.simulation);
@@ -317,9 +316,9 @@ export class GameLoop {
 
   #recordTick(happenings: Happenings): TickRecord {
     const { tick } = this.#receiver.mirror.world;
-    // What the client simulates for itself comes tick by tick.
-    if (this.#receiver.simulation) this.viewClock.noteTick(this.#clock.now(), tick, 1);
-    else this.viewClock.noteTick(this.#clock.now(), this.#sentWith(tick), this.#ticksPerSend);
+    // What a client simulates ahead of the sim comes tick by tick.
+    const count = tick > this.#receiver.tick ? 1 : this.#ticksPerSend;
+    this.viewClock.noteTick(this.#clock.now(), sentWith(tick, count), count);
     // On leaving a strategy that ran ahead, some ticks come a second time.
     const oneShots = tick > this.#latestTick ? happenings.oneShots : [];
     this.#latestTick = Math.max(this.#latestTick, tick);
@@ -377,4 +376,9 @@ export class GameLoop {
       this.#busy = false;
     }
   }
+}
+
+/** The tick after which the sim sends this one. */
+function sentWith(tick: number, ticksPerSend: number): number {
+  return Math.ceil(tick / ticksPerSend) * ticksPerSend;
 }

@@ -28,7 +28,7 @@ export interface GameOptions<Input extends Fields> {
   /** Ticks a second, a whole number up to 240. Default 30. */
   readonly tickRate?: number;
   /**
-   * How many times a second the sim and each client write to the network. Each write carries all the ticks or inputs
+   * How many times a second the sim sends ticks, and each client input. Each send carries all that there have been
    * since the last. It must divide `tickRate`, which is the default, and be at least 10.
    */
   readonly sendRate?: number;

@@ -32,6 +32,8 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
   const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
   locatePosition(position);
   const rewinds = Object.keys(game.input.fields).length > 0 && !game.frameSync;
+  // Both a tick and an input may wait to be sent.
+  const heldMs = Math.round(2000 / game.sendRate - 2000 / game.tickRate);
   const maxPlayers = wholeNumberFrom(1, "maxPlayers", options.maxPlayers ?? 10_000);
   return {
     ...{ game, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
@@ -39,7 +41,7 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
     version: wholeNumberFrom(0, "version", options.version ?? 0),
     systems: orderTick([...game.systems, ...options.systems ?? []]),
     handlers: [...handlers],
-    maxRewindMs: numberWithin(0, 2000, "maxRewindMs", options.maxRewindMs ?? (rewinds ? 400 : 0)),
+    maxRewindMs: numberWithin(0, 2000, "maxRewindMs", options.maxRewindMs ?? (rewinds ? 400 + heldMs : 0)),
     graceSeconds: numberWithin(0, 3600, "graceSeconds", options.graceSeconds ?? 30),
     checkpointSeconds: numberWithin(0.1, 60, "checkpointSeconds", options.checkpointSeconds ?? 1),
     levelOfDetail: checkLevelOfDetail(options.levelOfDetail),

@@ -23,6 +23,8 @@ import { SimStats } from "./world/sim_stats.ts";
 import type { Watchdog } from "./world/step_timer.ts";
 
 const KEEP_UP_MS = LEASE_MS / 4;
+/** The time between two sends at the lowest rate, and as much again for a late tick. */
+const LONGEST_HOLD_MS = 200;
 /** How long a sim that is stopping waits for hooks that are async. */
 const LATE_HOOK_LIMIT_MS = 4000;
 
@@ -170,20 +172,25 @@ export class Sim {
     }
     this.#worlds.advertiser.advertiseVacancies();
     this.#phase = (this.#phase + 1) % this.#ticksPerSend;
-    if (this.#phase === 0) this.#flush();
+    // Nothing may be sent after a lease has run out, so what would wait past that goes now.
+    if (this.#phase === 0 || this.#leaseEndsWithin(LONGEST_HOLD_MS)) this.#flush();
     this.#metrics?.noteTick(clock.now() - startMs);
   }
 
   /** Puts each gateway's entry on the bus. */
   #flush(): void {
     // If this process was frozen since a world ticked, another sim may speak for that by now.
-    const isStale = !this.#unsent.values().every(({ holdsLease }) => holdsLease);
+    const isStale = this.#leaseEndsWithin(0);
     this.#unsent.clear();
     for (const [gatewayId, link] of this.#gateways) {
       if (isStale) link.entry.finish(0);
       this.#endpoint.flush(gatewayStream(gatewayId), link.entry);
       if (link.idle) this.#gateways.delete(gatewayId);
     }
+  }
+
+  #leaseEndsWithin(ms: number): boolean {
+    return this.#unsent.values().some(({ leaseLeftMs }) => leaseLeftMs <= ms);
   }
 
   #keepUp(): void {

@@ -11,6 +11,7 @@ export class InterpolationClock {
   readonly #periodMs: number;
   readonly #clock: SteeredClock;
   #latest = -Infinity;
+  #notedTick = -1;
 
   constructor(periodMs: number) {
     this.#periodMs = periodMs;
@@ -20,6 +21,8 @@ export class InterpolationClock {
   /** `tick` is the last of the `count` that are sent together. */
   noteTick(nowMs: number, tick: number, count: number): void {
     const { delays } = this;
+    if (tick === this.#notedTick) return;
+    this.#notedTick = tick;
     if (this.#latest === -Infinity) this.#latest = tick - count + 1;
     delays.add(nowMs, nowMs - tick * this.#periodMs);
     this.#clock.steer(nowMs, delays.highMs + delays.jitterMs / 2 + count * this.#periodMs + MARGIN_MS);

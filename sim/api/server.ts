@@ -67,7 +67,7 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
   readonly levelOfDetail?: LevelOfDetail;
   /** Each viewer's budget, from 500 up. Default: none. */
   readonly bytesPerSecond?: number;
-  /** How far back `asSeenBy` may go, up to 2,000. Default 400, or 0 in a game that has no input. */
+  /** How far back `asSeenBy` may go, up to 2,000. Default 400 plus what `sendRate` adds, or 0 in a game that has no input. */
   readonly maxRewindMs?: number;
   /** Whether a client may predict what it sees and does not own. It is then sent those values unrounded. Default true. */
   readonly predictOthers?: boolean;

@@ -24,7 +24,12 @@ export class Lease {
   }
 
   get isValid(): boolean {
-    return !this.isLost && this.#context.clock.now() < this.#validUntilMs;
+    return this.leftMs > 0;
+  }
+
+  /** How much longer it is valid, unless it is renewed. */
+  get leftMs(): number {
+    return this.isLost ? 0 : this.#validUntilMs - this.#context.clock.now();
   }
 
   /** Renews it until some work is done. */

@@ -104,8 +104,8 @@ export class LeasedWorld implements AdvertisedWorld {
     this.moves = new Moves(host, this.checkpointer, savedMoves, context);
   }
 
-  get holdsLease(): boolean {
-    return this.#lease.isValid;
+  get leaseLeftMs(): number {
+    return this.#lease.leftMs;
   }
 
   get isRunning(): boolean {

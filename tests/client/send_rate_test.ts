@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Audio, defineGame, system, Transform } from "sightline";
-import { defineServer } from "sightline/server";
+import { Audio, component, defineGame, message, Owner, system, t, Transform } from "sightline";
+import { defineServer, onMessage } from "sightline/server";
+import { FrameSyncStrategy } from "sightline/sync";
 import { ClientKind } from "../../proto/client_message.ts";
 import { seededRandom } from "../../shared/random.ts";
 import { Fleet } from "../support/fleet.ts";
+import { startHarness } from "../support/harness.ts";
 import { drawFrames, Drift, Gun, shooterGame, startShooter, xOf } from "../support/shooter.ts";
 
 const RATES = { tickRate: 60, sendRate: 20 };
@@ -79,4 +81,88 @@ test("worlds that start at any moment, or are handed over, send together, after 
   await fleet.wait(3);
   assert.equal(new Set(Array.from(ticks.values(), (tick) => tick % 3)).size, 1);
   for (const { client } of seats) assert.deepEqual([client.status, client.confirmed.tick % 3], ["connected", 0]);
+});
+
+test("a message does not overtake the input that spawns what it names, however late that is", async () => {
+  const Unit = component("Unit"), Salute = message("Salute", { unit: t.entity() }), named = [];
+  const build = system("build", (world) => {
+    for (const player of world.query(game.input)) {
+      if (world.get(player, game.input).build.presses) {
+        world.spawn(Transform(), Unit(), Owner(world.read(player, Owner)));
+      }
+    }
+  });
+  const input = { build: t.press(), aim: t.uint8() };
+  const game = defineGame({
+    name: "units",
+    ...RATES,
+    components: [Transform, Unit],
+    input,
+    messages: [Salute],
+    systems: [build],
+  });
+  const { clock, join, tick } = await startHarness(game, {
+    onJoin: (world) => world.spawn(Transform()),
+    handlers: [onMessage(Salute, (_world, _player, { unit }) => void named.push(unit !== null))],
+  });
+  const { client, wire } = await join({ interpolation: true, delayMs: 30 });
+  let aim = 0;
+  drawFrames(clock, client, () => client.input.set({ aim: aim++ & 255 }));
+  client.onEnter((entity) => client.view.has(entity, Unit) && client.send(Salute, { unit: entity }));
+  for (let i = 0; i < 6; i++) {
+    await tick(301);
+    wire.delayMs = 180;
+    await tick(2);
+    for (const build of [true, false]) client.input.set({ build });
+    await tick(10);
+    for (; wire.delayMs > 30; wire.delayMs -= 5) await tick();
+  }
+  await tick(60);
+  assert.deepEqual(named, Array(6).fill(true));
+});
+
+test("when a lease runs out for a moment, every tick that ran still arrives", async () => {
+  for (let phase = 0; phase < 4; phase++) {
+    const game = shooterGame(60, 10);
+    const fleet = await Fleet.start(game, defineServer(game, { onJoin: (world) => world.spawn(Transform()) }), 1, 1);
+    const { client } = await fleet.join(), [sim] = fleet.sims, { renew } = sim.registry;
+    await fleet.wait(1);
+    // It moves the renewals against the sends.
+    sim.freeze();
+    await fleet.wait(0.5 + phase * 0.026);
+    sim.wake();
+    await fleet.wait(1);
+    const { world } = fleet.hostOf(), startTick = world.tick;
+    sim.registry.renew = (...args) => {
+      sim.registry.renew = renew;
+      return renew(...args).then((epoch) => new Promise((resolve) => fleet.clock.after(1700, () => resolve(epoch))));
+    };
+    await fleet.wait(5);
+    assert.ok(world.tick - startTick < 298, "the world stood still");
+    assert.equal(client.stats.resyncs, 0);
+  }
+});
+
+test("jitter is that of the link, in state sync and in lockstep", async () => {
+  const { client } = await startShooter({ tickRate: 60, sendRate: 10, network: { roundTripMs: 150, jitterMs: 40 } });
+  assert.ok(client.network.jitterMs > 10, `${client.network.jitterMs} ms`);
+
+  const frameSync = { onJoin: (world) => world.spawn(Transform()) };
+  const { join, tick } = await startHarness(
+    defineGame({ name: "steps", ...RATES, components: [Transform], frameSync }),
+    {},
+  );
+  const steady = await join({
+    interpolation: true,
+    delayMs: 30,
+    strategy: new FrameSyncStrategy({ mode: "lockstep" }),
+  });
+  await tick(180);
+  assert.ok(steady.client.network.jitterMs < 1, `${steady.client.network.jitterMs} ms`);
+});
+
+test("lag compensation reaches back further by the time that a tick and an input wait", () => {
+  const reachOf = (sendRate) =>
+    defineServer(shooterGame(60, sendRate), { onJoin: (world) => world.spawn() }).maxRewindMs;
+  assert.deepEqual([60, 20, 10].map(reachOf), [400, 467, 567]);
 });
