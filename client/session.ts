@@ -127,8 +127,8 @@ export class ClientSession {
 
   /** The view has reached a tick. Tells the game what came with it. */
   reached({ tick, isTick, isSyncing, envelopes }: TickRecord): void {
-    // A player who moves on at once gets messages and no tick, and must first know if it was rewound.
-    if (isTick ? !this.#loop.isWaiting : envelopes.length) this.#tellOfResumption();
+    // Before any message, even one that is shown only because the next welcome has come, it must know if it was rewound.
+    if (envelopes.length || (isTick && !this.#loop.isWaiting)) this.#tellOfResumption();
     if (isTick && this.isSynced === isSyncing && (this.isSynced = !isSyncing)) this.onSynced.emit();
     this.#messages.deliver(envelopes);
     this.#loop.buffer.removeLingering();

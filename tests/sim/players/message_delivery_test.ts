@@ -388,3 +388,20 @@ test("a message to viewers, an owned spawn and a death ask nothing of a viewer t
   await tick(5);
   assert.deepEqual(heard, [[1, 2, 3], [3]]);
 });
+
+test("a client hears that it was rewound before any later message, even if it resumes again before it draws", async () => {
+  const tell = system("tell", (world) => broadcast(world, Count, { n: world.tick }));
+  const { fleet } = await startFleet({ systems: [tell] });
+  const { client } = await fleet.join({ interpolation: true }), heard: unknown[] = [];
+  await fleet.wait(1.5);
+  fleet.holdersOf("main")[0].kill();
+  await fleet.until(fleet.addSim());
+  await fleet.wait(0.5);
+  client.onResume((how) => heard.push(how));
+  client.onMessage(Count, () => heard.push("message"));
+  for (const { ticks } = client.stats; client.stats.ticks === ticks; await fleet.clock.advance(1)) client.update();
+  heard.length = 0;
+  await fleet.until(fleet.drain(fleet.holdersOf("main")[0]));
+  await fleet.wait(1);
+  assert.deepEqual(heard.slice(0, 2), ["rewound", "message"]);
+});
