@@ -8,6 +8,7 @@ const KINDS = ["read", "write", "net", "env", "sys", "run", "ffi", "import"];
 const SERVICE = { net: true, env: true, read: true, sys: ["hostname", "cpus"] };
 /** For a game that does not say. A command that is not here may do anything. */
 const DEFAULTS = {
+  start: { ...SERVICE, write: ["replays"], run: ["deno"] },
   sim: { ...SERVICE, write: ["replays"] },
   gateway: { ...SERVICE, run: ["deno"] },
   loadtest: SERVICE,

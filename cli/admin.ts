@@ -1,30 +1,34 @@
 import { Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
 import type { Hono } from "hono";
-import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
+import { appWithHealth, type Health, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
 import type { Metrics, Reading } from "../shared/service/metrics.ts";
 import { addProcessMetrics } from "./process_metrics.ts";
 
 const PREFIX = "sightline_";
 const BUCKET_SECONDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.033, 0.05, 0.1, 0.25, 1];
 
-/** One service's metrics, for Prometheus, with the process's own. */
+/** A process's metrics, for Prometheus. If two services in it name the same counter or histogram, they share it. */
 export class Admin implements Metrics {
   readonly #registry = new Registry();
+  readonly #counterReaders = new Map<string, (() => Reading)[]>();
 
   constructor() {
     addProcessMetrics(this.#registry);
   }
 
   counter(name: string, help: string, read: () => Reading): void {
-    const first = read();
+    if (this.#counterReaders.get(name)?.push(read)) return;
+    const first = read(), readers = [read];
+    this.#counterReaders.set(name, readers);
     new Counter({
       ...{ name: PREFIX + name, help, registers: [this.#registry] },
       labelNames: typeof first === "number" ? [] : [first.label],
       collect() {
-        const reading = read();
         this.reset();
-        if (typeof reading === "number") this.inc(reading);
-        else for (const [value, count] of reading.values) this.inc({ [reading.label]: value }, count);
+        for (const reading of readers.map((read) => read())) {
+          if (typeof reading === "number") this.inc(reading);
+          else for (const [value, count] of reading.values) this.inc({ [reading.label]: value }, count);
+        }
       },
     });
   }
@@ -41,7 +45,7 @@ export class Admin implements Metrics {
   }
 
   histogram(name: string, help: string): (ms: number) => void {
-    const histogram = new Histogram({
+    const histogram = this.#registry.getSingleMetric(PREFIX + name) as Histogram | undefined ?? new Histogram({
       name: PREFIX + name,
       help,
       registers: [this.#registry],
@@ -51,7 +55,7 @@ export class Admin implements Metrics {
   }
 
   serve(
-    service: { readonly unreadyBecause: string | undefined },
+    service: Health,
     address: ListenAddress,
     routes?: Hono,
   ): Promise<HttpListener> {

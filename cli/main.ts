@@ -7,6 +7,7 @@ import { init } from "./commands/init.ts";
 import { loadtest } from "./commands/loadtest.ts";
 import { replay } from "./commands/replay.ts";
 import { sim } from "./commands/sim.ts";
+import { start } from "./commands/start.ts";
 import { loadEnvironment } from "./environment.ts";
 import { readManifest } from "./package.ts";
 import { optionsFor, readSettings, SETTING_NAMES, type Settings, SIM_SETTINGS, wholeNumber } from "./settings.ts";
@@ -17,6 +18,7 @@ const EXAMPLES = [
   "sightline init my-game",
   "sightline dev",
   "sightline dev my-game --port 3000 --record replays",
+  "sightline start --host 0.0.0.0 --allow-anonymous",
   "sightline sim --redis-url redis://127.0.0.1:6379 --admin-port 9090",
   "sightline gateway --host 0.0.0.0 --allow-anonymous",
   "sightline build --out dist",
@@ -63,11 +65,25 @@ service(
 
 service(gameCommand("sim", "Host a game's worlds."), SIM_SETTINGS, sim).option(...RECORD);
 
-service(gameCommand("gateway", "Hold clients' sockets, and serve a game's page."), SETTING_NAMES, gateway)
-  .addOption(
-    new Option("--static <folder>", "serve this folder as it is, in place of the game's page").conflicts("page"),
-  )
-  .option("--no-page", "serve no files");
+function withPageOptions(command: Command): Command {
+  return command
+    .addOption(
+      new Option("--static <folder>", "serve this folder as it is, in place of the game's page").conflicts("page"),
+    )
+    .option("--no-page", "serve no files");
+}
+
+withPageOptions(
+  service(gameCommand("gateway", "Hold clients' sockets, and serve a game's page."), SETTING_NAMES, gateway),
+);
+
+withPageOptions(
+  service(
+    gameCommand("start", "Run a game for production in one process, with or without Redis."),
+    SETTING_NAMES,
+    start,
+  ),
+).option(...RECORD);
 
 gameCommand("build", "Write a game's page as static files, for any web server.")
   .option("--out <folder>", "where to put them", "dist")

@@ -1,4 +1,3 @@
-import type { Hono } from "hono";
 import { createAuthenticator } from "../gateway/auth.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { type Page, serveGateway } from "../gateway/http.ts";
@@ -7,8 +6,11 @@ import type { Bus } from "../shared/service/bus/bus.ts";
 import { RedisBus } from "../shared/service/bus/redis_bus.ts";
 import type { RedisAddress } from "../shared/service/bus/redis_connection.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
+import type { Health } from "../shared/service/http.ts";
 import type { Log } from "../shared/service/log.ts";
+import { SetupError } from "../shared/service/setup_error.ts";
 import type { Server } from "../sim/api/server.ts";
+import type { Inspector } from "../sim/inspector/inspector.ts";
 import { Sim } from "../sim/sim.ts";
 import type { Watchdog } from "../sim/world/step_timer.ts";
 import { accessFrom, DEFAULT_HOST } from "./access.ts";
@@ -29,6 +31,7 @@ export interface Surroundings {
   readonly bus: Bus;
   readonly log: Log;
   readonly watchdog?: Watchdog;
+  readonly admin?: Admin;
 }
 
 export async function connectRedis(
@@ -51,7 +54,7 @@ export async function startSim(
   ending: Parameters<Sim["stop"]>[0],
   recordIn?: string,
 ): Promise<Sim> {
-  const { resources, log, watchdog, settings: { INSPECTOR_TOKEN: token, ROLLBACK_FROM: rollbackFrom } } = surroundings;
+  const { resources, log, watchdog, settings: { ROLLBACK_FROM: rollbackFrom } } = surroundings;
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {
@@ -61,20 +64,23 @@ export async function startSim(
   addEventListener("unhandledrejection", logRejection);
   resources.defer(() => removeEventListener("unhandledrejection", logRejection));
   const record = recordIn?.trim() ? replayFiles(recordIn) : undefined;
-  const context = { ...await realContext(surroundings), watchdog, rollbackFrom };
+  const context = { ...realContext(surroundings), watchdog, rollbackFrom };
   const sim = resources.adopt(await Sim.start(server, context, seed, record), async (sim) => {
     if (!await sim.stop(ending) && ending === "handOver") Deno.exitCode = 1;
   });
-  await serveAdmin(surroundings, context, sim, token === undefined ? undefined : inspectorRoutes(sim.inspector, token));
   log.info({ id: context.id, game: server.game.name, version: server.version }, "the sim has started");
   return sim;
 }
 
-/** Resolves to the address to open. */
-export async function startGateway(surroundings: Surroundings, page: Page | undefined): Promise<string> {
+/** `url` is the address to open. It is ready only while the `sim` of the same process is, if there is one. */
+export async function startGateway(
+  surroundings: Surroundings,
+  page: Page | undefined,
+  sim?: Health,
+): Promise<{ url: string; health: Health }> {
   const { resources, settings, log } = surroundings;
   const access = accessFrom(settings);
-  const context = await realContext(surroundings);
+  const context = realContext(surroundings);
   const started = await Gateway.start(context, {
     makeSecret: () => crypto.getRandomValues(new Uint8Array(16)).toHex(),
     authenticate: createAuthenticator(access, systemClock, log),
@@ -82,15 +88,19 @@ export async function startGateway(surroundings: Surroundings, page: Page | unde
   });
   const gateway = resources.adopt(started, (gateway) => gateway.stop());
   const { HOST: host = DEFAULT_HOST, PORT: port = DEFAULT_PORT } = settings;
-  const listener = await serveGateway(gateway, { ...access, host, port, page });
+  const health = {
+    get unreadyBecause() {
+      return gateway.unreadyBecause ?? sim?.unreadyBecause;
+    },
+  };
+  const listener = await serveGateway(gateway, { ...access, host, port, page, health });
   resources.defer(() => {
     // It stops listening first, so that no client comes straight back. It then waits for the sockets to close.
     const closed = listener.close();
     gateway.stop();
     return closed;
   });
-  await serveAdmin(surroundings, context, gateway);
-  return listener.url;
+  return { url: listener.url, health };
 }
 
 /** Resolves when the process is asked to stop. From this call on, a signal no longer ends it outright. */
@@ -99,21 +109,33 @@ export function stopRequested(): Promise<void> {
   return new Promise((resolve) => signals.forEach((signal) => Deno.addSignalListener(signal, () => resolve())));
 }
 
-async function realContext({ bus, log, settings }: Surroundings): Promise<ServiceContext & { metrics?: Admin }> {
-  const metrics = settings.ADMIN_PORT === undefined ? undefined : new (await import("./admin.ts")).Admin();
-  return { id: crypto.randomUUID().replaceAll("-", "").slice(-14), bus, clock: systemClock, log, metrics };
+function realContext({ bus, log, admin }: Surroundings): ServiceContext {
+  return { id: crypto.randomUUID().replaceAll("-", "").slice(-14), bus, clock: systemClock, log, metrics: admin };
 }
 
-async function serveAdmin(
-  { resources, log, settings: { HOST: host = DEFAULT_HOST, ADMIN_PORT: port } }: Surroundings,
-  { metrics }: { readonly metrics?: Admin },
-  service: Sim | Gateway,
-  routes?: Hono,
+export function checkInspector({ INSPECTOR_TOKEN, ADMIN_PORT }: Settings): void {
+  if (INSPECTOR_TOKEN !== undefined && ADMIN_PORT === undefined) {
+    throw new SetupError("The inspector is served on the admin port: set --admin-port or ADMIN_PORT too.");
+  }
+}
+
+/** Only with an admin port. */
+export async function createAdmin({ ADMIN_PORT }: Settings, bus: Bus): Promise<Admin | undefined> {
+  if (ADMIN_PORT === undefined) return undefined;
+  const admin = new (await import("./admin.ts")).Admin();
+  admin.gauge("bus_up", "1 while the bus works", () => Number(bus.healthy));
+  admin.counter("bus_lost_entries_total", "Entries for this process that never came", () => bus.lostEntries);
+  return admin;
+}
+
+export async function serveAdmin(
+  { resources, log, admin, settings: { HOST: host = DEFAULT_HOST, ADMIN_PORT: port, INSPECTOR_TOKEN: token } }:
+    Surroundings,
+  health: Health,
+  inspector?: Inspector,
 ): Promise<void> {
-  if (metrics === undefined || port === undefined) return;
-  const listener = resources.adopt(
-    await metrics.serve(service, { host, port }, routes),
-    (listener) => listener.close(),
-  );
+  if (admin === undefined || port === undefined) return;
+  const routes = inspector && token !== undefined ? inspectorRoutes(inspector, token) : undefined;
+  const listener = resources.adopt(await admin.serve(health, { host, port }, routes), (listener) => listener.close());
   log.info({ port: Number(new URL(listener.url).port) }, "serving metrics");
 }

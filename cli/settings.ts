@@ -74,7 +74,7 @@ function setting<Value>(
 const SETTINGS = {
   REDIS_URL: setting(
     "url",
-    `the Redis to use, or any node of a cluster (default: ${DEFAULT_REDIS_URL}; dev starts its own)`,
+    `the Redis to use, or any node of a cluster (default: ${DEFAULT_REDIS_URL}; dev starts its own, and start uses none)`,
     redisUrl,
     true,
   ),

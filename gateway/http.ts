@@ -1,6 +1,6 @@
 import { serveStatic } from "@hono/node-server/serve-static";
 import type { Hono } from "hono";
-import { appWithHealth, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
+import { appWithHealth, type Health, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
 import { ConnectionFilter, type ConnectionPolicy } from "./connection_filter.ts";
 import type { Gateway } from "./gateway.ts";
 import { revalidate, tagOfFile, tagOfText } from "./page_cache.ts";
@@ -20,12 +20,14 @@ export interface Page {
 
 export interface HttpOptions extends ListenAddress, ConnectionPolicy {
   readonly page?: Page;
+  /** What `/readyz` tells of. Default: the gateway. */
+  readonly health?: Health;
 }
 
 /** Serves a gateway's routes. Throws a `SetupError` if the address cannot be had. */
 export async function serveGateway(gateway: Gateway, options: HttpOptions): Promise<HttpListener> {
   const { folder, html, script, routes } = options.page ?? {};
-  const app = appWithHealth(gateway);
+  const app = appWithHealth(options.health ?? gateway);
   app.get("/ws", (c) => c.text("open a WebSocket here\n", 426, { Upgrade: "websocket" }));
   if (routes !== undefined) app.route("/", routes);
   app.use(revalidate);

@@ -64,12 +64,17 @@ function denoJson(main: string, isInstalled: boolean): object {
     tasks: {
       ...Object.fromEntries(["dev", "build", "replay"].map((name) => [name, `deno run -A ${main} ${name}`])),
       ...Object.fromEntries(
-        ["sim", "gateway"].map((name) => [name, `deno run --no-prompt -P=${name} ${main} ${name}`]),
+        ["start", "sim", "gateway"].map((name) => [name, `deno run --no-prompt -P=${name} ${main} ${name}`]),
       ),
       loadtest: `deno run --no-prompt -P=service ${main} loadtest`,
       test: "deno test",
     },
-    permissions: { service: SERVICE, sim: { ...SERVICE, write: ["replays"] }, gateway: { ...SERVICE, run: ["deno"] } },
+    permissions: {
+      service: SERVICE,
+      start: { ...SERVICE, write: ["replays"], run: ["deno"] },
+      sim: { ...SERVICE, write: ["replays"] },
+      gateway: { ...SERVICE, run: ["deno"] },
+    },
     compilerOptions: { lib: ["deno.ns", "dom", "dom.iterable", "esnext"] },
     fmt: { lineWidth: 120 },
     exclude: ["dist", "vendor"],

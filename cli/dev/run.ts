@@ -10,7 +10,7 @@ import { GameFolder, GameMistake } from "../game_folder.ts";
 import { inspectorRoutes } from "../inspector/routes.ts";
 import { createLog } from "../log.ts";
 import { findRedisProgram, startPrivateRedis } from "../private_redis.ts";
-import { connectRedis, startGateway, startSim, stopRequested } from "../services.ts";
+import { connectRedis, createAdmin, serveAdmin, startGateway, startSim, stopRequested } from "../services.ts";
 import type { Settings } from "../settings.ts";
 import { RELOAD_TAG, reloadRoutes } from "./reload.ts";
 
@@ -48,13 +48,15 @@ async function run(folder: GameFolder, settings: Settings, { record, supervised 
   await using resources = new AsyncDisposableStack();
   const page = folder.hasPage ? await folder.buildPage({ withSourceMap: true }) : { html: NO_PAGE };
   const [bus, busName] = await chooseBus(resources, settings, log);
+  const surroundings = { resources, settings, bus, log, admin: await createAdmin(settings, bus) };
   // The next run may be of other code, so only a persistent world is kept for it.
-  const sim = await startSim({ resources, settings, bus, log }, server, "close", record);
+  const sim = await startSim(surroundings, server, "close", record);
+  await serveAdmin(surroundings, sim, sim.inspector);
   const routes = new Hono().route("/", reloadRoutes());
   const inspects = isLocal || settings.INSPECTOR_TOKEN !== undefined;
   if (inspects) routes.route("/", inspectorRoutes(sim.inspector, settings.INSPECTOR_TOKEN));
-  const url = await startGateway(
-    { resources, settings: { ...settings, ADMIN_PORT: undefined }, bus, log },
+  const { url } = await startGateway(
+    surroundings,
     { ...page, routes, html: page.html + (supervised ? RELOAD_TAG : "") },
   );
   console.log(`Running ${server.game.name} on ${busName}.\nOpen ${url} (Ctrl-C stops it)`);

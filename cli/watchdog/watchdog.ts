@@ -1,9 +1,11 @@
 import { every, systemClock } from "../../shared/clock.ts";
 import type { RedisAddress } from "../../shared/service/bus/redis_connection.ts";
+import type { Server } from "../../sim/api/server.ts";
 import type { Watchdog } from "../../sim/world/step_timer.ts";
+import type { Settings } from "../settings.ts";
 import { Progress } from "./progress.ts";
 
-export const DEFAULT_WATCHDOG_SECONDS = 10;
+const DEFAULT_WATCHDOG_SECONDS = 10;
 const BEAT_MS = 100;
 
 export interface WatchdogSettings {
@@ -11,22 +13,34 @@ export interface WatchdogSettings {
   readonly game: string;
   readonly version: number;
   readonly limitMs: number;
-  readonly redis: RedisAddress;
+  /** Without it, no world can be set aside. */
+  readonly redis: RedisAddress | undefined;
   readonly logLevel: string | undefined;
 }
 
-/** Resolves once a thread of its own is watching this one. Call `started` when the sim has its first worlds. */
+/** Resolves once a thread of its own is watching this one, unless the settings turn that off. Call `started` when the sim has its first worlds. */
 export async function startWatchdog(
   resources: AsyncDisposableStack,
-  settings: Omit<WatchdogSettings, "buffer">,
-): Promise<Watchdog & { started(): void }> {
+  { game, version }: Server,
+  { WATCHDOG_SECONDS: seconds = DEFAULT_WATCHDOG_SECONDS, LOG_LEVEL: logLevel }: Settings,
+  redis: RedisAddress | undefined,
+): Promise<Watchdog & { started(): void } | undefined> {
+  if (seconds === 0) return undefined;
   const progress = new Progress();
   const worker = resources.adopt(
     new Worker(new URL("./worker.ts", import.meta.url), { type: "module" }),
     (worker) => worker.terminate(),
   );
   resources.defer(every(systemClock, BEAT_MS, () => progress.beat()));
-  worker.postMessage({ ...settings, buffer: progress.buffer });
+  const settings: WatchdogSettings = {
+    buffer: progress.buffer,
+    game: game.name,
+    version,
+    limitMs: seconds * 1000,
+    redis,
+    logLevel,
+  };
+  worker.postMessage(settings);
   await new Promise((resolve) => worker.addEventListener("message", resolve, { once: true }));
   return { enter: (world, step) => progress.enter(world, step), started: () => worker.postMessage("started") };
 }

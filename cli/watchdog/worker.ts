@@ -25,7 +25,7 @@ self.addEventListener("message", (event) => {
 async function watch({ buffer, game, version, limitMs, redis, logLevel }: WatchdogSettings): Promise<void> {
   const [progress, log] = [new Progress(buffer), createLog(logLevel)];
   const setAside = async (world: string, forMs: number): Promise<void> => {
-    if (world === "") return;
+    if (world === "" || redis === undefined) return;
     try {
       const bus = await RedisBus.connect(redis, { info() {}, warn() {}, error() {} });
       await bus.registry.setAside({ game, world }, version, forMs).finally(() => bus.close());
@@ -51,7 +51,7 @@ async function watch({ buffer, game, version, limitMs, redis, logLevel }: Watchd
       await setAside(world, 0);
       continue;
     }
-    const cause = world === "" ? " outside any system or hook" : ", so its world is set aside";
+    const cause = world === "" ? " outside any system or hook" : redis ? ", so its world is set aside" : "";
     log.error({ ...where, seconds: mostMs / 1000 }, `the sim has hung${cause}`);
     await setAside(world, Infinity);
     // From a worker, `Deno.exit` would end the worker alone.

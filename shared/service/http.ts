@@ -7,6 +7,11 @@ import { SetupError } from "./setup_error.ts";
 /** A connection that has said nothing for this long, and is not a WebSocket, is dropped. */
 const IDLE_LIMIT_MS = 10_000;
 
+export interface Health {
+  /** Undefined if all is well. */
+  readonly unreadyBecause: string | undefined;
+}
+
 export interface ListenAddress {
   readonly host: string;
   /** 0 takes any free port. */
@@ -21,7 +26,7 @@ export interface HttpListener {
 }
 
 /** An app with /healthz and /readyz. */
-export function appWithHealth(service: { readonly unreadyBecause: string | undefined }): Hono {
+export function appWithHealth(service: Health): Hono {
   return new Hono().get("/healthz", (c) => c.text("ok\n")).get("/readyz", (c) => {
     const problem = service.unreadyBecause;
     return problem === undefined ? c.text("ready\n") : c.text(`${problem}\n`, 503);

@@ -82,7 +82,7 @@ test("dev reloads the server and the page on a change, and shows a mistake by it
 test("each command has help with an example", async () => {
   const help = new Cli(["--help"]);
   await help.ended;
-  for (const name of ["init", "dev", "sim", "gateway", "build", "loadtest", "replay"]) {
+  for (const name of ["init", "dev", "start", "sim", "gateway", "build", "loadtest", "replay"]) {
     assert.match(help.stdout, new RegExp(`Examples:[^]*sightline ${name}`));
   }
 });

@@ -23,5 +23,5 @@ export async function startServices(
   });
   const surroundings = { resources, settings: { PORT: 0, ...settings }, bus, log };
   await startSim(surroundings, server, "close");
-  return { bus, log, guests, url: await startGateway(surroundings, page) };
+  return { bus, log, guests, url: (await startGateway(surroundings, page)).url };
 }

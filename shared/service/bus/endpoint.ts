@@ -18,10 +18,8 @@ export class Endpoint {
   #lastComplaint = "";
 
   constructor(context: ServiceContext) {
-    const { metrics, bus } = this.#context = context;
-    metrics?.gauge("bus_up", "1 while the bus works", () => Number(bus.healthy));
+    const { metrics } = this.#context = context;
     metrics?.counter("bus_sent_bytes_total", "Bytes written to the bus", () => this.#sentBytes);
-    metrics?.counter("bus_lost_entries_total", "Entries for this service that never came", () => bus.lostEntries);
     this.#noteLag = metrics?.histogram("bus_lag_seconds", "From writing to this service's own stream to reading that");
   }
 
