@@ -25,11 +25,23 @@ x-environment: &environment
   REDIS_URL: redis://redis:6379
   HOST: 0.0.0.0
   ADMIN_PORT: "9090"
+  # The arena has no accounts. For a game that has, set JWT_SECRET, or JWKS_URL and JWT_AUDIENCE,
+  # and ALLOW_ANONYMOUS to false.
+  JWT_SECRET: ${JWT_SECRET:-}
+  JWKS_URL: ${JWKS_URL:-}
+  JWT_ISSUER: ${JWT_ISSUER:-}
+  JWT_AUDIENCE: ${JWT_AUDIENCE:-}
 
 x-sim: &sim
   <<: *service
   command: [sim, "${GAME:-examples/arena}"]
-  environment: *environment
+  networks:
+    default:
+      # nginx finds the game's routes under this name.
+      aliases: [sims]
+  environment:
+    <<: *environment
+    ROUTES_PORT: "8081"
 
 x-gateway: &gateway
   <<: *service
@@ -41,13 +53,7 @@ x-gateway: &gateway
   environment:
     <<: *environment
     PORT: "8080"
-    # The arena has no accounts. For a game that has, set JWT_SECRET, or JWKS_URL and JWT_AUDIENCE,
-    # and this to false.
     ALLOW_ANONYMOUS: ${ALLOW_ANONYMOUS:-true}
-    JWT_SECRET: ${JWT_SECRET:-}
-    JWKS_URL: ${JWKS_URL:-}
-    JWT_ISSUER: ${JWT_ISSUER:-}
-    JWT_AUDIENCE: ${JWT_AUDIENCE:-}
     ALLOWED_ORIGINS: ${ALLOWED_ORIGINS:-}
     # Only nginx can reach a gateway, from whichever of these Docker picks.
     TRUSTED_PROXIES: 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 127.0.0.1

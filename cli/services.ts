@@ -6,7 +6,7 @@ import type { Bus } from "../shared/service/bus/bus.ts";
 import { RedisBus } from "../shared/service/bus/redis_bus.ts";
 import type { RedisAddress } from "../shared/service/bus/redis_connection.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
-import type { Health } from "../shared/service/http.ts";
+import { appWithHealth, type Health, listen } from "../shared/service/http.ts";
 import type { Log } from "../shared/service/log.ts";
 import { SetupError } from "../shared/service/setup_error.ts";
 import type { Server } from "../sim/api/server.ts";
@@ -16,9 +16,11 @@ import type { Watchdog } from "../sim/world/step_timer.ts";
 import { accessFrom, DEFAULT_HOST } from "./access.ts";
 import type { Admin } from "./admin.ts";
 import { readText, userPath } from "./environment.ts";
+import { gameRoutes } from "./game_routes.ts";
 import { inspectorRoutes } from "./inspector/routes.ts";
 import { replayFiles } from "./replay_files.ts";
 import { DEFAULT_REDIS_URL, type Settings } from "./settings.ts";
+import { createTokens } from "./tokens.ts";
 
 // Where the services get the real clock, randomness and network. Each lasts until `resources` is disposed of.
 
@@ -54,7 +56,7 @@ export async function startSim(
   ending: Parameters<Sim["stop"]>[0],
   recordIn?: string,
 ): Promise<Sim> {
-  const { resources, log, watchdog, settings: { ROLLBACK_FROM: rollbackFrom } } = surroundings;
+  const { resources, log, watchdog, settings } = surroundings, { ROLLBACK_FROM: rollbackFrom } = settings;
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {
@@ -64,7 +66,13 @@ export async function startSim(
   addEventListener("unhandledrejection", logRejection);
   resources.defer(() => removeEventListener("unhandledrejection", logRejection));
   const record = recordIn?.trim() ? replayFiles(recordIn) : undefined;
-  const context = { ...realContext(surroundings), watchdog, rollbackFrom };
+  const context = {
+    ...realContext(surroundings),
+    watchdog,
+    rollbackFrom,
+    makeSecret,
+    tokens: createTokens(settings, log),
+  };
   const sim = resources.adopt(await Sim.start(server, context, seed, record), async (sim) => {
     if (!await sim.stop(ending) && ending === "handOver") Deno.exitCode = 1;
   });
@@ -82,7 +90,7 @@ export async function startGateway(
   const access = accessFrom(settings);
   const context = realContext(surroundings);
   const started = await Gateway.start(context, {
-    makeSecret: () => crypto.getRandomValues(new Uint8Array(16)).toHex(),
+    makeSecret,
     authenticate: createAuthenticator(access, systemClock, log),
     maxConnections: settings.MAX_CONNECTIONS,
   });
@@ -107,6 +115,22 @@ export async function startGateway(
 export function stopRequested(): Promise<void> {
   const signals: Deno.Signal[] = Deno.build.os === "windows" ? ["SIGINT", "SIGBREAK"] : ["SIGINT", "SIGTERM", "SIGHUP"];
   return new Promise((resolve) => signals.forEach((signal) => Deno.addSignalListener(signal, () => resolve())));
+}
+
+/** For a sim that shares its process with no gateway. */
+export async function serveRoutes({ resources, log, settings }: Surroundings, server: Server, sim: Sim): Promise<void> {
+  const { HOST: host = DEFAULT_HOST, ROUTES_PORT: port } = settings;
+  if (port === undefined) {
+    return void (server.hooks.routes && log.warn({}, "this sim does not serve the game's routes: set ROUTES_PORT"));
+  }
+  const app = appWithHealth(sim).route("/", gameRoutes(sim.routes));
+  const listener = await listen(app, { host, port }, "--routes-port or ROUTES_PORT");
+  resources.defer(() => listener.close());
+  log.info({ url: listener.url }, "serving the game's routes");
+}
+
+function makeSecret(): string {
+  return crypto.getRandomValues(new Uint8Array(16)).toHex();
 }
 
 function realContext({ bus, log, admin }: Surroundings): ServiceContext {

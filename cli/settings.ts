@@ -82,6 +82,7 @@ const SETTINGS = {
   HOST: setting("address", "the address to listen on (default: 127.0.0.1)", (text) => text.replace(/^\[(.*)\]$/, "$1")),
   PORT: setting("number", "the port to listen on; 0 takes any free one (default: 8080)", whole(0, 65_535)),
   ADMIN_PORT: setting("number", "a port for /metrics, /healthz and /readyz (default: none)", whole(0, 65_535)),
+  ROUTES_PORT: setting("number", "a port on which a sim serves the game's routes (default: none)", whole(0, 65_535)),
   LOG_LEVEL: setting("level", `${LOG_LEVELS.join(", ")} (default: info; for dev, warn)`, (text, refuse) => {
     return LOG_LEVELS.find((level) => level === text.toLowerCase().replace("warning", "warn")) ??
       refuse(`one of ${LOG_LEVELS.join(", ")}`);
@@ -132,6 +133,11 @@ export const SIM_SETTINGS: readonly Name[] = [
   "LOG_LEVEL",
   "WATCHDOG_SECONDS",
   "ROLLBACK_FROM",
+  "ROUTES_PORT",
+  "JWT_SECRET",
+  "JWKS_URL",
+  "JWT_ISSUER",
+  "JWT_AUDIENCE",
 ];
 
 function flagOf(name: Name): string {

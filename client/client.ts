@@ -54,6 +54,8 @@ export interface Client<Input extends Fields = Fields> {
   readonly playerId: number;
   /** The name of the world that it is in. */
   readonly world: string;
+  /** That world's, if its kind declares any. The kind's `paramsOf(client)` gives them with their types. */
+  readonly params: Readonly<Record<string, unknown>> | undefined;
   /** Give it to `connect` as `resume`, as after a reload, to be this player again. Keep it secret. */
   readonly resumeToken: string;
   readonly status: "connected" | "reconnecting" | "closed";

@@ -3,20 +3,27 @@ import { encodeUtf8 } from "../proto/bit_stream.ts";
 import type { Closure } from "../proto/close_code.ts";
 import { DEFAULT_WORLD, MAX_PLAYER_NAME_BYTES } from "../proto/control.ts";
 import type { Fields } from "../proto/fields/field.ts";
+import type { Search } from "../proto/search.ts";
 import { isPlainName, isWorldPattern, NAME_RULE } from "../proto/world_name.ts";
 import { type Clock, systemClock, systemRandom } from "../shared/clock.ts";
 import { type Game, schemaOf } from "../shared/game.ts";
 import type { SyncStrategy } from "../shared/sync/strategy.ts";
+import type { WorldRequest } from "../shared/worlds/world_kind.ts";
 import type { Client } from "./client.ts";
 import { type ClientSettings, createClient } from "./create_client.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
 import { WebSocketAdapter } from "./network/web_socket_adapter.ts";
 import { toRadiusRequest } from "./session.ts";
 
+export type GatewayAddress = string | URL | readonly (string | URL)[] | NetworkAdapter;
+
 /** What `connect` takes. */
 export interface ConnectOptions {
-  /** A name, or a kind such as `"duel.*"` for any of those that has room. Default `"main"`. */
-  readonly world?: string;
+  /**
+   * A name; or a kind such as `"duel.*"`, for any of those that has room; or what a `worldKind`'s `join`, `create` or
+   * `joinOrCreate` returns. Default `"main"`.
+   */
+  readonly world?: string | WorldRequest;
   /** The player's name: up to 64 bytes of UTF-8. Default: none. */
   readonly name?: string;
   /** A JWT for the gateway, or what gets a fresh one for each socket. */
@@ -58,14 +65,18 @@ export class ConnectError extends Error implements Closure {
  * Resolves once the view holds its first tick, and rejects with a `ConnectError` that says why not.
  */
 export async function connect<Input extends Fields>(
-  gateway: string | URL | readonly (string | URL)[] | NetworkAdapter,
+  gateway: GatewayAddress,
   game: Game<Input>,
   options: ConnectOptions = {},
 ): Promise<Client<Input>> {
-  const isAddress = typeof gateway === "string" || gateway instanceof URL || Array.isArray(gateway);
-  const adapter = isAddress ? new WebSocketAdapter(gateway) : gateway as NetworkAdapter;
+  const adapter = adapterFor(gateway);
   schemaOf(game);
   return await connectWith(adapter, game, settingsFrom(options));
+}
+
+export function adapterFor(gateway: GatewayAddress): NetworkAdapter {
+  const isAddress = typeof gateway === "string" || gateway instanceof URL || Array.isArray(gateway);
+  return isAddress ? new WebSocketAdapter(gateway) : gateway as NetworkAdapter;
 }
 
 export function connectWith<Input extends Fields>(
@@ -94,7 +105,10 @@ export function settingsFrom(options: ConnectOptions): ClientSettings {
     interpolation = true,
   } = options;
   const { correctionMs = 100, maxExtrapolationMs = 100, inputHistoryFrames = 1000, clock = systemClock } = options;
-  const [world = options.world ?? DEFAULT_WORLD, resume] = options.resume ? String(options.resume).split(":") : [];
+  const search = (options.world as Search)?.kind ? options.world as Search : undefined;
+  const [world = search?.kind ?? options.world ?? DEFAULT_WORLD, resume] = options.resume
+    ? String(options.resume).split(":")
+    : [];
   if (options.resume && ![world, resume].every(isPlainName)) {
     throw new TypeError("resume must be a client's resumeToken");
   }
@@ -105,7 +119,7 @@ export function settingsFrom(options: ConnectOptions): ClientSettings {
     throw new TypeError(`A player's name must be text of at most ${MAX_PLAYER_NAME_BYTES} bytes`);
   }
   return {
-    ...{ world, name, prediction, interpolation, clock, random, auth, resume, strategy: options.strategy },
+    ...{ world, name, prediction, interpolation, clock, random, auth, resume, search, strategy: options.strategy },
     viewRadius: viewRadius === undefined ? 0 : toRadiusRequest(viewRadius),
     kind: isWorldPattern(options.world) ? options.world : undefined,
     reconnectSeconds: within("reconnectSeconds", reconnectSeconds, 0, Infinity),

@@ -73,6 +73,9 @@ export function createClient<Input extends Fields>(
     get world() {
       return session.welcome!.world;
     },
+    get params() {
+      return session.welcome!.params;
+    },
     get resumeToken() {
       return `${session.welcome!.world}:${session.welcome!.secret}`;
     },

@@ -175,7 +175,10 @@ export class ClientSession {
     if (!this.socket.play(welcome)) return;
     receiver.restart(this.welcome = welcome);
     loop.prediction.world.playerId = welcome.playerId;
-    loop.prediction.world.ecs.name = welcome.world;
+    for (const world of [receiver.mirror.world, loop.prediction.world.ecs]) {
+      world.name = welcome.world;
+      world.params = welcome.params;
+    }
     messages.restart(welcome, goesOn || movedAtFrame !== undefined, !goesOn);
     if (before === undefined) return;
     const how = welcome.secret !== before.secret

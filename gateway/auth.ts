@@ -6,13 +6,12 @@ import {
   type JWTVerifyOptions,
   type JWTVerifyResult,
 } from "jose";
-import type { Identity } from "../proto/bus_entry.ts";
+import { type Identity, MAX_USER_LENGTH } from "../proto/bus_entry.ts";
 import type { Clock } from "../shared/clock.ts";
 import type { Log } from "../shared/service/log.ts";
 import { AuthError } from "./connection.ts";
 import { KeySet } from "./key_set.ts";
 
-const MAX_USER_LENGTH = 256;
 const PUBLIC_KEY_ALGORITHMS = [
   "RS256",
   "RS384",

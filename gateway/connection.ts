@@ -4,9 +4,13 @@ import type { ClientAddress, Identity } from "../proto/bus_entry.ts";
 import { ClientKind, decodeBatchMessage, decodeInputMessage } from "../proto/client_message.ts";
 import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../proto/close_code.ts";
 import { decodeClientControl, encodeControl, type Hello, WrongProtocolError } from "../proto/control.ts";
+import { BadSearchError, decodeLobbyRequest, type ListRequest } from "../proto/lobby_control.ts";
 import { MalformedError } from "../proto/malformed.ts";
 import { unpack } from "../proto/msgpack.ts";
 import { MAX_PART_BYTES, ServerKind } from "../proto/packet.ts";
+import type { Search } from "../proto/search.ts";
+import { isWorldPattern } from "../proto/world_name.ts";
+import { ListFeed } from "./list_feed.ts";
 import type { Router } from "./router.ts";
 import { Upstream, type UpstreamListener } from "./upstream.ts";
 
@@ -47,8 +51,12 @@ export class Connection implements UpstreamListener {
   readonly #host: ConnectionHost;
   readonly #address: ClientAddress | undefined;
   #socket: ClientSocket | undefined;
-  #hello: Hello | undefined;
+  #search: Search | undefined;
+  #hello: Hello | ListRequest | undefined;
+  /** One of these two, once it is let in. */
   #upstream: Upstream | undefined;
+  #feed: ListFeed | undefined;
+  #takesParts = false;
   #welcomeCount = 0;
   /** The first needs no answer. */
   #readyCount = 1;
@@ -66,7 +74,7 @@ export class Connection implements UpstreamListener {
   fromClient(bytes: Uint8Array): void {
     if (this.#socket === undefined) return;
     this.#host.stats.receivedBytes += bytes.length;
-    if (this.#welcomeCount > 0) this.#silentMs = 0;
+    if (this.#isServed) this.#silentMs = 0;
     if (--this.#messageBudget < 0) {
       return this.refuse(CloseCode.TooFast, `more than ${MAX_MESSAGES_PER_SECOND} messages a second`);
     }
@@ -76,6 +84,7 @@ export class Connection implements UpstreamListener {
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       if (error instanceof WrongProtocolError) this.refuse(CloseCode.WrongProtocol, error.message);
+      else if (error instanceof BadSearchError) this.refuse(CloseCode.BadParams, error.message);
       else this.refuse(CloseCode.Malformed, `malformed message: ${error.message}`);
     }
   }
@@ -104,7 +113,7 @@ export class Connection implements UpstreamListener {
     if (bytes[0] !== ServerKind.Control && this.#upstream?.isJoining) return;
     this.#idleMs = 0;
     this.#host.stats.sentBytes += bytes.length;
-    if (bytes.length <= MAX_PART_BYTES || !this.#hello?.revision) return this.#socket?.send(bytes, bytes.length);
+    if (bytes.length <= MAX_PART_BYTES || !this.#takesParts) return this.#socket?.send(bytes, bytes.length);
     for (let start = 0; start < bytes.length; start += MAX_PART_BYTES) {
       const kind = start + MAX_PART_BYTES < bytes.length ? ServerKind.Part : ServerKind.LastPart;
       this.#socket?.send(concatenate(Uint8Array.of(kind), bytes.subarray(start, start + MAX_PART_BYTES)), bytes.length);
@@ -120,40 +129,52 @@ export class Connection implements UpstreamListener {
   wait(elapsedMs: number, busWorks: boolean): void {
     this.#messageBudget = Math.min(MAX_MESSAGE_BURST, this.#messageBudget + MAX_MESSAGES_PER_SECOND * elapsedMs / 1000);
     this.#silentMs += elapsedMs;
-    if (this.#upstream === undefined) {
+    if (this.#upstream === undefined && this.#feed === undefined) {
       if (this.#silentMs <= HELLO_LIMIT_MS) return;
       if (this.#hello) this.refuse(CloseCode.Unavailable, "the gateway could not check the token in time");
       else this.refuse(CloseCode.TimedOut, `no hello within ${HELLO_LIMIT_MS / 1000} s`);
       return;
     }
     if ((this.#idleMs += elapsedMs) > HEARTBEAT_MS) this.send(encodeControl({ type: "waiting" }));
-    if (this.#welcomeCount > 0 && this.#silentMs > SILENCE_LIMIT_MS) {
+    if (this.#isServed && this.#silentMs > SILENCE_LIMIT_MS) {
       this.refuse(CloseCode.TimedOut, `nothing came from the client for ${SILENCE_LIMIT_MS / 1000} s`);
     }
     // Without the bus, no sim can answer, and none is to blame. A socket that has closed has nothing to wait for.
-    if (busWorks || this.#socket === undefined) this.#upstream.wait(elapsedMs);
+    if (busWorks || this.#socket === undefined) this.#upstream?.wait(elapsedMs);
+    this.#feed?.wait(elapsedMs);
+  }
+
+  /** From then on, the client is expected to speak. */
+  get #isServed(): boolean {
+    return this.#welcomeCount > 0 || this.#feed !== undefined;
   }
 
   #control(bytes: Uint8Array): void {
-    const message = decodeClientControl(bytes);
-    if (message.type === "hello") {
+    const message = decodeLobbyRequest(bytes) ?? decodeClientControl(bytes);
+    if (message.type === "search") {
+      if (this.#hello || this.#search) throw new MalformedError("a search comes once, before the hello");
+      this.#search = message;
+    } else if (message.type === "hello" || message.type === "list") {
       if (this.#hello) throw new MalformedError("a second hello");
       void this.#admit(this.#hello = message);
     } else if (message.type === "goodbye") this.#leave(true);
+    else if (this.#feed) this.#feed.acknowledge();
     else if (++this.#readyCount > this.#welcomeCount) throw new MalformedError("ready came before a welcome");
   }
 
-  async #admit(hello: Hello): Promise<void> {
-    const { game, world, revision, schemaHash, strategy, name, auth, resume, kind, generation = 0 } = hello;
+  async #admit(hello: Hello | ListRequest): Promise<void> {
     const host = this.#host;
     let identity: Identity | undefined;
     try {
-      identity = await host.authenticate(auth);
+      identity = await host.authenticate(hello.auth);
     } catch (error) {
       const { code, message } = error instanceof AuthError ? error : new AuthError("the token could not be checked");
       return this.refuse(code, message);
     }
     if (this.#socket === undefined) return;
+    if (hello.type === "list") return void (this.#feed = new ListFeed(host.router, this, hello));
+    const { game, world, revision, schemaHash, strategy, name, resume, kind, generation = 0 } = hello;
+    this.#takesParts = Boolean(revision);
     // Made here, so that a join that is repeated at another sim is still the same player's.
     const secret = host.router.makeSecret();
     const request = {
@@ -168,7 +189,13 @@ export class Connection implements UpstreamListener {
       generation,
       address: this.#address,
     };
-    this.#upstream = new Upstream(host.router, this, game, request, kind);
+    this.#upstream = new Upstream(
+      host.router,
+      this,
+      game,
+      request,
+      this.#search ?? (isWorldPattern(world) ? world : kind),
+    );
   }
 
   #input(bytes: Uint8Array): void {

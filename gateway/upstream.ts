@@ -1,8 +1,10 @@
 import type { JoinRequest, LeaveAction, Redirection } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
 import { decodeServerControl } from "../proto/control.ts";
+import type { JoinTerms, Search } from "../proto/search.ts";
 import { isWorldPattern } from "../proto/world_name.ts";
 import { ADVERT_MS, LEASE_MS } from "../shared/service/bus/registry.ts";
+import { type Choice, WorldSearch } from "../shared/service/directory/world_search.ts";
 import type { Route, Router, SimReceiver } from "./router.ts";
 
 /** A sim sends something at least once a second. After this long, the gateway asks who has the world now. */
@@ -30,9 +32,12 @@ export class Upstream implements SimReceiver {
   readonly #router: Router;
   readonly #client: UpstreamListener;
   readonly #game: string;
-  /** Set until it is welcomed, if the client asked for any world of a kind. */
-  #pattern: string | undefined;
-  readonly #fullWorlds = new Set<string>();
+  /** If the client asked for more than a world by its name. */
+  readonly #search: WorldSearch | undefined;
+  /** Those on which it asks for its present world. */
+  #terms: JoinTerms | undefined;
+  /** Whether another world would do. Once it is welcomed, none would. */
+  #hasOthers = false;
   #request: JoinRequest;
   #route: Route | undefined;
   #attempt: { readonly simId: string; readonly number: number; epoch: number } | undefined;
@@ -44,13 +49,19 @@ export class Upstream implements SimReceiver {
   /** Since this stage began or, while playing, since the sim last spoke. */
   #waitedMs = 0;
 
-  constructor(router: Router, client: UpstreamListener, game: string, request: JoinRequest, kind?: string) {
+  constructor(router: Router, client: UpstreamListener, game: string, request: JoinRequest, wanted?: Search | string) {
     this.#router = router;
     this.#client = client;
     this.#game = game;
     this.#request = request;
-    this.#pattern = isWorldPattern(request.world) ? request.world : kind;
-    if (this.#pattern !== request.world) this.#routeTo(request.world);
+    const { world, resume, schemaHash } = request;
+    const search = this.#search = wanted === undefined
+      ? undefined
+      : new WorldSearch(router, { game, schemaHash, seats: 1 }, wanted);
+    if (search === undefined) this.#routeTo(world);
+    else if (!isWorldPattern(world) && (resume !== undefined || typeof wanted === "string")) {
+      this.#take(search.resumeIn(world));
+    }
     this.#locate();
   }
 
@@ -86,7 +97,7 @@ export class Upstream implements SimReceiver {
       resume: welcome.secret,
       generation: welcome.generation,
     };
-    this.#pattern = undefined;
+    [this.#terms, this.#hasOthers] = [this.#search?.resumeIn(welcome.world).terms, false];
     this.#enter("playing");
     this.#wasWelcomed = true;
     if (this.#owesGoodbye) this.leave("despawnAll");
@@ -104,9 +115,12 @@ export class Upstream implements SimReceiver {
   redirected(redirection: Redirection): void {
     if (this.#stage === "despawnAll" && this.#wasWelcomed) this.#owesGoodbye = true;
     else if (this.#stage !== "joining" && this.#stage !== "playing") return this.closed(CloseCode.Goodbye, "goodbye");
-    if (redirection.cause === "moved") this.#routeTo(redirection.world);
+    if (redirection.cause === "moved") {
+      this.#terms = this.#search?.resumeIn(redirection.world).terms;
+      this.#routeTo(redirection.world);
+    }
     if (redirection.cause === "full") {
-      if (this.#pattern === undefined) return this.closed(CloseCode.Unavailable, "the world is full");
+      if (!this.#hasOthers) return this.closed(CloseCode.Unavailable, "the world is full");
       this.#passOver();
     }
     this.#rejoin();
@@ -137,9 +151,14 @@ export class Upstream implements SimReceiver {
     this.closed(code, reason);
   }
 
+  #take({ world, terms, hasOthers }: Choice): void {
+    [this.#terms, this.#hasOthers] = [terms, hasOthers];
+    this.#routeTo(world);
+  }
+
   /** For a world of a kind that will not take the client. */
   #passOver(): void {
-    this.#fullWorlds.add(this.#route!.world);
+    this.#search!.passOver(this.#route!.world);
     this.#routeTo(undefined);
   }
 
@@ -159,10 +178,13 @@ export class Upstream implements SimReceiver {
   async #findSim(): Promise<void> {
     const router = this.#router;
     if (this.#route === undefined) {
-      const adverts = await router.locator.adverts(this.#game);
-      if (this.#stage !== "joining") return;
-      const wanted = { pattern: this.#pattern!, schemaHash: this.#request.schemaHash };
-      this.#routeTo(router.worldWithRoom(this.#game, wanted, adverts, this.#fullWorlds));
+      await this.#search!.choose((found) => {
+        if (this.#stage !== "joining") return;
+        if ("world" in found) this.#take(found);
+        // Just after an outage, worlds may have yet to list themselves again.
+        else if (router.bus.steadyMs >= LEASE_MS) this.closed(found.code, found.reason);
+      });
+      if (this.#route === undefined) return;
     }
     const route = this.#route!;
     const { simId, lease, isTooNew, hasNoSims } = await router.locator.locate(route, this.#request.schemaHash);
@@ -179,7 +201,7 @@ export class Upstream implements SimReceiver {
       // For a player who was in, or just after an outage, a sim may be on its way.
       if (this.#request.resume !== undefined || router.bus.steadyMs < LEASE_MS) return;
       if (hasNoSims && this.#waitedMs < ADVERT_MS) return;
-      if (isTooNew && this.#pattern !== undefined) {
+      if (isTooNew && this.#hasOthers) {
         this.#passOver();
         return await this.#findSim();
       }
@@ -189,8 +211,7 @@ export class Upstream implements SimReceiver {
           `this world was saved by version ${lease.version} of the game, and every sim is older`,
         );
       }
-      const world = this.#pattern ?? route.world;
-
+      const world = this.#hasOthers ? this.#search!.kind : route.world;
       return this.#giveUp(
         CloseCode.UnknownWorld,
         `no sim hosts world ${world} of game ${this.#game}: is it in the server's worlds?`,
@@ -201,7 +222,8 @@ export class Upstream implements SimReceiver {
       ...this.#request,
       world: route.world,
       knownEpoch: route.epoch,
-      anyWorld: this.#pattern !== undefined,
+      anyWorld: this.#hasOthers,
+      terms: this.#terms,
       ...this.#owesGoodbye && { isLeaving: true },
     };
     router.sims.to(simId).join(this.#attempt!.number, request);

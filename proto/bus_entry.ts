@@ -2,6 +2,7 @@ import { copySized } from "./bit_copy.ts";
 import { BitReader, BitWriter, readString, writeString } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 import { type EntityUpdates, packetHeaderBytes, ServerKind, writePacketHeader } from "./packet.ts";
+import type { JoinTerms } from "./search.ts";
 
 // An entry is one write to a stream: a version byte, the writer's id, a sequence number, then records to the end.
 // A record is a tag byte, the gateway's number for the connection, and what the tag calls for.
@@ -19,15 +20,18 @@ const Tag = {
   SameBodyPacket: 7,
   Close: 8,
   Redirect: 9,
-  // These two pass between sims, with a connection of 0.
+  // These three pass between sims, with a connection of 0.
   Move: 10,
   Inquiry: 11,
+  Peer: 12,
 } as const;
 
 const CAUSES = ["unknown", "full", "moved"] as const;
 
 /** What the gateway applies to a viewer whose socket has ended: `despawnAll` after a goodbye, else `clear`. */
 export type LeaveAction = "despawnAll" | "clear";
+
+export const MAX_USER_LENGTH = 256;
 
 /** Who a gateway has found a client to be. */
 export interface Identity {
@@ -64,6 +68,8 @@ export interface JoinRequest {
   readonly isLeaving?: boolean;
   /** Unless it has no limit. */
   readonly address?: ClientAddress;
+  /** If the client came with a search. */
+  readonly terms?: JoinTerms;
 }
 
 /** Why a gateway has to look for a client's sim again. */
@@ -79,6 +85,8 @@ export interface SimRecords {
   move(message: Uint8Array): void;
   /** From another sim: an inspector's question, or its answer. */
   inquiry(text: string): void;
+  /** From another sim: any other question, answer or notice. */
+  peer(message: Uint8Array): void;
 }
 
 /** The records that a sim sends to a gateway. */
@@ -147,6 +155,10 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
 
   inquiry(text: string): void {
     writeString(this.begin(Tag.Inquiry, 0), text);
+  }
+
+  peer(message: Uint8Array): void {
+    this.begin(Tag.Peer, 0).writeSized(message);
   }
 }
 
@@ -219,6 +231,7 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
     else if (tag === Tag.Move) sim.move(reader.readSized());
+    else if (tag === Tag.Peer) sim.peer(reader.readSized());
     else if (tag === Tag.Inquiry) sim.inquiry(readString(reader));
     else if (tag === Tag.Join) sim.join(connection, parseJoin(readString(reader)));
     else throw new MalformedError(`a sim cannot read bus record ${tag}`);

@@ -40,6 +40,14 @@ export const CloseCode = {
   Unauthorized: 4010,
   /** Another connection has taken the player over. */
   Replaced: 4011,
+  /** The params, or the filter, do not fit the kind of world. */
+  BadParams: 4012,
+  /** No world has that name or code, or none that is open fits the filter. */
+  NotFound: 4013,
+  /** The world has too few seats. A client that gave `connect` a world's name as text gets `Unavailable` instead. */
+  Full: 4014,
+  /** The world is locked. */
+  Locked: 4015,
   /** The client sent more messages than the limit, or they cost the sim too much time. */
   TooFast: 4029,
 } as const;

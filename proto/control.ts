@@ -1,6 +1,7 @@
 import { decodeUtf8, encodeUtf8 } from "./bit_stream.ts";
 import { MalformedError } from "./malformed.ts";
 import type { Declaration } from "./schema.ts";
+import type { PlainValues, Search } from "./search.ts";
 import { isPlainName, isWorldPattern, NAME_RULE } from "./world_name.ts";
 
 // The handshake and other rare messages, in both directions: a zero byte, then a JSON object with a `type`.
@@ -57,6 +58,8 @@ export type Welcome = {
   readonly revision?: number;
   /** After a move: the stays whose messages go on in this one, each with the frame of the last input to apply in it. */
   readonly earlierStays?: Readonly<Record<string, number>>;
+  /** The world's, if its kind declares any. */
+  readonly params?: PlainValues;
 };
 
 /** Names a player's time in one world, within which ticks and messages are numbered. */
@@ -77,12 +80,12 @@ export type ServerControl =
 /** A hello in another version of the protocol, whose other keys may mean anything. */
 export class WrongProtocolError extends MalformedError {}
 
-export function encodeControl(message: ClientControl | ServerControl): Uint8Array<ArrayBuffer> {
+export function encodeControl(message: ClientControl | ServerControl | Search): Uint8Array<ArrayBuffer> {
   return encodeUtf8(`\0${JSON.stringify(message)}`) as Uint8Array<ArrayBuffer>;
 }
 
 export function decodeClientControl(bytes: Uint8Array): ClientControl {
-  const message = parseObject(bytes);
+  const message = parseControl(bytes);
   const { type, protocol, game, schemaHash, strategy, world = DEFAULT_WORLD, name = "", auth, resume, generation = 0 } =
     message;
   if (type === "goodbye" || type === "ready") return { type };
@@ -124,7 +127,7 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
 }
 
 export function decodeServerControl(bytes: Uint8Array): ServerControl {
-  const message = parseObject(bytes);
+  const message = parseControl(bytes);
   const { type, declarations } = message;
   if (type === "waiting") return { type };
   if (type === "welcome" && isWelcome(message)) return message as Welcome;
@@ -134,7 +137,7 @@ export function decodeServerControl(bytes: Uint8Array): ServerControl {
   throw new MalformedError("unknown control message");
 }
 
-function parseObject(bytes: Uint8Array): Record<string, unknown> {
+export function parseControl(bytes: Uint8Array): Record<string, unknown> {
   try {
     return { ...JSON.parse(decodeUtf8(bytes.subarray(1))) };
   } catch (cause) {

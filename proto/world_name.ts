@@ -15,7 +15,13 @@ export function matchesWorld(pattern: string, world: string): boolean {
   return isWorldPattern(pattern) ? world.startsWith(pattern.slice(0, -1)) : world === pattern;
 }
 
-/** Those who ask for any world of a kind are put in these, from 1 up. Worlds with other names are found only by name. */
+/** The worlds that are made for those who ask for any of a kind are named so, from 1 up. */
 export function numberedWorld(pattern: string, number: number): string {
   return `${pattern.slice(0, -1)}${number}`;
+}
+
+/** The inverse of `numberedWorld`. */
+export function numberOfWorld(pattern: string, world: string): number | undefined {
+  const number = Number(world.slice(pattern.length - 1));
+  return Number.isSafeInteger(number) && number > 0 && world === numberedWorld(pattern, number) ? number : undefined;
 }

@@ -25,6 +25,7 @@ export type { Vec2, Vec3, Vec4 } from "../proto/fields/types/floats.ts";
 export type { Press } from "../proto/fields/types/press.ts";
 export type { Quaternion } from "../proto/fields/types/rotations.ts";
 export { type Encodings, t } from "../proto/fields/types/t.ts";
+export type { ListedWorld, ValueRange, WorldOrder, WorldPage } from "../proto/search.ts";
 export { stableMath } from "../base/stable_math.ts";
 export { ActiveAnimations } from "./components/active_animations.ts";
 export { Block, DynamicLight, Model, PlayerSkin, UIComponents } from "./components/appearance.ts";
@@ -66,5 +67,5 @@ export {
   type RequestOptions,
   type RequestType,
 } from "./messages/message.ts";
-
 export { type Variant, variant } from "./variant.ts";
+export { type ListOptions, type Where, type WorldKind, worldKind, type WorldRequest } from "./worlds/world_kind.ts";

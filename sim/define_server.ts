@@ -3,14 +3,15 @@ import type { Fields } from "../proto/fields/field.ts";
 import { Transform } from "../shared/components/transform.ts";
 import { definitionOf } from "../shared/ecs/component.ts";
 import { type AnyGame, schemaOf } from "../shared/game.ts";
-import { indexHandlers } from "./api/handlers.ts";
+import { isBackendHandler, type MessageHandler } from "./api/handlers.ts";
 import { checkBytesPerSecond, checkLevelOfDetail } from "./api/level_of_detail.ts";
 import { checkViewRadius, numberWithin, wholeNumberFrom } from "./api/option_checks.ts";
 import { locatePosition, type PositionField } from "./api/position_field.ts";
-import type { Server, ServerHooks, ServerOptions } from "./api/server.ts";
+import type { Server, ServerOptions } from "./api/server.ts";
 import { listStrategies } from "./api/strategies.ts";
 import { WorldRules } from "./api/world_rules.ts";
 import { orderTick } from "./world/tick_order.ts";
+import { combineCode } from "./world_code.ts";
 
 /** Declares a game's server side: the default export of its `server.ts`. */
 export function defineServer<Position extends Fields, Loaded = undefined>(
@@ -18,12 +19,10 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
   options: ServerOptions<Position, Loaded>,
 ): Server {
   schemaOf(game);
-  checkHooks(game, options);
   const { viewRadius = 96, maxViewRadius = viewRadius, handlers = [], maxMessagesPerSecond = 120 } = options;
   if (checkViewRadius("viewRadius", viewRadius) > checkViewRadius("maxViewRadius", maxViewRadius)) {
     throw new RangeError(`maxViewRadius, ${maxViewRadius}, must be at least viewRadius, ${viewRadius}`);
   }
-  indexHandlers(game, handlers);
   if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
     throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
   }
@@ -35,12 +34,14 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
   // Both a tick and an input may wait to be sent.
   const heldMs = Math.round(2000 / game.sendRate - 2000 / game.tickRate);
   const maxPlayers = wholeNumberFrom(1, "maxPlayers", options.maxPlayers ?? 10_000);
+  const worlds = new WorldRules(options.worlds, maxPlayers);
+  const code = combineCode(game, options, worlds.all);
   return {
-    ...{ game, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
-    worlds: new WorldRules(options.worlds, maxPlayers),
+    ...{ game, worlds, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
+    codeFor: (rule) => code.get(rule)!,
     version: wholeNumberFrom(0, "version", options.version ?? 0),
     systems: orderTick([...game.systems, ...options.systems ?? []]),
-    handlers: [...handlers],
+    handlers: handlers.filter((handler): handler is MessageHandler => !isBackendHandler(handler)),
     maxRewindMs: numberWithin(0, 2000, "maxRewindMs", options.maxRewindMs ?? (rewinds ? 400 + heldMs : 0)),
     graceSeconds: numberWithin(0, 3600, "graceSeconds", options.graceSeconds ?? 30),
     checkpointSeconds: numberWithin(0.1, 60, "checkpointSeconds", options.checkpointSeconds ?? 1),
@@ -50,16 +51,4 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
     strategies: listStrategies(game, options.strategies),
     hooks: { ...options },
   };
-}
-
-function checkHooks(game: AnyGame, hooks: ServerHooks): void {
-  if (game.frameSync && hooks.onJoin) {
-    throw new TypeError("A frame-sync game's onJoin is shared: give it to defineGame alone");
-  }
-  if (!game.frameSync && typeof hooks.onJoin !== "function") {
-    throw new TypeError("defineServer needs onJoin, to return each player's entity");
-  }
-  if (hooks.onJoin?.constructor.name === "AsyncFunction") {
-    throw new TypeError("onJoin cannot be async: do slow work in beforeJoin, whose result it is given");
-  }
 }

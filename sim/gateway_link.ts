@@ -8,6 +8,7 @@ export interface LinkListener {
   join(client: RemoteClient, request: JoinRequest): void;
   move(message: Uint8Array): void;
   inquiry(text: string): void;
+  peer(message: Uint8Array): void;
 }
 
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
@@ -57,5 +58,9 @@ export class GatewayLink implements SimRecords {
 
   inquiry(text: string): void {
     this.#listener.inquiry(text);
+  }
+
+  peer(message: Uint8Array): void {
+    this.#listener.peer(message);
   }
 }

@@ -6,12 +6,20 @@ import { latestVersionOf, Locator } from "../shared/service/bus/locator.ts";
 import { LEASE_MS } from "../shared/service/bus/registry.ts";
 import { SimLinks } from "../shared/service/bus/sim_links.ts";
 import type { ServiceContext } from "../shared/service/context.ts";
+import { Directory } from "../shared/service/directory/directory.ts";
+import type { Log } from "../shared/service/log.ts";
 import { startTicker } from "../shared/service/ticker.ts";
-import type { Server } from "./api/server.ts";
+import type { Backend } from "./api/backend.ts";
+import type { Routes, Server } from "./api/server.ts";
+import { type BackendParts, createBackend, type Tokens } from "./backend/create_backend.ts";
+import { Messenger } from "./backend/messenger.ts";
+import { ProcessCode } from "./backend/process_code.ts";
 import { FixedWorlds } from "./cluster/fixed_worlds.ts";
 import { Joins } from "./cluster/joins.ts";
 import type { ClusterContext, LeasedWorld } from "./cluster/leased_world.ts";
 import { LeasedWorlds } from "./cluster/leased_worlds.ts";
+import { Peers } from "./cluster/peers.ts";
+import { Seats } from "./cluster/seats.ts";
 import { GatewayLink, type LinkListener } from "./gateway_link.ts";
 import { Inspector } from "./inspector/inspector.ts";
 import { Overload } from "./overload.ts";
@@ -33,6 +41,9 @@ export interface SimContext extends ServiceContext {
   readonly watchdog?: Watchdog;
   /** A later version of the game, whose worlds it is to take as well. */
   readonly rollbackFrom?: number;
+  /** Text that nobody could guess, for the codes of the worlds that it makes. */
+  readonly makeSecret: () => string;
+  readonly tokens?: Tokens;
 }
 
 /** Gives a world somewhere to write its replay, each time that it starts here. */
@@ -41,9 +52,12 @@ export type ReplayOpener = (world: string) => ReplayWriter;
 /** The simulation service: it ticks a game's worlds, and at its send rate writes one entry to each gateway with players there. */
 export class Sim {
   readonly inspector: Inspector;
+  /** The one that is outside any world. */
+  readonly backend: Backend;
+  readonly #processCode: ProcessCode;
   readonly #context: ClusterContext & { readonly lateHooks: LateHooks };
   readonly #endpoint: Endpoint;
-  readonly #peers: SimLinks;
+  readonly #sims: SimLinks;
   readonly #worlds: LeasedWorlds;
   readonly #fixedWorlds: FixedWorlds;
   readonly #metrics: SimMetrics | undefined;
@@ -55,6 +69,7 @@ export class Sim {
   #phase = 0;
   /** The worlds whose packets are waiting in the gateways' entries. */
   readonly #unsent = new Set<LeasedWorld>();
+  #stopListening: Cancel | undefined;
   #stopping: Promise<boolean> | undefined;
 
   private constructor(server: Server, service: SimContext, seed: number, record: ReplayOpener | undefined) {
@@ -66,6 +81,7 @@ export class Sim {
       stats: new SimStats(),
       lateHooks: new LateHooks(),
       latestVersion: latestVersionOf({ version: server.version, rollbackFrom }),
+      backendFor: (log: Pick<Log, "error">): Backend => createBackend(backendParts, log),
       onWorldStart: (host: HostedWorld) => {
         if (this.#metrics) host.observers.add(this.#metrics);
         if (record) host.hooks.attempt("recording", () => Recorder.attach(host, record(host.world.name)));
@@ -74,20 +90,27 @@ export class Sim {
     this.#ticksPerSend = server.game.tickRate / server.game.sendRate;
     const locator = new Locator(bus.registry, clock);
     this.#endpoint = new Endpoint(service);
-    this.#peers = new SimLinks(id, this.#endpoint, clock);
-    const worlds = this.#worlds = new LeasedWorlds(context, locator, this.#peers, () => this.#flush());
+    const sims = this.#sims = new SimLinks(id, this.#endpoint, clock);
+    const [peers, directory] = [new Peers(service, sims), new Directory(service)];
+    const seats: Seats = new Seats(context, locator, directory, peers, () => worlds);
+    const worlds = this.#worlds = new LeasedWorlds({ ...context, seats }, locator, sims, () => this.#flush());
+    const messenger = new Messenger(context, locator, peers, worlds);
+    const backendParts: BackendParts = { ...service, server, directory, seats, messenger };
+    this.backend = createBackend(backendParts);
+    this.#processCode = new ProcessCode(service, server.hooks, this.backend);
     const joins = new Joins(context, worlds);
     this.#fixedWorlds = new FixedWorlds(context, worlds, locator);
-    this.inspector = new Inspector(context, (name) => worlds.held.get(name)?.host, this.#peers);
+    this.inspector = new Inspector(context, (name) => worlds.held.get(name)?.host, sims, directory);
     this.#metrics = metrics && new SimMetrics(metrics, context.stats, worlds);
     this.#linkListener = {
       join: (client, request) => void joins.enter(client, request).then(() => this.#unsent.size > 0 || this.#flush()),
       move: (message) => worlds.receiveMove(message),
       inquiry: (text) => this.inspector.receive(text),
+      peer: (message) => peers.receive(message),
     };
   }
 
-  /** Resolves once gateways can find it. Throws what the game's `onStart` does, for a world that starts at once. */
+  /** Resolves once gateways can find it. Throws what the game's `onBoot` does, or its `onStart` for a world that starts at once. */
   static async start(
     server: Server,
     context: SimContext,
@@ -96,7 +119,11 @@ export class Sim {
   ): Promise<Sim> {
     const sim = new Sim(server, context, seed, record);
     const { id, clock } = context;
-    sim.#cancels.push(await sim.#endpoint.listen(simStream(id), (entry) => sim.#read(entry)));
+    sim.#stopListening = await sim.#endpoint.listen(simStream(id), (entry) => sim.#read(entry));
+    await sim.#processCode.boot().catch(async (error) => {
+      await sim.stop("close");
+      throw error;
+    });
     await sim.#worlds.advertiser.introduce();
     for (const result of await sim.#fixedWorlds.take()) {
       if (typeof result !== "object" || !("error" in result)) continue;
@@ -116,6 +143,11 @@ export class Sim {
 
   get worlds(): ReadonlyMap<string, HostedWorld> {
     return new Map(Array.from(this.#worlds.held, ([name, { host }]) => [name, host]));
+  }
+
+  /** The game's own. Their paths are without `/api`. */
+  get routes(): Routes {
+    return this.#processCode;
   }
 
   /** Why it cannot take a world now, or is failing one that it has; or `undefined` if all is well. */
@@ -139,15 +171,20 @@ export class Sim {
   async #stop(how: "handOver" | "close"): Promise<boolean> {
     const { stats, lateHooks, clock, log } = this.#context;
     const unsavedBefore = stats.unsavedWorlds;
+    this.#processCode.isStopping = true;
     await this.#worlds.drain((leased) => leased[how]());
     for (const cancel of this.#cancels.splice(0)) cancel();
-    this.#peers.flush();
+    this.#sims.flush();
     this.#flush();
     const count = await lateHooks.finish(clock, LATE_HOOK_LIMIT_MS);
     if (count > 0) {
       log.error({ count, limitMs: LATE_HOOK_LIMIT_MS }, "stopped waiting for hooks that have not finished");
     }
-    return count === 0 && stats.unsavedWorlds === unsavedBefore;
+    // It still listens, since these hooks may wait for the backend.
+    const hasShutDown = await this.#processCode.shutDown();
+    this.#stopListening?.();
+    this.#sims.flush();
+    return hasShutDown && count === 0 && stats.unsavedWorlds === unsavedBefore;
   }
 
   #read({ writerId, records }: Entry): void {
@@ -170,7 +207,7 @@ export class Sim {
       this.#unsent.add(leased);
       leased.tick();
     }
-    this.#worlds.advertiser.advertiseVacancies();
+    this.#worlds.listings.listChanges();
     this.#phase = (this.#phase + 1) % this.#ticksPerSend;
     // Nothing may be sent after a lease has run out, so what would wait past that goes now.
     if (this.#phase === 0 || this.#leaseEndsWithin(LONGEST_HOLD_MS)) this.#flush();

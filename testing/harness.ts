@@ -13,6 +13,7 @@ import { RequestError } from "../shared/messages/message.ts";
 import { seededRandom } from "../shared/random.ts";
 import { InProcessBus } from "../shared/service/bus/in_process_bus.ts";
 import { LEASE_MS } from "../shared/service/bus/registry.ts";
+import type { Backend } from "../sim/api/backend.ts";
 import { wholeNumberFrom } from "../sim/api/option_checks.ts";
 import type { Player } from "../sim/api/player.ts";
 import type { Server } from "../sim/api/server.ts";
@@ -54,6 +55,10 @@ export interface TestPlayer<Input extends Fields = Fields> {
 export interface Harness<Input extends Fields = Fields> {
   /** Give it to code that waits, such as a stand-in for a database. */
   readonly clock: Clock;
+  /** As `onBoot` is given it. What it returns needs time to pass: give that to `until`. */
+  readonly backend: Backend;
+  /** Ticks until the game's routes have answered a request, at a path such as `/api/login`. */
+  fetch(path: string, init?: RequestInit): Promise<Response>;
   /** A world by name. Default: the server's first. */
   world(name?: string): World;
   /** Ticks until the player is in. Rejects with a `ConnectError` if it is refused. */
@@ -125,6 +130,10 @@ export async function startHarness<Input extends Fields>(
       await pass(RETURN_SECONDS);
     },
     clock,
+    get backend() {
+      return rig.sims.at(-1)!.backend;
+    },
+    fetch: (path, init) => until(rig.fetch(path, init)),
     world: (name) => rig.host(name).world,
     async join({ network: conditions, claims, ...settings } = {}) {
       if (claims !== undefined) {

@@ -4,6 +4,7 @@ import type { Clock } from "../shared/clock.ts";
 import type { Bus } from "../shared/service/bus/bus.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { Server } from "../sim/api/server.ts";
+import type { Tokens } from "../sim/backend/create_backend.ts";
 import type { ReplayWriter } from "../sim/replay/recorder.ts";
 import { Sim } from "../sim/sim.ts";
 import type { HostedWorld } from "../sim/world/hosted_world.ts";
@@ -53,6 +54,14 @@ export class Rig {
     throw new RangeError(`No world ${name} is running; these are: ${[...worlds.keys()].join(", ") || "none"}`);
   }
 
+  /** A request to the game's routes, at a path such as `/api/login`. */
+  fetch(path: string, init?: RequestInit): Promise<Response> {
+    if (!path.startsWith("/api/")) throw new TypeError(`The game's routes are under /api/, and ${path} is not`);
+    return Promise.resolve(
+      this.sims.at(-1)!.routes.fetch(new Request(`http://localhost${path.slice("/api".length)}`, init)),
+    );
+  }
+
   /** A token that has claims besides its user's id. */
   tokenFor(user: string, claims: Identity["claims"]): string {
     const token = `token ${this.#identities.size}`;
@@ -64,7 +73,16 @@ export class Rig {
     const [{ clock, bus, log }, { seed = 1, record }] = [this.#shared, this.#options];
     const { kill, ...own } = killable(clock, bus);
     const id = `sim${this.#simCount++ || ""}`;
-    this.#sims.set(await Sim.start(this.server, { ...own, log, id, rollbackFrom }, seed, record), kill);
+    let secretCount = 0;
+    const makeSecret = (): string => `${id} ${++secretCount}`;
+    const tokens: Tokens = {
+      issue: (user, { claims }) => Promise.resolve(this.tokenFor(user, claims)),
+      verify: (token) => Promise.resolve(this.#identities.get(token)),
+    };
+    this.#sims.set(
+      await Sim.start(this.server, { ...own, log, id, rollbackFrom, makeSecret, tokens }, seed, record),
+      kill,
+    );
   }
 
   killSim(sim: Sim): void {

@@ -72,7 +72,19 @@ test("no file or folder of the sim, the gateway or the client is in an import ci
 });
 
 /** From the top down, as in docs/architecture.md. */
-const LAYERS = ["", "inspector", "replay", "cluster", "world", "lag_compensation", "players", "tracker", "api"];
+const LAYERS = [
+  "",
+  "inspector",
+  "replay",
+  "backend",
+  "cluster",
+  "queue",
+  "world",
+  "lag_compensation",
+  "players",
+  "tracker",
+  "api",
+];
 
 test("each of the sim's layers imports only those below it, and only the upper ones know of the bus", () => {
   const levelOf = (file: string) => LAYERS.indexOf(posix.dirname(file).split("/")[1] ?? "");

@@ -8,7 +8,11 @@ import { RecordingLog } from "../../tests/support/log.ts";
 
 const [log, endsMs] = [new RecordingLog(), {} as Record<number, number>];
 const bus = await connectRedis(new AsyncDisposableStack(), { REDIS_URL: Deno.env.get("REDIS_URL") }, log, true);
-const sim = await Sim.start(arena, { id: "timed", bus, clock: systemClock, log }, 1);
+const sim = await Sim.start(
+  arena,
+  { id: "timed", bus, clock: systemClock, log, makeSecret: () => crypto.randomUUID() },
+  1,
+);
 const host = sim.worlds.get("main")!;
 const tick = host.tick.bind(host);
 host.tick = () => {

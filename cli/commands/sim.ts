@@ -6,6 +6,7 @@ import {
   createAdmin,
   redisAddressOf,
   serveAdmin,
+  serveRoutes,
   startSim,
   stopRequested,
 } from "../services.ts";
@@ -27,6 +28,7 @@ export async function sim(
   const surroundings = { resources, settings, bus, log, watchdog, admin: await createAdmin(settings, bus) };
   const sim = await startSim(surroundings, server, "handOver", record);
   await serveAdmin(surroundings, sim, sim.inspector);
+  await serveRoutes(surroundings, server, sim);
   watchdog?.started();
   await stopped;
 }

@@ -3,6 +3,7 @@ import { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { accessFrom } from "../access.ts";
 import { GameFolder } from "../game_folder.ts";
+import { gameRoutes } from "../game_routes.ts";
 import { createLog } from "../log.ts";
 import { checkPageFlags, type PageFlags, preparePage } from "../page.ts";
 import {
@@ -53,7 +54,8 @@ export async function start(
   const ending = redis ? "handOver" : "close";
   const sim = await startSim(surroundings, server, ending, flags.record);
   watchdog?.started();
-  const { url, health } = await startGateway(surroundings, page, sim);
+  const routes = server.hooks.routes && gameRoutes(sim.routes);
+  const { url, health } = await startGateway(surroundings, { ...page, routes }, sim);
   await serveAdmin(surroundings, health, sim.inspector);
   log.info({ url }, "listening");
 

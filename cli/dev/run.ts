@@ -7,6 +7,7 @@ import type { Log } from "../../shared/service/log.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
 import { accessFrom } from "../access.ts";
 import { GameFolder, GameMistake } from "../game_folder.ts";
+import { gameRoutes } from "../game_routes.ts";
 import { inspectorRoutes } from "../inspector/routes.ts";
 import { createLog } from "../log.ts";
 import { findRedisProgram, startPrivateRedis } from "../private_redis.ts";
@@ -37,8 +38,12 @@ export async function runOnce(game: string | undefined, settings: Settings, flag
 }
 
 async function run(folder: GameFolder, settings: Settings, { record, supervised }: DevFlags): Promise<void> {
-  const { isLocal } = accessFrom(settings);
+  const { isLocal, allowAnonymous, secret, jwksUrl } = accessFrom(settings);
   const server = await folder.loadServer();
+  // So that a login route works with nothing set up. Its tokens last until the next change.
+  if (server.hooks.routes && (secret ?? jwksUrl) === undefined) {
+    settings = { ...settings, JWT_SECRET: crypto.randomUUID(), ALLOW_ANONYMOUS: allowAnonymous };
+  }
   // Its input ends when its supervisor wants it gone, or is gone itself.
   const stopped = Promise.race([
     stopRequested(),
@@ -53,6 +58,7 @@ async function run(folder: GameFolder, settings: Settings, { record, supervised 
   const sim = await startSim(surroundings, server, "close", record);
   await serveAdmin(surroundings, sim, sim.inspector);
   const routes = new Hono().route("/", reloadRoutes());
+  if (server.hooks.routes) routes.route("/", gameRoutes(sim.routes));
   const inspects = isLocal || settings.INSPECTOR_TOKEN !== undefined;
   if (inspects) routes.route("/", inspectorRoutes(sim.inspector, settings.INSPECTOR_TOKEN));
   const { url } = await startGateway(

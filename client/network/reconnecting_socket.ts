@@ -11,6 +11,7 @@ import {
 } from "../../proto/control.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { MAX_PART_BYTES, ServerKind } from "../../proto/packet.ts";
+import type { Search } from "../../proto/search.ts";
 import { type Cancel, every } from "../../shared/clock.ts";
 import { Backoff, type BackoffSettings } from "./backoff.ts";
 import type { NetworkAdapter } from "./network_adapter.ts";
@@ -25,6 +26,7 @@ const MAX_PARTS = (64 << 20) / MAX_PART_BYTES;
 
 export interface SocketSettings extends BackoffSettings {
   readonly auth: string | (() => string | Promise<string>) | undefined;
+  readonly search: Search | undefined;
 }
 
 /** What it needs of the session that it carries. */
@@ -117,7 +119,9 @@ export class ReconnectingSocket {
         `a token must be text of at most ${MAX_AUTH_TOKEN_LENGTH} characters`,
       );
     }
-    const hello = this.#listener.hello();
+    const hello = this.#listener.hello(), { search } = this.#settings;
+    // It is no part of the hello, since a gateway that knows no searches must refuse it, and not skip it.
+    if (search) this.network.adapter.send(encodeControl(search));
     this.network.adapter.send(
       encodeControl({ type: "hello", protocol: PROTOCOL_VERSION, ...hello, auth, generation: this.#generation }),
     );

@@ -7,7 +7,7 @@ import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
-import { type System, system } from "../../shared/ecs/system.ts";
+import type { System } from "../../shared/ecs/system.ts";
 import { type AnyGame, predictedSystemsOf, schemaOf } from "../../shared/game.ts";
 import type { Controls } from "../../shared/input/input_rules.ts";
 import { predictingPlayerOf } from "../../shared/input/spawn_origin.ts";
@@ -44,10 +44,15 @@ export class PredictedWorld {
   #snapped: Entity[] = [];
 
   constructor(game: AnyGame, mirror: Mirror) {
-    const End = system("End", () => {
-      this.#snapped = [...this.ecs.snapped];
-      this.#hooks.beforeEnd();
-    });
+    // Written out, so that a page need not bundle the checks of `system`.
+    const End: System = {
+      kind: "system",
+      name: "End",
+      run: () => {
+        this.#snapped = [...this.ecs.snapped];
+        this.#hooks.beforeEnd();
+      },
+    };
     // Each tick is run many times over, so a fault in a system is told once.
     const failed = new Set<unknown>();
     this.ecs = new Ecs({

@@ -27,7 +27,8 @@ export class FrameSimulation implements Simulation {
 
   constructor(receiver: Receiver, { turns }: FrameStart, settings: SimulationSettings) {
     const { syncTest, onDesync, onError } = settings;
-    const options = { name: receiver.mirror.world.name, turns, syncTest, onError };
+    const { name, params } = receiver.mirror.world;
+    const options = { name, params, turns, syncTest, onError };
     this.confirmed = new ConfirmedWorld(receiver, options, onDesync);
     // A wrong guess may lead a system where no real frame does, and the confirmed world reports the rest.
     this.#ahead = settings.rollback

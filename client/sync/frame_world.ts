@@ -21,6 +21,7 @@ export type Happening =
 
 export interface FrameWorldOptions {
   readonly name: string;
+  readonly params: Ecs["params"];
   /** As in a `FrameStart`. */
   readonly turns: readonly number[];
   readonly syncTest: boolean;
@@ -39,7 +40,7 @@ export class FrameWorld {
   #happenings: Happening[] = [];
   #lastOldId = 0;
 
-  constructor(game: AnyGame, { name, turns, syncTest, onError }: FrameWorldOptions) {
+  constructor(game: AnyGame, { name, params, turns, syncTest, onError }: FrameWorldOptions) {
     // An event lives for one round of turns, so each of the sim's own systems has a stand-in. The last turn is always one.
     const systems = [IDLE, ...sharedSystemsOf(game)];
     if (turns.at(-1) !== 0 || turns.some((turn) => turn >= systems.length)) {
@@ -47,6 +48,7 @@ export class FrameWorld {
     }
     const order = turns.map((turn) => systems[turn]).with(-1, system("NoteHappenings", () => this.#noteHappenings()));
     this.ecs = createStandalone(order, { name, tickRate: game.tickRate, seed: 0 }, syncTest);
+    this.ecs.params = params;
     this.steps = new FrameSteps(game, this.ecs);
     this.fromNetworkId = indexByNetworkId(this.ecs);
     this.#onError = onError;

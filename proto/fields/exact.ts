@@ -4,9 +4,9 @@ import type { PlacedField } from "./layout.ts";
 import { LanesPlace, NumberPlace, type Place, RecordPlace } from "./place.ts";
 
 /** For a built-in type whose `fromLanes` also fills in keys that are not sent: those that are. */
-export const sentKeys = Symbol("sent keys");
+export const sentKeys = /* @__PURE__ */ Symbol("sent keys");
 
-const view = new DataView(new ArrayBuffer(8));
+const view = /* @__PURE__ */ new DataView(/* @__PURE__ */ new ArrayBuffer(8));
 
 /** A double's 64 bits as they are. It has no range, so that nothing is reported twice. */
 export const RAW_DOUBLE: LaneType<unknown> = {

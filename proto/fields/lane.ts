@@ -20,9 +20,9 @@ export interface Lane {
 /** Guesses a lane's next value. */
 export type LanePredictor = (latest: number, previous: number, earliest: number) => number;
 
-const INT32_MIN = -(2 ** 31);
-const INT32_MAX = 2 ** 31 - 1;
-const UINT32_MAX = 2 ** 32 - 1;
+const INT32_MIN = -0x8000_0000;
+const INT32_MAX = 0x7fff_ffff;
+const UINT32_MAX = 0xffff_ffff;
 /** A lane up to this wide is written whole as is; a wider one pays five bits to say how many it needs. */
 const NARROW_BITS = 16;
 /** The Exp-Golomb order of a change that was not predicted. */

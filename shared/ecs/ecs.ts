@@ -28,6 +28,8 @@ export interface EcsOptions {
 /** A `World`, with the controls that only the engine holds. */
 export class Ecs implements World {
   name: string;
+  /** If its kind has any. They never change, and so are no part of its state. */
+  declare params: Readonly<Record<string, unknown>> | undefined;
   readonly deltaSeconds: number;
   readonly storage = new Storage();
   readonly commands = new CommandBuffer();

@@ -3,6 +3,7 @@ import { sameSnapshot, type ValueCodec } from "../../proto/fields/value_codec.ts
 import type { FrameStep } from "../../proto/frame.ts";
 import { unpack } from "../../proto/msgpack.ts";
 import { fromPackable } from "../../proto/plain_data.ts";
+import type { PlainValues } from "../../proto/search.ts";
 import { ExpireEffects } from "../components/entity_effects.ts";
 import { DespawnOrphans } from "../components/parent.ts";
 import type { Ecs } from "../ecs/ecs.ts";
@@ -14,7 +15,13 @@ import { joinOrUndo, PlayerIds, takeControl } from "../input/control.ts";
 import { type Controls, InputRules } from "../input/input_rules.ts";
 
 /** By player. In the world, so that a snapshot is all that a late joiner needs. */
-const FramePlayers = resource("sightline.seats", () => new Map<number, { name: string; entity: Entity | null }>());
+const FramePlayers = resource(
+  "sightline.seats",
+  () => new Map<number, { name: string; entity: Entity | null; joinParams?: PlainValues }>(),
+);
+
+/** The type of an event that is no event: it comes just before a join, with that player's params. */
+export const JOIN_PARAMS_EVENT = "sightline.joinParams";
 
 /** All that changes a frame-sync world during a tick. A `FrameStart` numbers them in this order. */
 export function sharedSystemsOf({ systems }: AnyGame): System[] {
@@ -27,6 +34,7 @@ export class FrameSteps {
   readonly #world: Ecs;
   readonly #codec: ValueCodec;
   readonly #rules: InputRules;
+  #joinParams: PlainValues | undefined;
 
   constructor(game: AnyGame, world: Ecs) {
     this.#game = game;
@@ -60,8 +68,11 @@ export class FrameSteps {
 
   /** Throws what the game's own hook throws, which it does alike on every peer. */
   apply(step: FrameStep): void {
-    if (step.kind === "event") this.#world.eventLog.emitNamed(step.type, fromPackable(unpack(step.payload)));
-    else if (step.kind === "controls") {
+    if (step.kind === "event") {
+      const payload = fromPackable(unpack(step.payload));
+      if (step.type === JOIN_PARAMS_EVENT) this.#joinParams = payload as PlainValues;
+      else this.#world.eventLog.emitNamed(step.type, payload);
+    } else if (step.kind === "controls") {
       const entity = this.entityOf(step.player);
       if (entity !== undefined) this.#put(entity, this.#codec.fromSnapshot(step.controls));
     } else {
@@ -69,6 +80,7 @@ export class FrameSteps {
         if (step.kind === "join") joinOrUndo(this.#world, () => this.#join(step.player, step.name));
         else this.#leave(step.player);
       } finally {
+        this.#joinParams = undefined;
         this.#world.flush();
       }
     }
@@ -78,7 +90,8 @@ export class FrameSteps {
     const world = this.#world;
     const players = world.resource(FramePlayers);
     world.resource(PlayerIds).last = id;
-    const entity = this.#game.frameSync!.onJoin(world, { id, name });
+    const params = this.#joinParams && { joinParams: this.#joinParams };
+    const entity = this.#game.frameSync!.onJoin(world, { id, name, ...params });
     takeControl(
       world,
       this.#game,
@@ -86,7 +99,7 @@ export class FrameSteps {
       entity,
       () => [...players.keys()].find((other) => this.entityOf(other) === entity),
     );
-    players.set(id, { name, entity });
+    players.set(id, { name, entity, ...params });
   }
 
   #leave(id: number): void {
@@ -94,7 +107,7 @@ export class FrameSteps {
     const player = world.resource(FramePlayers).get(id);
     if (player === undefined) return;
     try {
-      this.#game.frameSync!.onLeave?.(world, { id, name: player.name, entity: this.entityOf(id) });
+      this.#game.frameSync!.onLeave?.(world, { id, ...player, entity: this.entityOf(id) });
     } finally {
       world.resource(FramePlayers).delete(id);
       if (player.entity !== null) world.despawn(player.entity);

@@ -1,10 +1,11 @@
 import { describeValue } from "../../base/values.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import type { Layout } from "../../proto/fields/layout.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
 import type { World } from "../../shared/ecs/world.ts";
 import type { AnyGame } from "../../shared/game.ts";
 import { indexOfMessage } from "../../shared/messages/envelope_writer.ts";
-import type { Answer, MessageType, RequestType } from "../../shared/messages/message.ts";
+import { type Answer, layoutsOf, type MessageType, type RequestType } from "../../shared/messages/message.ts";
 import type { Player } from "./player.ts";
 
 /** What the sim does with one type of message or request. List it in the server's `handlers`. */
@@ -12,6 +13,13 @@ export interface MessageHandler {
   readonly kind: "message" | "request";
   readonly type: MessageType | RequestType;
   handle(world: World, player: Player, values: Values): unknown;
+}
+
+/** What a world does with one type of publication or call from the `Backend`. List it among the `handlers` too. */
+export interface BackendHandler {
+  readonly kind: "publication" | "call";
+  readonly type: MessageType | RequestType;
+  handle(world: World, values: Values): unknown;
 }
 
 /** Handles a message from a player, at the start of a tick. Its values are within what their fields can carry. */
@@ -28,6 +36,43 @@ export function onRequest<F extends Fields, Reply extends Fields>(
   handle: (world: World, player: Player, values: ValuesOf<F>) => Answer<NoInfer<Reply>>,
 ): MessageHandler {
   return { kind: "request", type, handle: handle as MessageHandler["handle"] };
+}
+
+/** Handles each message of this type that is published, between two ticks. */
+export function onPublish<F extends Fields>(
+  topic: MessageType<F>,
+  handle: (world: World, values: ValuesOf<F>) => void,
+): BackendHandler {
+  return { kind: "publication", type: topic, handle: handle as BackendHandler["handle"] };
+}
+
+/** Answers the `Backend`'s calls of this type, between two ticks. No client can make one. To refuse, throw a `RequestError`. */
+export function onCall<F extends Fields, Reply extends Fields>(
+  type: RequestType<F, Reply>,
+  handle: (world: World, values: ValuesOf<F>) => Answer<NoInfer<Reply>>,
+): BackendHandler {
+  return { kind: "call", type, handle: handle as BackendHandler["handle"] };
+}
+
+export function isBackendHandler(handler: MessageHandler | BackendHandler): handler is BackendHandler {
+  return handler?.kind === "publication" || handler?.kind === "call";
+}
+
+/** By their types' names, each with the layouts of its values and its reply. */
+export type BackendHandlers = ReadonlyMap<string, BackendHandler & { readonly layouts: readonly Layout[] }>;
+
+/** Throws at any mistake in them. */
+export function indexBackendHandlers(handlers: readonly BackendHandler[]): BackendHandlers {
+  const indexed = new Map<string, BackendHandler & { readonly layouts: readonly Layout[] }>();
+  for (const handler of handlers) {
+    const [caller, kind] = handler.kind === "call" ? ["onCall", "request"] : ["onPublish", "message"];
+    if (handler.type?.kind !== kind || typeof handler.handle !== "function") {
+      throw new TypeError(`${caller} takes what ${kind}() returns, and a function`);
+    }
+    if (indexed.has(handler.type.name)) throw new TypeError(`${handler.type.name} has two handlers`);
+    indexed.set(handler.type.name, { ...handler, layouts: layoutsOf(handler.type) });
+  }
+  return indexed;
 }
 
 /** The handlers by their types' places in the game's list. Throws at any mistake in them. */

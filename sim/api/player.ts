@@ -2,6 +2,7 @@ import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import type { MessageType, Payload, RequestOptions, RequestType } from "../../shared/messages/message.ts";
+import type { WorldRequest } from "../../shared/worlds/world_kind.ts";
 import type { EntityViewer } from "./entity_viewer.ts";
 
 /** Who a client is, or says that it is. */
@@ -34,8 +35,11 @@ export interface Player extends Guest {
   ): Promise<ValuesOf<Reply>>;
   /** Disconnects the player once this tick is over. The client is told `reason`, and does not reconnect. */
   kick(reason?: string): void;
-  /** Takes the player, with its entity's components, to another of the server's worlds once this tick is over. */
-  moveTo(world: string): void;
+  /**
+   * Takes the player, with its entity's components, to another world. To a name, it goes once this tick is over, even
+   * if that world is full or locked. To a kind or a request, it goes as by `moveTogether`, and may be refused.
+   */
+  moveTo(world: string | WorldRequest): void;
 }
 
 /** Why a player is leaving. One who is `lost` did not come back within the grace period. */

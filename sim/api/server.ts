@@ -1,3 +1,4 @@
+import type { Closure } from "../../proto/close_code.ts";
 import type { Fields } from "../../proto/fields/field.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
@@ -6,11 +7,13 @@ import type { World } from "../../shared/ecs/world.ts";
 import type { AnyGame } from "../../shared/game.ts";
 import type { StoredWorld } from "../../shared/snapshots/decode.ts";
 import type { StateSending } from "../../shared/sync/strategy.ts";
-import type { MessageHandler } from "./handlers.ts";
+import type { Backend } from "./backend.ts";
+import type { BackendHandler, BackendHandlers, MessageHandler } from "./handlers.ts";
 import type { LevelOfDetail } from "./level_of_detail.ts";
 import type { Guest, LeaveReason, Player } from "./player.ts";
 import type { PositionField } from "./position_field.ts";
-import type { HostingOptions, WorldRules } from "./world_rules.ts";
+import type { WorldHooks } from "./world_definition.ts";
+import type { WorldList, WorldRule, WorldRules } from "./world_rules.ts";
 
 /** What a server does as worlds and players come and go. They run between ticks. Only `beforeJoin` may hold a player up with a promise. */
 export interface ServerHooks<Loaded = unknown> {
@@ -22,6 +25,8 @@ export interface ServerHooks<Loaded = unknown> {
   onStop?(world: World): void;
   /** Whether those who ask for any world of its kind may be put in this one. Default: while it has room. */
   isOpen?(world: World): boolean;
+  /** Whether it takes no new player at all, not even by its name or its code. Default false. */
+  isLocked?(world: World): boolean;
   /** Has 5 s to look a new player up, or to throw `JoinRefused`. It may run more than once for one join. */
   beforeJoin?(guest: Guest, world: string): Loaded | Promise<Loaded>;
   /**
@@ -31,6 +36,8 @@ export interface ServerHooks<Loaded = unknown> {
   onJoin?(world: World, player: Player, loaded: NoInfer<Loaded>): Entity | null;
   /** Runs in its place for a player who was moved here, and whose entity is in the world already. If its move was called off, `from` is this world. */
   onArrive?(world: World, player: Player, from: string): void;
+  /** A move of `moveTogether` did not happen, and these players are still here. `refusal.code` is a `CloseCode`. */
+  onMoveRefused?(world: World, players: readonly Player[], refusal: Closure): void;
   /** The connection is lost. The player stays for the grace period, with neutral controls. */
   onDrop?(world: World, player: Player): void;
   onResume?(world: World, player: Player): void;
@@ -40,21 +47,37 @@ export interface ServerHooks<Loaded = unknown> {
   migrate?(stored: StoredWorld): void;
 }
 
+/** A Hono app, or anything else that answers a web request. */
+export interface Routes {
+  fetch(request: Request): Response | Promise<Response>;
+}
+
+/** What a server does once in each sim, around all of its worlds. */
+export interface ProcessHooks {
+  /** Is awaited before the sim takes any world or request. If it throws, the sim does not start. */
+  onBoot?(backend: Backend): void | Promise<void>;
+  /** Is awaited, for up to 3 s, once the sim has let go of its last world and their hooks have finished. */
+  onShutdown?(backend: Backend): void | Promise<void>;
+  /** Called after `onBoot`. What it returns is served under `/api`. */
+  routes?(backend: Backend): Routes;
+}
+
 /** What `defineServer` takes. */
-export interface ServerOptions<Position extends Fields = Fields, Loaded = unknown> extends ServerHooks<Loaded> {
+export interface ServerOptions<Position extends Fields = Fields, Loaded = unknown>
+  extends ServerHooks<Loaded>, ProcessHooks {
   /**
    * The worlds to host, as a list or each with options. One with a name always runs. One of a kind, such as `"duel.*"`,
-   * starts when it is asked for and stops when it is empty. Default `["main"]`.
+   * starts when it is asked for and stops when it is empty. A list may also hold what `defineWorld` returns. Default `["main"]`.
    */
-  readonly worlds?: readonly string[] | Readonly<Record<string, HostingOptions>>;
+  readonly worlds?: WorldList;
   /** Raise it with each release. A world moves to a sim with a lower one only in a rollback. Default 0. */
   readonly version?: number;
   /** Systems that only the sim runs. */
   readonly systems?: readonly System[];
   /** The components that do not replicate. Checkpoints, moves and replays need them listed. */
   readonly components?: readonly ComponentType[];
-  /** What to do with each message and request that players may send. */
-  readonly handlers?: readonly MessageHandler[];
+  /** What to do with each message and request that players may send, and with each publication and call. */
+  readonly handlers?: readonly (MessageHandler | BackendHandler)[];
   /** How fast one player's messages are handled, after a burst of 256. The rest wait. Default 120. */
   readonly maxMessagesPerSecond?: number;
   /** Where entities are. Default: the `position` of `Transform`. */
@@ -81,12 +104,20 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
   readonly strategies?: readonly StateSending[];
 }
 
+/** All the game's code that runs in the worlds of one rule: the server's, and the kind's own. */
+export interface WorldCode extends Pick<Server, "systems" | "handlers"> {
+  readonly hooks: WorldHooks;
+  readonly backendHandlers: BackendHandlers;
+}
+
 /** A game's server side, checked and ready for a sim to host. */
-export interface Server extends Required<Omit<ServerOptions, keyof ServerHooks | "worlds">> {
+export interface Server extends Required<Omit<ServerOptions, keyof ServerHooks | keyof ProcessHooks | "worlds">> {
   readonly game: AnyGame;
   readonly worlds: WorldRules;
-  readonly hooks: ServerHooks;
+  readonly hooks: ServerHooks & ProcessHooks;
+  readonly handlers: readonly MessageHandler[];
   readonly levelOfDetail: Required<LevelOfDetail>;
   /** Every system of a tick, the tracker's included, in the order in which they run. */
   readonly systems: readonly System[];
+  codeFor(rule: WorldRule): WorldCode;
 }

@@ -1,28 +1,21 @@
 import { describeValue, isObject } from "../../base/values.ts";
 import { DEFAULT_WORLD } from "../../proto/control.ts";
 import { isPlainName, isWorldPattern, matchesWorld, NAME_RULE } from "../../proto/world_name.ts";
+import { KindSchema } from "../../shared/worlds/kind_schema.ts";
+import type { HostingOptions } from "./hosting_options.ts";
 import { numberWithin, wholeNumberFrom } from "./option_checks.ts";
+import { DefinedWorld, type WorldDefinition } from "./world_definition.ts";
 
-/** How one world, or one kind of world, is hosted. */
-export interface HostingOptions {
-  /** Default: the server's. */
-  readonly maxPlayers?: number;
-  /** Whether its checkpoint is kept for good, through being empty and through any restart. Default false. */
-  readonly persistent?: boolean;
-  /** Of a kind: how many may run at once, on all sims together. Default 100. */
-  readonly maxWorlds?: number;
-  /** Of a kind: how long one runs on with nobody in it, from 1 to 3,600. Default 10. */
-  readonly idleSeconds?: number;
-  /** Of a persistent kind: how many may be stored. `deleteWorld` frees a place. Default 10,000. */
-  readonly maxStoredWorlds?: number;
-  /** Of a kind: how long a sim that is stopping lets one play on, before handing it over. Up to 86,400. Default 0. */
-  readonly drainSeconds?: number;
-}
+export type WorldList = readonly (string | WorldDefinition)[] | Readonly<Record<string, HostingOptions>>;
 
 export interface WorldRule extends Required<HostingOptions> {
   /** A name, or a kind. */
   readonly pattern: string;
   readonly onDemand: boolean;
+  readonly schema: KindSchema;
+  /** Whether the game has a `worldKind` for it. Only then may clients list its worlds. */
+  readonly isDeclared: boolean;
+  readonly definition: DefinedWorld | undefined;
 }
 
 /** The worlds that a server hosts. */
@@ -33,19 +26,33 @@ export class WorldRules {
   readonly fixed: readonly string[];
 
   constructor(
-    worlds: readonly string[] | Readonly<Record<string, HostingOptions>> = [DEFAULT_WORLD],
+    worlds: WorldList = [DEFAULT_WORLD],
     maxPlayers: number,
   ) {
     const listed = Array.isArray(worlds)
-      ? worlds.map((name) => [name, {}])
+      ? worlds.map((world) => world instanceof DefinedWorld ? [world.pattern, world] : [world, {}])
       : Object.entries(isObject(worlds) ? worlds : {});
+    const twice = listed.find(([pattern, world]) =>
+      world instanceof DefinedWorld && listed.filter(([other]) => other === pattern).length > 1
+    );
+    if (twice) throw new TypeError(`worlds lists ${twice[0]} twice`);
     if (listed.length === 0) throw new TypeError("worlds must list at least one name");
+    const misplaced = listed.find(([pattern, world]) => world instanceof DefinedWorld && world.pattern !== pattern);
+    if (misplaced) throw new TypeError("What defineWorld returns goes in a list: worlds: [defineWorld(…)]");
     const rules = Array.from(
-      new Map(listed as [string, HostingOptions][]),
+      new Map(listed as [string, HostingOptions | DefinedWorld][]),
       ([pattern, options]) => ruleOf(pattern, options, maxPlayers),
     );
     this.fixed = rules.filter(({ onDemand }) => !onDemand).map(({ pattern }) => pattern);
     this.all = rules.toSorted((a, b) => Number(a.onDemand) - Number(b.onDemand) || b.pattern.length - a.pattern.length);
+  }
+
+  /** The rule that a search of this kind comes under. Throws if there is none. */
+  ruleOfKind(kind: string): WorldRule {
+    const rule = isWorldPattern(kind) ? this.all.find(({ pattern }) => pattern === kind) : this.ruleFor(kind);
+    if (rule) return rule;
+    const known = this.all.map(({ pattern }) => pattern).join(", ");
+    throw new RangeError(`The server has no world ${describeValue(kind)}: it has ${known}`);
   }
 
   ruleFor(world: string): WorldRule | undefined {
@@ -53,7 +60,8 @@ export class WorldRules {
   }
 }
 
-function ruleOf(pattern: string, options: HostingOptions, defaultMaxPlayers: number): WorldRule {
+function ruleOf(pattern: string, given: HostingOptions | DefinedWorld, defaultMaxPlayers: number): WorldRule {
+  const [definition, options] = given instanceof DefinedWorld ? [given, given.hosting] : [undefined, given];
   const onDemand = isWorldPattern(pattern);
   if (!(isPlainName(pattern) || onDemand)) {
     throw new TypeError(
@@ -67,11 +75,15 @@ function ruleOf(pattern: string, options: HostingOptions, defaultMaxPlayers: num
     idleSeconds = 10,
     maxStoredWorlds = 10_000,
     drainSeconds = 0,
+    findsNamed = false,
+    clientsCreate = true,
     ...rest
   } = options;
   if (Object.keys(rest).length > 0) throw new TypeError(`World ${pattern} has no option ${Object.keys(rest)[0]}`);
   return {
-    ...{ pattern, onDemand, persistent },
+    ...{ pattern, onDemand, persistent, findsNamed, clientsCreate, definition },
+    schema: definition?.schema ?? new KindSchema(pattern),
+    isDeclared: definition?.isDeclared ?? false,
     maxPlayers: wholeNumberFrom(1, "maxPlayers", maxPlayers),
     maxWorlds: wholeNumberFrom(1, "maxWorlds", maxWorlds),
     idleSeconds: numberWithin(1, 3600, "idleSeconds", idleSeconds),

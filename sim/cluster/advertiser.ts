@@ -10,7 +10,7 @@ import type { Roster } from "../players/roster.ts";
 export interface AdvertisedWorld {
   readonly name: string;
   readonly rule: WorldRule;
-  readonly roster: Pick<Roster, "sessions" | "leaveCount">;
+  readonly roster: Pick<Roster, "sessions">;
   /** How many more it would take of those who ask for any world of its kind. */
   countVacancies(): number;
 }
@@ -24,10 +24,6 @@ export class Advertiser {
   readonly #context: AdvertiserContext;
   readonly #held: ReadonlyMap<string, AdvertisedWorld>;
   readonly #failing: () => string[];
-  /** Worlds that count against their kinds' limits though they do not run yet, and until when. */
-  readonly #reserved = new Map<string, number>();
-  /** The worlds of kinds in the last advert, and how many players had left each by then. */
-  readonly #advertised = new Map<AdvertisedWorld, number>();
   /** The other sims' adverts, as of this one's last. */
   #others: readonly Advert[] = [];
   #hasAdvertised = false;
@@ -49,6 +45,16 @@ export class Advertiser {
   /** The ids of the other sims that keep a journal of moves. */
   get peers(): string[] {
     return this.#others.filter(({ hasJournal }) => hasJournal).map(({ id }) => id);
+  }
+
+  /** The ids of those that answer questions. */
+  get answeringPeers(): string[] {
+    return this.#others.filter(({ hasListings }) => hasListings).map(({ id }) => id);
+  }
+
+  /** The worlds on sims of the first release, which no listing counts. */
+  get unlistedWorlds(): string[] {
+    return this.#others.flatMap(({ hasListings, worlds }) => hasListings ? [] : worlds.map(([name]) => name));
   }
 
   /** Whether every other sim could take over from a checkpoint that has increments. */
@@ -73,62 +79,28 @@ export class Advertiser {
   async advertise(): Promise<Advert[]> {
     const { id, bus, clock, latestVersion, server: { game, version, worlds: rules } } = this.#context;
     const running = [...this.#held.values()];
-    this.#advertised.clear();
     if (this.isDraining && !running.some(({ rule }) => rule.drainSeconds > 0)) {
       return await bus.registry.adverts(game.name, id);
     }
-    for (const world of running) if (world.rule.onDemand) this.#advertised.set(world, world.roster.leaveCount);
-    for (const [name, untilMs] of this.#reserved) {
-      if (untilMs <= clock.now() || this.#held.has(name)) this.#reserved.delete(name);
-    }
+    const allHaveListings = this.#others.every(({ hasListings }) => hasListings);
     const roomIn = (world: AdvertisedWorld): number =>
       world.rule.onDemand && !this.isDraining ? world.countVacancies() : 0;
     const [expectsListing, failing] = [this.#hasAdvertised, this.#failing()];
     const { adverts, wasListed } = await bus.registry.advertise(game.name, {
-      ...{ id, version, hasJournal: true, readsIncrements: true, schemaHash: schemaOf(game).hash },
+      ...{ id, version, hasJournal: true, readsIncrements: true, hasListings: true, schemaHash: schemaOf(game).hash },
       ...latestVersion > version && { rollbackFrom: latestVersion },
       ...failing.length > 0 && { failing },
-      load: running.reduce((load, { roster }) => load + 1 + roster.sessions.size, this.#reserved.size),
+      load: running.reduce((load, { roster }) => load + 1 + roster.sessions.size, 0),
       offers: this.isDraining || !this.#isIntroduced
         ? []
         : rules.all.map(({ pattern, maxPlayers }) => [pattern, maxPlayers]),
-      worlds: [
-        ...running.map((world) => [world.name, roomIn(world)] as const),
-        ...Array.from(this.#reserved.keys(), (name) => [name, rules.ruleFor(name)!.maxPlayers] as const),
-      ],
+      worlds: running.filter(({ rule }) => !(rule.onDemand && allHaveListings)).map((
+        world,
+      ) => [world.name, roomIn(world)]),
     });
     if (expectsListing && !wasListed) this.#forgottenAtMs = clock.now();
     this.#hasAdvertised = true;
     this.#others = adverts.filter((advert) => advert.id !== id);
     return adverts;
-  }
-
-  /** Call it after each tick. A place or a world that has been freed is offered at once, and not at the next renewal. */
-  advertiseVacancies(): void {
-    for (const [world, leaveCount] of this.#advertised) {
-      if (world.roster.leaveCount === leaveCount && this.#held.has(world.name)) continue;
-      // The next renewal tries again, and the bus reports its own outages.
-      return void this.advertise().catch(() => {});
-    }
-  }
-
-  /**
-   * Counts a world as running for a while, unless its kind is at its limit. Resolves to whether it did. Adverts are set
-   * and read in one step, so of two sims that start a last world at once, one sees the other's.
-   */
-  async reserve(name: string, rule: WorldRule): Promise<boolean> {
-    const { id, clock, server } = this.#context;
-    this.#reserved.set(name, clock.now() + LEASE_MS);
-    const adverts = await this.advertise();
-    const namesOf = ({ worlds }: Advert): string[] => worlds.map(([name]) => name);
-    const isCounted = adverts.some((advert) => advert.id !== id && namesOf(advert).includes(name));
-    const running = [...new Set(adverts.flatMap(namesOf))].filter((name) => server.worlds.ruleFor(name) === rule);
-    const hasRoom = isCounted || running.length <= rule.maxWorlds;
-    if (isCounted || !hasRoom) this.cancel(name);
-    return hasRoom;
-  }
-
-  cancel(name: string): void {
-    this.#reserved.delete(name);
   }
 }

@@ -1,14 +1,16 @@
+import { sameValue } from "../../base/values.ts";
 import type { JoinRequest } from "../../proto/bus_entry.ts";
 import { CloseCode } from "../../proto/close_code.ts";
 import { encodeControl } from "../../proto/control.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { JoinRefused } from "../api/player.ts";
 import { takesViewStates } from "../api/strategies.ts";
-import { admit, admitKnown, guestOf, refuse, turnAwayIfFull } from "../players/admission.ts";
+import { admit, admitKnown, guestOf, refuse, turnAway } from "../players/admission.ts";
 import type { RemoteClient } from "../players/remote_client.ts";
 import { JoinLimits } from "./join_limits.ts";
 import { type ClusterContext, LeasedWorld } from "./leased_world.ts";
-import type { LeasedWorlds, OpenResult, Refusal } from "./leased_worlds.ts";
+import type { LeasedWorlds, OpenOptions, OpenResult, Refusal } from "./leased_worlds.ts";
+import { type CheckedTerms, checkTerms, notFound } from "./terms.ts";
 
 const BEFORE_JOIN_LIMIT_MS = 5000;
 const MAX_WAITING_JOINS = 4096;
@@ -64,32 +66,64 @@ export class Joins {
   }
 
   async #lead(client: RemoteClient, request: JoinRequest): Promise<void> {
-    const { world, resume, knownEpoch } = request;
-    const worlds = this.#worlds;
+    const { world, resume, knownEpoch } = request, { server, log } = this.#context, worlds = this.#worlds;
+    const rule = server.worlds.ruleFor(world)!, { beforeJoin } = server.codeFor(rule).hooks;
+    const terms = checkTerms(rule, world, request.terms);
     // Whoever may be in the world already is looked for first, and is not asked about again.
     let opened: OpenResult | undefined = worlds.held.get(world);
     if (opened === undefined && resume !== undefined) {
       opened = await worlds.open(world, { create: "never", knownEpoch });
     }
-    if (opened !== undefined && opened !== "absent") {
-      const leased = this.#usable(opened, client, request);
-      if (leased === undefined || this.#answersAtOnce(leased, client, request)) return;
-    }
+    let leased = opened === undefined || opened === "absent" ? undefined : this.#usable(opened, client, request);
+    if (!client.isOpen || (leased && this.#answersKnown(leased, client, request))) return;
+    if ("code" in terms) return client.close(terms.code, terms.reason);
+    if (leased && this.#turnsAway(leased, client, request, terms)) return;
     if (request.isLeaving) return client.close(CloseCode.Goodbye, "goodbye");
     const refusal = this.#limits.checkJoin(request);
     if (refusal) return client.close(refusal.code, refusal.reason);
-    let loaded: unknown;
-    try {
-      if (this.#context.server.hooks.beforeJoin) loaded = await this.#beforeJoin(request);
-    } catch (err) {
-      if (!(err instanceof JoinRefused)) this.#context.log.error({ world, err }, "beforeJoin failed");
-      return refuse(client, "beforeJoin", err);
+
+    const mayCreate = terms.create !== "never" && (rule.clientsCreate || !rule.onDemand);
+    // `take` is called in the same turn as the checks, or another join could have the seat.
+    const open = async (create: OpenOptions["create"], take: (leased: LeasedWorld) => void): Promise<void> => {
+      const forbid = (): Refusal | undefined => this.#limits.checkNewWorld(request);
+      const opened = worlds.held.get(world) ??
+        await worlds.open(world, { create, knownEpoch, forbid, setup: terms.setup });
+      if (opened === "absent") return void (mayCreate || this.#answerAbsent(client, request, terms));
+      const leased = this.#usable(opened, client, request);
+      if (!leased || this.#answersKnown(leased, client, request)) return;
+      if (!this.#turnsAway(leased, client, request, terms)) take(leased);
+    };
+    let loaded: unknown, params = terms.setup.params;
+    if (beforeJoin) {
+      // The game is not asked about a world that is not there, and is told a stored one's own params.
+      if (!leased && (!mayCreate || (!rule.schema.params.isEmpty && terms.create !== "only"))) {
+        await open("never", (found) => leased = found);
+      }
+      if (!client.isOpen || client.isHeld || client.listener) return;
+      params = leased?.host.setup.params ?? params;
+      try {
+        const guest = { ...guestOf(request), joinParams: terms.joinParams };
+        loaded = await this.#withinLimit(() => beforeJoin(guest, world, params));
+      } catch (err) {
+        if (!(err instanceof JoinRefused)) log.error({ world, err }, "beforeJoin failed");
+        return refuse(client, "beforeJoin", err);
+      }
+      if (!client.isOpen) return;
     }
-    if (!client.isOpen) return;
-    const forbid = (): Refusal | undefined => this.#limits.checkNewWorld(request);
-    opened = worlds.held.get(world) ?? await worlds.open(world, { create: "withinLimit", knownEpoch, forbid });
-    const leased = this.#usable(opened, client, request);
-    if (leased && !this.#answersAtOnce(leased, client, request)) admit(leased.host, client, request, loaded);
+    await open(mayCreate ? "withinLimit" : "never", (leased) => {
+      // If another has made the world meanwhile, the gateway's next try asks the game about that one.
+      if (beforeJoin && !sameValue(params, leased.host.setup.params)) client.forget();
+      else admit(leased.host, client, request, loaded, terms.joinParams);
+    });
+  }
+
+  #answerAbsent(client: RemoteClient, { world, anyWorld }: JoinRequest, terms: CheckedTerms): void {
+    const rule = this.#context.server.worlds.ruleFor(world)!;
+    if (terms.create === "never" && anyWorld) return client.redirect({ cause: "full" });
+    const { code, reason } = terms.create === "never"
+      ? notFound(rule, world)
+      : { code: CloseCode.Refused, reason: `only the server makes worlds of the kind ${rule.pattern}` };
+    client.close(code, reason);
   }
 
   /** If the world is not running here, it deals with the client. */
@@ -100,26 +134,28 @@ export class Joins {
     else client.close(opened.code, opened.reason);
   }
 
-  #answersAtOnce(
-    { host, roster, moves, isDraining }: LeasedWorld,
-    client: RemoteClient,
-    request: JoinRequest,
-  ): boolean {
-    const isKnown = moves.hold(client, request.resume ?? request.secret) || moves.hold(client, request.secret) ||
+  #answersKnown({ roster, moves }: LeasedWorld, client: RemoteClient, request: JoinRequest): boolean {
+    return moves.hold(client, request.resume ?? request.secret) || moves.hold(client, request.secret) ||
       admitKnown(roster, client, request);
-    if (isKnown || !(isDraining && request.anyWorld)) return isKnown || turnAwayIfFull(host, client, request);
-    client.redirect({ cause: "full" });
-    return true;
   }
 
-  #beforeJoin(request: JoinRequest): Promise<unknown> {
-    const { clock, server: { hooks } } = this.#context;
+  #turnsAway(leased: LeasedWorld, client: RemoteClient, request: JoinRequest, terms: CheckedTerms): boolean {
+    const isCreator = leased.madeWith === terms.setup;
+    if ((terms.create === "only" && !isCreator) || (leased.isDraining && request.anyWorld)) {
+      client.redirect({ cause: "full" });
+      return true;
+    }
+    return turnAway(leased.host, client, request, isCreator && (request.terms !== undefined || leased.rule.isDeclared));
+  }
+
+  #withinLimit(beforeJoin: () => unknown): Promise<unknown> {
+    const { clock } = this.#context;
     const { promise, resolve, reject } = Promise.withResolvers();
     const cancel = clock.after(
       BEFORE_JOIN_LIMIT_MS,
       () => reject(new BeforeJoinTimeout(`It took over ${BEFORE_JOIN_LIMIT_MS} ms`)),
     );
-    Promise.try(() => hooks.beforeJoin!(guestOf(request), request.world)).then(resolve, reject);
+    Promise.try(beforeJoin).then(resolve, reject);
     return promise.finally(cancel);
   }
 }

@@ -1,12 +1,15 @@
 import { mixBytes } from "../../base/hash.ts";
 import { encodeUtf8 } from "../../proto/bit_stream.ts";
 import { CloseCode } from "../../proto/close_code.ts";
+import type { Search } from "../../proto/search.ts";
 import { delay } from "../../shared/clock.ts";
 import { latestVersionOf, offers } from "../../shared/service/bus/locator.ts";
 import type { Grant } from "../../shared/service/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import type { Server } from "../api/server.ts";
 import type { WorldRule } from "../api/world_rules.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
+import type { SeatAnswer } from "../players/group_moves.ts";
 import type { Roster } from "../players/roster.ts";
 import { HostedWorld, type WorldContext } from "../world/hosted_world.ts";
 import type { SimStats } from "../world/sim_stats.ts";
@@ -28,19 +31,35 @@ const ANSWER_LIMIT_MS = 2000;
 const POLL_MS = 20;
 
 /** What all of a sim's worlds share. */
-export interface ClusterContext extends ServiceContext, Pick<WorldContext, "watchdog" | "lateHooks"> {
+export interface ClusterContext extends ServiceContext, Pick<WorldContext, "watchdog" | "lateHooks" | "backendFor"> {
   readonly server: Server;
   readonly seed: number;
   readonly stats: SimStats;
   /** Of the game: the latest whose worlds and players this sim takes. */
   readonly latestVersion: number;
+  /** Text that nobody could guess. */
+  readonly makeSecret: () => string;
   /** Called each time that a world starts here, before its first tick. */
   onWorldStart(host: HostedWorld): void;
+}
+
+export interface SeatOrder {
+  readonly id: string;
+  readonly search: Search;
+  readonly count: number;
+  /** The world that the players are in. */
+  readonly from?: string;
+}
+
+export interface SeatFinder {
+  /** It never rejects. It gives up once the order `isWanted` no more. */
+  find(order: SeatOrder, isWanted?: () => boolean): Promise<SeatAnswer>;
 }
 
 export interface LeasedWorldContext extends ClusterContext, MoveContext {
   /** Whether every sim that might take a world over can read a checkpoint that has increments. */
   readonly allowsIncrements: () => boolean;
+  readonly seats: SeatFinder;
 }
 
 /** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
@@ -53,6 +72,8 @@ export class LeasedWorld implements AdvertisedWorld {
   readonly checkpointer: Checkpointer;
   /** Whether it only plays on until its players have left, since its sim is stopping. */
   isDraining = false;
+  /** If it is new: the very object that it was asked for with, by which the one who asked can tell. */
+  madeWith: WorldSetup | undefined;
 
   readonly #context: LeasedWorldContext;
   readonly #lease: Lease;
@@ -66,6 +87,7 @@ export class LeasedWorld implements AdvertisedWorld {
     lease: Lease,
     { checkpoint, previousEpoch }: Grant,
     lostMoves: readonly CompletedMove[],
+    setup: WorldSetup | undefined,
     onEnd: () => void,
   ): Promise<LeasedWorld> {
     const { server, seed, clock } = context;
@@ -76,12 +98,14 @@ export class LeasedWorld implements AdvertisedWorld {
       runInSlices(clock, decodeCheckpoint(host, checkpoint), (slice) => host.timer.run("the world's start", slice)),
     );
     host.start(() => {
-      host.control.epoch = host.timeline = lease.leaseId.epoch;
-      if (decoded === undefined) return server.hooks.onStart?.(host.world);
+      host.control.epoch = host.timeline = host.firstEpoch = lease.leaseId.epoch;
+      if (setup) host.setUp(setup);
+      if (decoded === undefined) return host.runOnStart();
       restoreCheckpoint(host, decoded, previousEpoch);
       host.hooks.run("onRestore");
     });
     const leased = new LeasedWorld(context, lease, host, ownSeed >>> 16, decoded?.header.moves, onEnd);
+    if (decoded === undefined) leased.madeWith = setup;
     leased.moves.redo(lostMoves);
     context.onWorldStart(host);
     return leased;
@@ -112,19 +136,24 @@ export class LeasedWorld implements AdvertisedWorld {
     return this.#ending === undefined && this.#lease.isValid && this.#context.bus.healthy;
   }
 
+  get isIdle(): boolean {
+    return this.#idleTicks > this.rule.idleSeconds * this.#context.server.game.tickRate;
+  }
+
   countVacancies(): number {
-    return this.host.roomFor("anyone");
+    const { vacancies } = this.host;
+    return vacancies.isOpen && !vacancies.isLocked ? vacancies.freeCount : 0;
   }
 
   tick(): void {
-    const { host, moves, rule, roster } = this, { game } = this.#context.server;
+    const { host, moves, rule, roster } = this;
     host.hooks.attempt("a tick", () => host.tick());
     moves.afterTick();
+    if (roster.groupMoves.unsought.length > 0) this.#findSeats();
     this.checkpointer.saveIfDue()?.then((saved) => saved && this.isRunning && moves.keepUp());
     if (host.control.isDeleted) return this.#delete();
-    this.#idleTicks = rule.onDemand && roster.sessions.size === 0 ? this.#idleTicks + 1 : 0;
-    const isIdle = this.#idleTicks > rule.idleSeconds * game.tickRate;
-    if (isIdle && this.#isSettled) void this.close();
+    this.#idleTicks = rule.onDemand && host.vacancies.takenCount === 0 ? this.#idleTicks + 1 : 0;
+    if (this.isIdle && this.#isSettled) void this.close();
   }
 
   /** Call it several times in each lease's length. */
@@ -164,6 +193,15 @@ export class LeasedWorld implements AdvertisedWorld {
   /** Whether no player, or client, still depends on it to be sent on. */
   get #isSettled(): boolean {
     return this.moves.isQuiet && !this.roster.former.forwardsAnyone;
+  }
+
+  #findSeats(): void {
+    const { groupMoves } = this.roster;
+    for (const move of groupMoves.unsought.splice(0)) {
+      const isWanted = (): boolean => this.#ending === undefined && groupMoves.has(move);
+      const order = { id: move.id, search: move.search, count: move.playerIds.length, from: this.name };
+      void this.#context.seats.find(order, isWanted).then((answer) => groupMoves.answered.push([move, answer]));
+    }
   }
 
   /** Its checkpoint may be all that holds a player who is on the way out, so that is waited for. */
@@ -209,7 +247,7 @@ export class LeasedWorld implements AdvertisedWorld {
     else log.error({ world, tick }, "gave a world up without saving it: it goes back to its last checkpoint");
     if (!isSafe) stats.unsavedWorlds++;
     for (const client of clients) client?.redirect({ cause: "unknown" });
-    if (roster.sessions.size > 0 && this.#context.server.hooks.onLeave && !await this.#hasSuccessor()) {
+    if (roster.sessions.size > 0 && this.host.code.hooks.onLeave && !await this.#hasSuccessor()) {
       // They stay in the checkpoint, but no sim may come to take that up.
       messages.isHandedOver = true;
       for (const session of roster.sessions.values()) hooks.run("onLeave", session, "shutdown");

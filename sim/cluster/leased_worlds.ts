@@ -3,10 +3,12 @@ import type { Locator } from "../../shared/service/bus/locator.ts";
 import { type Grant, LEASE_MS, type Parting, type SetAside } from "../../shared/service/bus/registry.ts";
 import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { WorldRule } from "../api/world_rules.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
 import { Advertiser } from "./advertiser.ts";
 import { progressOf } from "./checkpoints/format.ts";
 import { Lease } from "./lease.ts";
 import { type ClusterContext, LeasedWorld, type LeasedWorldContext } from "./leased_world.ts";
+import { Listings } from "./listings.ts";
 import { type CompletedMove, MoveJournal } from "./move_journal.ts";
 import { decodeMoveMessage, sendToSim, sendToWorld } from "./move_messages.ts";
 import type { MoveMessage } from "./moves.ts";
@@ -28,6 +30,8 @@ export interface OpenOptions {
   /** Whether to make it if it has no checkpoint: not at all, within its kind's limit, or whatever the limit. */
   readonly create: "never" | "withinLimit" | "always";
   readonly knownEpoch?: number;
+  /** What to make it with. Default: its kind's default params. */
+  readonly setup?: WorldSetup;
   /** Asked before it is started within the limit. Returns why the one who wants it may not start it. */
   readonly forbid?: () => Refusal | undefined;
 }
@@ -36,13 +40,19 @@ export interface OpenOptions {
 export class LeasedWorlds {
   readonly held = new Map<string, LeasedWorld>();
   readonly advertiser: Advertiser;
+  readonly listings: Listings;
   readonly #context: LeasedWorldContext;
   readonly #onEnd: () => void;
   readonly #opening = new Map<string, Promise<OpenResult>>();
   readonly #broken = new Map<string, Refusal & { readonly untilMs: number }>();
 
   /** `onEnd` is called after each world's end. */
-  constructor(context: ClusterContext, locator: Locator, sims: SimLinks, onEnd: () => void) {
+  constructor(
+    context: ClusterContext & Pick<LeasedWorldContext, "seats">,
+    locator: Locator,
+    sims: SimLinks,
+    onEnd: () => void,
+  ) {
     this.#context = {
       ...context,
       journal: new MoveJournal(
@@ -56,6 +66,7 @@ export class LeasedWorlds {
     };
     this.#onEnd = onEnd;
     this.advertiser = new Advertiser(context, this.held, () => [...this.broken, ...this.unsaved]);
+    this.listings = new Listings(context);
   }
 
   get isDraining(): boolean {
@@ -82,10 +93,9 @@ export class LeasedWorlds {
     if (this.#broken.has(name)) return this.#broken.get(name)!;
     // After an outage, a world's last holder gets a lease's length in which to take it again.
     if (this.isDraining || bus.steadyMs < LEASE_MS || this.advertiser.wasForgotten) return "busy";
-    const opening = this.#claim(name, options).catch((): OpenResult => "busy").finally(() => {
-      this.#opening.delete(name);
-      this.advertiser.cancel(name);
-    });
+    const opening = this.#claim(name, options).catch((): OpenResult => "busy").finally(() =>
+      this.#opening.delete(name)
+    );
     this.#opening.set(name, opening);
     return await opening;
   }
@@ -93,6 +103,7 @@ export class LeasedWorlds {
   /** Call it several times in each lease's length. */
   keepUp(): void {
     for (const leased of this.held.values()) void leased.keepUp();
+    this.listings.renew();
     this.#context.journal.keepUp();
   }
 
@@ -105,7 +116,8 @@ export class LeasedWorlds {
 
   /** Takes no more worlds, and ends each that it has. */
   async drain(end: (leased: LeasedWorld) => Promise<void>): Promise<void> {
-    this.advertiser.isDraining = true;
+    this.advertiser.isDraining = this.listings.isDraining = true;
+    this.listings.renew();
     await Promise.allSettled([this.advertiser.advertise(), ...this.#opening.values()]);
     await Promise.all(Array.from(this.held.values(), end));
   }
@@ -113,11 +125,14 @@ export class LeasedWorlds {
   async #deliver(message: MoveMessage): Promise<void> {
     const { kind, id, from, to } = message;
     if (kind === "settled" && !this.held.has(to)) return;
-    // A move is never refused, since its source could not know that no earlier copy of it will be taken.
-    const result = await this.open(to, { create: kind === "transfer" ? "always" : "never" });
+    // Only a running world can refuse a move, since its source must know that no earlier copy of it will be taken.
+    const result = await this.open(
+      to,
+      message.kind === "transfer" ? { create: "always", setup: message.group?.setup } : { create: "never" },
+    );
     if (result instanceof LeasedWorld && result.isRunning) result.moves.receive(message);
     // A world with no checkpoint has nothing to send again.
-    else if (result === "absent" && kind === "arrived") this.#context.send({ kind: "settled", id, from: to, to: from });
+    else if (result === "absent" && kind !== "settled") this.#context.send({ kind: "settled", id, from: to, to: from });
   }
 
   /** For a move. Makes room for a world, on whichever sim, and resolves to why it cannot start, if it cannot. */
@@ -132,7 +147,7 @@ export class LeasedWorlds {
     return (await this.#checkRunning(name, rule) ?? await this.#checkStored(name, rule, rule.maxStoredWorlds))?.reason;
   }
 
-  async #claim(name: string, { create, knownEpoch = 0, forbid }: OpenOptions): Promise<OpenResult> {
+  async #claim(name: string, { create, knownEpoch = 0, setup, forbid }: OpenOptions): Promise<OpenResult> {
     const context = this.#context;
     const { id: holder, bus: { registry }, clock, server, latestVersion } = context;
     const [world, rule] = [{ game: server.game.name, world: name }, server.worlds.ruleFor(name)!];
@@ -144,10 +159,12 @@ export class LeasedWorlds {
     const grant = await registry.claim(world, holder, latestVersion, knownEpoch);
     if (grant === undefined) return "busy";
     const lease = new Lease(context, { ...world, holder, epoch: grant.epoch }, askedAtMs);
+    let isLimited = false;
     const giveUp = async (
       result: OpenResult,
       parting: Parting = grant.checkpoint ? "kept" : "discarded",
     ): Promise<OpenResult> => {
+      if (isLimited) this.listings.cancel(name, rule);
       await registry.release(lease.leaseId, parting).catch(() => {});
       return result;
     };
@@ -159,11 +176,12 @@ export class LeasedWorlds {
     const hasPlayers = lostMoves.some(({ to }) => to === name);
     if (isNew && create === "never" && !hasPlayers) return await giveUp("absent");
     // A world that was cut off, or handed over, is running already as far as its players know.
-    const isLimited = create !== "always" && !hasPlayers && (isNew || rule.persistent) && rule.onDemand;
+    isLimited = create !== "always" && !hasPlayers && (isNew || rule.persistent) && rule.onDemand;
     const refusal = (isLimited ? forbid?.() ?? await this.#checkRunning(name, rule) : undefined) ??
       await this.#checkStored(name, rule, isLimited && isNew ? rule.maxStoredWorlds : Infinity);
     if (refusal || this.isDraining) return await giveUp(refusal ?? "busy");
-    const result = await this.#start(lease, grant, lostMoves);
+    const promised = lostMoves.find(({ to, group }) => to === name && group)?.group?.setup;
+    const result = await this.#start(lease, grant, lostMoves, promised ?? setup);
     if (result instanceof LeasedWorld) return result;
     if (isNew && rule.persistent) await registry.uncountStored(world, rule.pattern);
     return await giveUp(result, isNew ? "discarded" : "pinned");
@@ -186,7 +204,11 @@ export class LeasedWorlds {
   }
 
   async #checkRunning(name: string, rule: WorldRule): Promise<Refusal | undefined> {
-    if (await this.advertiser.reserve(name, rule)) return undefined;
+    const unlisted = this.advertiser.unlistedWorlds.filter((world) =>
+      this.#context.server.worlds.ruleFor(world) === rule
+    );
+    const limit = Math.max(0, rule.maxWorlds - unlisted.length);
+    if (unlisted.includes(name) || await this.listings.reserve(name, rule, limit)) return undefined;
     return {
       code: CloseCode.Unavailable,
       reason: `all ${rule.maxWorlds} worlds of the kind ${rule.pattern} are running`,
@@ -202,15 +224,22 @@ export class LeasedWorlds {
     return { code: CloseCode.Unavailable, reason: `${limit} worlds of the kind ${pattern} are stored already` };
   }
 
-  async #start(lease: Lease, grant: Grant, lostMoves: readonly CompletedMove[]): Promise<LeasedWorld | Refusal> {
+  async #start(
+    lease: Lease,
+    grant: Grant,
+    lostMoves: readonly CompletedMove[],
+    setup: WorldSetup | undefined,
+  ): Promise<LeasedWorld | Refusal> {
     const { log } = this.#context;
     const { game, world, epoch } = lease.leaseId;
     try {
-      const leased = await LeasedWorld.open(this.#context, lease, grant, lostMoves, () => {
+      const leased: LeasedWorld = await LeasedWorld.open(this.#context, lease, grant, lostMoves, setup, () => {
         this.held.delete(world);
+        this.listings.remove(leased);
         this.#onEnd();
       });
       this.held.set(world, leased);
+      this.listings.add(leased);
       log.info({ game, world, epoch, tick: leased.host.world.tick }, "hosting a world");
       return leased;
     } catch (err) {

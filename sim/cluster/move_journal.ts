@@ -2,7 +2,7 @@ import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { delay } from "../../shared/clock.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
-import type { PlayerTransfer } from "../players/transfer.ts";
+import type { Travellers } from "./checkpoints/format.ts";
 
 // A move relies on checkpoints, and a Redis that restarts from its own snapshot takes those back. A world that is still
 // running saves itself again. One whose sim has died does not, and would double the players who had just left it and
@@ -24,11 +24,10 @@ export interface Moment {
 }
 
 /** A move that both worlds have saved. */
-export interface CompletedMove {
+export interface CompletedMove extends Travellers {
   readonly id: string;
   readonly from: string;
   readonly to: string;
-  readonly traveller: PlayerTransfer;
   /** The first moments at which a checkpoint of each world would show it. */
   readonly leftAt: Moment;
   readonly arrivedAt: Moment;
@@ -64,8 +63,8 @@ export function compareMoments(a: Moment, b: Moment): number {
   return a.epoch - b.epoch || a.tick - b.tick;
 }
 
-interface JournalEntry extends Omit<CompletedMove, "traveller"> {
-  readonly packedTraveller: Uint8Array;
+interface JournalEntry extends Omit<CompletedMove, keyof Travellers> {
+  readonly packedTravellers: Uint8Array;
   readonly atMs: number;
   /** Whether the world that it went to has ended since, and so is not to have the player again. */
   isOver: boolean;
@@ -165,17 +164,17 @@ export class MoveJournal {
     if (!this.isNeeded) this.#dropOldestWhile(({ atMs }) => this.#context.clock.now() - atMs > MEMORY_MS);
   }
 
-  #keep({ traveller, ...move }: CompletedMove): void {
+  #keep({ traveller, group, ...move }: CompletedMove): void {
     const known = this.#entries.get(move.id);
-    const packedTraveller = known?.packedTraveller ?? pack(toPackable(traveller)).slice();
+    const packedTravellers = known?.packedTravellers ?? pack(toPackable({ traveller, group })).slice();
     if (known && compareMoments(move.arrivedAt, known.arrivedAt) <= 0) return;
     this.#entries.set(move.id, {
       ...move,
-      packedTraveller,
+      packedTravellers,
       atMs: known?.atMs ?? this.#context.clock.now(),
       isOver: false,
     });
-    if (!known) this.#bytes += packedTraveller.length;
+    if (!known) this.#bytes += packedTravellers.length;
     this.#dropOldestWhile(() => this.#bytes > MAX_BYTES);
   }
 
@@ -184,7 +183,7 @@ export class MoveJournal {
       if (!condition(entry)) return;
       this.#entries.delete(id);
       this.#unconfirmed.delete(id);
-      this.#bytes -= entry.packedTraveller.length;
+      this.#bytes -= entry.packedTravellers.length;
     }
   }
 
@@ -193,8 +192,10 @@ export class MoveJournal {
       from === world
         ? compareMoments(leftAt, savedAt) > 0 || outgoing.includes(id)
         : to === world && !isOver && compareMoments(arrivedAt, savedAt) > 0;
-    return [...this.#entries.values()].filter(isMissing).map(({ id, from, to, leftAt, arrivedAt, packedTraveller }) => {
-      return { id, from, to, leftAt, arrivedAt, traveller: fromPackable(unpack(packedTraveller)) as PlayerTransfer };
-    });
+    return [...this.#entries.values()].filter(isMissing).map(
+      ({ id, from, to, leftAt, arrivedAt, packedTravellers }) => {
+        return { id, from, to, leftAt, arrivedAt, ...fromPackable(unpack(packedTravellers)) as Travellers };
+      },
+    );
   }
 }

@@ -1,10 +1,13 @@
-import { CloseCode } from "../../proto/close_code.ts";
+import { sameValue } from "../../base/values.ts";
+import { CloseCode, type Closure } from "../../proto/close_code.ts";
 import type { Log } from "../../shared/service/log.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
 import type { Hooks } from "../players/hooks.ts";
 import type { RemoteClient } from "../players/remote_client.ts";
 import type { Roster } from "../players/roster.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
-import type { SavedMoves } from "./checkpoints/format.ts";
+import type { Vacancies } from "../world/vacancies.ts";
+import { type SavedArrival, type SavedMoves, transfersOf, type Travellers } from "./checkpoints/format.ts";
 import type { Checkpointer } from "./checkpoints/checkpointer.ts";
 import { compareMoments, type CompletedMove, type Moment, type MoveJournal } from "./move_journal.ts";
 
@@ -16,10 +19,17 @@ import { compareMoments, type CompletedMove, type Moment, type MoveJournal } fro
 //
 // So whichever sim dies, and whenever, the player is in exactly one world or on the way to it. Until the first transfer
 // is sent, no other world knows of the move, and the source can call it off by taking the player back.
+//
+// A group is one move, so it is never split. Its target has promised it seats, but may have lost them in a crash. If
+// they are gone it answers `refused` in place of `arrived`, and the source takes the group back.
 
 export type MoveMessage =
   & { readonly id: string; readonly from: string; readonly to: string }
-  & ({ readonly kind: "transfer"; readonly traveller: PlayerTransfer } | { readonly kind: "arrived" | "settled" });
+  & (
+    | ({ readonly kind: "transfer" } & Travellers)
+    | { readonly kind: "arrived" | "settled" }
+    | { readonly kind: "refused"; readonly refusal: Closure }
+  );
 
 /** How long a settled arrival is remembered, for a transfer that the bus has held up. */
 const SETTLED_SECONDS = 10;
@@ -32,6 +42,9 @@ export interface MovingWorld {
   readonly epoch: number;
   readonly server: { readonly game: { readonly tickRate: number } };
   readonly roster: Roster;
+  readonly setup: WorldSetup;
+  readonly vacancies: Pick<Vacancies, "keep" | "release" | "freeCount">;
+  readonly control: { readonly isDeleted: boolean };
   readonly hooks: Pick<Hooks, "attempt">;
   readonly log: Pick<Log, "warn" | "error">;
 }
@@ -52,8 +65,8 @@ export class Moves {
   readonly #roster: Roster;
   readonly #checkpointer: Checkpointer;
   readonly #context: MoveContext;
-  readonly #outgoing: Map<string, { readonly to: string; readonly traveller: PlayerTransfer }>;
-  readonly #arrivals: Map<string, { readonly from: string; readonly settledTick?: number }>;
+  readonly #outgoing: Map<string, Travellers & { readonly to: string }>;
+  readonly #arrivals: Map<string, SavedArrival>;
   /** By id: the worlds that are to be told that it is settled. */
   readonly #owed = new Map<string, string>();
   /** By id: the checkpoint that its next message waits for. */
@@ -78,7 +91,8 @@ export class Moves {
     this.#roster = host.roster;
     this.#checkpointer = checkpointer;
     this.#context = context;
-    this.#outgoing = new Map(saved?.outgoing);
+    this.#outgoing = new Map();
+    for (const [id, move] of saved?.outgoing ?? []) this.#addOutgoing(id, move);
     this.#arrivals = new Map(saved?.arrivals);
   }
 
@@ -90,25 +104,31 @@ export class Moves {
     return this.#outgoing.size + this.#arrivals.size + this.#owed.size === 0;
   }
 
+  /** Whether the user has left, and is not yet known to be in the next world. */
+  isCarrying(user: string): boolean {
+    return this.#outgoing.values().some((move) => transfersOf(move).some(({ guest }) => guest.user === user));
+  }
+
   /** Takes up the players who have left on this tick. */
   afterTick(): void {
     const { roster: { outgoing }, world, epoch } = this.#host;
     if (this.#unsent.size > 0) this.#callOffStuck();
     if (outgoing.length === 0) return;
-    outgoing.splice(0).forEach(({ to, transfer: traveller, client }, index) => {
+    outgoing.splice(0).forEach(({ to, players, seats }, index) => {
       // `#admit` reads the epoch and the tick from it.
       const id = `${world.name} ${epoch} ${world.tick} ${index}`;
-      this.#outgoing.set(id, { to, traveller });
+      const [traveller, ...companions] = players.map(({ transfer }) => transfer);
+      this.#addOutgoing(id, { to, traveller, ...seats && { group: { ...seats, companions } } });
       this.#awaited.set(id, this.#checkpointer.hurry());
-      this.#unsent.set(id, { tick: world.tick });
-      this.#askForRoom(id, to);
-      if (client) this.hold(client, traveller.secret);
+      this.#unsent.set(id, { tick: world.tick, hasRoom: seats !== undefined });
+      if (!seats) this.#askForRoom(id, to);
+      for (const { client, transfer } of players) if (client) this.hold(client, transfer.secret);
     });
   }
 
   /** Keeps a client waiting if its player is still on the way. Returns whether it is. */
   hold(client: RemoteClient, secret: string): boolean {
-    const isOnTheWay = this.#outgoing.values().some(({ traveller }) => traveller.secret === secret);
+    const isOnTheWay = this.#outgoing.values().some((move) => transfersOf(move).some((one) => one.secret === secret));
     if (!isOnTheWay || this.#roster.withSecret(secret)) return false;
     this.#heldClients.get(secret)?.forget();
     this.#heldClients.set(secret, client);
@@ -127,10 +147,16 @@ export class Moves {
     if (message.kind === "transfer") {
       // What a later version has added would be lost here, so it waits until that version has this world.
       if (message.traveller.version > this.#context.latestVersion) return;
-      if (!this.#arrivals.has(id)) this.#admit(message);
+      if (this.#arrivals.has(id)) return;
+      const refusal = this.#refusalOf(message);
+      if (refusal === undefined) return this.#admit(message);
+      this.#arrivals.set(id, { from, refusal });
+      this.#awaited.set(id, this.#checkpointer.hurry());
     } else if (message.kind === "settled") {
-      if (this.#arrivals.has(id)) this.#arrivals.set(id, { from, settledTick: this.#host.world.tick });
+      const arrival = this.#arrivals.get(id);
+      if (arrival) this.#arrivals.set(id, { ...arrival, settledTick: this.#host.world.tick });
     } else if (!this.#owed.has(id)) {
+      if (message.kind === "refused" && this.#outgoing.has(id) && !this.#takeBack(id, message.refusal)) return;
       this.#sendOn(id);
       this.#owed.set(id, from);
       this.#awaited.set(id, this.#checkpointer.hurry());
@@ -145,13 +171,15 @@ export class Moves {
     const order = (a: CompletedMove, b: CompletedMove): number =>
       compareMoments(momentOf(a), momentOf(b)) || Number(b.to === name) - Number(a.to === name);
     for (const move of moves.toSorted(order)) {
-      const { id, to, traveller: { secret, version } } = move;
+      const { id, to, traveller: { version } } = move;
       if (this.#outgoing.has(id)) this.#sendOn(id);
       else if (!this.#arrivals.has(id) && version <= this.#context.latestVersion) {
-        const stale = roster.withSecret(secret);
-        if (stale) roster.leave(stale, "moved", CloseCode.Goodbye, "");
+        for (const { secret } of transfersOf(move)) {
+          const stale = roster.withSecret(secret);
+          if (stale) roster.leave(stale, "moved", CloseCode.Goodbye, "");
+          if (to !== name) roster.former.note(secret, { world: to });
+        }
         if (to === name) this.#admit(move);
-        else roster.former.note(secret, { world: to });
         log.warn({}, "Redis had lost moves, which have been done again");
       }
     }
@@ -169,8 +197,10 @@ export class Moves {
       if (this.#unsent.has(id) && !this.#unsent.get(id)!.hasRoom) this.#askForRoom(id, to);
       else this.#transferIfSaved(id);
     }
-    for (const [id, { from: to, settledTick }] of this.#arrivals) {
-      if (settledTick === undefined && !this.#awaited.has(id)) this.#context.send({ kind: "arrived", id, from, to });
+    for (const [id, { from: to, settledTick, refusal }] of this.#arrivals) {
+      if (settledTick === undefined && !this.#awaited.has(id)) {
+        this.#context.send(refusal ? { kind: "refused", id, from, to, refusal } : { kind: "arrived", id, from, to });
+      }
       if (world.tick - (settledTick ?? Infinity) > SETTLED_SECONDS * game.tickRate) this.#arrivals.delete(id);
     }
     for (const [id, to] of this.#owed) {
@@ -178,17 +208,47 @@ export class Moves {
     }
   }
 
-  #admit({ id, from, to, traveller }: Omit<CompletedMove, "leftAt" | "arrivedAt">): void {
-    if (!this.#arrive(traveller)) return;
+  /** A group's seats here are kept until it is in, since it may come back. */
+  #addOutgoing(id: string, move: Travellers & { readonly to: string }): void {
+    this.#outgoing.set(id, move);
+    if (move.group) this.#host.vacancies.keep(id, transfersOf(move).length, Infinity);
+  }
+
+  /** A lock does not count, since the seats were promised before it. */
+  #refusalOf(move: Travellers): Closure | undefined {
+    const { vacancies, setup, control } = this.#host, { group } = move;
+    if (group === undefined) return undefined;
+    vacancies.release(group.id);
+    // Another world may have taken the name since.
+    const differs = ([name, value]: [string, unknown]): boolean =>
+      Object.hasOwn(setup.params, name) && !sameValue(value, setup.params[name]);
+    if (control.isDeleted || Object.entries(group.setup.params).some(differs)) {
+      return { code: CloseCode.NotFound, reason: "the world has ended" };
+    }
+    if (vacancies.freeCount < transfersOf(move).length) return { code: CloseCode.Full, reason: "the world is full" };
+  }
+
+  #admit({ id, from, to, traveller, group }: Omit<CompletedMove, "leftAt" | "arrivedAt">): void {
+    const transfers = transfersOf({ traveller, group })
+      .map((transfer, index) => ({ ...transfer, joinParams: group?.joinParams[index], ticket: undefined }));
+    if (!this.#arrive(transfers)) return;
     this.#arrivals.set(id, { from });
     this.#awaited.set(id, this.#checkpointer.hurry());
     const [, epoch, tick] = id.split(" ").map(Number);
     const arrivedAt = { epoch: this.#host.epoch, tick: this.#host.world.tick + 1 };
-    this.#unjournaled.set(id, { id, from, to, traveller, leftAt: { epoch, tick }, arrivedAt });
+    this.#unjournaled.set(id, { id, from, to, traveller, group, leftAt: { epoch, tick }, arrivedAt });
   }
 
-  #arrive(transfer: PlayerTransfer): boolean {
-    return this.#host.hooks.attempt("an arrival", () => this.#roster.arrive(transfer));
+  #arrive(transfers: readonly PlayerTransfer[], refusal?: Closure): boolean {
+    return this.#host.hooks.attempt("an arrival", () => this.#roster.arrive(transfers, refusal));
+  }
+
+  /** Returns whether its players are in this world again. */
+  #takeBack(id: string, refusal: Closure): boolean {
+    const move = this.#outgoing.get(id)!;
+    if (!this.#arrive(transfersOf(move), move.group && refusal)) return false;
+    this.#outgoing.set(id, { ...move, to: this.#host.world.name });
+    return true;
   }
 
   #askForRoom(id: string, to: string): void {
@@ -213,12 +273,10 @@ export class Moves {
     const { world, log, server: { game } } = this.#host;
     for (const [id, { tick, refusal }] of this.#unsent) {
       if (refusal === undefined && world.tick - tick <= START_LIMIT_SECONDS * game.tickRate) continue;
-      const { to, traveller } = this.#outgoing.get(id)!;
+      const { to } = this.#outgoing.get(id)!, reason = refusal ?? "this world is not being saved";
       this.#unsent.delete(id);
-      if (!this.#arrive(traveller)) continue;
-      const err = new Error(`Cannot move a player to ${to}: ${refusal ?? "this world is not being saved"}`);
-      log.error({ err }, "a move was called off");
-      this.#outgoing.set(id, { to: world.name, traveller });
+      if (!this.#takeBack(id, { code: CloseCode.Unavailable, reason })) continue;
+      log.error({ err: new Error(`Cannot move a player to ${to}: ${reason}`) }, "a move was called off");
       this.#sendOn(id);
     }
   }
@@ -227,10 +285,12 @@ export class Moves {
     const roster = this.#roster, move = this.#outgoing.get(id);
     if (move === undefined) return;
     this.#outgoing.delete(id);
-    const { secret } = move.traveller;
-    // The way there is shown for as long as the player waits there, however long it took to arrive.
-    if (!roster.withSecret(secret)) roster.former.note(secret, roster.former.exitOf(secret) ?? { world: move.to });
-    this.#heldClients.get(secret)?.redirect({ cause: "moved", world: move.to });
-    this.#heldClients.delete(secret);
+    this.#host.vacancies.release(id);
+    for (const { secret } of transfersOf(move)) {
+      // The way there is shown for as long as the player waits there, however long it took to arrive.
+      if (!roster.withSecret(secret)) roster.former.note(secret, roster.former.exitOf(secret) ?? { world: move.to });
+      this.#heldClients.get(secret)?.redirect({ cause: "moved", world: move.to });
+      this.#heldClients.delete(secret);
+    }
   }
 }

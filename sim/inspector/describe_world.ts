@@ -6,7 +6,7 @@ import { Centre } from "../tracker/interest/centres.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import { asJson } from "./plain_json.ts";
 import { Profiler } from "./profiler.ts";
-import type { PlayerReport, Question, WorldReport } from "./reports.ts";
+import type { GroupReport, PlayerReport, Question, WorldReport } from "./reports.ts";
 
 const MOST_ENTITIES = 20_000;
 const MOST_PLAYERS = 1000;
@@ -37,8 +37,28 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
       seen?.has(slot) ?? false,
     ]),
     players: [...sessions.values()].slice(0, MOST_PLAYERS).map((session) => describePlayer(host, session)),
+    listing: Object.fromEntries(
+      Object.entries({ ...host.setup.params, ...host.vacancies.fields }).map((
+        [name, value],
+      ) => [name, JSON.stringify(value)]),
+    ),
+    keptSeats: host.vacancies.keptCount,
+    groups: describeGroups(host),
     components: world.isAlive(entity as Entity) ? Object.fromEntries(components) : null,
   };
+}
+
+function describeGroups({ roster: { sessions, groupMoves }, world }: HostedWorld): GroupReport[] {
+  const groups = Map.groupBy(
+    sessions.values().filter(({ id, ticket }) => ticket || groupMoves.byPlayer.has(id)).take(MOST_PLAYERS),
+    ({ id, ticket }) => groupMoves.byPlayer.get(id) ?? ticket!.party,
+  );
+  return Array.from(groups, ([group, players]) => ({
+    players: players.map(({ id, name }) => `${id} ${name}`),
+    state: typeof group === "number"
+      ? `queued for ${Math.floor((world.tick - players[0].ticket!.sinceTick) * world.deltaSeconds)} s`
+      : `moving to ${group.search.name ?? group.search.kind}`,
+  }));
 }
 
 function describePlayer(

@@ -1,13 +1,16 @@
 import { MalformedError } from "../../proto/malformed.ts";
 import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
+import type { Directory } from "../../shared/service/directory/directory.ts";
+import type { Listing } from "../../shared/service/directory/listing.ts";
 import type { Server } from "../api/server.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import { describeWorld } from "./describe_world.ts";
-import type { Question, SimReport, WorldReport } from "./reports.ts";
+import type { ListingReport, Question, SimReport, WorldReport } from "./reports.ts";
 
 const ANSWER_LIMIT_MS = 2000;
 const MAX_OPEN_QUESTIONS = 64;
+const MOST_WORLDS_OF_KIND = 500;
 
 type InspectorContext = ServiceContext & { readonly server: Server };
 /** Gives a world that this sim holds. */
@@ -22,10 +25,12 @@ export class Inspector {
   readonly #context: InspectorContext;
   readonly #find: WorldFinder;
   readonly #sims: SimLinks;
+  readonly #directory: Directory;
   readonly #open = new Map<number, (report: WorldReport | undefined) => void>();
   #lastId = 0;
 
-  constructor(context: InspectorContext, find: WorldFinder, sims: SimLinks) {
+  constructor(context: InspectorContext, find: WorldFinder, sims: SimLinks, directory: Directory) {
+    this.#directory = directory;
     this.#context = context;
     this.#find = find;
     this.#sims = sims;
@@ -34,7 +39,16 @@ export class Inspector {
   async sims(): Promise<SimReport[]> {
     const { bus, server } = this.#context;
     const adverts = await bus.registry.adverts(server.game.name);
-    return adverts.map(({ id, version, worlds }) => ({ id, version, worlds: worlds.map(([name]) => name).sort() }));
+    const ofKinds = await Promise.all(server.worlds.all.map(async ({ pattern: kind }) => {
+      const { byName } = await this.#directory.read({ game: server.game.name, kind });
+      return byName.values().filter((listing) => listing !== undefined).take(MOST_WORLDS_OF_KIND).toArray();
+    }));
+    const bySim = Map.groupBy(ofKinds.flat(), ({ simId }) => simId);
+    return adverts.map(({ id, version, worlds }) => {
+      const listings = (bySim.get(id) ?? []).map(describeListing);
+      const names = new Set([...worlds.map(([name]) => name), ...listings.map(({ name }) => name)]);
+      return { id, version, worlds: [...names].sort(), listings };
+    });
   }
 
   /** Resolves to nothing if no sim answers for it. */
@@ -72,4 +86,9 @@ export class Inspector {
   #send(simId: string, inquiry: Inquiry): void {
     this.#sims.to(simId).inquiry(JSON.stringify(inquiry));
   }
+}
+
+function describeListing({ name, players, maxPlayers, access, isLocked, room }: Listing): ListingReport {
+  const states = [access === "private" && "private", isLocked && "locked"].filter(Boolean);
+  return { name, players, maxPlayers, state: states.join(", ") || (room > 0 ? "open" : "closed") };
 }

@@ -13,6 +13,22 @@ export interface SimReport {
   readonly id: string;
   readonly version: number;
   readonly worlds: readonly string[];
+  /** Of those worlds that have one. */
+  readonly listings: readonly ListingReport[];
+}
+
+export interface ListingReport {
+  readonly name: string;
+  readonly players: number;
+  readonly maxPlayers: number;
+  /** In words: whether it is private, locked, open or closed. */
+  readonly state: string;
+}
+
+export interface GroupReport {
+  readonly players: readonly string[];
+  /** In words: what they wait for. */
+  readonly state: string;
 }
 
 export interface PlayerReport {
@@ -34,6 +50,12 @@ export interface WorldReport {
   /** Of those with a position. `isSeen` is by the player in the question. */
   readonly entities: readonly (readonly [entity: number, x: number, z: number, isSeen: boolean])[];
   readonly players: readonly PlayerReport[];
+  /** Its params, and then the fields of its listing, as text. */
+  readonly listing: Readonly<Record<string, string>>;
+  /** For players on their way in or out. */
+  readonly keptSeats: number;
+  /** Those that look for seats, and the parties of a queue. */
+  readonly groups: readonly GroupReport[];
   /** Of the entity in the question, as text, if it is alive. */
   readonly components: Readonly<Record<string, string>> | null;
   /** These two are of about the last second: ms a tick by system, and bytes a second to all clients by field. */

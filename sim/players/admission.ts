@@ -1,20 +1,29 @@
 import type { JoinRequest } from "../../proto/bus_entry.ts";
-import { CloseCode } from "../../proto/close_code.ts";
+import { CloseCode, type Closure } from "../../proto/close_code.ts";
+import type { Filter, PlainValues } from "../../proto/search.ts";
 import type { Log } from "../../shared/service/log.ts";
 import { type Guest, JoinRefused } from "../api/player.ts";
-import type { WorldRule } from "../api/world_rules.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import type { Roster } from "./roster.ts";
 import type { Session } from "./session.ts";
 
 // What a running world answers to a join. A join may be late, or repeated, so none of this happens twice.
 
+/** What some players ask of a world. */
+export interface SeatWish {
+  readonly seats: number;
+  /** Whether a search chose the world, which must then be open, and fit `where`. */
+  readonly isChosen: boolean;
+  readonly where?: Filter;
+  /** If the world was made for them, only its size counts. */
+  readonly isCreator?: boolean;
+}
+
 /** What admission needs of a world. */
 export interface AdmittingWorld {
   readonly roster: Roster;
-  readonly rule: Pick<WorldRule, "maxPlayers">;
   readonly log: Pick<Log, "error">;
-  roomFor(whom: "named" | "anyone"): number;
+  readonly vacancies: { refusalOf(wish: SeatWish): Closure | undefined };
 }
 
 export function guestOf({ name, identity }: JoinRequest): Guest {
@@ -38,22 +47,31 @@ export function admitKnown(roster: Roster, client: RemoteClient, request: JoinRe
   return false;
 }
 
-/** Answers a client that there is no room for. Returns whether it has. */
-export function turnAwayIfFull(
+/** Answers a client that the world will not take. Returns whether it has. */
+export function turnAway(
   world: AdmittingWorld,
   client: RemoteClient,
-  { identity, anyWorld }: JoinRequest,
+  request: JoinRequest,
+  isCreator = false,
 ): boolean {
-  if (world.roster.ofUser(identity?.user) || world.roomFor(anyWorld ? "anyone" : "named") > 0) return false;
+  const { identity, anyWorld = false, terms } = request;
+  if (world.roster.ofUser(identity?.user)) return false;
+  const refusal = world.vacancies.refusalOf({ seats: 1, isChosen: anyWorld, where: terms?.where, isCreator });
+  if (refusal === undefined) return false;
   if (anyWorld) client.redirect({ cause: "full" });
-  else client.close(CloseCode.Unavailable, `the world is full: ${world.rule.maxPlayers} players`);
+  // A client with no search may be of a release that knows only this code.
+  else client.close(refusal.code === CloseCode.Full && !terms ? CloseCode.Unavailable : refusal.code, refusal.reason);
   return true;
 }
 
-/** `loaded` is what `beforeJoin` gave. */
-export function admit(world: AdmittingWorld, client: RemoteClient, request: JoinRequest, loaded: unknown): void {
-  const { roster, log } = world;
-  if (admitKnown(roster, client, request) || turnAwayIfFull(world, client, request)) return;
+/** For a client that has been neither known nor turned away. `loaded` is what `beforeJoin` gave. */
+export function admit(
+  { roster, log }: AdmittingWorld,
+  client: RemoteClient,
+  request: JoinRequest,
+  loaded?: unknown,
+  joinParams?: PlainValues,
+): void {
   let session = roster.ofUser(request.identity?.user);
   if (session) {
     // A second login takes the player over, and the first must not take it back.
@@ -62,7 +80,7 @@ export function admit(world: AdmittingWorld, client: RemoteClient, request: Join
     roster.register(session, request.secret);
   }
   try {
-    session ??= roster.join(guestOf(request), request.secret, loaded);
+    session ??= roster.join(guestOf(request), request.secret, loaded, joinParams);
   } catch (error) {
     if (!(error instanceof JoinRefused)) log.error({ err: error }, "onJoin failed");
     return refuse(client, "onJoin", error);

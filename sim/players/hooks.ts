@@ -1,11 +1,11 @@
 import type { World } from "../../shared/ecs/world.ts";
-import type { ServerHooks } from "../api/server.ts";
+import type { WorldHooks } from "../api/world_definition.ts";
 
 /** The hooks that return nothing, and whose mistakes are only logged. */
-export type HookName = "onRestore" | "onStop" | "onArrive" | "onDrop" | "onResume" | "onLeave";
+export type HookName = "onRestore" | "onStop" | "onArrive" | "onMoveRefused" | "onDrop" | "onResume" | "onLeave";
 
-export type HookArguments<Name extends HookName> = Parameters<Required<ServerHooks>[Name]> extends
-  [World, ...infer Rest] ? Rest
+export type HookArguments<Name extends HookName> = Parameters<Required<WorldHooks>[Name]> extends [World, ...infer Rest]
+  ? Rest
   : never;
 
 /** Runs the game's code between two ticks. `step` names it in the log, and to the watchdog. */

@@ -1,30 +1,40 @@
 import type { JoinRequest } from "../../proto/bus_entry.ts";
-import { CloseCode } from "../../proto/close_code.ts";
+import { CloseCode, type Closure } from "../../proto/close_code.ts";
 import type { Envelope } from "../../proto/envelope.ts";
-import type { Guest, LeaveReason } from "../api/player.ts";
+import type { Entity } from "../../proto/fields/entity.ts";
+import type { PlainValues } from "../../proto/search.ts";
+import type { Log } from "../../shared/service/log.ts";
+import { type Guest, JoinRefused, type LeaveReason } from "../api/player.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
 import type { WorldTracker } from "../tracker/world_tracker.ts";
 import { FormerPlayers } from "./former_players.ts";
+import { type GroupMove, GroupMoves, type SeatAnswer } from "./group_moves.ts";
 import type { Hooks } from "./hooks.ts";
 import type { Turn } from "./input/turn.ts";
 import { type ConnectionContext, PlayerConnection } from "./player_connection.ts";
 import type { RemoteClient } from "./remote_client.ts";
-import { restorePlayer, type SavedPlayer } from "./saved_player.ts";
+import { restorePlayer, type SavedPlayer, savePlayer } from "./saved_player.ts";
 import { Session, type SessionContext } from "./session.ts";
-import { type PackedEntity, packEntity, type PlayerTransfer, unpackEntity } from "./transfer.ts";
+import { type PackedEntity, type PlayerTransfer, unpackEntity } from "./transfer.ts";
 
 /** Clients speak ten times a second. After this long, the client or its gateway is taken to be gone. */
 const SILENCE_LIMIT_SECONDS = 10;
+
+const GROUP_BROKEN: Closure = { code: CloseCode.Goodbye, reason: "a player of the group has left" };
 
 /** What a roster needs of its world. */
 export type RosterContext = SessionContext & ConnectionContext & {
   readonly tracker: Pick<WorldTracker, "removeViewer">;
   readonly hooks: Hooks;
+  readonly code: { readonly hooks: { readonly onMoveRefused?: unknown } };
+  readonly log: Pick<Log, "warn" | "error">;
 };
 
 /** Is told of all that reaches a world from its players, just before it takes effect. */
 export interface PlayerRecorder {
-  join(guest: Guest, loaded: unknown): void;
-  arrive(transfer: PlayerTransfer): void;
+  join(guest: Guest, loaded: unknown, joinParams: PlainValues | undefined): void;
+  arrive(transfers: readonly PlayerTransfer[], refusal: Closure | undefined): void;
+  seats(player: number, answer: SeatAnswer): void;
   presence(kind: "drop" | "resume", player: number): void;
   claims(player: number, claims: Guest["claims"]): void;
   leave(player: number, reason: LeaveReason): void;
@@ -32,19 +42,26 @@ export interface PlayerRecorder {
   message(player: number, envelope: Envelope): void;
 }
 
-/** A player who has left for another world, and is not in it yet. */
-export interface OutgoingPlayer {
+/** The seats that a group was promised. It is part of the format of checkpoints. */
+export interface GroupSeats extends Pick<GroupMove, "id" | "joinParams"> {
+  readonly setup: WorldSetup;
+}
+
+/** Players who have left for another world, and are not in it yet. */
+export interface Departure {
   readonly to: string;
-  readonly transfer: PlayerTransfer;
-  readonly client: RemoteClient | undefined;
+  readonly players: readonly { readonly transfer: PlayerTransfer; readonly client: RemoteClient | undefined }[];
+  /** Unless it is one player who was moved by name. */
+  readonly seats?: GroupSeats;
 }
 
 /** One world's players, and each step of their stays. */
 export class Roster {
   readonly sessions = new Map<number, Session>();
   readonly former: FormerPlayers;
+  readonly groupMoves: GroupMoves;
   /** Its reader empties it. */
-  readonly outgoing: OutgoingPlayer[] = [];
+  readonly outgoing: Departure[] = [];
   /** How many have left, for any reason. */
   leaveCount = 0;
   recorder: PlayerRecorder | undefined;
@@ -55,6 +72,7 @@ export class Roster {
   constructor(context: RosterContext) {
     const { world, server: { game, graceSeconds } } = this.#context = context;
     this.former = new FormerPlayers(world, (graceSeconds + SILENCE_LIMIT_SECONDS) * game.tickRate);
+    this.groupMoves = new GroupMoves(context, this.sessions);
   }
 
   withSecret(secret: string): Session | undefined {
@@ -75,10 +93,10 @@ export class Roster {
   }
 
   /** Throws what the game's `onJoin` does. */
-  join(guest: Guest, secret: string, loaded: unknown): Session {
-    const { sync } = this.#context;
-    this.recorder?.join(guest, loaded);
-    const session = this.#open(sync.nextPlayerId(), guest);
+  join(guest: Guest, secret: string, loaded: unknown, joinParams?: PlainValues): Session {
+    const { sync, rule: { schema } } = this.#context;
+    this.recorder?.join(guest, loaded, schema.joinParams.isEmpty ? undefined : joinParams);
+    const session = this.#open(sync.nextPlayerId(), guest, schema.joinParams.restore(joinParams));
     try {
       sync.join(session, loaded);
     } catch (error) {
@@ -89,28 +107,38 @@ export class Roster {
     return session;
   }
 
-  /** Throws, having changed nothing, if the player's components do not fit this version of the game. */
-  arrive(transfer: PlayerTransfer): void {
-    const { world, sync, hooks } = this.#context;
-    const { guest, secret, generation, connected, from, luggage: entity, version, mail, heldButtons = [] } = transfer;
-    const values = entity && unpackEntity(this.#context, entity, version);
-    this.recorder?.arrive(transfer);
-    const rival = this.ofUser(guest.user);
-    if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
-    const session = this.#open(sync.nextPlayerId(), guest);
-    [session.generation, session.connected] = [generation, connected];
-    if (mail) session.messages.restore(mail);
-    session.input.arrive(heldButtons, world.tick);
-    session.control(values ? world.spawn(...values) : null);
-    this.register(session, secret);
-    hooks.run("onArrive", session, from);
+  /**
+   * Throws, having changed nothing, if any player does not fit this version of the game. With a `refusal`, they are
+   * back from a world that would not take them.
+   */
+  arrive(transfers: readonly PlayerTransfer[], refusal?: Closure): void {
+    const { hooks, rule: { schema } } = this.#context;
+    const unpacked = transfers.map(({ luggage, version, joinParams }) => ({
+      spawn: luggage && unpackEntity(this.#context, luggage, version),
+      joinParams: schema.joinParams.restore(joinParams),
+    }));
+    this.recorder?.arrive(transfers, refusal);
+    const group = transfers.map((transfer, i) =>
+      this.#admitArrival(transfer, unpacked[i].joinParams, unpacked[i].spawn)
+    );
+    for (const session of group) hooks.run("onArrive", session, transfers[0].from, group);
+    if (refusal) this.#refuseMove(group, refusal);
   }
 
   /** The world must have been restored. */
   restore(saved: SavedPlayer, withMessages: boolean): void {
-    const session = this.#open(saved.id, saved.guest);
+    const session = this.#open(saved.id, saved.guest, this.#context.rule.schema.joinParams.restore(saved.joinParams));
     restorePlayer(this.#context, session, saved, withMessages);
     this.register(session, saved.secret);
+    if (saved.groupMove) this.groupMoves.add(saved.groupMove);
+  }
+
+  save(withMessages: boolean): SavedPlayer[] {
+    const { scene } = this.#context.tracker, { byPlayer } = this.groupMoves;
+    return Array.from(
+      this.sessions.values(),
+      (session) => savePlayer(scene, session, byPlayer.get(session.id), withMessages),
+    );
   }
 
   /** Gives a session a connection, in place of any other. Its next packet is a full sync. */
@@ -174,7 +202,24 @@ export class Roster {
   applyKicksAndMoves(): void {
     for (const session of this.sessions.values()) {
       if (session.kickReason !== undefined) this.#remove(session, "kicked", CloseCode.Kicked, session.kickReason);
-      else if (session.destination !== undefined) this.#depart(session, session.destination);
+      else if (session.destination !== undefined) this.#depart([session], session.destination);
+    }
+  }
+
+  /** Sends a group on its way, or tells the game why not. */
+  takeSeatAnswer(move: GroupMove, answer: SeatAnswer): void {
+    if (!this.groupMoves.has(move)) return;
+    const { id, playerIds, joinParams } = move;
+    this.recorder?.seats(playerIds[0], answer);
+    this.groupMoves.delete(move);
+    const sessions = playerIds.map((id) => this.sessions.get(id)!);
+    if (!("world" in answer)) this.#refuseMove(sessions, answer);
+    else if (sessions.some(({ isLeaving }) => isLeaving)) this.#refuseMove(sessions, GROUP_BROKEN);
+    else if (!this.#depart(sessions, answer.world, { id, joinParams, setup: answer.setup })) {
+      this.#refuseMove(sessions, {
+        code: CloseCode.ServerError,
+        reason: "a player cannot be moved: see the sim's log",
+      });
     }
   }
 
@@ -195,8 +240,8 @@ export class Roster {
     this.former.expire();
   }
 
-  #open(id: number, guest: Guest): Session {
-    const session = new Session(this.#context, id, guest);
+  #open(id: number, guest: Guest, joinParams: PlainValues): Session {
+    const session = new Session(this.#context, id, guest, joinParams);
     session.messages.onAdmit = (envelope) => this.recorder?.message(id, envelope);
     return session;
   }
@@ -216,17 +261,53 @@ export class Roster {
     this.#discard(session, leaveReason !== "lost")?.close(code, reason);
   }
 
-  #depart(session: Session, to: string): void {
-    const context = this.#context;
-    session.destination = undefined;
-    let entity: PackedEntity | undefined;
-    const pack = (): boolean => context.hooks.attempt("moveTo", () => entity = packEntity(context, session.entity));
-    if (!pack()) return;
-    this.#unregister(session, "moved");
-    // Again, since `onLeave` may take off what should not go.
-    pack();
-    this.former.note(session.secret, { world: to });
-    this.outgoing.push({ to, transfer: session.toTransfer(entity), client: this.#discard(session, true) });
+  #admitArrival(transfer: PlayerTransfer, joinParams: PlainValues, spawn?: (playerId: number) => Entity): Session {
+    const { world, sync, log } = this.#context;
+    const { guest, secret, generation, connected, ticket, mail, heldButtons = [] } = transfer;
+    const rival = this.ofUser(guest.user);
+    if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
+    const session = this.#open(sync.nextPlayerId(), guest, joinParams);
+    Object.assign(session, { generation, connected, ticket });
+    if (mail) session.messages.restore(mail);
+    session.input.arrive(heldButtons, world.tick);
+    if (sync.movesEntities) session.control(spawn?.(session.id) ?? null);
+    else {
+      try {
+        sync.join(session, undefined);
+      } catch (err) {
+        if (!(err instanceof JoinRefused)) log.error({ err }, "onJoin failed");
+        session.kick(err instanceof JoinRefused ? err.message : "the game's onJoin failed: see the sim's log");
+      }
+    }
+    this.register(session, secret);
+    return session;
+  }
+
+  /** Returns false, having moved nobody, if one of them cannot go. */
+  #depart(sessions: readonly Session[], to: string, seats?: GroupSeats): boolean {
+    const entities = new Map<Session, PackedEntity | undefined>();
+    const pack = (session: Session): boolean =>
+      this.#context.hooks.attempt("moveTo", () => entities.set(session, session.packEntity()));
+    for (const session of sessions) session.destination = undefined;
+    if (!sessions.every(pack)) return false;
+    const players = sessions.map((session) => {
+      this.#unregister(session, "moved");
+      // Again, since `onLeave` may take off what should not go.
+      pack(session);
+      this.former.note(session.secret, { world: to });
+      return { transfer: session.toTransfer(entities.get(session)), client: this.#discard(session, true) };
+    });
+    this.outgoing.push({ to, players, seats });
+    return true;
+  }
+
+  #refuseMove(sessions: readonly Session[], { code, reason }: Closure): void {
+    const { hooks, log, code: game } = this.#context;
+    if (sessions.length === 0) return;
+    if (game.hooks.onMoveRefused) hooks.run("onMoveRefused", sessions, { code, reason });
+    else if (code !== GROUP_BROKEN.code) {
+      log.warn({ reason }, "a move was refused, and the server has no onMoveRefused");
+    }
   }
 
   /** Takes a session off the lists, tells the game, and sends its client the last of its messages. */
@@ -241,6 +322,10 @@ export class Roster {
     if (reason === "moved") session.messages.failUnanswered("The player moved to another world");
     queue.dismiss(session.messages);
     session.connection?.packets.sendLastMessages();
+    const move = this.groupMoves.byPlayer.get(session.id);
+    if (move === undefined) return;
+    this.groupMoves.delete(move);
+    this.#refuseMove(move.playerIds.flatMap((id) => this.sessions.get(id) ?? []), GROUP_BROKEN);
   }
 
   #discard(session: Session, despawnsAll = false): RemoteClient | undefined {

@@ -2,11 +2,13 @@ import type { Fields } from "../../proto/fields/field.ts";
 import type { Guest } from "../api/player.ts";
 import type { Scene } from "../tracker/interest/scene.ts";
 import { restoreViewer, type SavedViewer, saveSeen, saveViewer } from "../tracker/saved_viewer.ts";
+import type { GroupMove } from "./group_moves.ts";
 import type { SavedMessages } from "./messages/player_messages.ts";
 import type { Session, SessionContext } from "./session.ts";
+import type { PlayerTransfer } from "./transfer.ts";
 
 /** A session as plain data, in a checkpoint or at the start of a replay. This is part of both formats. */
-export interface SavedPlayer {
+export interface SavedPlayer extends Pick<PlayerTransfer, "joinParams" | "ticket"> {
   readonly id: number;
   readonly guest: Guest;
   readonly secret: string;
@@ -21,9 +23,16 @@ export interface SavedPlayer {
   readonly mail: SavedMessages | undefined;
   /** Only in a handover: the slots of what it saw. */
   readonly seen?: readonly number[];
+  /** One that is looking for seats, if this is the first of its players. */
+  readonly groupMove?: GroupMove;
 }
 
-export function savePlayer(scene: Scene, session: Session, withMessages: boolean): SavedPlayer {
+export function savePlayer(
+  scene: Scene,
+  session: Session,
+  groupMove: GroupMove | undefined,
+  withMessages: boolean,
+): SavedPlayer {
   const { id, guest, secret, generation, connected, absentSinceTick, kickReason, destination, messages } = session;
   return {
     ...{ id, guest, secret, generation, connected, absentSinceTick, kickReason, destination },
@@ -31,6 +40,8 @@ export function savePlayer(scene: Scene, session: Session, withMessages: boolean
     viewer: saveViewer(scene, session.viewer),
     mail: withMessages || messages.earlierStays ? messages.save() : undefined,
     ...withMessages && { seen: saveSeen(scene, session.viewer) },
+    ...session.ofKind,
+    ...groupMove?.playerIds[0] === id && { groupMove },
   };
 }
 
@@ -41,8 +52,8 @@ export function restorePlayer(
   saved: SavedPlayer,
   withMessages: boolean,
 ): void {
-  const { generation, connected, kickReason, destination, mail } = saved;
-  Object.assign(session, { generation, connected, kickReason, destination });
+  const { generation, connected, kickReason, destination, ticket, mail } = saved;
+  Object.assign(session, { generation, connected, kickReason, destination, ticket });
   if (!connected) session.absentSinceTick = saved.absentSinceTick;
   restoreViewer(game, scene, session.viewer, saved.viewer);
   const { entity } = session;

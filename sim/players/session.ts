@@ -2,15 +2,20 @@ import { describeValue } from "../../base/values.ts";
 import { encodeControl, stayOf } from "../../proto/control.ts";
 import type { Entity } from "../../proto/fields/entity.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import type { PlainValues } from "../../proto/search.ts";
 import { isWorldPattern } from "../../proto/world_name.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { takeControl } from "../../shared/input/control.ts";
 import type { InputRules } from "../../shared/input/input_rules.ts";
 import type { MessageType, RequestOptions, RequestType } from "../../shared/messages/message.ts";
-import type { Guest, Player } from "../api/player.ts";
+import type { WorldRequest } from "../../shared/worlds/world_kind.ts";
+import { GroupMoveStarter } from "../api/moves.ts";
+import type { Guest } from "../api/player.ts";
 import type { Server } from "../api/server.ts";
+import type { WorldRule } from "../api/world_rules.ts";
 import type { PublicViewer } from "../tracker/public_viewer.ts";
 import type { WorldTracker } from "../tracker/world_tracker.ts";
+import type { Mover } from "./group_moves.ts";
 import { PlayerInput } from "./input/player_input.ts";
 import { PredictedSpawns } from "./input/predicted_spawns.ts";
 import { firstTurn, type Turn } from "./input/turn.ts";
@@ -20,11 +25,12 @@ import type { ConnectedPlayer, PlayerConnection } from "./player_connection.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import { TimeShare } from "./sending/time_share.ts";
 import type { SyncModel } from "./sync_model.ts";
-import { type PackedEntity, packEntity, type PlayerTransfer, type TransferContext } from "./transfer.ts";
+import { type PackedEntity, packEntity, type PlayerTransfer, type Ticket, type TransferContext } from "./transfer.ts";
 
 /** What a session needs of its world. */
 export interface SessionContext extends TransferContext {
   readonly server: Server;
+  readonly rule: WorldRule;
   readonly tracker: Pick<WorldTracker, "addViewer" | "viewerOf" | "scene">;
   readonly messages: MessageQueue;
   readonly sync: SyncModel;
@@ -35,7 +41,7 @@ export interface SessionContext extends TransferContext {
 }
 
 /** One player's stay in a world, through any number of connections. */
-export class Session implements Player, ConnectedPlayer {
+export class Session implements Mover, ConnectedPlayer {
   readonly name: string;
   readonly user: string | undefined;
   claims: Guest["claims"];
@@ -63,9 +69,16 @@ export class Session implements Player, ConnectedPlayer {
   /** What the game has asked to be done once this tick is over. */
   kickReason: string | undefined;
   destination: string | undefined;
+  /** In a queue. Null once it has left that, and is still in its world. */
+  ticket: Ticket | null | undefined;
   readonly #context: SessionContext;
 
-  constructor(context: SessionContext, readonly id: number, { name, user, claims }: Guest) {
+  constructor(
+    context: SessionContext,
+    readonly id: number,
+    { name, user, claims }: Guest,
+    readonly joinParams: PlainValues,
+  ) {
     const { server: { game }, world, tracker, messages, inputRules } = this.#context = context;
     [this.name, this.user, this.claims] = [name, user, claims];
     this.viewer = tracker.addViewer(id);
@@ -84,6 +97,19 @@ export class Session implements Player, ConnectedPlayer {
 
   get guest(): Guest {
     return { name: this.name, user: this.user, claims: this.claims };
+  }
+
+  /** What is stored of it only in a kind of world that has a use for it. */
+  get ofKind(): Pick<PlayerTransfer, "joinParams" | "ticket"> {
+    const { joinParams, ticket } = this;
+    return {
+      ...!this.#context.rule.schema.joinParams.isEmpty && { joinParams },
+      ...ticket !== undefined && { ticket },
+    };
+  }
+
+  get isLeaving(): boolean {
+    return this.kickReason !== undefined || this.destination !== undefined;
   }
 
   control(entity: Entity | null): void {
@@ -115,19 +141,24 @@ export class Session implements Player, ConnectedPlayer {
     this.messages.ignored = true;
   }
 
-  moveTo(world: string): void {
-    const { server: { worlds }, sync: { refusals }, world: { name: here } } = this.#context;
-    if (refusals.move) throw new Error(refusals.move);
-    if (worlds.ruleFor(world) === undefined) {
-      if (isWorldPattern(world)) {
-        throw new RangeError(`Cannot move a player to any of ${world}: put a name in place of the *`);
-      }
+  moveTo(to: string | WorldRequest): void {
+    const { server: { worlds }, world } = this.#context;
+    if (typeof to !== "string" || isWorldPattern(to)) return void world.resource(GroupMoveStarter).start([this], to);
+    if (worlds.ruleFor(to) === undefined) {
       const known = worlds.all.map(({ pattern }) => pattern).join(", ");
-      throw new RangeError(`Cannot move a player to ${describeValue(world)}: name one world among ${known}`);
+      throw new RangeError(`Cannot move a player to ${describeValue(to)}: name one world among ${known}`);
     }
-    // Now, so that it is the caller who learns of a component that cannot go.
-    packEntity(this.#context, this.entity);
-    this.destination = world === here ? undefined : world;
+    this.checkMovable();
+    this.destination = to === world.name ? undefined : to;
+  }
+
+  /** Called as a move is asked for, so that it is the caller who learns of a component that cannot go. */
+  checkMovable(): void {
+    this.packEntity();
+  }
+
+  packEntity(): PackedEntity | undefined {
+    return this.#context.sync.movesEntities ? packEntity(this.#context, this.entity) : undefined;
   }
 
   /** Works out the next tick's turn. With no connection, most of it stays as it was. */
@@ -153,6 +184,7 @@ export class Session implements Player, ConnectedPlayer {
       messagesSent: messages.outbox.acknowledged,
       messagesReceived: messages.received,
       ...revision > 0 && { revision, earlierStays: messages.earlierStays },
+      params: world.params,
     });
     entry.accept(connection, epoch, welcome);
   }
@@ -174,6 +206,7 @@ export class Session implements Player, ConnectedPlayer {
       ...{ guest, secret, generation, connected, from: world.name, luggage: entity, version: server.version },
       mail: this.messages.saveForMove(stay, input.appliedFrame),
       heldButtons: input.heldButtons,
+      ...this.ofKind,
     };
   }
 }

@@ -1,5 +1,6 @@
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { FrameStep } from "../../proto/frame.ts";
+import type { PlainValues } from "../../proto/search.ts";
 import type { Player } from "../api/player.ts";
 import type { PublicViewer } from "../tracker/public_viewer.ts";
 import type { Viewer } from "../tracker/viewer.ts";
@@ -10,6 +11,7 @@ import type { SenderLink, StateSender } from "./sending/state_sender.ts";
 export interface SyncedPlayer extends Player {
   readonly viewer: PublicViewer;
   readonly turn: Turn;
+  readonly joinParams: PlainValues;
 }
 
 /** How players reach a world, and it them: by state sync, or by frame sync. Nothing else in a running world asks which. */
@@ -17,7 +19,9 @@ export interface SyncModel {
   /** A client gets a full sync on request at most this often. */
   readonly resyncIntervalSeconds: number;
   /** Why a game may not do each of these, if it may not. */
-  readonly refusals: { readonly control?: string; readonly move?: string; readonly hiding?: string };
+  readonly refusals: { readonly control?: string; readonly hiding?: string };
+  /** Whether a player's entity moves with it. If not, a player who arrives is given one by `join`. */
+  readonly movesEntities: boolean;
   /** Called once the world has its first state. */
   start(): void;
   nextPlayerId(): number;

@@ -1,8 +1,10 @@
 import { Columns } from "../../base/columns.ts";
 import { isObject } from "../../base/values.ts";
+import type { EntityMap } from "../../proto/fields/entity.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
+import type { PlainValues } from "../../proto/search.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { Parent } from "../../shared/components/parent.ts";
 import { type ComponentType, type ComponentValue, definitionOf } from "../../shared/ecs/component.ts";
@@ -11,14 +13,34 @@ import { type Entity, MAX_ENTITIES, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { conformFields, storeValue } from "../../shared/snapshots/stored_fields.ts";
 import { serializedStores } from "../../shared/snapshots/versions.ts";
+import { MovesWithParent } from "../api/moves.ts";
 import type { Guest } from "../api/player.ts";
 import type { Server } from "../api/server.ts";
 import type { SavedMessages } from "./messages/player_messages.ts";
+
+const MAX_CHILDREN = 256;
+
+type StoredComponents = Map<string, Record<string, unknown> | null>;
 
 /** An entity's components by name, as a snapshot stores them, and the tick of the world that they were in. */
 export interface PackedEntity {
   readonly tick: number;
   readonly components: ReadonlyMap<string, object>;
+  /** Those that go along, if any. */
+  readonly children?: readonly PackedChild[];
+}
+
+interface PackedChild extends Pick<PackedEntity, "components"> {
+  /** By the player who moves. */
+  readonly isOwned: boolean;
+}
+
+/** A player's place in a queue. It is not in the world, where a frame-sync game's clients would need it too. */
+export interface Ticket {
+  /** The same for all of a party. */
+  readonly party: number;
+  readonly partySize: number;
+  readonly sinceTick: number;
 }
 
 /** A player between two worlds. It is plain data, and its keys are part of the formats of checkpoints and replays. */
@@ -35,6 +57,10 @@ export interface PlayerTransfer {
   /** These two are missing in what the first release stored. */
   readonly mail?: SavedMessages;
   readonly heldButtons?: readonly string[];
+  /** Those of the world that it left, until it is let into another. */
+  readonly joinParams?: PlainValues;
+  /** Likewise, so that a match that is refused goes back to its places in the queue. */
+  readonly ticket?: Ticket | null;
 }
 
 export interface TransferContext {
@@ -44,13 +70,82 @@ export interface TransferContext {
   readonly storedTypes: ReadonlyMap<string, ComponentType>;
 }
 
-/** Throws if the entity has a component that the next world could not make again. */
-export function packEntity(
-  { world, server, storedTypes }: TransferContext,
-  entity: Entity | undefined,
-): PackedEntity | undefined {
+/** Throws if the entity, or a child that goes along, has a component that the next world could not make again. */
+export function packEntity(context: TransferContext, entity: Entity | undefined): PackedEntity | undefined {
+  const { world } = context;
   if (entity === undefined || !world.isAlive(entity)) return undefined;
-  const leftBehind: ComponentType[] = [NetworkId, Owner, Parent, server.game.input];
+  const children = movingChildrenOf(world, entity), family = children.length > 0 ? [entity, ...children] : [];
+  const rename: EntityMap = (named) => family.includes(named) ? standIn(family.indexOf(named)) : null;
+  const owner = world.tryGet(entity, Owner)?.player;
+  const packChild = (child: Entity): PackedChild => ({
+    components: packComponents(context, child, rename, []),
+    isOwned: owner !== undefined && world.tryGet(child, Owner)?.player === owner,
+  });
+  return {
+    tick: world.tick,
+    components: packComponents(context, entity, rename, [Parent]),
+    ...children.length > 0 && { children: children.map(packChild) },
+  };
+}
+
+/**
+ * Checks that it fits this version of the game, and returns what spawns it for a player. What another version packed
+ * is migrated as its checkpoint would be.
+ */
+export function unpackEntity(
+  context: TransferContext,
+  packed: PackedEntity,
+  gameVersion: number,
+): (playerId: number) => Entity {
+  const { world, server } = context, { tick, children = [] } = packed;
+  const stored = [packed, ...children].map(({ components }) => structuredClone(components) as StoredComponents);
+  const isForeign = gameVersion !== server.version;
+  if (isForeign) {
+    const entities = new Map(stored.map((components, index) => [standIn(index), components]));
+    server.hooks.migrate?.({ gameVersion, entities, resources: new Map() });
+  }
+  const family = stored.map((components) => unpackComponents(context, components, world.tick - tick, isForeign));
+  return (player) => {
+    if (children.length === 0) return world.spawn(...family[0]);
+    const entities = family.map(() => world.spawn());
+    const rename: EntityMap = (named) => entities[named - standIn(0)] ?? null;
+    family.forEach((components, index) => {
+      for (const { component, values } of components) {
+        const { layout } = definitionOf(component), row = new Columns(layout);
+        layout.root.store(row, 0, values);
+        world.add(entities[index], { component, values: renameReferences(layout, row, rename) });
+      }
+      if (children[index - 1]?.isOwned) world.add(entities[index], Owner({ player }));
+    });
+    return entities[0];
+  };
+}
+
+/** A handle means nothing in another world, so a family's references to each other name their places in it. */
+function standIn(index: number): Entity {
+  return MAX_ENTITIES + index as Entity;
+}
+
+/** Those that are marked to go, and all below them. */
+function movingChildrenOf(world: Ecs, entity: Entity): Entity[] {
+  if (!world.storage.stores.has(MovesWithParent)) return [];
+  const parentOf = (child: Entity): Entity | null => world.get(child, Parent).entity;
+  const found = new Set([...world.query(MovesWithParent, Parent)].filter((child) => parentOf(child) === entity));
+  if (found.size === 0) return [];
+  const byParent = Map.groupBy(world.query(Parent), parentOf);
+  // The loop also visits what it adds.
+  for (const parent of found) for (const child of byParent.get(parent) ?? []) if (child !== entity) found.add(child);
+  if (found.size <= MAX_CHILDREN) return [...found];
+  throw new RangeError(`Cannot move a player with ${found.size} children: the limit is ${MAX_CHILDREN}`);
+}
+
+function packComponents(
+  { world, server, storedTypes }: TransferContext,
+  entity: Entity,
+  rename: EntityMap,
+  alsoLeft: readonly ComponentType[],
+): Map<string, object> {
+  const leftBehind = [NetworkId, Owner, server.game.input, ...alsoLeft];
   const components = new Map<string, object>();
   for (const { component, members, columns, layout } of serializedStores(world.storage)) {
     if (!members.has(slotOf(entity)) || leftBehind.includes(component)) continue;
@@ -59,48 +154,31 @@ export function packEntity(
     }
     const row = new Columns(layout);
     row.copyRow(0, columns, slotOf(entity));
-    components.set(component.name, storeValue(layout.root, withoutReferences(layout, row)) as object);
+    components.set(component.name, storeValue(layout.root, renameReferences(layout, row, rename)) as object);
   }
-  return { tick: world.tick, components };
+  return components;
 }
 
-/** What another version of the game packed is migrated as its checkpoint would be. */
-export function unpackEntity(
-  { world, server, storedTypes }: TransferContext,
-  packed: PackedEntity,
-  gameVersion: number,
+function unpackComponents(
+  { storedTypes }: TransferContext,
+  components: StoredComponents,
+  tickShift: number,
+  isForeign: boolean,
 ): ComponentValue[] {
-  const { tick } = packed;
-  const components = structuredClone(packed.components) as Map<string, Record<string, unknown> | null>;
-  const isForeign = gameVersion !== server.version;
-  if (isForeign) {
-    server.hooks.migrate?.({
-      gameVersion,
-      entities: new Map([[MAX_ENTITIES as Entity, components]]),
-      resources: new Map(),
-    });
-  }
   return [...components].flatMap(([name, stored]) => {
     const component = storedTypes.get(name);
     if (stored === null || (component === undefined && isForeign)) return [];
     if (component === undefined) throw new TypeError(`This version of the game has no component ${name}`);
     const { layout } = definitionOf(component);
     const shifted = Object.entries(conformFields(layout, stored))
-      .map(([key, value]) => [key, shiftTicks(layout.declared[key], value, world.tick - tick)]);
+      .map(([key, value]) => [key, shiftTicks(layout.declared[key], value, tickShift)]);
     return { component, values: layout.root.accept(Object.fromEntries(shifted)) };
   });
 }
 
-/** A handle means nothing in another world. */
-function withoutReferences({ root, fields }: Layout, row: Columns): Values {
+function renameReferences({ root, fields }: Layout, row: Columns, rename: EntityMap): Values {
   for (const { type, place } of fields) {
-    if ("mapEntities" in type && type.mapEntities) {
-      place.store(
-        row,
-        0,
-        type.mapEntities(place.load(row, 0), () => null),
-      );
-    }
+    if ("mapEntities" in type && type.mapEntities) place.store(row, 0, type.mapEntities(place.load(row, 0), rename));
   }
   return root.load(row, 0);
 }

@@ -1,10 +1,15 @@
+import type { Closure } from "../../proto/close_code.ts";
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { frameRecord } from "../../proto/record_file.ts";
+import type { PlainValues } from "../../proto/search.ts";
 import type { Guest, LeaveReason } from "../api/player.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
+import type { SeatAnswer } from "../players/group_moves.ts";
 import type { Turn } from "../players/input/turn.ts";
 import type { SavedPlayer } from "../players/saved_player.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
+import type { Notice } from "../world/notices.ts";
 
 // A replay is a record file of plain data: its start, then a frame for each tick. It holds what the game was given, by
 // declared name, and not what was on the wire. So it outlives changes to the protocol.
@@ -28,6 +33,7 @@ export interface ReplayStart {
   readonly snapshot: Uint8Array;
   /** Those that came with a checkpoint. Nothing in a replay has a player's true secret. */
   readonly players?: readonly SavedPlayer[];
+  readonly setup?: WorldSetup;
 }
 
 /** A message, as an `Envelope` has it, but with the name of its type for its index. */
@@ -35,8 +41,16 @@ export type StoredEnvelope = { readonly type: string } & Record<string, unknown>
 
 /** Something that came from outside the world. A turn has only what differs from the player's last. */
 export type ReplayStep =
-  | readonly [kind: "join", name: string, more?: Omit<Guest, "name"> & { readonly loaded: unknown }]
-  | readonly [kind: "arrive", transfer: PlayerTransfer]
+  | readonly [
+    kind: "join",
+    name: string,
+    more?: Omit<Guest, "name"> & { readonly loaded: unknown },
+    joinParams?: PlainValues,
+  ]
+  | readonly [kind: "arrive", transfer: PlayerTransfer, companions?: readonly PlayerTransfer[], refusal?: Closure]
+  /** For the group move that this player is the first of. */
+  | readonly [kind: "seats", player: number, answer: SeatAnswer]
+  | readonly [kind: "notice", notice: Notice]
   | readonly [kind: "drop" | "resume", player: number]
   | readonly [kind: "claims", player: number, claims: Guest["claims"]]
   | readonly [kind: "leave", player: number, reason: LeaveReason]

@@ -13,6 +13,7 @@ import { decodeSnapshot, SnapshotError } from "../../shared/snapshots/decode.ts"
 import { updateStateFromSnapshot } from "../../shared/snapshots/snapshots.ts";
 import { expect } from "../../shared/snapshots/stored_body.ts";
 import { conform } from "../../shared/snapshots/stored_fields.ts";
+import type { Backend } from "../api/backend.ts";
 import { JoinRefused } from "../api/player.ts";
 import type { Server } from "../api/server.ts";
 import type { Turn } from "../players/input/turn.ts";
@@ -58,6 +59,15 @@ const OTHER_RULES =
 
 /** Enough for what awaits a settled request to run its course. */
 const MICROTASK_TURNS = 16;
+
+const neverAnswer = (): Promise<never> => new Promise(() => {});
+
+/** What the backend answered is in the recording, as the events that the game made of it. */
+const SILENT_BACKEND: Backend = {
+  ...{ listWorlds: neverAnswer, openWorld: neverAnswer, call: neverAnswer, findUser: neverAnswer },
+  ...{ sendToUser: neverAnswer, kickUser: neverAnswer, issueToken: neverAnswer, verifyToken: neverAnswer },
+  publish() {},
+};
 
 /** Runs a recorded world again, with the game's own server, and checks it against the recorded checksums. */
 export async function playReplay(
@@ -117,21 +127,24 @@ class Playback {
 
   constructor(server: Server, start: ReplayStart, log: Log) {
     const clock = { now: () => 0, after: () => () => {} };
-    this.host = new HostedWorld(server, start.world, 0, { clock, log }).start((host) => {
-      const { world } = host;
-      if (!start.rulesVersion) followFirstRules(host);
-      // `onStart` may have read what has changed since, so the recorded result replaces its own.
-      server.hooks.onStart?.(world);
-      const snapshot = decodeSnapshot(start.snapshot, {
-        components: [...host.storedTypes.values(), ...world.storage.stores.keys()],
-      });
-      expect(
-        snapshot.dropped.length === 0,
-        `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
-      );
-      updateStateFromSnapshot(world, snapshot);
-      trusting(() => start.players?.forEach((player) => host.roster.restore(player, false)));
-    });
+    this.host = new HostedWorld(server, start.world, 0, { clock, log, backendFor: () => SILENT_BACKEND }).start(
+      (host) => {
+        const { world } = host;
+        trusting("a param", () => host.setUp(start.setup));
+        if (!start.rulesVersion) followFirstRules(host);
+        // `onStart` may have read what has changed since, so the recorded result replaces its own.
+        host.runOnStart();
+        const snapshot = decodeSnapshot(start.snapshot, {
+          components: [...host.storedTypes.values(), ...world.storage.stores.keys()],
+        });
+        expect(
+          snapshot.dropped.length === 0,
+          `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
+        );
+        updateStateFromSnapshot(world, snapshot);
+        trusting("a player", () => start.players?.forEach((player) => host.roster.restore(player, false)));
+      },
+    );
     // The recording has those that came from outside.
     this.host.world.admitsEvent = () => false;
   }
@@ -149,7 +162,7 @@ class Playback {
     host.step();
     const actual = recorded && partChecksums(host.world);
     host.roster.applyKicksAndMoves();
-    host.roster.outgoing.length = 0;
+    host.roster.outgoing.length = host.roster.groupMoves.unsought.length = 0;
     for (const { turn } of host.roster.sessions.values()) turn.controls = host.inputRules.held(turn.controls);
     return actual &&
       [...new Set([...recorded.keys(), ...actual.keys()])].filter((name) => recorded.get(name) !== actual.get(name));
@@ -158,7 +171,13 @@ class Playback {
   #take(step: Exclude<ReplayStep, readonly ["wait"]>): void {
     const { host } = this;
     if (step[0] === "join") return this.#join(step);
-    if (step[0] === "arrive") return trusting(() => host.roster.arrive(step[1]));
+    if (step[0] === "arrive") {
+      return trusting("a player", () => host.roster.arrive([step[1], ...step[2] ?? []], step[3]));
+    }
+    if (step[0] === "notice") {
+      expect(isObject(step[1]), "a frame is corrupt");
+      return void host.notices.take(step[1]);
+    }
     if (step[0] === "event") {
       const { world } = host, type = String(step[1]);
       return world.defersEvent(type, step[2]) ? undefined : world.eventLog.emitNamed(type, step[2]);
@@ -167,7 +186,10 @@ class Playback {
     // The game no longer does as it did, and the next checksum will say so.
     if (session === undefined) return;
     if (step[0] === "leave") host.roster.leave(session, step[2], CloseCode.Goodbye, "");
-    else if (step[0] === "drop") host.roster.drop(session, CloseCode.Lost, "");
+    else if (step[0] === "seats" && isObject(step[2])) {
+      const move = host.roster.groupMoves.byPlayer.get(session.id);
+      if (move) host.roster.takeSeatAnswer(move, step[2]);
+    } else if (step[0] === "drop") host.roster.drop(session, CloseCode.Lost, "");
     else if (step[0] === "resume") host.roster.resume(session);
     else if (step[0] === "claims" && isObject(step[2])) host.roster.setClaims(session, step[2]);
     else if (step[0] === "message") session.messages.enqueue(this.#envelopeOf(step[2]));
@@ -175,9 +197,14 @@ class Playback {
     else throw new MalformedError("a frame is corrupt");
   }
 
-  #join([, name, more]: Extract<ReplayStep, readonly ["join", ...unknown[]]>): void {
+  #join([, name, more, joinParams]: Extract<ReplayStep, readonly ["join", ...unknown[]]>): void {
     try {
-      this.host.roster.join({ name: String(name), user: more?.user, claims: more?.claims ?? {} }, "", more?.loaded);
+      this.host.roster.join(
+        { name: String(name), user: more?.user, claims: more?.claims ?? {} },
+        "",
+        more?.loaded,
+        joinParams,
+      );
     } catch (error) {
       if (!(error instanceof JoinRefused)) this.host.log.error({ err: error }, "onJoin failed");
     }
@@ -204,11 +231,11 @@ class Playback {
 }
 
 /** For parts that are too deep to check first. */
-function trusting(action: () => void): void {
+function trusting(what: string, action: () => void): void {
   try {
     action();
   } catch (cause) {
-    throw new MalformedError(`a player in it cannot be read: ${(cause as Error).message}`, { cause });
+    throw new MalformedError(`${what} in it cannot be read: ${(cause as Error).message}`, { cause });
   }
 }
 

@@ -1,15 +1,17 @@
 import { sameValue } from "../../base/values.ts";
+import type { Closure } from "../../proto/close_code.ts";
 import type { Envelope } from "../../proto/envelope.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
+import type { PlainValues } from "../../proto/search.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { partChecksums } from "../../shared/snapshots/checksum.ts";
 import { encodeSnapshot } from "../../shared/snapshots/encode.ts";
 import { createStateSnapshot } from "../../shared/snapshots/snapshots.ts";
 import { storeValue } from "../../shared/snapshots/stored_fields.ts";
 import type { Guest, LeaveReason } from "../api/player.ts";
+import type { SeatAnswer } from "../players/group_moves.ts";
 import { firstTurn, type Turn } from "../players/input/turn.ts";
 import type { PlayerRecorder } from "../players/roster.ts";
-import { savePlayer } from "../players/saved_player.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
 import type { HostedWorld, WorldObserver } from "../world/hosted_world.ts";
 import {
@@ -39,16 +41,17 @@ export class Recorder implements PlayerRecorder, WorldObserver {
 
   /** Call it before anything else reaches the world. */
   static attach(host: HostedWorld, write: ReplayWriter): void {
-    const { world, roster, observers } = host;
+    const { world, roster, observers, notices } = host;
     const recorder = roster.recorder = new Recorder(host, write);
     observers.add(recorder);
     world.admitsEvent = (type, payload) => (recorder.#note(["event", type, payload]), true);
+    notices.onTake = (notice) => recorder.#note(["notice", notice]);
   }
 
   private constructor(host: HostedWorld, write: ReplayWriter) {
     this.#host = host;
     this.#write = write;
-    const { world, roster, tracker, server: { game: { name, tickRate } } } = host;
+    const { world, roster, setup, server: { game: { name, tickRate } } } = host;
     this.#attempt(() => {
       const snapshot = encodeSnapshot(createStateSnapshot(world));
       this.#append({
@@ -59,21 +62,26 @@ export class Recorder implements PlayerRecorder, WorldObserver {
         tickRate,
         world: world.name,
         snapshot,
-        players: Array.from(
-          roster.sessions.values(),
-          (session) => ({ ...savePlayer(tracker.scene, session, false), secret: "" }),
-        ),
+        players: roster.save(false).map((player) => ({ ...player, secret: "" })),
+        setup,
       });
     });
   }
 
-  join({ name, user, claims }: Guest, loaded: unknown): void {
-    this.#note(user === undefined && loaded === undefined ? ["join", name] : ["join", name, { user, claims, loaded }]);
+  join({ name, user, claims }: Guest, loaded: unknown, joinParams: PlainValues | undefined): void {
+    const more = { user, claims, loaded };
+    if (joinParams) this.#note(["join", name, more, joinParams]);
+    else this.#note(user === undefined && loaded === undefined ? ["join", name] : ["join", name, more]);
   }
 
-  arrive(transfer: PlayerTransfer): void {
-    this.#note(["arrive", { ...transfer, secret: "" }]);
+  arrive(transfers: readonly PlayerTransfer[], refusal: Closure | undefined): void {
+    const [first, ...companions] = transfers.map((transfer) => ({ ...transfer, secret: "" }));
+    this.#note(companions.length === 0 && !refusal ? ["arrive", first] : ["arrive", first, companions, refusal]);
     this.#noteWait();
+  }
+
+  seats(player: number, answer: SeatAnswer): void {
+    this.#note(["seats", player, answer]);
   }
 
   presence(kind: "drop" | "resume", player: number): void {

@@ -4,7 +4,7 @@ import { encodeFrame, encodeSteps, type FrameStart, type FrameStep } from "../..
 import { pack } from "../../proto/msgpack.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { NetworkId, ServerOnly } from "../../shared/ecs/network_id.ts";
-import { FrameSteps, sharedSystemsOf } from "../../shared/frames/frame_steps.ts";
+import { FrameSteps, JOIN_PARAMS_EVENT, sharedSystemsOf } from "../../shared/frames/frame_steps.ts";
 import { indexByNetworkId } from "../../shared/frames/network_index.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { PlayerIds } from "../../shared/input/control.ts";
@@ -25,9 +25,10 @@ export class FrameSync implements SyncModel {
   readonly resyncIntervalSeconds = 1;
   readonly refusals = {
     control: "In a frame-sync game, a player keeps the entity that onJoin returned",
-    move: "A frame-sync game's players cannot be moved",
     hiding: "A frame-sync game can hide nothing: every client has the world",
   };
+  /** Every client must make the entity alike, so the shared `onJoin` does. */
+  readonly movesEntities = false;
   readonly #context: SyncContext;
   readonly #steps: FrameSteps;
   readonly #fromNetworkId: EntityMap;
@@ -65,8 +66,12 @@ export class FrameSync implements SyncModel {
     return this.#context.world.resource(PlayerIds).last + 1;
   }
 
-  join({ id, name, viewer }: SyncedPlayer): void {
-    this.#context.hooks.call("onJoin", () => {
+  join({ id, name, viewer, joinParams }: SyncedPlayer): void {
+    const { hooks, rule: { schema } } = this.#context;
+    hooks.call("onJoin", () => {
+      if (!schema.joinParams.isEmpty) {
+        this.#take({ kind: "event", type: JOIN_PARAMS_EVENT, payload: pack(packData("joinParams", joinParams)) });
+      }
       this.#take({ kind: "join", player: id, name });
       viewer.entity = this.#steps.entityOf(id);
     });

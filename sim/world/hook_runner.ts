@@ -1,5 +1,5 @@
 import type { World } from "../../shared/ecs/world.ts";
-import type { ServerHooks } from "../api/server.ts";
+import type { WorldHooks } from "../api/world_definition.ts";
 import type { HookArguments, HookName, Hooks } from "../players/hooks.ts";
 import type { HostedEcs } from "./hosted_ecs.ts";
 import type { LateHooks } from "./late_hooks.ts";
@@ -8,13 +8,13 @@ import type { WorldLog } from "./world_log.ts";
 
 /** Runs a game's code between ticks, timed and watched. A mistake in it is logged, and goes no further. */
 export class HookRunner implements Hooks {
-  readonly #hooks: ServerHooks;
+  readonly #hooks: WorldHooks;
   readonly #world: HostedEcs;
   readonly #timer: StepTimer;
   readonly #log: WorldLog;
   readonly #lateHooks: LateHooks | undefined;
 
-  constructor(hooks: ServerHooks, world: HostedEcs, timer: StepTimer, log: WorldLog, lateHooks?: LateHooks) {
+  constructor(hooks: WorldHooks, world: HostedEcs, timer: StepTimer, log: WorldLog, lateHooks?: LateHooks) {
     this.#hooks = hooks;
     this.#world = world;
     this.#timer = timer;

@@ -9,11 +9,14 @@ import { PlayerIds } from "../../shared/input/control.ts";
 import { InputRules } from "../../shared/input/input_rules.ts";
 import { describeSpawn, predictingPlayerOf } from "../../shared/input/spawn_origin.ts";
 import type { Log } from "../../shared/service/log.ts";
+import { Backend } from "../api/backend.ts";
 import { Tracker } from "../api/entity_viewer.ts";
+import { GroupMoveStarter, MovesWithParent } from "../api/moves.ts";
 import { Players } from "../api/player.ts";
-import type { Server } from "../api/server.ts";
+import type { Server, WorldCode } from "../api/server.ts";
 import { Control, WorldControl } from "../api/world_control.ts";
 import type { WorldRule } from "../api/world_rules.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
 import { History, Past } from "../lag_compensation/history.ts";
 import type { AdmittingWorld } from "../players/admission.ts";
 import { MessageQueue, OutgoingMessages } from "../players/messages/message_queue.ts";
@@ -24,9 +27,11 @@ import { FrameSync } from "./frame_sync.ts";
 import { HookRunner } from "./hook_runner.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
 import type { LateHooks } from "./late_hooks.ts";
+import { type NoticeContext, Notices } from "./notices.ts";
 import { SimStats } from "./sim_stats.ts";
 import { StateSync, type SyncContext } from "./state_sync.ts";
 import { StepTimer, type Watchdog } from "./step_timer.ts";
+import { Vacancies, type VacancyContext } from "./vacancies.ts";
 import { WorldLog } from "./world_log.ts";
 
 /** What a world is handed of its sim. */
@@ -36,6 +41,7 @@ export interface WorldContext {
   readonly stats?: SimStats;
   readonly watchdog?: Watchdog;
   readonly lateHooks?: LateHooks;
+  backendFor?(log: Pick<Log, "error">): Backend;
 }
 
 /** Watches a world run, as a recorder or a profiler does. */
@@ -47,7 +53,10 @@ export interface WorldObserver {
 }
 
 /** One world on a sim. It builds the world's parts, and runs its ticks. Each part knows it by a narrower interface. */
-export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
+export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, VacancyContext, NoticeContext {
+  /** With this kind's systems and handlers. */
+  readonly server: Server;
+  readonly code: WorldCode;
   readonly world: HostedEcs;
   readonly rule: WorldRule;
   readonly log: WorldLog;
@@ -57,6 +66,8 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
   readonly messages: MessageQueue;
   readonly sync: SyncModel;
   readonly roster: Roster;
+  readonly vacancies = new Vacancies(this);
+  readonly notices = new Notices(this);
   readonly inputRules: InputRules;
   readonly storedTypes: ReadonlyMap<string, ComponentType>;
   readonly clock: Clock;
@@ -65,20 +76,24 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
   readonly control = new WorldControl();
   readonly observers = new Set<WorldObserver>();
   timeline = 0;
+  /** That of the lease under which it began, which is also about when that was. */
+  firstEpoch = 0;
+  setup!: WorldSetup;
   #lastTickMs = 0;
   /** How many systems have run on this tick. */
   #systemCount = 0;
 
   /** It is empty until `start` is called. */
   constructor(
-    readonly server: Server,
+    server: Server,
     name: string,
     seed: number,
-    { clock, log, stats = new SimStats(), watchdog, lateHooks }: WorldContext,
+    { clock, log, stats = new SimStats(), watchdog, lateHooks, backendFor }: WorldContext,
   ) {
-    const { game, systems } = server;
     [this.clock, this.stats] = [clock, stats];
     this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
+    const { systems, handlers } = this.code = server.codeFor(this.rule);
+    const { game } = server = this.server = { ...server, systems, handlers };
     const world = this.world = new HostedEcs({
       ...{ name, seed, systems, tickRate: game.tickRate },
       onError: (err, system) => this.#noteThrow(err, system),
@@ -86,14 +101,20 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
     });
     this.log = new WorldLog(log, world, game.tickRate);
     this.timer = new StepTimer(name, clock, watchdog);
-    this.hooks = new HookRunner(server.hooks, world, this.timer, this.log, lateHooks);
+    this.hooks = new HookRunner(this.code.hooks, world, this.timer, this.log, lateHooks);
     const tracker = this.tracker = new WorldTracker(server, world.storage, this.log.reportFault);
     this.messages = new MessageQueue(server, world, tracker, this.log);
     this.sync = game.frameSync ? new FrameSync(this) : new StateSync(this);
     tracker.hidingRefusal = this.sync.refusals.hiding;
     this.roster = new Roster(this);
     this.inputRules = new InputRules(world.storage.storeOf(game.input).layout);
-    const types = [...STANDARD_COMPONENTS, ...world.storage.stores.keys(), ...game.components, ...server.components];
+    const types = [
+      ...STANDARD_COMPONENTS,
+      MovesWithParent,
+      ...world.storage.stores.keys(),
+      ...game.components,
+      ...server.components,
+    ];
     this.storedTypes = new Map(types.map((type) => [type.name, type]));
 
     world.provide(Past, new History(game, world, tracker.rewindTicks));
@@ -101,13 +122,27 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
     world.provide(OutgoingMessages, this.messages);
     world.provide(Control, this.control);
     world.provide(Players, this.roster.sessions);
+    world.provide(GroupMoveStarter, this.roster.groupMoves);
+    if (backendFor) world.provide(Backend, backendFor(this.log));
+    this.setUp(undefined);
     // Their clients could not follow a tick that goes back.
     world.pinnedBecause = () => tracker.viewers.length > 0 ? "it has players. Do it in onStart" : undefined;
     world.onSpawn = (entity, system, values) => this.#noteSpawn(entity, system, values);
   }
 
+  /** Call it as the world starts. The setup may be another version's, and this throws if its params no longer fit. */
+  setUp(setup: WorldSetup | undefined): void {
+    const { params } = this.rule.schema;
+    this.setup = { ...setup, params: params.restore(setup?.params) };
+    if (!params.isEmpty) this.world.params = this.setup.params;
+  }
+
+  runOnStart(): void {
+    this.code.hooks.onStart?.(this.world, this.setup.params);
+  }
+
   /** `fill` gives the world its first state. By default that is the game's `onStart`, and this throws what that does. */
-  start(fill = (host: HostedWorld): void => this.server.hooks.onStart?.(host.world)): this {
+  start(fill = (host: HostedWorld): void => host.runOnStart()): this {
     this.#lastTickMs = this.clock.now();
     this.hooks.call("the world's start", () => fill(this));
     this.#releaseAbandonedControls();
@@ -124,13 +159,6 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
     return this.world.tick + Math.min(1, sinceMs / 1000 / this.world.deltaSeconds);
   }
 
-  /** How many more players it would take, of those who name it or of those who ask for any world of its kind. */
-  roomFor(whom: "named" | "anyone"): number {
-    let isOpen = true;
-    if (whom === "anyone") this.hooks.attempt("isOpen", () => isOpen = this.server.hooks.isOpen?.(this.world) ?? true);
-    return isOpen ? Math.max(0, this.rule.maxPlayers - this.roster.sessions.size) : 0;
-  }
-
   tick(): void {
     const { roster } = this;
     this.#lastTickMs = this.clock.now();
@@ -140,7 +168,9 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld {
     for (const observer of this.observers) observer.afterTick?.();
     // The game's own doings come first, so that a replay, which is told only of the rest, has both in the same order.
     roster.applyKicksAndMoves();
+    for (const [move, answer] of roster.groupMoves.answered.splice(0)) roster.takeSeatAnswer(move, answer);
     roster.checkTimes();
+    this.vacancies.expire();
   }
 
   /** The part of a tick that a replay repeats: it applies the players' turns, and runs the systems of tick_order.ts. */

@@ -3,7 +3,9 @@ import type { FrameStep } from "../../proto/frame.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import { joinOrUndo, PlayerIds } from "../../shared/input/control.ts";
-import type { Server } from "../api/server.ts";
+import type { Server, WorldCode } from "../api/server.ts";
+import type { WorldRule } from "../api/world_rules.ts";
+import type { WorldSetup } from "../api/world_setup.ts";
 import type { Hooks } from "../players/hooks.ts";
 import { EntityUpdatesSender, type SenderLink, type StateSender } from "../players/sending/state_sender.ts";
 import { type ViewStateContext, ViewStateSender } from "../players/sending/view_state_sender.ts";
@@ -15,6 +17,9 @@ import type { HostedEcs } from "./hosted_ecs.ts";
 /** What a sync model needs of its world. */
 export interface SyncContext extends ViewStateContext {
   readonly server: Server;
+  readonly rule: WorldRule;
+  readonly code: WorldCode;
+  readonly setup: WorldSetup;
   readonly world: HostedEcs;
   readonly tracker: Pick<WorldTracker, "viewerOf">;
   readonly hooks: Hooks;
@@ -32,6 +37,7 @@ export function createTrackedSender(context: ViewStateContext, strategy: number,
 export class StateSync implements SyncModel {
   readonly resyncIntervalSeconds = 0.25;
   readonly refusals = {};
+  readonly movesEntities = true;
   readonly #context: SyncContext;
   readonly #inputStore: ComponentStore;
 
@@ -48,9 +54,12 @@ export class StateSync implements SyncModel {
   }
 
   join(player: SyncedPlayer, loaded: unknown): void {
-    const { world, hooks, server } = this.#context;
+    const { world, hooks, code, setup: { params } } = this.#context;
     try {
-      hooks.call("onJoin", () => joinOrUndo(world, () => player.control(server.hooks.onJoin!(world, player, loaded))));
+      hooks.call(
+        "onJoin",
+        () => joinOrUndo(world, () => player.control(code.hooks.onJoin!(world, player, loaded, params))),
+      );
     } catch (error) {
       // An entity that was there before is not the player's to take along.
       if (world.undoesFailedJoins) player.control(null);

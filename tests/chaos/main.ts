@@ -1,15 +1,27 @@
-import { Command } from "commander";
+import { Argument, Command } from "commander";
 import { wholeNumber } from "../../cli/settings.ts";
 import { needRedis } from "../support/needs.ts";
 import { COMPOUND_FAULTS, runCompoundFault } from "./compound.ts";
 import { FAULTS, runFault } from "./faults.ts";
+import { runLobby } from "./lobby.ts";
 
-const { clients, only } = new Command("chaos")
+const command = new Command("chaos")
   .description("Break real sims, gateways and Redis servers on loopback, under load, and time the recovery.")
-  .option("--clients <count>", "how many load clients", wholeNumber("--clients", 2, 500), 100)
+  .addArgument(new Argument("[name]", "run this scene in place of the faults").choices(["lobby"]))
+  .option("--clients <count>", "how many clients (default: 100, or in the lobby 300)", wholeNumber("--clients", 2, 500))
+  .option("--cluster", "for the lobby: use a Redis Cluster")
+  .option("--json", "for the lobby: end with the figures as one line of JSON")
   .option("--only <text>", "run the faults whose names have this in them", "")
-  .parse(Deno.args, { from: "user" }).opts();
+  .parse(Deno.args, { from: "user" });
+const { clients = 100, only, cluster, json } = command.opts();
 const { path, skip } = needRedis();
+if (command.args[0] === "lobby" && !skip) {
+  const { figures, breaches } = await runLobby(path, { clients: command.opts().clients, cluster });
+  for (const breach of breaches) console.error(breach);
+  for (const [name, value] of Object.entries(figures)) console.log(`${name.padEnd(16)}${value}`);
+  if (json) console.log(JSON.stringify(figures));
+  Deno.exit(breaches.length > 0 || figures.matches === 0 ? 1 : 0);
+}
 const all = Object.keys({ ...FAULTS, ...COMPOUND_FAULTS });
 const names = all.filter((name) => name.toLowerCase().includes(only.toLowerCase()));
 if (names.length === 0) console.error(`The faults are: ${all.join("; ")}.`);

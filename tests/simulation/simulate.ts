@@ -10,7 +10,7 @@ const POISON = Uint8Array.of(1, 2, 3);
 const FAULTY_SECONDS = 15;
 /** The last fault's own length, then the longest backoff, and a takeover. */
 const HEALING_SECONDS = 20;
-const EXPECTED_LOG =
+export const EXPECTED_LOG =
   /another sim has taken this world over|gave a world up without saving it|cannot keep up|Redis had lost moves|a later version saved this world/;
 
 type Caves = Fleet<typeof game.input.fields>;

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { simulateLobby } from "./lobby.ts";
 import { simulate } from "./simulate.ts";
 
 test("through crashes, freezes and a bad bus, each world has one authority and each client converges", async () => {
@@ -11,6 +12,17 @@ test("through crashes, freezes and a bad bus, each world has one authority and e
     for (const what of happened) news.add(what);
   }
   assert.ok(["dropped", "resumed", "rewound", "moved"].every((what) => news.has(what)));
+});
+
+test("through the same faults no room is overfilled, no party is split, and lists show what is running", async () => {
+  const totals = { matches: 0, partyMoves: 0, listChecks: 0 };
+  for (let seed = 1; seed <= 16; seed++) {
+    const figures = await simulateLobby(seed).catch((cause) => {
+      throw new Error(`To see it again: deno task simulate --lobby --seed ${seed}`, { cause });
+    });
+    for (const name of ["matches", "partyMoves", "listChecks"] as const) totals[name] += figures[name];
+  }
+  assert.ok(Object.values(totals).every((count) => count > 20), JSON.stringify(totals));
 });
 
 test("a seed plays the same each time", async () => {

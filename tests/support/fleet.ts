@@ -51,7 +51,8 @@ export class Fleet<Input extends Fields = Fields> implements Network {
 
   async addSim(server = this.server, rollbackFrom?: number) {
     const process = this.#spawn("sim");
-    const sim = await Sim.start(server, { ...this.#contextOf(process), rollbackFrom }, this.#count);
+    const makeSecret = () => `secret${++this.#count}`;
+    const sim = await Sim.start(server, { ...this.#contextOf(process), rollbackFrom, makeSecret }, this.#count);
     return this.#list(this.sims, Object.assign(process, { sim }));
   }
 
@@ -122,9 +123,9 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   }
 
   /** Its first socket goes to `gateway`, and any other to a gateway by chance, as behind a load balancer. */
-  dial({ gateway, delayMs = 5, ...options }: ConnectOptions & { gateway?: LocalGateway; delayMs?: number } = {}) {
+  wire(gateway?: LocalGateway, delayMs = 5) {
     const { clock, random, gateways } = this;
-    const wire = new Wire(clock, {
+    return new Wire(clock, {
       accept(socket) {
         const chosen = gateway ?? gateways[Math.floor(random() * gateways.length)];
         gateway = undefined;
@@ -132,6 +133,10 @@ export class Fleet<Input extends Fields = Fields> implements Network {
           (socket.close(1006, "no gateway answers"), { fromClient() {}, socketClosed() {} });
       },
     }, delayMs);
+  }
+
+  dial({ gateway, delayMs, ...options }: ConnectOptions & { gateway?: LocalGateway; delayMs?: number } = {}) {
+    const { clock, random } = this, wire = this.wire(gateway, delayMs);
     const connecting = connect(wire, this.game, { clock, random, interpolation: false, ...options });
     connecting.catch(() => {});
     return { wire, connecting };

@@ -15,6 +15,8 @@ const REGISTRY_CALLS = [
   "uncountStored",
   "advertise",
   "adverts",
+  "writeListings",
+  "readListings",
 ] as const;
 
 /** What lies between all processes. */

@@ -44,19 +44,27 @@ function fill(id: string, rows: readonly Row[]): void {
 }
 
 function showWorlds(sims: readonly SimReport[]): void {
-  const rows = sims.flatMap(({ id, version, worlds }) =>
-    (worlds.length > 0 ? worlds : [""]).map((world) => ({
-      cells: [world || "(none)", id, version],
+  const rows = sims.flatMap(({ id, version, worlds, listings }) => {
+    const seats = new Map(
+      listings.map(({ name, players, maxPlayers, state }) => [name, `${players}/${maxPlayers} ${state}`]),
+    );
+    return (worlds.length > 0 ? worlds : [""]).map((world) => ({
+      cells: [world || "(none)", id, version, seats.get(world) ?? ""],
       style: world === chosen.world ? "chosen" : "",
       choose: () => chosen = { world },
-    }))
-  );
-  fill("worlds", [{ cells: ["World", "Sim", "Version"], style: "head" }, ...rows]);
+    }));
+  });
+  fill("worlds", [{ cells: ["World", "Sim", "Version", "Seats"], style: "head" }, ...rows]);
 }
 
 function showWorld(report: WorldReport): void {
   status.textContent = `Tick ${report.tick}, ${report.entityCount} entities`;
   map.draw(report, chosen);
+  fill("listing", Object.entries(report.listing).map((cells) => ({ cells })));
+  fill("groups", [
+    ...report.groups.map(({ players, state }) => ({ cells: [players.join(", "), state] })),
+    ...report.keptSeats > 0 ? [{ cells: [`${report.keptSeats} seats`, "kept for players on their way"] }] : [],
+  ]);
   fill("players", [
     { cells: ["Player", "Sees", "Round trip", "Late", "Resyncs"], style: "head" },
     ...report.players.map(({ id, name, connected, seenCount, roundTripMs, lateInputs, resyncs }) => ({

@@ -1,12 +1,16 @@
 import type { Clock } from "../../clock.ts";
+import { InProcessListings } from "./in_process_listings.ts";
 import {
   type Advert,
   ADVERT_MS,
   type CheckpointWrite,
   type Grant,
+  type KindId,
   LEASE_MS,
   type LeaseId,
   type LeaseState,
+  type ListingChanges,
+  type ListingWrite,
   type Parting,
   type Registry,
   STOPPED_MS,
@@ -31,7 +35,9 @@ export class InProcessRegistry implements Registry {
   readonly records = new Map<string, WorldRecord>();
   readonly #stored = new Map<string, Set<string>>();
   readonly #adverts = new Map<string, { game: string; advert: Advert; untilMs: number }>();
+  readonly #listings = new Map<string, InProcessListings>();
   readonly #clock: Clock;
+  #sweptAtMs = -Infinity;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -42,10 +48,11 @@ export class InProcessRegistry implements Registry {
     this.records.clear();
     this.#adverts.clear();
     this.#stored.clear();
+    this.#listings.clear();
   }
 
   claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
-    for (const [key, { expiresAtMs }] of this.records) if (expiresAtMs <= this.#clock.now()) this.records.delete(key);
+    this.#sweep();
     const record = this.#recordOf(world);
     const isRefused = (this.#holderOf(record) ?? holder) !== holder || version < (record.checkpoint?.version ?? 0);
     if (isRefused) return Promise.resolve(undefined);
@@ -129,6 +136,25 @@ export class InProcessRegistry implements Registry {
     if (withdrawnId !== undefined) this.#adverts.delete(withdrawnId);
     for (const [other, { untilMs }] of this.#adverts) if (untilMs <= nowMs) this.#adverts.delete(other);
     return Promise.resolve([...this.#adverts.values()].filter((one) => one.game === game).map((one) => one.advert));
+  }
+
+  writeListings({ game, kind }: KindId, writes: readonly ListingWrite[], limit = Infinity): Promise<boolean> {
+    const listings = this.#listings.get(`${game}:${kind}`) ?? new InProcessListings();
+    this.#listings.set(`${game}:${kind}`, listings);
+    return Promise.resolve(listings.write(this.#clock.now(), writes, limit));
+  }
+
+  readListings({ game, kind }: KindId, cursor: number): Promise<ListingChanges> {
+    const listings = this.#listings.get(`${game}:${kind}`) ?? new InProcessListings();
+    return Promise.resolve(listings.read(this.#clock.now(), cursor));
+  }
+
+  /** Only now and then, so that a claim costs the same with any number of worlds. */
+  #sweep(): void {
+    const nowMs = this.#clock.now();
+    if (nowMs - this.#sweptAtMs < LEASE_MS) return;
+    this.#sweptAtMs = nowMs;
+    for (const [key, { expiresAtMs }] of this.records) if (expiresAtMs <= nowMs) this.records.delete(key);
   }
 
   /** A blank one if there is none. */

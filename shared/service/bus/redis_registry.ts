@@ -1,14 +1,18 @@
 import type { Buffer } from "node:buffer";
 import { every, systemClock } from "../../clock.ts";
 import { asBuffer, KEY_PREFIX, type RedisClient } from "./redis_connection.ts";
+import { LISTING_SCRIPTS, listingKeysOf } from "./redis_listings.ts";
 import {
   type Advert,
   ADVERT_MS,
   type CheckpointWrite,
   type Grant,
+  type KindId,
   LEASE_MS,
   type LeaseId,
   type LeaseState,
+  type ListingChanges,
+  type ListingWrite,
   type Parting,
   type Registry,
   STOPPED_MS,
@@ -17,7 +21,7 @@ import {
 } from "./registry.ts";
 
 // A world's lease and checkpoint are one hash, a game's adverts another, and the names of a kind's stored worlds a set.
-// So each script touches one key, which is all that Redis Cluster asks. Times are Redis's own, since no two machines'
+// So each script here touches one key, which is all that Redis Cluster asks. Times are Redis's own, since no two machines'
 // clocks agree.
 
 /** A longer checkpoint does not come with its lease, but is fetched after it. */
@@ -144,6 +148,9 @@ export class RedisRegistry implements Registry {
     for (const [name, lua] of Object.entries(SCRIPTS)) {
       for (const client of [redis, bulk]) client.defineCommand(`sightline_${name}`, { numberOfKeys: 1, lua });
     }
+    for (const [name, lua] of Object.entries(LISTING_SCRIPTS)) {
+      redis.defineCommand(`sightline_${name}`, { numberOfKeys: 3, lua: NOW + lua });
+    }
   }
 
   async claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
@@ -205,6 +212,24 @@ export class RedisRegistry implements Registry {
     return (await this.#changeAdverts(game, ...withdrawnId === undefined ? [] : [withdrawnId])).adverts;
   }
 
+  async writeListings(kind: KindId, writes: readonly ListingWrite[], limit = Infinity): Promise<boolean> {
+    const args = writes.flatMap(({ name, epoch, text, forMs }) => [name, epoch, text, Math.ceil(forMs)]);
+    return await this.#run("writeListings", ...listingKeysOf(kind), Math.min(limit, UNBOUNDED), ...args) === 1;
+  }
+
+  async readListings(kind: KindId, since: number): Promise<ListingChanges> {
+    const [count, cursor, ...parts] = await this.#run<[number, ...Buffer[]]>(
+      "readListings",
+      ...listingKeysOf(kind),
+      since,
+    );
+    const changes = Array.from(
+      { length: parts.length / 2 },
+      (_, i) => [`${parts[2 * i]}`, `${parts[2 * i + 1]}`] as const,
+    );
+    return { changes, cursor: Number(`${cursor}`), count };
+  }
+
   async #changeAdverts(game: string, ...change: string[]): ReturnType<Registry["advertise"]> {
     const [added, current] = await this.#run<[number, Buffer[]]>("adverts", `${KEY_PREFIX}sims:${game}`, ...change);
     return { adverts: current.map((text) => JSON.parse(text.toString())), wasListed: added === 0 };
@@ -220,10 +245,10 @@ export class RedisRegistry implements Registry {
     return parts;
   }
 
-  #run<Reply>(script: keyof typeof SCRIPTS, key: string, ...args: Argument[]): Promise<Reply> {
+  #run<Reply>(script: keyof typeof SCRIPTS | keyof typeof LISTING_SCRIPTS, ...args: Argument[]): Promise<Reply> {
     const client = script === "save" || script === "load" ? this.#bulk : this.#redis;
     const commands = client as unknown as Record<string, (...args: Argument[]) => Promise<Reply>>;
-    return commands[`sightline_${script}Buffer`](key, ...args);
+    return commands[`sightline_${script}Buffer`](...args);
   }
 }
 

@@ -9,6 +9,16 @@ export const UNCLAIMED_MS = 300_000;
 /** How long a stopped world's epoch is remembered. */
 export const STOPPED_MS = 10_000;
 
+/** How long the registry remembers that a listing has gone, for those who keep a copy of them all. */
+export const UNLISTED_MS = 10_000;
+/** The most listings in one call, so that none holds Redis up. */
+export const LISTINGS_PER_CALL = 500;
+
+export interface KindId {
+  readonly game: string;
+  readonly kind: string;
+}
+
 export interface WorldId {
   readonly game: string;
   readonly world: string;
@@ -73,18 +83,40 @@ export interface Advert {
   readonly hasJournal?: boolean;
   /** Whether it reads checkpoints that have increments, as the first release did not. */
   readonly readsIncrements?: boolean;
+  /** Whether it writes listings and answers other sims' questions, as the first release did not. */
+  readonly hasListings?: boolean;
   readonly schemaHash: number;
   /** Its players and worlds together. */
   readonly load: number;
   /** The worlds that it may host, as the server names them, and the most players in each. */
   readonly offers: readonly (readonly [pattern: string, maxPlayers: number])[];
-  /** The worlds that it hosts, and how many more players each would take. */
+  /**
+   * Its worlds that always run, and how many more players each would take. Those of kinds are here only while some sim
+   * has no listings, since an advert must not grow with their number.
+   */
   readonly worlds: readonly (readonly [name: string, room: number])[];
   /** The worlds that it cannot start or cannot save, if any. */
   readonly failing?: readonly string[];
 }
 
-/** Leases, checkpoints and adverts. Each call is atomic. One that rejects may still have been applied. */
+export interface ListingWrite {
+  readonly name: string;
+  /** That of the world's lease, or 0 to keep a place for a world that is about to start. A higher one's write stands. */
+  readonly epoch: number;
+  /** An empty one removes the listing. */
+  readonly text: string;
+  readonly forMs: number;
+}
+
+export interface ListingChanges {
+  /** Oldest first, and at most `LISTINGS_PER_CALL`. The text of one that has gone is empty. */
+  readonly changes: readonly (readonly [name: string, text: string])[];
+  readonly cursor: number;
+  /** How many there are in all. A copy that has every change, and another count, has missed a removal. */
+  readonly count: number;
+}
+
+/** Leases, checkpoints, adverts and listings. Each call is atomic. One that rejects may still have been applied. */
 export interface Registry {
   /** Takes a free lease, unless the checkpoint is of a higher version. The epoch will be above `knownEpoch`. */
   claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined>;
@@ -107,4 +139,8 @@ export interface Registry {
   advertise(game: string, advert: Advert): Promise<{ readonly adverts: Advert[]; readonly wasListed: boolean }>;
   /** Resolves to all of the game's adverts that are current, after withdrawing one if an id is given. */
   adverts(game: string, withdrawnId?: string): Promise<Advert[]>;
+  /** Resolves to false if it left one out, because that was new and the kind had `limit` already. */
+  writeListings(kind: KindId, writes: readonly ListingWrite[], limit?: number): Promise<boolean>;
+  /** Resolves to the latest state of each listing that has changed since a `cursor`, which starts at 0. */
+  readListings(kind: KindId, cursor: number): Promise<ListingChanges>;
 }

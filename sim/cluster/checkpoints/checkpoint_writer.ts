@@ -9,7 +9,7 @@ import { encodeInSteps } from "../../../shared/snapshots/encode.ts";
 import type { DenseSnapshot } from "../../../shared/snapshots/snapshot.ts";
 import { serializedStores } from "../../../shared/snapshots/versions.ts";
 import { packData } from "../../../shared/snapshots/world_state.ts";
-import { type SavedPlayer, savePlayer } from "../../players/saved_player.ts";
+import type { SavedPlayer } from "../../players/saved_player.ts";
 import type { HostedWorld } from "../../world/hosted_world.ts";
 import {
   CHECKPOINT_FORMAT,
@@ -71,7 +71,7 @@ export class CheckpointWriter {
    * before the last is done with.
    */
   take(isFinal: boolean): Steps<EncodedCheckpoint> {
-    const { world, roster, messages, tracker } = this.#host;
+    const { world, roster, messages } = this.#host;
     // A final one may overtake an increment that is still reading the spare.
     const chain = this.#chain, spare = isFinal ? undefined : this.#spare;
     this.#chain = this.#spare = undefined;
@@ -80,7 +80,7 @@ export class CheckpointWriter {
       for (const session of roster.sessions.values()) session.messages.failUnanswered("The world moved to another sim");
       messages.distribute(true);
     }
-    const players = Array.from(roster.sessions.values(), (session) => savePlayer(tracker.scene, session, isFinal));
+    const players = roster.save(isFinal);
     const snapshot = saveDense(world, 0, spare);
     if (isFinal || !this.#allowsIncrements()) return this.#encodeBase(this.#header(players, isFinal), snapshot);
 
@@ -133,10 +133,10 @@ export class CheckpointWriter {
   }
 
   #header(players: readonly SavedPlayer[], isFinal: boolean, formatVersion: number = FormatVersion.Whole): Packable {
-    const { roster, server: { game, version } } = this.#host;
+    const { roster, setup, firstEpoch, server: { game, version } } = this.#host;
     const header: CheckpointHeader = {
       ...{ format: CHECKPOINT_FORMAT, formatVersion, gameVersion: version, schemaHash: schemaOf(game).hash },
-      ...{ ...this.#progress(), isFinal, players, fates: roster.former.bySecret },
+      ...{ ...this.#progress(), isFinal, players, fates: roster.former.bySecret, setup, firstEpoch },
     };
     return packData(PLAYERS, header);
   }

@@ -1,11 +1,14 @@
 import { describeValue, isObject } from "../../../base/values.ts";
+import type { Closure } from "../../../proto/close_code.ts";
 import type { FrameStep } from "../../../proto/frame.ts";
 import { unpack } from "../../../proto/msgpack.ts";
 import { fromPackable } from "../../../proto/plain_data.ts";
 import { readRecords, RECORD_HEADER_BYTES } from "../../../proto/record_file.ts";
 import type { StoredCheckpoint } from "../../../shared/service/bus/registry.ts";
 import { expect } from "../../../shared/snapshots/stored_body.ts";
+import type { WorldSetup } from "../../api/world_setup.ts";
 import type { FormerPlayer } from "../../players/former_players.ts";
+import type { GroupSeats } from "../../players/roster.ts";
 import type { SavedPlayer } from "../../players/saved_player.ts";
 import type { PlayerTransfer } from "../../players/transfer.ts";
 
@@ -17,10 +20,24 @@ export const CHECKPOINT_FORMAT = "sightline-checkpoint";
 /** Each later version must go on reading every earlier one. */
 export const FormatVersion = { Whole: 1, Incremental: 2 } as const;
 
+/** Who is in one move. */
+export interface Travellers {
+  readonly traveller: PlayerTransfer;
+  /** Only in a move that may be refused. It has the rest of the players, if there are more. */
+  readonly group?: GroupSeats & { readonly companions: readonly PlayerTransfer[] };
+}
+
+export interface SavedArrival {
+  readonly from: string;
+  readonly settledTick?: number;
+  /** Set if its players were not let in. */
+  readonly refusal?: Closure;
+}
+
 /** The moves that are under way, by id. */
 export interface SavedMoves {
-  readonly outgoing: ReadonlyMap<string, { readonly to: string; readonly traveller: PlayerTransfer }>;
-  readonly arrivals: ReadonlyMap<string, { readonly from: string; readonly settledTick?: number }>;
+  readonly outgoing: ReadonlyMap<string, Travellers & { readonly to: string }>;
+  readonly arrivals: ReadonlyMap<string, SavedArrival>;
 }
 
 /** What every base and every increment says anew. */
@@ -45,6 +62,9 @@ export interface CheckpointHeader extends Progress {
   readonly isFinal: boolean;
   readonly players: readonly SavedPlayer[];
   readonly fates: ReadonlyMap<string, FormerPlayer>;
+  /** The first release left these two out. The second is the epoch in which the world began. */
+  readonly setup?: WorldSetup;
+  readonly firstEpoch?: number;
 }
 
 /** A player who is otherwise as before. */
@@ -56,6 +76,10 @@ export interface IncrementHeader extends Progress {
   readonly players: readonly (SavedPlayer | PlayerFrame)[];
   /** Left out if they are as before. */
   readonly fates?: CheckpointHeader["fates"];
+}
+
+export function transfersOf({ traveller, group }: Travellers): PlayerTransfer[] {
+  return [traveller, ...group?.companions ?? []];
 }
 
 /** The increments that count. A sim of the first release may have written a base over another's, and left those. */

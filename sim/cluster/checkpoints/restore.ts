@@ -57,6 +57,8 @@ export function restoreCheckpoint(
   previousEpoch: number,
 ): void {
   const { world, roster, tracker, sync, control, server: { game } } = host;
+  host.setUp(header.setup);
+  host.firstEpoch = header.firstEpoch ?? header.timeline;
   updateStateFromSnapshot(world, snapshot);
   tracker.nextPacketTick = world.tick + 1;
 

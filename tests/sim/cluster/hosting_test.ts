@@ -77,7 +77,7 @@ test("a player moves to a world on another sim over the same socket, with its co
   const player = town.resource(Players).get(1)!;
   town.add(player.entity!, Charm({ readyAt: town.tick + 301, friend: town.query().first() }));
   assert.throws(() => player.moveTo("moon"), /Cannot move a player to "moon": name one world among main, cave.\*/);
-  assert.throws(() => player.moveTo("cave.*"), /put a name in place of the \*/);
+  assert.throws(() => player.moveTo("mine.*"), /has no world "mine.\*": it has main, cave.\*/);
   player.moveTo("cave.a");
   await fleet.waitFor(() => news.length > 0);
   assert.deepEqual([news, client.world, whereIs(fleet, "ada")], [["moved"], "cave.a", ["cave.a"]]);
