@@ -26,6 +26,7 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   detail: async () => (await import("./detail.ts")).detail,
   gateway: async () => (await import("./path/path.ts")).gateway,
   delay: async () => (await import("./path/path.ts")).delay,
+  find: async () => (await import("./find/find.ts")).find,
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 

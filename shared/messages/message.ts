@@ -22,9 +22,22 @@ export interface RequestType<F extends Fields = Fields, Reply extends Fields = F
 /** What is given for a message or a reply. Fields left out take their defaults. */
 export type Payload<F extends Fields> = [keyof F] extends [never] ? Record<string, never> : Partial<ValuesOf<F>>;
 
+declare const neverGiven: unique symbol;
+
+/** Nothing is of this type. Beside another, it keeps TypeScript from widening a returned "red" to a string. */
+interface KeepLiterals {
+  readonly [neverGiven]: never;
+  readonly [name: string]: "" | KeepLiterals;
+}
+
+/** A payload that a callback returns. */
+export type ReturnedPayload<F extends Fields> = Payload<F> | KeepLiterals;
+
 /** What a request's handler returns. */
-export type Answer<Reply extends Fields> = [keyof Reply] extends [never] ? void | Promise<void>
-  : Payload<Reply> | Promise<Payload<Reply>>;
+export type Answer<Reply extends Fields> =
+  | ([keyof Reply] extends [never] ? void | Promise<void> : Payload<Reply> | Promise<Payload<Reply>>)
+  | KeepLiterals
+  | Promise<KeepLiterals>;
 
 /** What `request` takes, on a client or a player. */
 export interface RequestOptions {

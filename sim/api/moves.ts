@@ -2,7 +2,7 @@ import type { Fields } from "../../proto/fields/field.ts";
 import { type Component, component } from "../../shared/ecs/component.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import type { World } from "../../shared/ecs/world.ts";
-import type { Payload } from "../../shared/messages/message.ts";
+import type { ReturnedPayload } from "../../shared/messages/message.ts";
 import type { NoFields, WorldRequest } from "../../shared/worlds/world_kind.ts";
 import type { Player } from "./player.ts";
 
@@ -28,7 +28,7 @@ export function moveTogether<JoinParams extends Fields = NoFields>(
   world: World,
   players: Iterable<Player>,
   to: string | WorldRequest<JoinParams>,
-  joinParamsOf?: (player: Player) => Payload<NoInfer<JoinParams>>,
+  joinParamsOf?: (player: Player) => ReturnedPayload<NoInfer<JoinParams>>,
 ): boolean {
   return world.resource(GroupMoveStarter).start([...players], to, joinParamsOf);
 }

@@ -3,7 +3,7 @@ import type { Fields } from "../../proto/fields/field.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import type { System } from "../../shared/ecs/system.ts";
 import type { World } from "../../shared/ecs/world.ts";
-import type { Payload } from "../../shared/messages/message.ts";
+import type { ReturnedPayload } from "../../shared/messages/message.ts";
 import { KindSchema } from "../../shared/worlds/kind_schema.ts";
 import { kindSchemaOf, type NoFields, type ParamValues, type WorldKind } from "../../shared/worlds/world_kind.ts";
 import type { BackendHandler, MessageHandler } from "./handlers.ts";
@@ -25,7 +25,7 @@ export interface WorldHooks<
   isOpen?(world: World): boolean;
   isLocked?(world: World): boolean;
   /** Gives the fields of the world's listing. It is asked twice a second, and must change nothing. */
-  listing?(world: World): Payload<Listing>;
+  listing?(world: World): ReturnedPayload<Listing>;
   /** Runs after the server's, which may refuse first. `params` are those of the world, or of the one to be made. */
   beforeJoin?(guest: With<Guest, JoinParams>, world: string, params: ParamValues<Params>): Loaded | Promise<Loaded>;
   /** `loaded` is what this kind's own `beforeJoin` gave. */

@@ -19,12 +19,13 @@ export function checkTerms(rule: WorldRule, world: string, terms: JoinTerms | un
   // However it is asked for, a code that was mistyped must not become a new world.
   const isCode = isDeclared && codeOfWorld(pattern, world) !== undefined;
   try {
+    const checked = params && onDemand ? schema.params.check(params) : schema.params.defaults;
     if (where) schema.checkFilter(where);
     if (where && create !== "never") schema.checkNewWorld({ params, where });
     return {
       create: !onDemand ? "ifAbsent" : isCode && create !== "only" ? "never" : create,
       setup: {
-        params: params && onDemand ? schema.params.check(params) : schema.params.defaults,
+        params: checked,
         ...create === "only" && { isPrivate: terms!.private === true },
       },
       joinParams: joinParams ? schema.joinParams.check(joinParams) : schema.joinParams.defaults,

@@ -2,7 +2,7 @@ import { describeValue } from "../../base/values.ts";
 import type { Fields } from "../../proto/fields/field.ts";
 import { system } from "../../shared/ecs/system.ts";
 import type { World } from "../../shared/ecs/world.ts";
-import type { Payload } from "../../shared/messages/message.ts";
+import type { ReturnedPayload } from "../../shared/messages/message.ts";
 import type { NoFields, WorldKind, WorldRequest } from "../../shared/worlds/world_kind.ts";
 import { GroupMoveStarter, MAX_GROUP_PLAYERS } from "../api/moves.ts";
 import { numberWithin, wholeNumberFrom } from "../api/option_checks.ts";
@@ -28,7 +28,7 @@ export interface QueueOptions<JoinParams extends Fields = Fields, MatchJoinParam
   /** Says where a match is to be played, as with `Duel.create({ private: true })`. */
   match(world: World, teams: readonly (readonly With<Player, JoinParams>[])[]): WorldRequest<MatchJoinParams>;
   /** Gives each player's join params in that world. Teams are numbered from 0. */
-  joinParams?(player: With<Player, JoinParams>, team: number): Payload<NoInfer<MatchJoinParams>>;
+  joinParams?(player: With<Player, JoinParams>, team: number): ReturnedPayload<NoInfer<MatchJoinParams>>;
   /** These players are no longer waiting, and are still in the queue's world. Move them on. Default: they are kicked. */
   onCancel?(world: World, players: readonly With<Player, JoinParams>[], reason: string): void;
 }

@@ -6,6 +6,7 @@ import { connect, NetworkConditioner, WebSocketAdapter } from "sightline/client"
 import { startPrivateRedis } from "../../cli/private_redis.ts";
 import { game } from "../../examples/arena/game.ts";
 import { launchBrowser } from "../support/browser.ts";
+import { game as lobby, Queue, Room } from "../support/lobby/game.ts";
 import { needChromium, needRedis } from "../support/needs.ts";
 import { Cli, eventually } from "../support/processes.ts";
 
@@ -83,3 +84,23 @@ test(
     );
   },
 );
+
+test("it shows listings, private worlds too, and who waits in a queue", { skip: chromium.skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const url = await resources.use(new Cli(["dev", "tests/support/lobby", "--no-watch"], { PATH: "" })).url();
+  for (const world of [Room.joinOrCreate({ params: { map: "sand" } }), Room.create({ private: true }), Queue.join()]) {
+    resources.adopt(
+      await connect(url, lobby, { name: "<i>Bo</i>", world }),
+      async (client) => void await client.close(),
+    );
+  }
+  const browser = await launchBrowser(resources, chromium.path), page = await browser.open(`${url}inspector`);
+  const shows = (id: string, pattern: RegExp) =>
+    eventually(`#${id} shows ${pattern}`, async () => pattern.test(await page.innerText(`#${id}`)));
+  await shows("worlds", /room\.1\s.*1\/4 open\s+room\.[A-Z]{6}\s.*1\/4 private/);
+  await shows("groups", /1 <i>Bo<\/i>\s+queued for \d+ s/);
+  await page.click("#worlds >> text=room.1");
+  await shows("listing", /map\s+"sand"[^]*host\s+"<i>Bo<\/i>"/);
+  if (Deno.env.get("LOBBY_SCREENSHOT")) await page.screenshot({ path: Deno.env.get("LOBBY_SCREENSHOT") });
+  assert.deepEqual(browser.errors, []);
+});

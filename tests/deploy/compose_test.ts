@@ -87,14 +87,17 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
 
   const ports = new Map<string, number>();
   const portOf = (address: string) => ports.get(address) ?? ports.set(address, freePort()).get(address)!;
-  // The gateways share a name and a port, as under compose, so each has a loopback address of its own.
-  const hostOf = (name: string) => `127.0.0.${name === "gateway-2" ? 2 : 1}`;
+  // The gateways share a name and a port, as under compose, and so do the sims, so each has a loopback address of its own.
+  const hostOf = (name: string) => `127.0.0.${name.endsWith("-2") ? 2 : 1}`;
   const localize = (name: string) => (text: string) =>
     text.replace(/\b(redis|nginx|127\.0\.0\.1):(\d{4})\b/g, (_, host, port) => {
       const owner = host === "127.0.0.1" ? name : host;
       return `${hostOf(owner)}:${portOf(`${owner}:${port}`)}`;
     }).replace(/^8080$/, () => `${portOf("gateways:8080")}`).replace(/^9090$/, () => `${portOf(`${name}:9090`)}`)
-      .replace(/^0\.0\.0\.0$/, hostOf(name)).replace(/^\/data$/, `${folder}/data`);
+      .replace(/^8081$/, () => `${portOf("sims:8081")}`).replace(/^0\.0\.0\.0$/, hostOf(name)).replace(
+        /^\/data$/,
+        `${folder}/data`,
+      );
   const run = (name: string, [program, ...args]: string[], env = {}) =>
     resources.use(new Program(program === "deno" ? Deno.execPath() : program, args.map(localize(name)), env, app));
   const start = (name: string) => {
@@ -125,9 +128,15 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
   const url = await startNginx(resources, {
     ...{ port: portOf("nginx:8080"), page: `${folder}/page`, environment: services.nginx.environment },
     gateways: { addresses: gateways.map(hostOf), port: portOf("gateways:8080") },
+    sims: { addresses: ["sim-1", "sim-2"].map(hostOf), port: portOf("sims:8081") },
   });
   assert.match(await (await fetch(url)).text(), /main\.js/);
   assert.match((await fetch(`${url}main.js`, { method: "HEAD" })).headers.get("content-type")!, /javascript/);
+  assert.deepEqual(services["sim-1"].networks?.default?.aliases, ["sims"]);
+  assert.equal(
+    await (await fetch(`${url}api/login`, { method: "POST", body: "ada" })).text(),
+    "the server has no routes\n",
+  );
 
   const { client, news } = await watchedClient([url], 0);
   resources.defer(async () => void await client.close());

@@ -5,12 +5,12 @@ const HEADER_BYTES = 12;
 /** As long as Docker's own name server gives. */
 const TTL_SECONDS = 600;
 
-/** Stands in for a container engine's DNS, on loopback, and knows one name. Resolves to its port. */
-export async function startNameServer(resources: AsyncDisposableStack, name: string, addresses: () => string[]) {
+/** Stands in for a container engine's DNS, on loopback, and knows some names. Resolves to its port. */
+export async function startNameServer(resources: AsyncDisposableStack, addressesOf: (name: string) => string[]) {
   const socket = resources.use(createSocket("udp4"));
   socket.on("message", (query, { port, address }) => {
     const nameEnd = query.indexOf(0, HEADER_BYTES);
-    const found = query.toString("latin1", HEADER_BYTES + 1, nameEnd) === name ? addresses() : [];
+    const found = addressesOf(query.toString("latin1", HEADER_BYTES + 1, nameEnd));
     // The query's id, "an answer with no error", and how many questions and answers follow.
     const header = [query[0], query[1], 0x81, 0x80, 0, 1, 0, found.length, 0, 0, 0, 0];
     const question = query.subarray(HEADER_BYTES, nameEnd + 5);

@@ -12,6 +12,7 @@ export const skipNginx = nginxProgram.skip || Deno.build.os !== "linux";
 export interface NginxOptions {
   /** The addresses may change while it runs. */
   readonly gateways: { readonly addresses: string[]; readonly port: number };
+  readonly sims?: NginxOptions["gateways"];
   readonly port?: number;
   readonly page?: string;
   readonly environment?: Record<string, string>;
@@ -21,16 +22,17 @@ export interface NginxOptions {
 
 /** Runs the web image's entry point and files on loopback, with one worker. Resolves to its URL once it serves. */
 export async function startNginx(resources: AsyncDisposableStack, options: NginxOptions) {
-  const { gateways, port = freePort(), environment, openFiles = 1024 } = options;
+  const { gateways, sims, port = freePort(), environment, openFiles = 1024 } = options;
   const folder = await temporaryFolder(resources);
   await Deno.chmod(folder, 0o755);
-  const dnsPort = await startNameServer(resources, "gateways", () => gateways.addresses);
+  const dnsPort = await startNameServer(resources, (name) => ({ gateways, sims })[name]?.addresses ?? []);
   Deno.writeTextFileSync(`${folder}/resolv.conf`, `# A comment\nnameserver 127.0.0.1:${dnsPort}\noptions ndots:0\n`);
   const localize = (text: string) =>
     text.replace(/\/tmp\/|\/etc\/(?=resolv)|\/etc\/nginx\/(?!mime)/g, `${folder}/`)
       .replace("/srv/page", options.page ?? `${folder}/page`)
       .replace("listen 8080", `listen 127.0.0.1:${port}`)
       .replace("gateways:8080", `gateways:${gateways.port}`)
+      .replace("sims:8081", `sims:${sims?.port ?? 1}`)
       .replace("worker_processes auto", "worker_processes 1");
   for (const [, source, target] of stage("web").matchAll(/^COPY (deploy\S+) (\S+)$/gm)) {
     Deno.writeTextFileSync(localize(target), localize(Deno.readTextFileSync(ROOT + source)));

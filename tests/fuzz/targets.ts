@@ -22,9 +22,11 @@ import { deflate, inflate } from "../../proto/deflate.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { ValueCodec } from "../../proto/fields/value_codec.ts";
+import { decodeLobbyRequest, encodeLobbyControl } from "../../proto/lobby_control.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { pack, type Packable, unpack } from "../../proto/msgpack.ts";
 import { frameRecord, readRecords } from "../../proto/record_file.ts";
+import { checkListQuery } from "../../proto/search.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { PlainClient } from "../../sim/players/messages/plain_client.ts";
 import { VirtualClock } from "../../testing/virtual_clock.ts";
@@ -158,6 +160,22 @@ export async function createTargets(): Promise<Record<string, Target>> {
     "control messages"({ pick, corrupt }) {
       const bytes = corrupt(pick(controls), controls);
       return [decodeClientControl, decodeServerControl].map((decode) => refuses(() => decode(bytes))).every(Boolean);
+    },
+
+    "searches and lists"({ pick, corrupt }) {
+      const where = { map: "ice", skill: { min: 1, max: 9 } }, kind = "duel.*";
+      const valid = [
+        encodeControl({ type: "search", kind, action: "joinOrCreate", where, params: { map: "ice" }, joinParams: {} }),
+        encodeLobbyControl({
+          type: "list",
+          protocol: 1,
+          game: "g",
+          kind,
+          live: true,
+          query: checkListQuery({ where, after: "1 a" }),
+        }),
+      ];
+      return refuses(() => decodeLobbyRequest(corrupt(pick(valid), valid)));
     },
 
     "stored snapshots"({ random, corrupt }) {

@@ -1,5 +1,5 @@
 import { KEY_PREFIX } from "./redis_connection.ts";
-import { type KindId, LEASE_MS, LISTINGS_PER_CALL, UNLISTED_MS } from "./registry.ts";
+import { type KindId, LISTINGS_PER_CALL, UNLISTED_MS } from "./registry.ts";
 
 // A kind's listings are three keys in one hash slot: a hash of each world's epoch and text, the names by when they last
 // changed, and the names by when they run out. A listing that has gone stays in the two sorted sets for a while, which
@@ -51,7 +51,7 @@ export const LISTING_SCRIPTS = {
         redis.call("ZADD", expiries, now + ARGV[i + 3], name)
       end
     end
-    for _, key in ipairs(KEYS) do redis.call("PEXPIRE", key, ${LEASE_MS + UNLISTED_MS}) end
+    for _, key in ipairs(KEYS) do redis.call("PEXPIRE", key, ${UNLISTED_MS}) end
     return isWhole`,
   /** Returns the count and the cursor, and then each change's name and text. */
   readListings: `${LISTINGS}

@@ -209,6 +209,43 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     assert.deepEqual(await registry.adverts("game", "one"), []);
   },
 
+  async "listings are read as changes, are fenced by epoch, keep to a limit, and run out"({ registry }) {
+    const kind = { game: "game", kind: "duel.*" };
+    const put = (name: string, epoch: number, text: string, limit?: number, forMs = 60_000) =>
+      registry.writeListings(kind, [{ name, epoch, text, forMs }], limit);
+    let cursor = 0;
+    const news = async () => {
+      const { changes, count, ...rest } = await registry.readListings(kind, cursor);
+      cursor = rest.cursor;
+      return [changes.map((change) => change.join("=")).join(), count];
+    };
+    const epoch = 1_800_000_000_000;
+    assert.deepEqual(await news(), ["", 0]);
+    assert.deepEqual([
+      await put("a", epoch, "é 1"),
+      await put("b", 0, "2", 2),
+      await put("c", 0, "3", 2),
+      await put("a", 0, "x", 2),
+    ], [true, true, false, true]);
+    assert.deepEqual(await news(), ["a=é 1,b=2", 2]);
+    for (const [writer, text] of [[epoch, "é 1"], [epoch + 1, "é 1"], [epoch, "stale"], [epoch, ""]] as const) {
+      await put("a", writer, text);
+    }
+    assert.deepEqual(await news(), ["", 2]);
+    await put("b", 0, "");
+    await put("a", epoch + 1, "4");
+    assert.deepEqual(await news(), ["b=,a=4", 1]);
+    await put("a", epoch + 1, "4", undefined, 1);
+    await eventually("it has run out", async () => `${await news()}` === "a=,0");
+
+    await registry.writeListings(
+      kind,
+      Array.from({ length: 500 }, (_, i) => ({ name: `n${i}`, epoch, text: "t", forMs: 60_000 })),
+    );
+    await put("last", epoch, "t");
+    assert.deepEqual([(await news())[1], await news()], [501, ["last=t", 501]]);
+  },
+
   async "it is healthy until closed"(bus) {
     await collect(bus, "a");
     assert.ok(bus.healthy);
