@@ -9,8 +9,10 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const { imports } = JSON.parse(readFileSync(join(root, "deno.json"), "utf8")) as { imports: Record<string, string> };
 const libraries = Object.values(imports).filter((target) => target.startsWith("./"));
 // Nothing imports a worker, so the compiler would not find it.
-const workers = readdirSync(join(root, "cli"), { recursive: true, encoding: "utf8" })
-  .filter((path) => path.endsWith("worker.ts")).map((path) => join("cli", path));
+const workers = ["cli", "stores"].flatMap((folder) =>
+  readdirSync(join(root, folder), { recursive: true, encoding: "utf8" })
+    .filter((path) => path.endsWith("worker.ts")).map((path) => join(folder, path))
+);
 const entries = [...libraries, "cli/main.ts", ...workers].map((path) => join(root, path));
 
 rmSync(join(root, "dist"), { recursive: true, force: true });

@@ -10,6 +10,7 @@ import { locatePosition, type PositionField } from "./api/position_field.ts";
 import type { Server, ServerOptions } from "./api/server.ts";
 import { listStrategies } from "./api/strategies.ts";
 import { WorldRules } from "./api/world_rules.ts";
+import { checkSaves } from "./cluster/saves.ts";
 import { orderTick } from "./world/tick_order.ts";
 import { combineCode } from "./world_code.ts";
 
@@ -26,7 +27,8 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
   if (!(Number.isFinite(maxMessagesPerSecond) && maxMessagesPerSecond > 0)) {
     throw new RangeError(`maxMessagesPerSecond must be a positive number, not ${describeValue(maxMessagesPerSecond)}`);
   }
-  const components = [...options.components ?? []];
+  const saves = checkSaves(game, options.saves);
+  const components = [...new Set([...options.components ?? [], ...saves?.components ?? []])];
   components.forEach(definitionOf);
   const position = options.position as PositionField | undefined ?? { component: Transform, field: "position" };
   locatePosition(position);
@@ -38,6 +40,7 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
   const code = combineCode(game, options, worlds.all);
   return {
     ...{ game, worlds, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
+    ...saves && { saves },
     codeFor: (rule) => code.get(rule)!,
     version: wholeNumberFrom(0, "version", options.version ?? 0),
     systems: orderTick([...game.systems, ...options.systems ?? []]),

@@ -7,9 +7,18 @@ export { deleteWorld, fencingToken } from "./api/world_control.ts";
 export type { HostingOptions } from "./api/hosting_options.ts";
 export { defineWorld, type WorldDefinition, type WorldOptions } from "./api/world_definition.ts";
 export { MovesWithParent, moveTogether } from "./api/moves.ts";
+export { type Save, type SaveOptions, whenDurable } from "./api/saves.ts";
 export { Backend } from "./api/backend.ts";
 export { defineQueue, leaveQueue, type QueueOptions } from "./queue/define_queue.ts";
-export { type BackendHandler, type MessageHandler, onCall, onMessage, onPublish, onRequest } from "./api/handlers.ts";
+export {
+  type BackendHandler,
+  type MessageHandler,
+  onCall,
+  onGrant,
+  onMessage,
+  onPublish,
+  onRequest,
+} from "./api/handlers.ts";
 export { broadcast, sendToViewers } from "./players/messages/send.ts";
 export { type Guest, JoinRefused, type LeaveReason, type Player, Players } from "./api/player.ts";
 export { playReplay, ReplayError, type ReplayOptions, type ReplayResult } from "./replay/playback.ts";

@@ -11,6 +11,7 @@ import type { Log } from "../shared/service/log.ts";
 import { startTicker } from "../shared/service/ticker.ts";
 import type { Backend } from "./api/backend.ts";
 import type { Routes, Server } from "./api/server.ts";
+import type { StoreDriver } from "./api/store.ts";
 import { type BackendParts, createBackend, type Tokens } from "./backend/create_backend.ts";
 import { Messenger } from "./backend/messenger.ts";
 import { ProcessCode } from "./backend/process_code.ts";
@@ -19,6 +20,7 @@ import { Joins } from "./cluster/joins.ts";
 import type { ClusterContext, LeasedWorld } from "./cluster/leased_world.ts";
 import { LeasedWorlds } from "./cluster/leased_worlds.ts";
 import { Peers } from "./cluster/peers.ts";
+import { engineOf, type SimSaves } from "./cluster/saves.ts";
 import { Seats } from "./cluster/seats.ts";
 import { GatewayLink, type LinkListener } from "./gateway_link.ts";
 import { Inspector } from "./inspector/inspector.ts";
@@ -44,6 +46,8 @@ export interface SimContext extends ServiceContext {
   /** Text that nobody could guess, for the codes of the worlds that it makes. */
   readonly makeSecret: () => string;
   readonly tokens?: Tokens;
+  /** In place of the store of the game's saves. */
+  readonly store?: StoreDriver;
 }
 
 /** Gives a world somewhere to write its replay, each time that it starts here. */
@@ -74,13 +78,21 @@ export class Sim {
 
   private constructor(server: Server, service: SimContext, seed: number, record: ReplayOpener | undefined) {
     const { id, bus, clock, metrics, rollbackFrom } = service;
+    const locator = new Locator(bus.registry, clock);
+    this.#endpoint = new Endpoint(service);
+    const sims = this.#sims = new SimLinks(id, this.#endpoint, clock);
+    const [peers, directory] = [new Peers(service, sims), new Directory(service)];
+    const engine = engineOf(server), latestVersion = latestVersionOf({ version: server.version, rollbackFrom });
+    const saves: SimSaves | undefined = engine?.createSimSaves({
+      ...{ ...service, server, latestVersion, locator, peers },
+      otherSims: () => worlds.advertiser.others,
+      wake: (world) => worlds.wake(world),
+    });
     const context = this.#context = {
-      ...service,
-      server,
-      seed,
+      ...{ ...service, server, seed, latestVersion, saves },
+      playerSavesFor: engine?.playerSavesFor,
       stats: new SimStats(),
       lateHooks: new LateHooks(),
-      latestVersion: latestVersionOf({ version: server.version, rollbackFrom }),
       backendFor: (log: Pick<Log, "error">): Backend => createBackend(backendParts, log),
       onWorldStart: (host: HostedWorld) => {
         if (this.#metrics) host.observers.add(this.#metrics);
@@ -88,14 +100,15 @@ export class Sim {
       },
     };
     this.#ticksPerSend = server.game.tickRate / server.game.sendRate;
-    const locator = new Locator(bus.registry, clock);
-    this.#endpoint = new Endpoint(service);
-    const sims = this.#sims = new SimLinks(id, this.#endpoint, clock);
-    const [peers, directory] = [new Peers(service, sims), new Directory(service)];
     const seats: Seats = new Seats(context, locator, directory, peers, () => worlds);
-    const worlds = this.#worlds = new LeasedWorlds({ ...context, seats }, locator, sims, () => this.#flush());
+    const worlds: LeasedWorlds = this.#worlds = new LeasedWorlds(
+      { ...context, seats },
+      locator,
+      sims,
+      () => this.#flush(),
+    );
     const messenger = new Messenger(context, locator, peers, worlds);
-    const backendParts: BackendParts = { ...service, server, directory, seats, messenger };
+    const backendParts: BackendParts = { ...service, server, directory, seats, messenger, saves };
     this.backend = createBackend(backendParts);
     this.#processCode = new ProcessCode(service, server.hooks, this.backend);
     const joins = new Joins(context, worlds);
@@ -120,7 +133,7 @@ export class Sim {
     const sim = new Sim(server, context, seed, record);
     const { id, clock } = context;
     sim.#stopListening = await sim.#endpoint.listen(simStream(id), (entry) => sim.#read(entry));
-    await sim.#processCode.boot().catch(async (error) => {
+    await sim.#boot().catch(async (error) => {
       await sim.stop("close");
       throw error;
     });
@@ -157,7 +170,8 @@ export class Sim {
     const [unsaved] = this.#worlds.unsaved;
     if (unsaved !== undefined) return `world ${unsaved} is not being saved`;
     const [tooNew] = this.#fixedWorlds.tooNew;
-    return tooNew && `world ${tooNew[0]} was saved by version ${tooNew[1]}, and every sim is older`;
+    if (tooNew) return `world ${tooNew[0]} was saved by version ${tooNew[1]}, and every sim is older`;
+    return this.#context.saves?.unreadyBecause;
   }
 
   /**
@@ -166,6 +180,11 @@ export class Sim {
    */
   stop(how: "handOver" | "close" = "handOver"): Promise<boolean> {
     return this.#stopping ??= this.#stop(how);
+  }
+
+  async #boot(): Promise<void> {
+    await this.#context.saves?.start();
+    await this.#processCode.boot();
   }
 
   async #stop(how: "handOver" | "close"): Promise<boolean> {
@@ -182,6 +201,7 @@ export class Sim {
     }
     // It still listens, since these hooks may wait for the backend.
     const hasShutDown = await this.#processCode.shutDown();
+    await this.#context.saves?.stop();
     this.#stopListening?.();
     this.#sims.flush();
     return hasShutDown && count === 0 && stats.unsavedWorlds === unsavedBefore;

@@ -17,7 +17,9 @@ import type { Backend } from "../sim/api/backend.ts";
 import { wholeNumberFrom } from "../sim/api/option_checks.ts";
 import type { Player } from "../sim/api/player.ts";
 import type { Server } from "../sim/api/server.ts";
+import type { StoreDriver } from "../sim/api/store.ts";
 import { BeforeJoinTimeout } from "../sim/cluster/joins.ts";
+import { MemoryDriver, realStores } from "../stores/memory_driver.ts";
 import type { LocalServerOptions } from "./local_server.ts";
 import { type Rig, startRig } from "./rig.ts";
 import { VirtualClock } from "./virtual_clock.ts";
@@ -30,6 +32,8 @@ const RETURN_SECONDS = 2;
 export interface HarnessOptions extends Omit<LocalServerOptions, "clock"> {
   /** How many sims share the worlds. Default 1. */
   readonly sims?: number;
+  /** In place of the store of the server's `saves`. By default, a new one in memory stands in for SQLite and Postgres. */
+  readonly store?: StoreDriver;
 }
 
 /** What `Harness.join` takes. `auth` is taken as the user's id, and `interpolation` is off unless asked for. */
@@ -90,9 +94,12 @@ export async function startHarness<Input extends Fields>(
     );
   };
   const log = { info() {}, warn: note, error: note };
+  const standIn = new MemoryDriver();
+  const storeFor = ({ saves }: Server): StoreDriver | undefined =>
+    options.store ?? (saves && realStores.has(saves.store) ? standIn : undefined);
   const rig = await startRig(
     server,
-    { clock, bus: new InProcessBus(clock), log },
+    { clock, bus: new InProcessBus(clock), log, storeFor },
     options,
     1,
     wholeNumberFrom(1, "sims", options.sims ?? 1),

@@ -4,6 +4,7 @@ import type { Clock } from "../shared/clock.ts";
 import type { Bus } from "../shared/service/bus/bus.ts";
 import type { Log } from "../shared/service/log.ts";
 import type { Server } from "../sim/api/server.ts";
+import type { StoreDriver } from "../sim/api/store.ts";
 import type { Tokens } from "../sim/backend/create_backend.ts";
 import type { ReplayWriter } from "../sim/replay/recorder.ts";
 import { Sim } from "../sim/sim.ts";
@@ -14,6 +15,8 @@ interface Shared {
   readonly clock: Clock;
   readonly bus: Bus;
   readonly log: Log;
+  /** Gives a server's sims another store than its own. */
+  storeFor?(server: Server): StoreDriver | undefined;
 }
 
 interface RigOptions {
@@ -70,7 +73,7 @@ export class Rig {
   }
 
   async addSim(rollbackFrom?: number): Promise<void> {
-    const [{ clock, bus, log }, { seed = 1, record }] = [this.#shared, this.#options];
+    const [{ clock, bus, log, storeFor }, { seed = 1, record }] = [this.#shared, this.#options];
     const { kill, ...own } = killable(clock, bus);
     const id = `sim${this.#simCount++ || ""}`;
     let secretCount = 0;
@@ -79,10 +82,8 @@ export class Rig {
       issue: (user, { claims }) => Promise.resolve(this.tokenFor(user, claims)),
       verify: (token) => Promise.resolve(this.#identities.get(token)),
     };
-    this.#sims.set(
-      await Sim.start(this.server, { ...own, log, id, rollbackFrom, makeSecret, tokens }, seed, record),
-      kill,
-    );
+    const context = { ...own, log, id, rollbackFrom, makeSecret, tokens, store: storeFor?.(this.server) };
+    this.#sims.set(await Sim.start(this.server, context, seed, record), kill);
   }
 
   killSim(sim: Sim): void {

@@ -41,7 +41,7 @@ test("the public exports are those that are listed, and each has a doc comment",
 });
 
 test("what a client imports uses nothing that Node 20 lacks", () => {
-  const portable = entries.filter(({ name }) => !/server|testing/.test(name)).map(({ path }) => path);
+  const portable = entries.filter(({ name }) => !/server|stores|testing/.test(name)).map(({ path }) => path);
   const program = ts.createProgram(portable, {
     ...{
       lib: ["lib.es2023.d.ts", "lib.es2024.string.d.ts", "lib.dom.d.ts"],

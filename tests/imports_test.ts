@@ -26,7 +26,8 @@ const ALLOWED: Record<string, RegExp> = {
   gateway:
     /^(base\/|proto\/(?!fields|chain|schema)|shared\/(service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
   client: /^(base\/|proto\/|shared\/(?!service\/)|client\/)/,
-  testing: /^(base|proto|shared|sim|gateway|client|testing)\//,
+  stores: /^((base|shared|sim|stores)\/|pg$|node:(path|sqlite)$)/,
+  testing: /^(base|proto|shared|sim|stores|gateway|client|testing)\//,
   starter: /^(sightline(\/client|\/server)?$|starter\/)/,
   examples: /^(sightline(\/client|\/server|\/sync)?$|@msgpack\/msgpack$|examples\/)/,
 };
@@ -74,6 +75,7 @@ test("no file or folder of the sim, the gateway or the client is in an import ci
 /** From the top down, as in docs/architecture.md. */
 const LAYERS = [
   "",
+  "saves",
   "inspector",
   "replay",
   "backend",

@@ -26,6 +26,8 @@ export class Storage {
   sealed = false;
   /** Once the world has used `Parent`. */
   children: Children | undefined;
+  /** Told of a slot while its components can still be read. */
+  declare onDestroy?: (slot: number) => void;
   /** The `version` that each slot's spawn brought about. */
   #spawnedAt = new Float64Array(0);
 
@@ -56,6 +58,7 @@ export class Storage {
   }
 
   destroy(slot: number): void {
+    this.onDestroy?.(slot);
     for (const store of this.stores.values()) store.delete(slot);
     this.entities.release(slot);
     this.version++;

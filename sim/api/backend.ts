@@ -2,6 +2,7 @@ import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
 import type { MessageType, Payload, RequestType } from "../../shared/messages/message.ts";
 import type { ListOptions, PageOf, WorldKind, WorldRequest } from "../../shared/worlds/world_kind.ts";
+import type { Save } from "./saves.ts";
 
 /** What `issueToken` takes. */
 export interface TokenOptions {
@@ -35,6 +36,22 @@ export interface Backend {
   sendToUser<F extends Fields>(user: string, type: MessageType<F>, values?: Payload<NoInfer<F>>): Promise<boolean>;
   /** As `player.kick`, likewise. */
   kickUser(user: string, reason?: string): Promise<boolean>;
+  /**
+   * Gives a user something through an `onGrant` handler: now, or at the next login. It resolves once that is in the
+   * store: to true, or to false if the user has been given a grant with this `id` before. So it is safe to repeat.
+   */
+  grant<F extends Fields>(
+    user: string,
+    id: string,
+    type: MessageType<F>,
+    values?: Payload<NoInfer<F>>,
+  ): Promise<boolean>;
+  /** Resolves to the user's save, if there is one. For a user who is playing, it is a second or two old. */
+  loadSave(user: string): Promise<Save | undefined>;
+  /** Resolves to JSON text of the user's save and waiting grants, even if they would not load; or to nothing. */
+  exportSave(user: string): Promise<string | undefined>;
+  /** Kicks the user, and deletes the save and any waiting grants. Resolves to whether there were any. */
+  eraseSave(user: string): Promise<boolean>;
   /** Resolves to a token for `connect`'s `auth`, signed with `JWT_SECRET`. */
   issueToken(user: string, options?: TokenOptions): Promise<string>;
   /** Checks a token as a gateway does. Resolves to nothing if it is missing or not valid. */

@@ -15,11 +15,12 @@ export interface MessageHandler {
   handle(world: World, player: Player, values: Values): unknown;
 }
 
-/** What a world does with one type of publication or call from the `Backend`. List it among the `handlers` too. */
+/** What a world does with one type of publication, call or grant from the `Backend`. List it among the `handlers` too. */
 export interface BackendHandler {
-  readonly kind: "publication" | "call";
+  readonly kind: "publication" | "call" | "grant";
   readonly type: MessageType | RequestType;
-  handle(world: World, values: Values): unknown;
+  /** Only a grant has a player. */
+  handle(world: World, values: Values, player?: Player): unknown;
 }
 
 /** Handles a message from a player, at the start of a tick. Its values are within what their fields can carry. */
@@ -54,8 +55,23 @@ export function onCall<F extends Fields, Reply extends Fields>(
   return { kind: "call", type, handle: handle as BackendHandler["handle"] };
 }
 
+/**
+ * Gives a player what `backend.grant` sent, between two ticks, and while the player has an entity. Change the saved
+ * components, and each grant counts exactly once. If it throws, they are put back, and it is tried again later.
+ */
+export function onGrant<F extends Fields>(
+  type: MessageType<F>,
+  handle: (world: World, player: Player, values: ValuesOf<F>) => void,
+): BackendHandler {
+  if (typeof handle !== "function") throw new TypeError("onGrant takes what message() returns, and a function");
+  if (handle.constructor.name === "AsyncFunction") {
+    throw new TypeError("onGrant's function cannot be async: what it did later would not count exactly once");
+  }
+  return { kind: "grant", type, handle: (world, values, player) => handle(world, player!, values as ValuesOf<F>) };
+}
+
 export function isBackendHandler(handler: MessageHandler | BackendHandler): handler is BackendHandler {
-  return handler?.kind === "publication" || handler?.kind === "call";
+  return handler?.kind === "publication" || handler?.kind === "call" || handler?.kind === "grant";
 }
 
 /** By their types' names, each with the layouts of its values and its reply. */
@@ -65,7 +81,8 @@ export type BackendHandlers = ReadonlyMap<string, BackendHandler & { readonly la
 export function indexBackendHandlers(handlers: readonly BackendHandler[]): BackendHandlers {
   const indexed = new Map<string, BackendHandler & { readonly layouts: readonly Layout[] }>();
   for (const handler of handlers) {
-    const [caller, kind] = handler.kind === "call" ? ["onCall", "request"] : ["onPublish", "message"];
+    const caller = { call: "onCall", publication: "onPublish", grant: "onGrant" }[handler.kind];
+    const kind = handler.kind === "call" ? "request" : "message";
     if (handler.type?.kind !== kind || typeof handler.handle !== "function") {
       throw new TypeError(`${caller} takes what ${kind}() returns, and a function`);
     }

@@ -12,6 +12,7 @@ import type { BackendHandler, BackendHandlers, MessageHandler } from "./handlers
 import type { LevelOfDetail } from "./level_of_detail.ts";
 import type { Guest, LeaveReason, Player } from "./player.ts";
 import type { PositionField } from "./position_field.ts";
+import type { SaveOptions } from "./saves.ts";
 import type { WorldHooks } from "./world_definition.ts";
 import type { WorldList, WorldRule, WorldRules } from "./world_rules.ts";
 
@@ -43,7 +44,7 @@ export interface ServerHooks<Loaded = unknown> {
   onResume?(world: World, player: Player): void;
   /** Runs just before the player's entity is despawned. It may be async. */
   onLeave?(world: World, player: Player, reason: LeaveReason): void;
-  /** Converts a checkpoint, as in `decodeSnapshot`. Its `gameVersion` is the `version` that wrote it. */
+  /** Converts a checkpoint or a save, as in `decodeSnapshot`. Its `gameVersion` is the `version` that wrote it. */
   migrate?(stored: StoredWorld): void;
 }
 
@@ -76,7 +77,7 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
   readonly systems?: readonly System[];
   /** The components that do not replicate. Checkpoints, moves and replays need them listed. */
   readonly components?: readonly ComponentType[];
-  /** What to do with each message and request that players may send, and with each publication and call. */
+  /** What to do with each message and request that players may send, and with each publication, call and grant. */
   readonly handlers?: readonly (MessageHandler | BackendHandler)[];
   /** How fast one player's messages are handled, after a burst of 256. The rest wait. Default 120. */
   readonly maxMessagesPerSecond?: number;
@@ -102,6 +103,8 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
   readonly checkpointSeconds?: number;
   /** What clients may use besides snapshot interpolation and frame sync. Default: a `StateCompressionStrategy`. */
   readonly strategies?: readonly StateSending[];
+  /** Keeps some of each user's components in a database. Default: nothing is kept. */
+  readonly saves?: SaveOptions;
 }
 
 /** All the game's code that runs in the worlds of one rule: the server's, and the kind's own. */
@@ -111,7 +114,9 @@ export interface WorldCode extends Pick<Server, "systems" | "handlers"> {
 }
 
 /** A game's server side, checked and ready for a sim to host. */
-export interface Server extends Required<Omit<ServerOptions, keyof ServerHooks | keyof ProcessHooks | "worlds">> {
+export interface Server
+  extends Required<Omit<ServerOptions, keyof ServerHooks | keyof ProcessHooks | "worlds" | "saves">> {
+  readonly saves?: Required<SaveOptions>;
   readonly game: AnyGame;
   readonly worlds: WorldRules;
   readonly hooks: ServerHooks & ProcessHooks;

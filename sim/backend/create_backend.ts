@@ -10,7 +10,9 @@ import { conformFields } from "../../shared/snapshots/stored_fields.ts";
 import { kindSchemaOf, listQueryOf } from "../../shared/worlds/world_kind.ts";
 import type { Backend, TokenOptions } from "../api/backend.ts";
 import { numberWithin } from "../api/option_checks.ts";
+import { NO_SAVES } from "../api/saves.ts";
 import type { ClusterContext } from "../cluster/leased_world.ts";
+import type { SimSaves } from "../cluster/saves.ts";
 import type { Seats } from "../cluster/seats.ts";
 import { searchFor } from "../players/group_moves.ts";
 import { storePayload } from "../world/notices.ts";
@@ -21,6 +23,7 @@ const LIMITS = {
   world: { unanswered: 256, publicationsPerSecond: 100 },
   process: { unanswered: 4096, publicationsPerSecond: 1000 },
 };
+const MAX_GRANT_ID_LENGTH = 200;
 const MAX_TOKEN_SECONDS = 366 * 86_400;
 
 /** Makes and checks tokens, as the gateways are set up to. */
@@ -35,6 +38,7 @@ export interface BackendParts extends Pick<ClusterContext, "server" | "clock" | 
   readonly seats: Seats;
   readonly messenger: Messenger;
   readonly tokens?: Tokens;
+  readonly saves?: SimSaves;
 }
 
 /** One world's backend, given its log, or else the process's. Each has limits of its own, so none can use up another's. */
@@ -48,6 +52,12 @@ export function createBackend(parts: BackendParts, worldLog?: Pick<Log, "error">
     }
     unanswered++;
     return await ask().finally(() => unanswered--);
+  }
+
+  function savesOf(user: string): SimSaves["users"] {
+    checkUser(user);
+    if (parts.saves === undefined) throw new TypeError(NO_SAVES);
+    return parts.saves.users;
   }
 
   return {
@@ -100,6 +110,29 @@ export function createBackend(parts: BackendParts, worldLog?: Pick<Log, "error">
     kickUser(user, reason) {
       checkUser(user);
       return limited(() => messenger.tellUser({ kind: "kick", user, reason: reason?.toString().slice(0, 256) }));
+    },
+    grant(user, id, type, values) {
+      const users = savesOf(user);
+      if (typeof id !== "string" || id === "" || id.length > MAX_GRANT_ID_LENGTH) {
+        throw wrongType("A grant's id", `text of 1 to ${MAX_GRANT_ID_LENGTH} characters`, id);
+      }
+      const stored = storePayload(layoutsOfKind("message", type)[0], values);
+      if (!worlds.all.some((rule) => parts.server.codeFor(rule).backendHandlers.get(type.name)?.kind === "grant")) {
+        throw new TypeError(`Cannot grant ${type.name}: list an onGrant for it in the server's handlers`);
+      }
+      return limited(() => users.grant(user, id, type.name, stored));
+    },
+    loadSave(user) {
+      const users = savesOf(user);
+      return limited(() => users.load(user));
+    },
+    exportSave(user) {
+      const users = savesOf(user);
+      return limited(() => users.export(user));
+    },
+    eraseSave(user) {
+      const users = savesOf(user);
+      return limited(() => users.erase(user));
     },
     issueToken(user, { claims = {}, expiresInSeconds = 3600 } = {}) {
       checkUser(user);

@@ -15,7 +15,11 @@ export interface AdvertisedWorld {
   countVacancies(): number;
 }
 
-type AdvertiserContext = ServiceContext & { readonly server: Server; readonly latestVersion: number };
+interface AdvertiserContext extends ServiceContext {
+  readonly server: Server;
+  readonly latestVersion: number;
+  readonly saves?: { readonly storeId: string | undefined };
+}
 
 /** Tells the registry what one sim hosts and would host, and learns from the answer what the others do. */
 export class Advertiser {
@@ -40,6 +44,10 @@ export class Advertiser {
   /** Whether the registry has lately lost this sim's advert, and so perhaps leases that their holders will take again. */
   get wasForgotten(): boolean {
     return this.#context.clock.now() - this.#forgottenAtMs < LEASE_MS;
+  }
+
+  get others(): readonly Advert[] {
+    return this.#others;
   }
 
   /** The ids of the other sims that keep a journal of moves. */
@@ -77,7 +85,7 @@ export class Advertiser {
 
   /** Resolves to every sim's advert, this one's as of now included. */
   async advertise(): Promise<Advert[]> {
-    const { id, bus, clock, latestVersion, server: { game, version, worlds: rules } } = this.#context;
+    const { id, bus, clock, latestVersion, saves, server: { game, version, worlds: rules } } = this.#context;
     const running = [...this.#held.values()];
     if (this.isDraining && !running.some(({ rule }) => rule.drainSeconds > 0)) {
       return await bus.registry.adverts(game.name, id);
@@ -89,6 +97,7 @@ export class Advertiser {
     const { adverts, wasListed } = await bus.registry.advertise(game.name, {
       ...{ id, version, hasJournal: true, readsIncrements: true, hasListings: true, schemaHash: schemaOf(game).hash },
       ...latestVersion > version && { rollbackFrom: latestVersion },
+      ...saves?.storeId !== undefined && { storeId: saves.storeId },
       ...failing.length > 0 && { failing },
       load: running.reduce((load, { roster }) => load + 1 + roster.sessions.size, 0),
       offers: this.isDraining || !this.#isIntroduced

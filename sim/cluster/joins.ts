@@ -6,6 +6,7 @@ import { schemaOf } from "../../shared/game.ts";
 import { JoinRefused } from "../api/player.ts";
 import { takesViewStates } from "../api/strategies.ts";
 import { admit, admitKnown, guestOf, refuse, turnAway } from "../players/admission.ts";
+import type { SaveRecord } from "../players/player_saves.ts";
 import type { RemoteClient } from "../players/remote_client.ts";
 import { JoinLimits } from "./join_limits.ts";
 import { type ClusterContext, LeasedWorld } from "./leased_world.ts";
@@ -84,14 +85,17 @@ export class Joins {
 
     const mayCreate = terms.create !== "never" && (rule.clientsCreate || !rule.onDemand);
     // `take` is called in the same turn as the checks, or another join could have the seat.
-    const open = async (create: OpenOptions["create"], take: (leased: LeasedWorld) => void): Promise<void> => {
+    const check = <Result>(opened: OpenResult, take: (leased: LeasedWorld) => Result): Result | undefined => {
+      const leased = this.#usable(opened, client, request);
+      if (!leased || this.#answersKnown(leased, client, request)) return undefined;
+      return this.#turnsAway(leased, client, request, terms) ? undefined : take(leased);
+    };
+    const open = async (create: OpenOptions["create"], take: (leased: LeasedWorld) => unknown): Promise<void> => {
       const forbid = (): Refusal | undefined => this.#limits.checkNewWorld(request);
       const opened = worlds.held.get(world) ??
         await worlds.open(world, { create, knownEpoch, forbid, setup: terms.setup });
       if (opened === "absent") return void (mayCreate || this.#answerAbsent(client, request, terms));
-      const leased = this.#usable(opened, client, request);
-      if (!leased || this.#answersKnown(leased, client, request)) return;
-      if (!this.#turnsAway(leased, client, request, terms)) take(leased);
+      await check(opened, take);
     };
     let loaded: unknown, params = terms.setup.params;
     if (beforeJoin) {
@@ -110,10 +114,16 @@ export class Joins {
       }
       if (!client.isOpen) return;
     }
-    await open(mayCreate ? "withinLimit" : "never", (leased) => {
+    await open(mayCreate ? "withinLimit" : "never", async (leased) => {
       // If another has made the world meanwhile, the gateway's next try asks the game about that one.
-      if (beforeJoin && !sameValue(params, leased.host.setup.params)) client.forget();
-      else admit(leased.host, client, request, loaded, terms.joinParams);
+      if (beforeJoin && !sameValue(params, leased.host.setup.params)) return client.forget();
+      const enter = (save?: SaveRecord): void =>
+        admit(leased.host, client, request, { loaded, joinParams: terms.joinParams, save });
+      if (leased.saves === undefined || request.identity === undefined) return enter();
+      const isWanted = (): boolean => client.isOpen;
+      const refusal = await leased.saves.logIn(request, isWanted, (save) => check(leased, () => enter(save)));
+      if (refusal) client.close(refusal.code, refusal.reason);
+      else if (!client.listener && !client.isHeld) client.forget();
     });
   }
 

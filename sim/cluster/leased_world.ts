@@ -4,7 +4,7 @@ import { CloseCode } from "../../proto/close_code.ts";
 import type { Search } from "../../proto/search.ts";
 import { delay } from "../../shared/clock.ts";
 import { latestVersionOf, offers } from "../../shared/service/bus/locator.ts";
-import type { Grant } from "../../shared/service/bus/registry.ts";
+import type { Grant, Parting } from "../../shared/service/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import type { Server } from "../api/server.ts";
 import type { WorldRule } from "../api/world_rules.ts";
@@ -22,6 +22,7 @@ import { runInSlices } from "./checkpoints/slices.ts";
 import type { Lease } from "./lease.ts";
 import type { CompletedMove } from "./move_journal.ts";
 import { type MoveContext, Moves } from "./moves.ts";
+import type { FoundWorld, SavesOwner, SimSaves, WorldSaves } from "./saves.ts";
 
 /** A last checkpoint is tried for this long, if the bus is down. */
 const SAVE_LIMIT_MS = 8000;
@@ -31,8 +32,10 @@ const ANSWER_LIMIT_MS = 2000;
 const POLL_MS = 20;
 
 /** What all of a sim's worlds share. */
-export interface ClusterContext extends ServiceContext, Pick<WorldContext, "watchdog" | "lateHooks" | "backendFor"> {
+export interface ClusterContext
+  extends ServiceContext, Pick<WorldContext, "watchdog" | "lateHooks" | "backendFor" | "playerSavesFor"> {
   readonly server: Server;
+  readonly saves?: SimSaves;
   readonly seed: number;
   readonly stats: SimStats;
   /** Of the game: the latest whose worlds and players this sim takes. */
@@ -63,13 +66,14 @@ export interface LeasedWorldContext extends ClusterContext, MoveContext {
 }
 
 /** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
-export class LeasedWorld implements AdvertisedWorld {
+export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   readonly name: string;
   readonly rule: WorldRule;
   readonly roster: Roster;
   readonly host: HostedWorld;
   readonly moves: Moves;
   readonly checkpointer: Checkpointer;
+  readonly saves: WorldSaves | undefined;
   /** Whether it only plays on until its players have left, since its sim is stopping. */
   isDraining = false;
   /** If it is new: the very object that it was asked for with, by which the one who asked can tell. */
@@ -85,27 +89,30 @@ export class LeasedWorld implements AdvertisedWorld {
   static async open(
     context: LeasedWorldContext,
     lease: Lease,
-    { checkpoint, previousEpoch }: Grant,
+    grant: Grant & FoundWorld,
     lostMoves: readonly CompletedMove[],
     setup: WorldSetup | undefined,
     onEnd: () => void,
   ): Promise<LeasedWorld> {
-    const { server, seed, clock } = context;
+    const { server, seed, clock } = context, { checkpoint, previousEpoch } = grant;
     const { world: name, epoch } = lease.leaseId;
     const ownSeed = mixBytes(server.worlds.fixed.includes(name) ? seed : seed + epoch, encodeUtf8(name));
     const host = new HostedWorld(server, name, ownSeed, context);
     const decoded = checkpoint && await lease.keepDuring(
       runInSlices(clock, decodeCheckpoint(host, checkpoint), (slice) => host.timer.run("the world's start", slice)),
     );
+    let saves: WorldSaves | undefined;
     host.start(() => {
       host.control.epoch = host.timeline = host.firstEpoch = lease.leaseId.epoch;
       if (setup) host.setUp(setup);
-      if (decoded === undefined) return host.runOnStart();
-      restoreCheckpoint(host, decoded, previousEpoch);
-      host.hooks.run("onRestore");
+      if (decoded) restoreCheckpoint(host, decoded, previousEpoch);
+      saves = context.saves?.attach(host, decoded?.header.saves, grant);
+      if (decoded) host.hooks.run("onRestore");
+      else host.runOnStart();
     });
-    const leased = new LeasedWorld(context, lease, host, ownSeed >>> 16, decoded?.header.moves, onEnd);
+    const leased = new LeasedWorld(context, lease, host, saves, ownSeed >>> 16, decoded?.header.moves, onEnd);
     if (decoded === undefined) leased.madeWith = setup;
+    if (saves) await lease.keepDuring(saves.start(leased));
     leased.moves.redo(lostMoves);
     context.onWorldStart(host);
     return leased;
@@ -115,6 +122,7 @@ export class LeasedWorld implements AdvertisedWorld {
     context: LeasedWorldContext,
     lease: Lease,
     host: HostedWorld,
+    saves: WorldSaves | undefined,
     checkpointPhase: number,
     savedMoves: SavedMoves | undefined,
     onEnd: () => void,
@@ -123,9 +131,10 @@ export class LeasedWorld implements AdvertisedWorld {
     this.#lease = lease;
     this.#onEnd = onEnd;
     [this.host, this.name, this.rule, this.roster] = [host, host.world.name, host.rule, host.roster];
-    const writer = new CheckpointWriter(host, () => this.moves.saved, context.allowsIncrements);
+    this.saves = saves;
+    const writer = new CheckpointWriter(host, () => this.moves.saved, context.allowsIncrements, saves);
     this.checkpointer = new Checkpointer(context, host, lease, checkpointPhase, (isFinal) => writer.take(isFinal));
-    this.moves = new Moves(host, this.checkpointer, savedMoves, context);
+    this.moves = new Moves(host, this.checkpointer, savedMoves, context, saves);
   }
 
   get leaseLeftMs(): number {
@@ -146,9 +155,11 @@ export class LeasedWorld implements AdvertisedWorld {
   }
 
   tick(): void {
-    const { host, moves, rule, roster } = this;
+    const { host, moves, saves, rule, roster } = this;
+    if (saves?.isStale) return void (this.#ending = this.#abandon());
     host.hooks.attempt("a tick", () => host.tick());
     moves.afterTick();
+    saves?.afterTick();
     if (roster.groupMoves.unsought.length > 0) this.#findSeats();
     this.checkpointer.saveIfDue()?.then((saved) => saved && this.isRunning && moves.keepUp());
     if (host.control.isDeleted) return this.#delete();
@@ -190,9 +201,9 @@ export class LeasedWorld implements AdvertisedWorld {
     return this.#ending ??= this.#end(rule.persistent && !this.host.control.isDeleted, "stopped a world");
   }
 
-  /** Whether no player, or client, still depends on it to be sent on. */
+  /** Whether no player, client or save still depends on it. */
   get #isSettled(): boolean {
-    return this.moves.isQuiet && !this.roster.former.forwardsAnyone;
+    return this.moves.isQuiet && !this.roster.former.forwardsAnyone && (this.saves?.isSettled ?? true);
   }
 
   #findSeats(): void {
@@ -227,25 +238,24 @@ export class LeasedWorld implements AdvertisedWorld {
     this.checkpointer.hurry();
   }
 
-  async #end(saves: boolean, news: string): Promise<void> {
-    const { bus, clock, log, stats } = this.#context;
+  async #end(isKept: boolean, news: string): Promise<void> {
+    const { bus, log, stats } = this.#context, { saves } = this;
     const { roster, world: { name: world, tick }, messages, hooks } = this.host;
     // From here on nothing reaches the world, so the checkpoint is of all that was ever done in it.
     const clients = Array.from(roster.sessions.values(), (session) => session.detach());
     for (const client of clients) if (client) client.isHeld = true;
-    let isSafe = !saves || await this.checkpointer.save(true);
-    for (
-      const limitMs = clock.now() + SAVE_LIMIT_MS;
-      !isSafe && !this.#lease.isLost && !bus.isClosed && clock.now() < limitMs;
-    ) {
-      await delay(clock, SAVE_RETRY_MS);
-      await this.#renew();
-      isSafe = await this.checkpointer.save(true);
-    }
-    await this.#release(saves);
+    const isInRedis = !(isKept || saves?.needsLastCut) || await this.#saveLast();
+    const isStored = saves === undefined || await this.#lease.keepDuring(saves.flush());
+    const isSafe = isInRedis || (saves !== undefined && isStored && bus.isClosed);
+    // It is then all that has its users' latest saves, and their next logins start it again.
+    const parting = !isStored ? "pinned" : isKept ? "kept" : "discarded";
+    await this.#release(parting);
     if (isSafe) log.info({ world, tick }, news);
     else log.error({ world, tick }, "gave a world up without saving it: it goes back to its last checkpoint");
-    if (!isSafe) stats.unsavedWorlds++;
+    if (isSafe && !isStored) {
+      log.error({ world, tick }, "the store lacks this world's last saves, which only its checkpoint has");
+    }
+    if (!isSafe || !isStored) stats.unsavedWorlds++;
     for (const client of clients) client?.redirect({ cause: "unknown" });
     if (roster.sessions.size > 0 && this.host.code.hooks.onLeave && !await this.#hasSuccessor()) {
       // They stay in the checkpoint, but no sim may come to take that up.
@@ -253,14 +263,34 @@ export class LeasedWorld implements AdvertisedWorld {
       for (const session of roster.sessions.values()) hooks.run("onLeave", session, "shutdown");
     }
     this.#stop();
+    if (parting === "discarded") await saves?.forget();
   }
 
-  async #release(keepsCheckpoint: boolean): Promise<void> {
+  async #saveLast(): Promise<boolean> {
+    const { bus, clock } = this.#context, limitMs = clock.now() + SAVE_LIMIT_MS;
+    while (!await this.checkpointer.save(true)) {
+      if (this.#lease.isLost || bus.isClosed || clock.now() >= limitMs) return false;
+      await delay(clock, SAVE_RETRY_MS);
+      await this.#renew();
+    }
+    return true;
+  }
+
+  /** Its clients' next joins start it from the store's checkpoint. */
+  async #abandon(): Promise<void> {
+    const { bus: { registry }, log } = this.#context;
+    log.warn({ world: this.name }, "the world does not match the store, and goes back to the store's checkpoint");
+    // If this fails, its next start finds the same, or the lease runs out by itself.
+    await registry.release(this.#lease.leaseId, "discarded").catch(() => {});
+    this.#stop();
+  }
+
+  async #release(parting: Parting): Promise<void> {
     const { bus: { registry }, log, journal } = this.#context, { rule, control } = this.host, { leaseId } = this.#lease;
-    if (!keepsCheckpoint) journal.noteDiscarded(leaseId.world, leaseId.epoch);
+    if (parting === "discarded") journal.noteDiscarded(leaseId.world, leaseId.epoch);
     try {
-      await registry.release(leaseId, keepsCheckpoint ? "kept" : "discarded");
-      if (!keepsCheckpoint && rule.persistent) await registry.uncountStored(leaseId, rule.pattern);
+      await registry.release(leaseId, parting);
+      if (parting === "discarded" && rule.persistent) await registry.uncountStored(leaseId, rule.pattern);
     } catch (err) {
       // Otherwise nothing is amiss: the lease runs out by itself.
       if (control.isDeleted) log.error({ world: leaseId.world, err }, "a world may not have been deleted");
@@ -275,6 +305,7 @@ export class LeasedWorld implements AdvertisedWorld {
 
   #stop(): void {
     this.moves.releaseClients();
+    this.saves?.stop();
     this.host.stop();
     this.#onEnd();
   }

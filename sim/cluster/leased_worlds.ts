@@ -12,6 +12,7 @@ import { Listings } from "./listings.ts";
 import { type CompletedMove, MoveJournal } from "./move_journal.ts";
 import { decodeMoveMessage, sendToSim, sendToWorld } from "./move_messages.ts";
 import type { MoveMessage } from "./moves.ts";
+import type { FoundWorld } from "./saves.ts";
 
 /** A world that would not start is left alone for this long. */
 const BROKEN_MS = 10_000;
@@ -100,6 +101,14 @@ export class LeasedWorlds {
     return await opening;
   }
 
+  /** Starts a world that has a checkpoint, or that always runs. `gone`: it has none, or will not start. */
+  async wake(name: string): Promise<"running" | "gone" | "busy"> {
+    const rule = this.#context.server.worlds.ruleFor(name);
+    const opened = rule ? await this.open(name, { create: rule.onDemand ? "never" : "always" }) : "absent";
+    if (opened instanceof LeasedWorld) return "running";
+    return opened === "busy" || (opened !== "absent" && opened.code === CloseCode.Unavailable) ? "busy" : "gone";
+  }
+
   /** Call it several times in each lease's length. */
   keepUp(): void {
     for (const leased of this.held.values()) void leased.keepUp();
@@ -147,8 +156,8 @@ export class LeasedWorlds {
     return (await this.#checkRunning(name, rule) ?? await this.#checkStored(name, rule, rule.maxStoredWorlds))?.reason;
   }
 
-  async #claim(name: string, { create, knownEpoch = 0, setup, forbid }: OpenOptions): Promise<OpenResult> {
-    const context = this.#context;
+  async #claim(name: string, options: OpenOptions): Promise<OpenResult> {
+    const context = this.#context, { create, knownEpoch = 0, setup, forbid } = options;
     const { id: holder, bus: { registry }, clock, server, latestVersion } = context;
     const [world, rule] = [{ game: server.game.name, world: name }, server.worlds.ruleFor(name)!];
     const { setAside } = await registry.leaseOf(world);
@@ -156,21 +165,31 @@ export class LeasedWorlds {
       return setAside.isFinal ? this.#noteBroken(name, "the world hung a sim, and is set aside", true) : "busy";
     }
     const askedAtMs = clock.now();
-    const grant = await registry.claim(world, holder, latestVersion, knownEpoch);
-    if (grant === undefined) return "busy";
-    const lease = new Lease(context, { ...world, holder, epoch: grant.epoch }, askedAtMs);
+    const claimed = await registry.claim(world, holder, latestVersion, knownEpoch);
+    if (claimed === undefined) return "busy";
+    const lease = new Lease(context, { ...world, holder, epoch: claimed.epoch }, askedAtMs);
     let isLimited = false;
     const giveUp = async (
       result: OpenResult,
-      parting: Parting = grant.checkpoint ? "kept" : "discarded",
+      parting: Parting = claimed.checkpoint ? "kept" : "discarded",
     ): Promise<OpenResult> => {
       if (isLimited) this.listings.cancel(name, rule);
       await registry.release(lease.leaseId, parting).catch(() => {});
       return result;
     };
+    const found = context.saves && await lease.keepDuring(context.saves.findWorld(name, claimed.checkpoint));
+    if (found && "code" in found) {
+      return await giveUp(found.code === CloseCode.ServerError ? this.#noteBroken(name, found.reason, true) : found);
+    }
+    const grant: Grant & FoundWorld = { ...claimed, ...found }, storedEpoch = grant.head?.epoch ?? 0;
+    // A registry that is this process's own counts its epochs from when the process began.
+    if (storedEpoch > grant.epoch) {
+      await giveUp("busy");
+      return await this.#claim(name, { ...options, knownEpoch: storedEpoch });
+    }
     const isNew = grant.checkpoint === undefined;
     // It may be new only because the registry has just been emptied, with the world running on another sim.
-    if (isNew || context.journal.isNeeded) await this.advertiser.advertise();
+    if (claimed.checkpoint === undefined || context.journal.isNeeded) await this.advertiser.advertise();
     if (this.advertiser.wasForgotten) return await giveUp("busy");
     const lostMoves = context.journal.isNeeded ? await this.#findLostMoves(name, grant) : [];
     const hasPlayers = lostMoves.some(({ to }) => to === name);
@@ -226,7 +245,7 @@ export class LeasedWorlds {
 
   async #start(
     lease: Lease,
-    grant: Grant,
+    grant: Grant & FoundWorld,
     lostMoves: readonly CompletedMove[],
     setup: WorldSetup | undefined,
   ): Promise<LeasedWorld | Refusal> {

@@ -10,6 +10,7 @@ import type { Vacancies } from "../world/vacancies.ts";
 import { type SavedArrival, type SavedMoves, transfersOf, type Travellers } from "./checkpoints/format.ts";
 import type { Checkpointer } from "./checkpoints/checkpointer.ts";
 import { compareMoments, type CompletedMove, type Moment, type MoveJournal } from "./move_journal.ts";
+import type { WorldSaves } from "./saves.ts";
 
 // A move is three messages. Each is sent only once what it says is in a checkpoint, and repeated until the next comes:
 //
@@ -22,6 +23,8 @@ import { compareMoments, type CompletedMove, type Moment, type MoveJournal } fro
 //
 // A group is one move, so it is never split. Its target has promised it seats, but may have lost them in a crash. If
 // they are gone it answers `refused` in place of `arrived`, and the source takes the group back.
+//
+// With saves, a transfer also waits until the store has the users' records, and whoever takes them in claims those.
 
 export type MoveMessage =
   & { readonly id: string; readonly from: string; readonly to: string }
@@ -65,6 +68,7 @@ export class Moves {
   readonly #roster: Roster;
   readonly #checkpointer: Checkpointer;
   readonly #context: MoveContext;
+  readonly #saves: WorldSaves | undefined;
   readonly #outgoing: Map<string, Travellers & { readonly to: string }>;
   readonly #arrivals: Map<string, SavedArrival>;
   /** By id: the worlds that are to be told that it is settled. */
@@ -86,11 +90,13 @@ export class Moves {
     checkpointer: Checkpointer,
     saved: SavedMoves | undefined,
     context: MoveContext,
+    saves?: WorldSaves,
   ) {
     this.#host = host;
     this.#roster = host.roster;
     this.#checkpointer = checkpointer;
     this.#context = context;
+    this.#saves = saves;
     this.#outgoing = new Map();
     for (const [id, move] of saved?.outgoing ?? []) this.#addOutgoing(id, move);
     this.#arrivals = new Map(saved?.arrivals);
@@ -119,6 +125,7 @@ export class Moves {
       const id = `${world.name} ${epoch} ${world.tick} ${index}`;
       const [traveller, ...companions] = players.map(({ transfer }) => transfer);
       this.#addOutgoing(id, { to, traveller, ...seats && { group: { ...seats, companions } } });
+      this.#saves?.depart(id, [traveller, ...companions]);
       this.#awaited.set(id, this.#checkpointer.hurry());
       this.#unsent.set(id, { tick: world.tick, hasRoom: seats !== undefined });
       if (!seats) this.#askForRoom(id, to);
@@ -148,18 +155,23 @@ export class Moves {
       // What a later version has added would be lost here, so it waits until that version has this world.
       if (message.traveller.version > this.#context.latestVersion) return;
       if (this.#arrivals.has(id)) return;
-      const refusal = this.#refusalOf(message);
-      if (refusal === undefined) return this.#admit(message);
-      this.#arrivals.set(id, { from, refusal });
-      this.#awaited.set(id, this.#checkpointer.hurry());
+      this.#withSaves(id, arrivingIn(message), (transfers) => {
+        const refusal = this.#refusalOf(message);
+        if (refusal === undefined) return this.#admit(message, transfers);
+        this.#arrivals.set(id, { from, refusal });
+        this.#awaited.set(id, this.#checkpointer.hurry());
+      });
     } else if (message.kind === "settled") {
       const arrival = this.#arrivals.get(id);
       if (arrival) this.#arrivals.set(id, { ...arrival, settledTick: this.#host.world.tick });
     } else if (!this.#owed.has(id)) {
-      if (message.kind === "refused" && this.#outgoing.has(id) && !this.#takeBack(id, message.refusal)) return;
-      this.#sendOn(id);
-      this.#owed.set(id, from);
-      this.#awaited.set(id, this.#checkpointer.hurry());
+      const settle = (): void => {
+        this.#sendOn(id);
+        this.#owed.set(id, from);
+        this.#awaited.set(id, this.#checkpointer.hurry());
+      };
+      if (message.kind !== "refused" || !this.#outgoing.has(id)) return settle();
+      this.#takeBack(id, message.refusal, (isBack) => isBack && settle());
     }
   }
 
@@ -179,7 +191,7 @@ export class Moves {
           if (stale) roster.leave(stale, "moved", CloseCode.Goodbye, "");
           if (to !== name) roster.former.note(secret, { world: to });
         }
-        if (to === name) this.#admit(move);
+        if (to === name) this.#withSaves(id, arrivingIn(move), (transfers) => this.#admit(move, transfers));
         log.warn({}, "Redis had lost moves, which have been done again");
       }
     }
@@ -228,9 +240,13 @@ export class Moves {
     if (vacancies.freeCount < transfersOf(move).length) return { code: CloseCode.Full, reason: "the world is full" };
   }
 
-  #admit({ id, from, to, traveller, group }: Omit<CompletedMove, "leftAt" | "arrivedAt">): void {
-    const transfers = transfersOf({ traveller, group })
-      .map((transfer, index) => ({ ...transfer, joinParams: group?.joinParams[index], ticket: undefined }));
+  #withSaves(id: string, transfers: PlayerTransfer[], admit: (transfers: PlayerTransfer[]) => void): void {
+    if (this.#saves) this.#saves.receive(id, transfers, admit);
+    else admit(transfers);
+  }
+
+  #admit(move: Omit<CompletedMove, "leftAt" | "arrivedAt">, transfers: readonly PlayerTransfer[]): void {
+    const { id, from, to, traveller, group } = move;
     if (!this.#arrive(transfers)) return;
     this.#arrivals.set(id, { from });
     this.#awaited.set(id, this.#checkpointer.hurry());
@@ -240,15 +256,19 @@ export class Moves {
   }
 
   #arrive(transfers: readonly PlayerTransfer[], refusal?: Closure): boolean {
-    return this.#host.hooks.attempt("an arrival", () => this.#roster.arrive(transfers, refusal));
+    return transfers.length === 0 ||
+      this.#host.hooks.attempt("an arrival", () => this.#roster.arrive(transfers, refusal));
   }
 
-  /** Returns whether its players are in this world again. */
-  #takeBack(id: string, refusal: Closure): boolean {
+  /** `then` is told whether its players are in this world again. With saves that may be later, or at another call. */
+  #takeBack(id: string, refusal: Closure, then: (isBack: boolean) => void): void {
     const move = this.#outgoing.get(id)!;
-    if (!this.#arrive(transfersOf(move), move.group && refusal)) return false;
-    this.#outgoing.set(id, { ...move, to: this.#host.world.name });
-    return true;
+    this.#withSaves(id, transfersOf(move), (transfers) => {
+      if (!this.#outgoing.has(id)) return;
+      const isBack = this.#arrive(transfers, move.group && refusal);
+      if (isBack) this.#outgoing.set(id, { ...move, to: this.#host.world.name });
+      then(isBack);
+    });
   }
 
   #askForRoom(id: string, to: string): void {
@@ -257,27 +277,31 @@ export class Moves {
     move.isAsking = true;
     // The next `keepUp` tries again, and the bus reports its own outages.
     this.#context.reserve(to).then((refusal) => {
-      [move.refusal, move.hasRoom] = [refusal, refusal === undefined];
+      move.refusal ??= refusal;
+      move.hasRoom = move.refusal === undefined;
       if (move.hasRoom) this.#transferIfSaved(id);
     }, () => {}).finally(() => move.isAsking = false);
   }
 
   #transferIfSaved(id: string): void {
     const move = this.#outgoing.get(id);
-    if (move === undefined || this.#awaited.has(id)) return;
+    if (move === undefined || this.#awaited.has(id) || this.#unsent.get(id)?.refusal !== undefined) return;
+    if (this.#saves?.isDeparting(id, transfersOf(move))) return;
     this.#unsent.delete(id);
     this.#context.send({ kind: "transfer", id, from: this.#host.world.name, ...move });
   }
 
   #callOffStuck(): void {
     const { world, log, server: { game } } = this.#host;
-    for (const [id, { tick, refusal }] of this.#unsent) {
-      if (refusal === undefined && world.tick - tick <= START_LIMIT_SECONDS * game.tickRate) continue;
-      const { to } = this.#outgoing.get(id)!, reason = refusal ?? "this world is not being saved";
-      this.#unsent.delete(id);
-      if (!this.#takeBack(id, { code: CloseCode.Unavailable, reason })) continue;
-      log.error({ err: new Error(`Cannot move a player to ${to}: ${reason}`) }, "a move was called off");
-      this.#sendOn(id);
+    for (const [id, move] of this.#unsent) {
+      if (move.refusal === undefined && world.tick - move.tick <= START_LIMIT_SECONDS * game.tickRate) continue;
+      const { to } = this.#outgoing.get(id)!, reason = move.refusal ??= "this world is not being saved";
+      this.#takeBack(id, { code: CloseCode.Unavailable, reason }, (isBack) => {
+        this.#unsent.delete(id);
+        if (!isBack) return;
+        log.error({ err: new Error(`Cannot move a player to ${to}: ${reason}`) }, "a move was called off");
+        this.#sendOn(id);
+      });
     }
   }
 
@@ -293,4 +317,10 @@ export class Moves {
       this.#heldClients.delete(secret);
     }
   }
+}
+
+/** Its players, as the next world is to have them. */
+function arrivingIn(move: Travellers): PlayerTransfer[] {
+  const { group } = move;
+  return transfersOf(move).map((one, index) => ({ ...one, joinParams: group?.joinParams[index], ticket: undefined }));
 }

@@ -1,13 +1,16 @@
 import type { JoinRequest } from "../../proto/bus_entry.ts";
 import { CloseCode, type Closure } from "../../proto/close_code.ts";
-import type { Filter, PlainValues } from "../../proto/search.ts";
+import type { Filter } from "../../proto/search.ts";
 import type { Log } from "../../shared/service/log.ts";
 import { type Guest, JoinRefused } from "../api/player.ts";
+import type { JoinDetails } from "./player_recorder.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import type { Roster } from "./roster.ts";
 import type { Session } from "./session.ts";
 
 // What a running world answers to a join. A join may be late, or repeated, so none of this happens twice.
+
+export const LOGGED_IN_ELSEWHERE: Closure = { code: CloseCode.Replaced, reason: "this user has logged in elsewhere" };
 
 /** What some players ask of a world. */
 export interface SeatWish {
@@ -64,23 +67,22 @@ export function turnAway(
   return true;
 }
 
-/** For a client that has been neither known nor turned away. `loaded` is what `beforeJoin` gave. */
+/** For a client that has been neither known nor turned away. */
 export function admit(
   { roster, log }: AdmittingWorld,
   client: RemoteClient,
   request: JoinRequest,
-  loaded?: unknown,
-  joinParams?: PlainValues,
+  details?: JoinDetails,
 ): void {
   let session = roster.ofUser(request.identity?.user);
   if (session) {
     // A second login takes the player over, and the first must not take it back.
-    roster.former.note(session.secret, { code: CloseCode.Replaced, reason: "this user has logged in elsewhere" });
-    session.detach()?.close(CloseCode.Replaced, "this user has logged in elsewhere");
+    roster.former.note(session.secret, LOGGED_IN_ELSEWHERE);
+    session.detach()?.close(LOGGED_IN_ELSEWHERE.code, LOGGED_IN_ELSEWHERE.reason);
     roster.register(session, request.secret);
   }
   try {
-    session ??= roster.join(guestOf(request), request.secret, loaded, joinParams);
+    session ??= roster.join(guestOf(request), request.secret, details);
   } catch (error) {
     if (!(error instanceof JoinRefused)) log.error({ err: error }, "onJoin failed");
     return refuse(client, "onJoin", error);

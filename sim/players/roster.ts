@@ -1,6 +1,5 @@
 import type { JoinRequest } from "../../proto/bus_entry.ts";
 import { CloseCode, type Closure } from "../../proto/close_code.ts";
-import type { Envelope } from "../../proto/envelope.ts";
 import type { Entity } from "../../proto/fields/entity.ts";
 import type { PlainValues } from "../../proto/search.ts";
 import type { Log } from "../../shared/service/log.ts";
@@ -10,8 +9,8 @@ import type { WorldTracker } from "../tracker/world_tracker.ts";
 import { FormerPlayers } from "./former_players.ts";
 import { type GroupMove, GroupMoves, type SeatAnswer } from "./group_moves.ts";
 import type { Hooks } from "./hooks.ts";
-import type { Turn } from "./input/turn.ts";
 import { type ConnectionContext, PlayerConnection } from "./player_connection.ts";
+import type { JoinDetails, PlayerRecorder } from "./player_recorder.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import { restorePlayer, type SavedPlayer, savePlayer } from "./saved_player.ts";
 import { Session, type SessionContext } from "./session.ts";
@@ -29,18 +28,6 @@ export type RosterContext = SessionContext & ConnectionContext & {
   readonly code: { readonly hooks: { readonly onMoveRefused?: unknown } };
   readonly log: Pick<Log, "warn" | "error">;
 };
-
-/** Is told of all that reaches a world from its players, just before it takes effect. */
-export interface PlayerRecorder {
-  join(guest: Guest, loaded: unknown, joinParams: PlainValues | undefined): void;
-  arrive(transfers: readonly PlayerTransfer[], refusal: Closure | undefined): void;
-  seats(player: number, answer: SeatAnswer): void;
-  presence(kind: "drop" | "resume", player: number): void;
-  claims(player: number, claims: Guest["claims"]): void;
-  leave(player: number, reason: LeaveReason): void;
-  turn(player: number, turn: Turn): void;
-  message(player: number, envelope: Envelope): void;
-}
 
 /** The seats that a group was promised. It is part of the format of checkpoints. */
 export interface GroupSeats extends Pick<GroupMove, "id" | "joinParams"> {
@@ -93,9 +80,9 @@ export class Roster {
   }
 
   /** Throws what the game's `onJoin` does. */
-  join(guest: Guest, secret: string, loaded: unknown, joinParams?: PlainValues): Session {
-    const { sync, rule: { schema } } = this.#context;
-    this.recorder?.join(guest, loaded, schema.joinParams.isEmpty ? undefined : joinParams);
+  join(guest: Guest, secret: string, { loaded, joinParams, save }: JoinDetails = {}): Session {
+    const { sync, saves, rule: { schema } } = this.#context;
+    this.recorder?.join(guest, { loaded, save, joinParams: schema.joinParams.isEmpty ? undefined : joinParams });
     const session = this.#open(sync.nextPlayerId(), guest, schema.joinParams.restore(joinParams));
     try {
       sync.join(session, loaded);
@@ -103,6 +90,7 @@ export class Roster {
       this.#discard(session);
       throw error;
     }
+    if (save) saves?.enter(session, save);
     this.register(session, secret);
     return session;
   }
@@ -134,10 +122,10 @@ export class Roster {
   }
 
   save(withMessages: boolean): SavedPlayer[] {
-    const { scene } = this.#context.tracker, { byPlayer } = this.groupMoves;
+    const { byPlayer } = this.groupMoves;
     return Array.from(
       this.sessions.values(),
-      (session) => savePlayer(scene, session, byPlayer.get(session.id), withMessages),
+      (session) => savePlayer(this.#context, session, byPlayer.get(session.id), withMessages),
     );
   }
 
@@ -189,6 +177,17 @@ export class Roster {
     session.messages.admitArrived(true);
     this.recorder?.leave(session.id, leaveReason);
     this.#remove(session, leaveReason, code, reason);
+  }
+
+  /** Removes players whose saves no longer count. Their clients join again, with what the store has. */
+  evict(sessions: readonly Session[]): void {
+    this.recorder?.evict(sessions.map(({ id }) => id));
+    for (const session of sessions) {
+      session.messages.ignored = true;
+      session.detach()?.redirect({ cause: "unknown" });
+      this.#context.saves?.revoke(session);
+    }
+    for (const session of sessions) this.#remove(session, "lost", CloseCode.Lost, "");
   }
 
   takeTurns(): void {
@@ -262,7 +261,7 @@ export class Roster {
   }
 
   #admitArrival(transfer: PlayerTransfer, joinParams: PlainValues, spawn?: (playerId: number) => Entity): Session {
-    const { world, sync, log } = this.#context;
+    const { world, sync, saves, log } = this.#context;
     const { guest, secret, generation, connected, ticket, mail, heldButtons = [] } = transfer;
     const rival = this.ofUser(guest.user);
     if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
@@ -279,6 +278,7 @@ export class Roster {
         session.kick(err instanceof JoinRefused ? err.message : "the game's onJoin failed: see the sim's log");
       }
     }
+    if (transfer.save) saves?.enter(session, transfer.save);
     this.register(session, secret);
     return session;
   }
@@ -329,9 +329,10 @@ export class Roster {
   }
 
   #discard(session: Session, despawnsAll = false): RemoteClient | undefined {
-    const { world, hooks, messages: queue, tracker } = this.#context, { entity } = session;
+    const { world, hooks, messages: queue, tracker, saves } = this.#context, { entity } = session;
     queue.recipients.delete(session.viewer);
     if (entity !== undefined) hooks.call("onLeave", () => world.despawn(entity));
+    saves?.leave(session);
     session.messages.requests.close();
     if (despawnsAll) session.viewer.despawnAll();
     const client = session.detach();

@@ -1,6 +1,5 @@
 import type { Fields } from "../../proto/fields/field.ts";
 import type { Guest } from "../api/player.ts";
-import type { Scene } from "../tracker/interest/scene.ts";
 import { restoreViewer, type SavedViewer, saveSeen, saveViewer } from "../tracker/saved_viewer.ts";
 import type { GroupMove } from "./group_moves.ts";
 import type { SavedMessages } from "./messages/player_messages.ts";
@@ -8,7 +7,7 @@ import type { Session, SessionContext } from "./session.ts";
 import type { PlayerTransfer } from "./transfer.ts";
 
 /** A session as plain data, in a checkpoint or at the start of a replay. This is part of both formats. */
-export interface SavedPlayer extends Pick<PlayerTransfer, "joinParams" | "ticket"> {
+export interface SavedPlayer extends Pick<PlayerTransfer, "joinParams" | "ticket" | "save"> {
   readonly id: number;
   readonly guest: Guest;
   readonly secret: string;
@@ -28,12 +27,13 @@ export interface SavedPlayer extends Pick<PlayerTransfer, "joinParams" | "ticket
 }
 
 export function savePlayer(
-  scene: Scene,
+  { tracker: { scene }, saves }: SessionContext,
   session: Session,
   groupMove: GroupMove | undefined,
   withMessages: boolean,
 ): SavedPlayer {
   const { id, guest, secret, generation, connected, absentSinceTick, kickReason, destination, messages } = session;
+  const save = saves?.save(session);
   return {
     ...{ id, guest, secret, generation, connected, absentSinceTick, kickReason, destination },
     appliedFrame: session.input.appliedFrame,
@@ -41,13 +41,14 @@ export function savePlayer(
     mail: withMessages || messages.earlierStays ? messages.save() : undefined,
     ...withMessages && { seen: saveSeen(scene, session.viewer) },
     ...session.ofKind,
+    ...save && { save },
     ...groupMove?.playerIds[0] === id && { groupMove },
   };
 }
 
 /** Fills a new session. A player who was connected is expected back at once, and the game is not told. */
 export function restorePlayer(
-  { world, inputRules, tracker: { scene }, server: { game } }: SessionContext,
+  { world, inputRules, saves, tracker: { scene }, server: { game } }: SessionContext,
   session: Session,
   saved: SavedPlayer,
   withMessages: boolean,
@@ -56,6 +57,7 @@ export function restorePlayer(
   Object.assign(session, { generation, connected, kickReason, destination, ticket });
   if (!connected) session.absentSinceTick = saved.absentSinceTick;
   restoreViewer(game, scene, session.viewer, saved.viewer);
+  saves?.restore(session, saved.save);
   const { entity } = session;
   const controls = entity !== undefined && world.has(entity, game.input)
     ? world.read<Fields>(entity, game.input)

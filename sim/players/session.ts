@@ -22,6 +22,7 @@ import { firstTurn, type Turn } from "./input/turn.ts";
 import type { MessageQueue } from "./messages/message_queue.ts";
 import { PlayerMessages } from "./messages/player_messages.ts";
 import type { ConnectedPlayer, PlayerConnection } from "./player_connection.ts";
+import type { PlayerSaves } from "./player_saves.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import { TimeShare } from "./sending/time_share.ts";
 import type { SyncModel } from "./sync_model.ts";
@@ -35,6 +36,7 @@ export interface SessionContext extends TransferContext {
   readonly messages: MessageQueue;
   readonly sync: SyncModel;
   readonly inputRules: InputRules;
+  readonly saves: PlayerSaves | undefined;
   /** That of the world's lease, and the one in which it last began afresh or went back. */
   readonly epoch: number;
   readonly timeline: number;
@@ -121,6 +123,7 @@ export class Session implements Mover, ConnectedPlayer {
       if (world.tryGet(this.entity, Owner)?.player === this.id) world.remove(this.entity, Owner);
     }
     this.viewer.entity = entity ?? undefined;
+    this.#context.saves?.follow(this);
   }
 
   send(type: MessageType, values?: object): void {
@@ -206,6 +209,7 @@ export class Session implements Mover, ConnectedPlayer {
       ...{ guest, secret, generation, connected, from: world.name, luggage: entity, version: server.version },
       mail: this.messages.saveForMove(stay, input.appliedFrame),
       heldButtons: input.heldButtons,
+      ...this.#context.saves && this.user !== undefined && { hasSave: true },
       ...this.ofKind,
     };
   }

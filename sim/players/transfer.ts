@@ -17,6 +17,7 @@ import { MovesWithParent } from "../api/moves.ts";
 import type { Guest } from "../api/player.ts";
 import type { Server } from "../api/server.ts";
 import type { SavedMessages } from "./messages/player_messages.ts";
+import type { SaveRecord } from "./player_saves.ts";
 
 const MAX_CHILDREN = 256;
 
@@ -61,6 +62,10 @@ export interface PlayerTransfer {
   readonly joinParams?: PlainValues;
   /** Likewise, so that a match that is refused goes back to its places in the queue. */
   readonly ticket?: Ticket | null;
+  /** Set if its user's record is in the store. */
+  readonly hasSave?: true;
+  /** That record, from when the next world has claimed it. */
+  readonly save?: SaveRecord;
 }
 
 export interface TransferContext {
@@ -122,7 +127,7 @@ export function unpackEntity(
 }
 
 /** A handle means nothing in another world, so a family's references to each other name their places in it. */
-function standIn(index: number): Entity {
+export function standIn(index: number): Entity {
   return MAX_ENTITIES + index as Entity;
 }
 
@@ -169,11 +174,16 @@ function unpackComponents(
     const component = storedTypes.get(name);
     if (stored === null || (component === undefined && isForeign)) return [];
     if (component === undefined) throw new TypeError(`This version of the game has no component ${name}`);
-    const { layout } = definitionOf(component);
-    const shifted = Object.entries(conformFields(layout, stored))
-      .map(([key, value]) => [key, shiftTicks(layout.declared[key], value, tickShift)]);
-    return { component, values: layout.root.accept(Object.fromEntries(shifted)) };
+    return unpackComponent(component, stored, tickShift);
   });
+}
+
+/** Throws if a value does not fit. */
+export function unpackComponent(component: ComponentType, stored: object, tickShift: number): ComponentValue {
+  const { layout } = definitionOf(component);
+  const shifted = Object.entries(conformFields(layout, stored))
+    .map(([key, value]) => [key, shiftTicks(layout.declared[key], value, tickShift)]);
+  return { component, values: layout.root.accept(Object.fromEntries(shifted)) };
 }
 
 function renameReferences({ root, fields }: Layout, row: Columns, rename: EntityMap): Values {

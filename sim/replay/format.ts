@@ -7,6 +7,7 @@ import type { Guest, LeaveReason } from "../api/player.ts";
 import type { WorldSetup } from "../api/world_setup.ts";
 import type { SeatAnswer } from "../players/group_moves.ts";
 import type { Turn } from "../players/input/turn.ts";
+import type { SaveRecord, UserGrant } from "../players/player_saves.ts";
 import type { SavedPlayer } from "../players/saved_player.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
 import type { Notice } from "../world/notices.ts";
@@ -44,7 +45,7 @@ export type ReplayStep =
   | readonly [
     kind: "join",
     name: string,
-    more?: Omit<Guest, "name"> & { readonly loaded: unknown },
+    more?: Omit<Guest, "name"> & { readonly loaded: unknown; readonly save?: SaveRecord },
     joinParams?: PlainValues,
   ]
   | readonly [kind: "arrive", transfer: PlayerTransfer, companions?: readonly PlayerTransfer[], refusal?: Closure]
@@ -54,6 +55,8 @@ export type ReplayStep =
   | readonly [kind: "drop" | "resume", player: number]
   | readonly [kind: "claims", player: number, claims: Guest["claims"]]
   | readonly [kind: "leave", player: number, reason: LeaveReason]
+  | readonly [kind: "evict", players: readonly number[]]
+  | readonly [kind: "grant", player: number, grant: UserGrant]
   | readonly [kind: "turn", player: number, changes: Partial<Turn>]
   | readonly [kind: "message", player: number, envelope: StoredEnvelope]
   | readonly [kind: "event", type: string, payload: unknown]

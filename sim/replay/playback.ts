@@ -15,7 +15,9 @@ import { expect } from "../../shared/snapshots/stored_body.ts";
 import { conform } from "../../shared/snapshots/stored_fields.ts";
 import type { Backend } from "../api/backend.ts";
 import { JoinRefused } from "../api/player.ts";
+import { Durability } from "../api/saves.ts";
 import type { Server } from "../api/server.ts";
+import { engineOf } from "../cluster/saves.ts";
 import type { Turn } from "../players/input/turn.ts";
 import { HostedWorld } from "../world/hosted_world.ts";
 import { followFirstRules } from "./first_rules.ts";
@@ -66,6 +68,7 @@ const neverAnswer = (): Promise<never> => new Promise(() => {});
 const SILENT_BACKEND: Backend = {
   ...{ listWorlds: neverAnswer, openWorld: neverAnswer, call: neverAnswer, findUser: neverAnswer },
   ...{ sendToUser: neverAnswer, kickUser: neverAnswer, issueToken: neverAnswer, verifyToken: neverAnswer },
+  ...{ grant: neverAnswer, loadSave: neverAnswer, exportSave: neverAnswer, eraseSave: neverAnswer },
   publish() {},
 };
 
@@ -127,9 +130,11 @@ class Playback {
 
   constructor(server: Server, start: ReplayStart, log: Log) {
     const clock = { now: () => 0, after: () => () => {} };
-    this.host = new HostedWorld(server, start.world, 0, { clock, log, backendFor: () => SILENT_BACKEND }).start(
+    const context = { clock, log, backendFor: () => SILENT_BACKEND, playerSavesFor: engineOf(server)?.playerSavesFor };
+    this.host = new HostedWorld(server, start.world, 0, context).start(
       (host) => {
         const { world } = host;
+        if (host.saves) world.provide(Durability, neverAnswer);
         trusting("a param", () => host.setUp(start.setup));
         if (!start.rulesVersion) followFirstRules(host);
         // `onStart` may have read what has changed since, so the recorded result replaces its own.
@@ -178,6 +183,10 @@ class Playback {
       expect(isObject(step[1]), "a frame is corrupt");
       return void host.notices.take(step[1]);
     }
+    if (step[0] === "evict") {
+      const { roster } = host;
+      return trusting("a player", () => roster.evict(step[1].flatMap((id) => roster.sessions.get(id) ?? [])));
+    }
     if (step[0] === "event") {
       const { world } = host, type = String(step[1]);
       return world.defersEvent(type, step[2]) ? undefined : world.eventLog.emitNamed(type, step[2]);
@@ -192,6 +201,7 @@ class Playback {
     } else if (step[0] === "drop") host.roster.drop(session, CloseCode.Lost, "");
     else if (step[0] === "resume") host.roster.resume(session);
     else if (step[0] === "claims" && isObject(step[2])) host.roster.setClaims(session, step[2]);
+    else if (step[0] === "grant" && isObject(step[2])) host.saves?.grant(session, step[2]);
     else if (step[0] === "message") session.messages.enqueue(this.#envelopeOf(step[2]));
     else if (step[0] === "turn" && isObject(step[2])) this.#changeTurn(session.turn, step[2]);
     else throw new MalformedError("a frame is corrupt");
@@ -202,8 +212,7 @@ class Playback {
       this.host.roster.join(
         { name: String(name), user: more?.user, claims: more?.claims ?? {} },
         "",
-        more?.loaded,
-        joinParams,
+        { loaded: more?.loaded, save: more?.save, joinParams },
       );
     } catch (error) {
       if (!(error instanceof JoinRefused)) this.host.log.error({ err: error }, "onJoin failed");

@@ -2,7 +2,6 @@ import { sameValue } from "../../base/values.ts";
 import type { Closure } from "../../proto/close_code.ts";
 import type { Envelope } from "../../proto/envelope.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
-import type { PlainValues } from "../../proto/search.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { partChecksums } from "../../shared/snapshots/checksum.ts";
 import { encodeSnapshot } from "../../shared/snapshots/encode.ts";
@@ -11,7 +10,8 @@ import { storeValue } from "../../shared/snapshots/stored_fields.ts";
 import type { Guest, LeaveReason } from "../api/player.ts";
 import type { SeatAnswer } from "../players/group_moves.ts";
 import { firstTurn, type Turn } from "../players/input/turn.ts";
-import type { PlayerRecorder } from "../players/roster.ts";
+import type { JoinDetails, PlayerRecorder } from "../players/player_recorder.ts";
+import type { UserGrant } from "../players/player_saves.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
 import type { HostedWorld, WorldObserver } from "../world/hosted_world.ts";
 import {
@@ -68,8 +68,8 @@ export class Recorder implements PlayerRecorder, WorldObserver {
     });
   }
 
-  join({ name, user, claims }: Guest, loaded: unknown, joinParams: PlainValues | undefined): void {
-    const more = { user, claims, loaded };
+  join({ name, user, claims }: Guest, { loaded, joinParams, save }: JoinDetails): void {
+    const more = { user, claims, loaded, ...save && { save } };
     if (joinParams) this.#note(["join", name, more, joinParams]);
     else this.#note(user === undefined && loaded === undefined ? ["join", name] : ["join", name, more]);
   }
@@ -95,6 +95,15 @@ export class Recorder implements PlayerRecorder, WorldObserver {
   leave(player: number, reason: LeaveReason): void {
     this.#note(["leave", player, reason]);
     this.#noteWait();
+  }
+
+  evict(players: readonly number[]): void {
+    this.#note(["evict", players]);
+    this.#noteWait();
+  }
+
+  grant(player: number, grant: UserGrant): void {
+    this.#note(["grant", player, grant]);
   }
 
   turn(player: number, turn: Turn): void {

@@ -20,6 +20,7 @@ import type { WorldSetup } from "../api/world_setup.ts";
 import { History, Past } from "../lag_compensation/history.ts";
 import type { AdmittingWorld } from "../players/admission.ts";
 import { MessageQueue, OutgoingMessages } from "../players/messages/message_queue.ts";
+import type { PlayerSaves } from "../players/player_saves.ts";
 import { Roster, type RosterContext } from "../players/roster.ts";
 import type { SyncModel } from "../players/sync_model.ts";
 import { WorldTracker } from "../tracker/world_tracker.ts";
@@ -42,6 +43,7 @@ export interface WorldContext {
   readonly watchdog?: Watchdog;
   readonly lateHooks?: LateHooks;
   backendFor?(log: Pick<Log, "error">): Backend;
+  playerSavesFor?(host: HostedWorld): PlayerSaves;
 }
 
 /** Watches a world run, as a recorder or a profiler does. */
@@ -66,6 +68,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   readonly messages: MessageQueue;
   readonly sync: SyncModel;
   readonly roster: Roster;
+  readonly saves: PlayerSaves | undefined;
   readonly vacancies = new Vacancies(this);
   readonly notices = new Notices(this);
   readonly inputRules: InputRules;
@@ -88,7 +91,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
     server: Server,
     name: string,
     seed: number,
-    { clock, log, stats = new SimStats(), watchdog, lateHooks, backendFor }: WorldContext,
+    { clock, log, stats = new SimStats(), watchdog, lateHooks, backendFor, playerSavesFor }: WorldContext,
   ) {
     [this.clock, this.stats] = [clock, stats];
     this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
@@ -116,6 +119,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
       ...server.components,
     ];
     this.storedTypes = new Map(types.map((type) => [type.name, type]));
+    this.saves = playerSavesFor?.(this);
 
     world.provide(Past, new History(game, world, tracker.rewindTicks));
     world.provide(Tracker, tracker);

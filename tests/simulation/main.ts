@@ -1,18 +1,21 @@
 import { Command } from "commander";
 import { wholeNumber } from "../../cli/settings.ts";
+import { simulateEconomy } from "./economy.ts";
 import { simulateLobby } from "./lobby.ts";
 import { simulate } from "./simulate.ts";
 
-const { seeds, first, seed, lobby } = new Command("simulate")
+const { seeds, first, seed, lobby, economy } = new Command("simulate")
   .description("Run sims, gateways and clients on a virtual clock, through faults that a seed chooses.")
   .option("--seeds <count>", "how many to run", wholeNumber("--seeds", 1, 1e7), 2000)
   .option("--first <seed>", "where to start", wholeNumber("--first", 0, 2 ** 31), 1)
   .option("--seed <seed>", "run this one alone, and tell what happens", wholeNumber("--seed", 0, 2 ** 31))
   .option("--lobby", "play lists, codes, parties and a queue, in place of moves and messages")
+  .option("--economy", "play trades, second logins and grants with saves, whose store fails too")
   .parse(Deno.args, { from: "user" }).opts();
 
 /** Resolves to how often each thing happened. */
 async function play(seed: number, say?: (line: string) => void) {
+  if (economy) return Object.entries(await simulateEconomy(seed, say));
   return lobby
     ? Object.entries(await simulateLobby(seed, say))
     : (await simulate(seed, say)).map((what) => [what, 1] as const);
@@ -24,7 +27,9 @@ else {
   for (let next = first; next < first + seeds; next++) {
     const news = await play(next).catch((error) => {
       const cause = error.message.replace(/\s+/g, " ").slice(0, 300);
-      console.error(`deno task simulate${lobby ? " --lobby" : ""} --seed ${next}   # ${cause}`);
+      console.error(
+        `deno task simulate${economy ? " --economy" : lobby ? " --lobby" : ""} --seed ${next}   # ${cause}`,
+      );
       Deno.exitCode = 1;
       return [["failed", 1] as const];
     });

@@ -12,6 +12,7 @@ import { VirtualClock } from "../../testing/virtual_clock.ts";
 import { Wire } from "./harness.ts";
 import { RecordingLog } from "./log.ts";
 import { type Network, VirtualProcess } from "./virtual_process.ts";
+import { VirtualStore } from "./virtual_store.ts";
 
 const STEP_MS = 10;
 
@@ -22,6 +23,8 @@ export type GatewayProcess = VirtualProcess & LocalGateway & { gateway: Gateway 
 export class Fleet<Input extends Fields = Fields> implements Network {
   readonly clock = new VirtualClock();
   readonly hub = new InProcessBus(this.clock);
+  /** It stands in for the store of any server that has saves. */
+  readonly store = new VirtualStore(this.clock);
   readonly log = new RecordingLog();
   readonly sims: SimProcess[] = [];
   readonly gateways: GatewayProcess[] = [];
@@ -52,7 +55,8 @@ export class Fleet<Input extends Fields = Fields> implements Network {
   async addSim(server = this.server, rollbackFrom?: number) {
     const process = this.#spawn("sim");
     const makeSecret = () => `secret${++this.#count}`;
-    const sim = await Sim.start(server, { ...this.#contextOf(process), rollbackFrom, makeSecret }, this.#count);
+    const context = { ...this.#contextOf(process), rollbackFrom, makeSecret, store: this.store.driverFor(process) };
+    const sim = await Sim.start(server, context, this.#count);
     return this.#list(this.sims, Object.assign(process, { sim }));
   }
 

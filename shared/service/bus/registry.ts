@@ -85,6 +85,8 @@ export interface Advert {
   readonly readsIncrements?: boolean;
   /** Whether it writes listings and answers other sims' questions, as the first release did not. */
   readonly hasListings?: boolean;
+  /** In a game that has saves. All sims must have the same store. */
+  readonly storeId?: string;
   readonly schemaHash: number;
   /** Its players and worlds together. */
   readonly load: number;

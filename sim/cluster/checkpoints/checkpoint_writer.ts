@@ -14,10 +14,12 @@ import type { HostedWorld } from "../../world/hosted_world.ts";
 import {
   CHECKPOINT_FORMAT,
   type CheckpointHeader,
+  type EncodedCheckpoint,
   FormatVersion,
   type IncrementHeader,
   type Progress,
   type SavedMoves,
+  type SavesCut,
 } from "./format.ts";
 import { findChanges } from "./world_changes.ts";
 
@@ -26,13 +28,6 @@ const MAX_CHECKPOINT_BYTES = 64 * 1024 * 1024;
 const INCREMENTS_TO_BASE = 4;
 const MAX_INCREMENTS = 256;
 const PLAYERS = "a world's players";
-
-export interface EncodedCheckpoint {
-  readonly bytes: Uint8Array;
-  readonly isIncrement: boolean;
-  /** Call it once the registry has this one, so that the next may be an increment to it. */
-  confirm(): void;
-}
 
 /** A checkpoint as it was taken, to compare the next with. */
 interface Baseline {
@@ -49,21 +44,27 @@ interface Chain {
   readonly spareBytes: number;
 }
 
+interface SavesCutter {
+  cut(snapshot: DenseSnapshot, isFinal: boolean): SavesCut;
+}
+
 /** Turns one world into checkpoints. */
 export class CheckpointWriter {
   readonly #host: HostedWorld;
   readonly #moves: () => SavedMoves;
   readonly #allowsIncrements: () => boolean;
+  readonly #saves: SavesCutter | undefined;
   /** Only while the checkpoint that was taken last is known to be saved. */
   #chain: Chain | undefined;
   /** The copy before the chain's latest, whose memory the next one takes. */
   #spare: DenseSnapshot | undefined;
 
   /** `allowsIncrements` says whether every sim that might take the world over can read them. */
-  constructor(host: HostedWorld, moves: () => SavedMoves, allowsIncrements: () => boolean) {
+  constructor(host: HostedWorld, moves: () => SavedMoves, allowsIncrements: () => boolean, saves?: SavesCutter) {
     this.#host = host;
     this.#moves = moves;
     this.#allowsIncrements = allowsIncrements;
+    this.#saves = saves;
   }
 
   /**
@@ -80,10 +81,21 @@ export class CheckpointWriter {
       for (const session of roster.sessions.values()) session.messages.failUnanswered("The world moved to another sim");
       messages.distribute(true);
     }
-    const players = roster.save(isFinal);
-    const snapshot = saveDense(world, 0, spare);
-    if (isFinal || !this.#allowsIncrements()) return this.#encodeBase(this.#header(players, isFinal), snapshot);
+    const snapshot = saveDense(world, 0, spare), cut = this.#saves?.cut(snapshot, isFinal);
+    const steps = this.#encode(snapshot, { ...this.#progress(), ...cut && { saves: cut.progress } }, chain, isFinal);
+    return cut?.alongside(steps) ?? steps;
+  }
 
+  #encode(
+    snapshot: DenseSnapshot,
+    progress: Progress,
+    chain: Chain | undefined,
+    isFinal: boolean,
+  ): Steps<EncodedCheckpoint> {
+    const { roster } = this.#host, players = roster.save(isFinal);
+    if (isFinal || !this.#allowsIncrements()) {
+      return this.#encodeBase(this.#header(progress, players, isFinal), snapshot);
+    }
     this.#spare = chain?.latest.snapshot;
     const baseline: Baseline = {
       snapshot,
@@ -94,9 +106,9 @@ export class CheckpointWriter {
       })),
     };
     if (chain && chain.spareBytes > 0 && chain.incrementCount < MAX_INCREMENTS) {
-      return this.#encodeIncrement(chain, baseline, players);
+      return this.#encodeIncrement(chain, baseline, progress, players);
     }
-    const header = this.#header(players, false, FormatVersion.Incremental);
+    const header = this.#header(progress, players, false, FormatVersion.Incremental);
     return this.#encodeBase(header, snapshot, (baseBytes) => {
       const spareBytes = Math.min(INCREMENTS_TO_BASE * baseBytes, MAX_CHECKPOINT_BYTES - baseBytes);
       this.#chain = { latest: baseline, incrementCount: 0, spareBytes };
@@ -111,10 +123,15 @@ export class CheckpointWriter {
     })();
   }
 
-  #encodeIncrement(chain: Chain, baseline: Baseline, players: readonly SavedPlayer[]): Steps<EncodedCheckpoint> {
+  #encodeIncrement(
+    chain: Chain,
+    baseline: Baseline,
+    progress: Progress,
+    players: readonly SavedPlayer[],
+  ): Steps<EncodedCheckpoint> {
     const { latest: before, incrementCount, spareBytes } = chain;
     const header: IncrementHeader = {
-      ...this.#progress(),
+      ...progress,
       ...!samePackable(before.fates, baseline.fates) && { fates: this.#host.roster.former.bySecret },
       sinceTick: before.snapshot.tick,
       players: players.map((player) =>
@@ -132,11 +149,16 @@ export class CheckpointWriter {
     })();
   }
 
-  #header(players: readonly SavedPlayer[], isFinal: boolean, formatVersion: number = FormatVersion.Whole): Packable {
+  #header(
+    progress: Progress,
+    players: readonly SavedPlayer[],
+    isFinal: boolean,
+    formatVersion: number = FormatVersion.Whole,
+  ): Packable {
     const { roster, setup, firstEpoch, server: { game, version } } = this.#host;
     const header: CheckpointHeader = {
       ...{ format: CHECKPOINT_FORMAT, formatVersion, gameVersion: version, schemaHash: schemaOf(game).hash },
-      ...{ ...this.#progress(), isFinal, players, fates: roster.former.bySecret, setup, firstEpoch },
+      ...{ ...progress, isFinal, players, fates: roster.former.bySecret, setup, firstEpoch },
     };
     return packData(PLAYERS, header);
   }

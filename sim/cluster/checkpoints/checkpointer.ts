@@ -5,7 +5,7 @@ import type { ServiceContext } from "../../../shared/service/context.ts";
 import type { Log } from "../../../shared/service/log.ts";
 import type { Server } from "../../api/server.ts";
 import type { WorldRule } from "../../api/world_rules.ts";
-import type { EncodedCheckpoint } from "./checkpoint_writer.ts";
+import type { EncodedCheckpoint } from "./format.ts";
 import { runInSlices } from "./slices.ts";
 
 /** However many are wanted at once. */

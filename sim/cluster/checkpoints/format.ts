@@ -1,3 +1,4 @@
+import type { Steps } from "../../../base/steps.ts";
 import { describeValue, isObject } from "../../../base/values.ts";
 import type { Closure } from "../../../proto/close_code.ts";
 import type { FrameStep } from "../../../proto/frame.ts";
@@ -8,6 +9,7 @@ import type { StoredCheckpoint } from "../../../shared/service/bus/registry.ts";
 import { expect } from "../../../shared/snapshots/stored_body.ts";
 import type { WorldSetup } from "../../api/world_setup.ts";
 import type { FormerPlayer } from "../../players/former_players.ts";
+import type { SaveRecord } from "../../players/player_saves.ts";
 import type { GroupSeats } from "../../players/roster.ts";
 import type { SavedPlayer } from "../../players/saved_player.ts";
 import type { PlayerTransfer } from "../../players/transfer.ts";
@@ -40,6 +42,38 @@ export interface SavedMoves {
   readonly arrivals: ReadonlyMap<string, SavedArrival>;
 }
 
+export interface EncodedCheckpoint {
+  readonly bytes: Uint8Array;
+  readonly isIncrement: boolean;
+  /** Call it once the registry has this one, so that the next may be an increment to it. */
+  confirm(): void;
+}
+
+/** A user whose record a world holds. One who has left has that record here, until the store has it. */
+export type SavedHolding = readonly [
+  user: string,
+  version: string | null,
+  changedIn: number,
+  left?: { readonly record: SaveRecord; readonly move?: string },
+];
+
+/** How a checkpoint stands to the store. sim/saves/ledger.ts explains the terms. */
+export interface SavesProgress {
+  readonly committed: number;
+  /** By run: its last cut that led to this one. The last of them is this one. */
+  readonly runs: readonly (readonly [run: string, cut: number])[];
+  readonly headVersion: string | null;
+  readonly unsavedSinceTick: number | null;
+  readonly holdings: readonly SavedHolding[];
+}
+
+/** The saves that go with one checkpoint. */
+export interface SavesCut {
+  readonly progress: SavesProgress;
+  /** Encodes them after the checkpoint. They go to the store once that is confirmed. */
+  alongside(checkpoint: Steps<EncodedCheckpoint>): Steps<EncodedCheckpoint>;
+}
+
 /** What every base and every increment says anew. */
 export interface Progress {
   readonly epoch: number;
@@ -51,6 +85,8 @@ export interface Progress {
   readonly moves: SavedMoves;
   /** In a frame-sync world: the server's events for the next frame. */
   readonly frameEvents: readonly FrameStep[];
+  /** In a game that has saves. */
+  readonly saves?: SavesProgress;
 }
 
 export interface CheckpointHeader extends Progress {

@@ -1,0 +1,46 @@
+import type { Entity } from "../../proto/fields/entity.ts";
+
+/** What is kept of a user, as plain data. It is part of the formats of checkpoints and replays. */
+export interface SaveRecord {
+  /** Of the game that wrote it. */
+  readonly gameVersion: number;
+  /** That of its world at the time, from which its fields of ticks count. */
+  readonly tick: number;
+  /** How many grants it has taken. */
+  readonly grants: number;
+  /** By name, as a snapshot stores them. Null is for one that the user has had, and has no longer. */
+  readonly components: ReadonlyMap<string, object | null>;
+}
+
+/** Something that a user is given from outside. It is part of the format of replays. */
+export interface UserGrant {
+  /** A user's grants count from 1. */
+  readonly number: number;
+  readonly type: string;
+  readonly values: object;
+}
+
+/** What saves need of a player. */
+export interface SavingPlayer {
+  readonly id: number;
+  readonly user: string | undefined;
+  readonly entity: Entity | undefined;
+}
+
+/** Keeps each user's saved components on whichever entity its player controls. It passes over other players. */
+export interface PlayerSaves {
+  /** Puts a record of this version of the game on a player who has just come in. */
+  enter(player: SavingPlayer, record: SaveRecord): void;
+  /** Follows each change of the player's entity. */
+  follow(player: SavingPlayer): void;
+  /** Once its entity is despawned. */
+  leave(player: SavingPlayer): void;
+  /** Takes them from a player whose copy no longer counts. Its entity is left with their defaults. */
+  revoke(player: SavingPlayer): void;
+  /** Runs the game's handler. Returns whether the user has the grant now. */
+  grant(player: SavingPlayer, grant: UserGrant): boolean;
+  /** All that its entity does not have, for a checkpoint. */
+  save(player: SavingPlayer): SaveRecord | undefined;
+  /** Throws if the record does not load. */
+  restore(player: SavingPlayer, record: SaveRecord | undefined): void;
+}

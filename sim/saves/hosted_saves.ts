@@ -1,0 +1,255 @@
+import type { Steps } from "../../base/steps.ts";
+import type { Closure } from "../../proto/close_code.ts";
+import { delay } from "../../shared/clock.ts";
+import { RequestError } from "../../shared/messages/message.ts";
+import type { DenseSnapshot } from "../../shared/snapshots/snapshot.ts";
+import { Durability } from "../api/saves.ts";
+import type { EncodedCheckpoint, SavesCut, SavesProgress } from "../cluster/checkpoints/format.ts";
+import type { FoundWorld, SavesOwner, WorldSaves } from "../cluster/saves.ts";
+import type { PlayerTransfer } from "../players/transfer.ts";
+import type { HostedWorld } from "../world/hosted_world.ts";
+import { CANNOT_SAVE, Claims } from "./claims.ts";
+import { type CommitListener, Committer } from "./committer.ts";
+import type { SavesParts } from "./context.ts";
+import type { Claimant, HoldingWorld, ReleaseAnswer } from "./holders.ts";
+import { Inboxes } from "./inboxes.ts";
+import { type Holding, Ledger, type Verdict } from "./ledger.ts";
+import { encodeUser } from "./rows.ts";
+import type { SavedComponents } from "./saved_components.ts";
+import { isStored } from "./stored_worlds.ts";
+
+/** How long a world that is starting waits for the store, and one that is ending. */
+const START_LIMIT_MS = 1000;
+const FLUSH_LIMIT_MS = 3000;
+const POLL_MS = 10;
+/** Saves that are this late are not reaching the store. */
+const OVERDUE_SECONDS = 10;
+const RECORDS_PER_STEP = 16;
+
+/** One world's saves on one sim. It joins the ledger to the world, its checkpoints and the store. */
+export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
+  isStale = false;
+  readonly inboxes: Inboxes;
+  readonly #parts: SavesParts;
+  readonly #host: HostedWorld;
+  readonly #components: SavedComponents;
+  readonly #ledger: Ledger;
+  readonly #committer: Committer;
+  readonly #isStored: boolean;
+  readonly #worlds: Map<string, HostedSaves>;
+  /** By cut: those who wait for it to be committed. */
+  readonly #waiting = new Map<number, PromiseWithResolvers<void>>();
+  /** From `start` on. */
+  #owner: SavesOwner | undefined;
+  #claims!: Claims;
+  /** Until it is first compared: whether it is the store's own checkpoint, to which going back would change nothing. */
+  #isFromStore: boolean;
+  /** Takes the latest cut that was encoded to be in Redis. */
+  #confirmLatest: (() => void) | undefined;
+
+  /** It is among `worlds` from `start` to `stop`. */
+  constructor(
+    parts: SavesParts,
+    host: HostedWorld,
+    progress: SavesProgress | undefined,
+    found: FoundWorld,
+    worlds: Map<string, HostedSaves>,
+  ) {
+    [this.#parts, this.#host, this.#worlds] = [parts, host, worlds];
+    const components = this.#components = host.saves as SavedComponents;
+    const ledger = this.#ledger = new Ledger(parts.nextName(), progress);
+    if (progress === undefined) ledger.headVersion = found.head?.version;
+    [this.#isStored, this.#isFromStore] = [isStored(parts.server, host.world.name), found.isFromStore ?? false];
+    this.#committer = new Committer(host, parts.link, ledger, (found.checkpoint ?? found.head) !== undefined, this);
+    this.inboxes = new Inboxes(parts, host, () => this.#owner?.checkpointer.hurry());
+
+    // To be restored is not to be changed.
+    components.takeChanged();
+    for (const { user } of host.roster.sessions.values()) {
+      if (user !== undefined && !ledger.holdings.has(user)) ledger.hold(user, undefined);
+      if (user !== undefined) this.inboxes.check(user);
+    }
+    components.listener = {
+      entered: (user) => {
+        ledger.hold(user, this.#claims.versionOf(user));
+        this.inboxes.open(user);
+      },
+      left: (user, record) => ledger.change(user, { record }),
+    };
+    host.world.provide(Durability, () => this.#whenDurable());
+  }
+
+  /** How much play the store lacks, beyond the usual checkpoint. */
+  get unsavedSeconds(): number {
+    const { world: { tick }, server: { game } } = this.#host;
+    return (tick - (this.#ledger.unsavedSinceTick ?? tick)) / game.tickRate;
+  }
+
+  get isOverdue(): boolean {
+    return this.unsavedSeconds > OVERDUE_SECONDS;
+  }
+
+  get isSettled(): boolean {
+    return !this.#hasChanges && this.#claims.isIdle && this.#waiting.size === 0 && !this.isOverdue;
+  }
+
+  get needsLastCut(): boolean {
+    return this.#isStored || this.#hasChanges || this.#waiting.size > 0;
+  }
+
+  async start(owner: SavesOwner): Promise<void> {
+    this.#owner = owner;
+    this.#claims = new Claims(this.#parts, this.#host, this.#ledger, owner);
+    await this.#work(START_LIMIT_MS);
+    this.#worlds.set(this.#host.world.name, this);
+  }
+
+  afterTick(): void {
+    const { roster, log } = this.#host;
+    this.inboxes.afterTick();
+    if (this.isOverdue && !this.#parts.link.isAway) {
+      log.error({ err: this.#committer.failure }, "the world's saves are not reaching the store");
+    }
+    if (!this.#isOverLimit) return;
+    this.#rejectWaiting("Saves have not reached the store for too long");
+    for (const session of roster.sessions.values()) {
+      if (session.user === undefined) continue;
+      log.error({ seconds: Math.round(this.unsavedSeconds) }, "users are sent away, since they cannot be saved");
+      roster.leave(session, "shutdown", CANNOT_SAVE.code, CANNOT_SAVE.reason);
+    }
+  }
+
+  cut(snapshot: DenseSnapshot, isFinal: boolean): SavesCut {
+    const ledger = this.#ledger, { world: { name }, control: { isDeleted } } = this.#host;
+    if (this.#hasChanges || this.#isStored) ledger.unsavedSinceTick ??= snapshot.tick;
+    const encoders = ledger.cut().map((holding): [Holding, () => string] => {
+      const { user, left } = holding;
+      if (left) return [holding, () => encodeUser(left.move ? { world: name, move: left.move } : {}, left.record)];
+      const read = this.#components.readerOf(user, snapshot);
+      return [holding, () => encodeUser({ world: name }, read())];
+    });
+    // Until its last player is out, a deleted world's checkpoint may be all that has one who is on the way.
+    const isGone = isDeleted && isFinal && this.#owner!.moves.isQuiet, cut = ledger.lastCut;
+    return { progress: ledger.progress, alongside: (checkpoint) => this.#encode(cut, checkpoint, encoders, isGone) };
+  }
+
+  logIn(...args: Parameters<WorldSaves["logIn"]>): Promise<Closure | undefined> {
+    return this.#isOverLimit ? Promise.resolve(CANNOT_SAVE) : this.#claims.logIn(...args);
+  }
+
+  receive(...args: Parameters<WorldSaves["receive"]>): void {
+    this.#claims.receive(...args);
+  }
+
+  release(user: string, claimant: Claimant): ReleaseAnswer {
+    return this.#claims.release(user, claimant);
+  }
+
+  depart(id: string, transfers: readonly PlayerTransfer[]): void {
+    for (const holding of this.#holdingsOf(transfers)) holding.left &&= { ...holding.left, move: id };
+  }
+
+  isDeparting(id: string, transfers: readonly PlayerTransfer[]): boolean {
+    return this.#holdingsOf(transfers).some(({ left }) => left?.move === id);
+  }
+
+  async flush(): Promise<boolean> {
+    const ledger = this.#ledger;
+    // A bus that this process has closed, as `dev` does, has no checkpoint left for the store to be ahead of.
+    if (this.#parts.bus.isClosed) this.#confirmLatest?.();
+    await this.#work(FLUSH_LIMIT_MS);
+    return !this.isStale && !this.#hasChanges && (!this.#isStored || ledger.committed >= ledger.lastCut);
+  }
+
+  stop(): void {
+    this.#committer.isStopped = true;
+    this.#worlds.delete(this.#host.world.name);
+    this.#rejectWaiting("The world stopped on this sim before it was known to be durable");
+  }
+
+  async forget(): Promise<void> {
+    // A deleted world's row stays, so that a Redis that goes back cannot bring the world back.
+    if (!this.#isStored) await this.#committer.deleteHead();
+  }
+
+  beforeCompare(): void {
+    for (const user of this.#components.takeChanged()) this.#ledger.change(user, undefined);
+  }
+
+  compared({ lost, losesChanges }: Verdict, store: Parameters<CommitListener["compared"]>[1]): void {
+    const { roster, log } = this.#host;
+    // What lies in a stored world has changed along with its users, so it has to go back with them.
+    this.isStale = this.#isStored && (store.isOvertaken || (losesChanges && store.hasCheckpoint && !this.#isFromStore));
+    this.#isFromStore = false;
+    if (this.isStale) return void (this.#committer.isStopped = true);
+    if (losesChanges) this.#rejectWaiting("The world's latest changes were undone, since the store had later ones");
+    if (lost.length > 0) {
+      log.warn({ users: lost.length, losesChanges }, "the store has other saves of some users, who go back to those");
+      this.#parts.stats.evictedPlayers += lost.length;
+      roster.evict(lost.flatMap(({ user }) => roster.ofUser(user) ?? []));
+    }
+    this.committed(0);
+  }
+
+  committed(records: number): void {
+    this.#parts.stats.committedRecords += records;
+    for (const [cut, { resolve }] of this.#waiting) {
+      if (cut <= this.#ledger.committed && this.#waiting.delete(cut)) resolve();
+    }
+    if (this.#owner!.isRunning && this.#worlds.has(this.#host.world.name)) this.#owner!.moves.keepUp();
+  }
+
+  get #hasChanges(): boolean {
+    this.beforeCompare();
+    return this.#ledger.hasChanges;
+  }
+
+  get #isOverLimit(): boolean {
+    return this.unsavedSeconds > this.#host.server.saves!.outageSeconds;
+  }
+
+  #holdingsOf(transfers: readonly PlayerTransfer[]): Holding[] {
+    return transfers.flatMap(({ guest: { user } }) => user === undefined ? [] : this.#ledger.holdings.get(user) ?? []);
+  }
+
+  *#encode(
+    cut: number,
+    steps: Steps<EncodedCheckpoint>,
+    encoders: readonly [Holding, () => string][],
+    isGone: boolean,
+  ): Steps<EncodedCheckpoint> {
+    const checkpoint = yield* steps, records = new Map<Holding, string>(), committer = this.#committer;
+    for (const [holding, encode] of encoders) if (records.set(holding, encode()).size % RECORDS_PER_STEP === 0) yield;
+    const confirm = (): void => {
+      if (!this.#ledger.noteCheckpointed(cut, records)) return;
+      const part = { version: this.#ledger.versionOf(cut), bytes: checkpoint.bytes };
+      if (this.#isStored) committer.parts = isGone ? [] : checkpoint.isIncrement ? [...committer.parts!, part] : [part];
+      void committer.work();
+    };
+    if (cut === this.#ledger.lastCut) this.#confirmLatest = confirm;
+    return { ...checkpoint, confirm: () => (checkpoint.confirm(), confirm()) };
+  }
+
+  /** Waits until the committer is done, or the store is away, or for this long. */
+  async #work(limitMs: number): Promise<void> {
+    const { clock, link } = this.#parts, untilMs = clock.now() + limitMs;
+    let isDone = false;
+    const work = this.#committer.work().then(() => isDone = true);
+    while (!isDone && !link.isAway && clock.now() < untilMs) await Promise.race([work, delay(clock, POLL_MS)]);
+  }
+
+  #whenDurable(): Promise<void> {
+    if (this.#committer.isStopped) {
+      return Promise.reject(new RequestError("The world has stopped on this sim", "failed"));
+    }
+    const cut = this.#ledger.lastCut + 1;
+    if (!this.#waiting.has(cut)) this.#waiting.set(cut, Promise.withResolvers());
+    this.#owner?.checkpointer.hurry();
+    return this.#waiting.get(cut)!.promise;
+  }
+
+  #rejectWaiting(reason: string): void {
+    for (const { reject } of this.#waiting.values()) reject(new RequestError(reason, "failed"));
+    this.#waiting.clear();
+  }
+}

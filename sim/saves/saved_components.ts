@@ -1,0 +1,202 @@
+import { IntList } from "../../base/arrays.ts";
+import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { DenseSnapshot } from "../../shared/snapshots/snapshot.ts";
+import { conformFields, storeValue } from "../../shared/snapshots/stored_fields.ts";
+import type { Player } from "../api/player.ts";
+import type { PlayerSaves, SaveRecord, SavingPlayer, UserGrant } from "../players/player_saves.ts";
+import { unpackComponent } from "../players/transfer.ts";
+import type { HostedWorld } from "../world/hosted_world.ts";
+import { emptyRecord, loadRecord } from "./load_record.ts";
+
+type StoredValues = SaveRecord["components"];
+
+interface UserState {
+  readonly user: string;
+  /** The one that has the user's saved components, if any does. */
+  entity: Entity | undefined;
+  /** Their values while no entity has them. Otherwise only their names, each with null. It is replaced, never changed. */
+  components: StoredValues;
+  grants: number;
+}
+
+/** Is told of users as they come and go. A replay has none. */
+export interface UserListener {
+  entered(user: string): void;
+  left(user: string, record: SaveRecord): void;
+}
+
+/** The part of saves that is in the world, and that a replay repeats. */
+export class SavedComponents implements PlayerSaves {
+  listener: UserListener | undefined;
+  readonly #host: HostedWorld;
+  readonly #stores: readonly ComponentStore[];
+  readonly #watchers: readonly Watcher[];
+  readonly #byUser = new Map<string | undefined, UserState>();
+  readonly #bySlot = new Map<number, UserState>();
+  /** Those that have changed in ways that no watcher sees. */
+  readonly #changed = new Set<UserState>();
+  readonly #written = new IntList();
+
+  constructor(host: HostedWorld) {
+    const { world: { storage }, server } = this.#host = host;
+    this.#stores = server.saves!.components.map((type) => storage.storeOf(type));
+    this.#watchers = this.#stores.map((store) => store.watch());
+    storage.onDestroy = (slot) => this.#detach(this.#bySlot.get(slot));
+  }
+
+  enter(player: SavingPlayer, { tick, grants, components }: SaveRecord): void {
+    const user = player.user!, shift = this.#host.world.tick - tick;
+    const shifted = this.#stores.flatMap(({ component, layout }) => {
+      const stored = components.get(component.name);
+      const values = stored && storeValue(layout.root, unpackComponent(component, stored, shift).values) as object;
+      return values === undefined ? [] : [[component.name, values] as const];
+    });
+    this.#byUser.set(user, { user, entity: undefined, components: new Map(shifted), grants });
+    this.follow(player);
+    this.listener?.entered(user);
+  }
+
+  follow(player: SavingPlayer): void {
+    const { world } = this.#host, state = this.#byUser.get(player.user), entity = this.#entityOf(player);
+    if (state === undefined || state.entity === entity) return;
+    const previous = state.entity;
+    this.#detach(state);
+    if (previous !== undefined) world.remove(previous, ...this.#stores.map(({ component }) => component));
+    if (entity === undefined) return;
+    this.#detach(this.#bySlot.get(slotOf(entity)));
+    this.#write(entity, state.components);
+    this.#attach(state, entity);
+  }
+
+  leave({ user }: SavingPlayer): void {
+    const state = this.#byUser.get(user);
+    if (state === undefined) return;
+    this.#forget(state);
+    this.listener?.left(state.user, this.#recordOf(state));
+  }
+
+  revoke({ user }: SavingPlayer): void {
+    const state = this.#byUser.get(user), entity = state?.entity;
+    if (state) this.#forget(state);
+    if (entity === undefined) return;
+    const slot = slotOf(entity);
+    for (const store of this.#stores) if (store.members.has(slot)) store.put(slot, store.layout.defaults);
+  }
+
+  grant(player: SavingPlayer, grant: UserGrant): boolean {
+    const { world, roster, code, hooks } = this.#host, state = this.#byUser.get(player.user);
+    const handler = code.backendHandlers.get(grant.type);
+    if (state && grant.number <= state.grants) return true;
+    if (state?.entity === undefined || handler?.kind !== "grant") return false;
+    roster.recorder?.grant(player.id, grant);
+    const before = this.#read(state.entity, state.components), step = `the grant of ${grant.type}`;
+    const give = (): unknown =>
+      handler.handle(world, conformFields(handler.layouts[0], grant.values), player as Player);
+    if (hooks.attempt(step, () => hooks.call(step, give))) {
+      state.grants = grant.number;
+      this.#changed.add(state);
+      return true;
+    }
+    if (state.entity === undefined) state.components = before;
+    else {
+      for (const store of this.#stores) if (!before.has(store.component.name)) store.delete(slotOf(state.entity));
+      this.#write(state.entity, before);
+    }
+    return false;
+  }
+
+  save({ user }: SavingPlayer): SaveRecord | undefined {
+    const state = this.#byUser.get(user);
+    return state && this.#recordOf(state);
+  }
+
+  restore(player: SavingPlayer, record: SaveRecord | undefined): void {
+    const { server } = this.#host, { user } = player, entity = this.#entityOf(player);
+    if (user === undefined) return;
+    const { components, grants } = loadRecord(server, record ?? emptyRecord(server.version));
+    const state = { user, entity: undefined, components, grants };
+    this.#byUser.set(user, state);
+    if (entity !== undefined) this.#attach(state, entity);
+  }
+
+  /** The users whose records have changed since the last call. */
+  takeChanged(): string[] {
+    const written = this.#written, changed = this.#changed;
+    written.length = 0;
+    for (const watcher of this.#watchers) watcher.drainInto(written);
+    for (let i = 0; i < written.length; i++) {
+      const state = this.#bySlot.get(written.items[i]);
+      if (state) changed.add(state);
+    }
+    const users = Array.from(changed, ({ user }) => user);
+    changed.clear();
+    return users;
+  }
+
+  /** Returns what reads a user's record out of a snapshot that has just been taken. That may be done later. */
+  readerOf(user: string, snapshot: DenseSnapshot): () => SaveRecord {
+    const state = this.#byUser.get(user)!, { entity } = state, record = this.#recordOf(state);
+    if (entity === undefined) return () => record;
+    return () => {
+      const components = new Map(record.components), slot = slotOf(entity);
+      for (const { component, layout: { root } } of this.#stores) {
+        const { members, columns } = snapshot.stores.get(component)!;
+        if ((members[slot >>> 5] & (1 << slot)) === 0) continue;
+        components.set(component.name, storeValue(root, root.load(columns, slot)) as object);
+      }
+      return { ...record, components };
+    };
+  }
+
+  #entityOf({ entity }: SavingPlayer): Entity | undefined {
+    return entity !== undefined && this.#host.world.isAlive(entity) ? entity : undefined;
+  }
+
+  #recordOf({ components, grants }: UserState): SaveRecord {
+    const { world: { tick }, server } = this.#host;
+    return { gameVersion: server.version, tick, grants, components };
+  }
+
+  #attach(state: UserState, entity: Entity): void {
+    const slot = slotOf(entity);
+    const had = this.#stores.filter(({ component, members }) =>
+      members.has(slot) || state.components.has(component.name)
+    );
+    [state.entity, state.components] = [entity, new Map(had.map(({ component }) => [component.name, null]))];
+    this.#bySlot.set(slot, state);
+    this.#changed.add(state);
+  }
+
+  #detach(state: UserState | undefined): void {
+    if (state?.entity === undefined) return;
+    this.#bySlot.delete(slotOf(state.entity));
+    [state.components, state.entity] = [this.#read(state.entity, state.components), undefined];
+    this.#changed.add(state);
+  }
+
+  #forget(state: UserState): void {
+    this.#detach(state);
+    this.#byUser.delete(state.user);
+    this.#changed.delete(state);
+  }
+
+  #read(entity: Entity, had: StoredValues): StoredValues {
+    const components = new Map(had), slot = slotOf(entity);
+    for (const store of this.#stores) {
+      if (!store.members.has(slot)) continue;
+      components.set(store.component.name, storeValue(store.layout.root, store.read(slot)) as object);
+    }
+    return components;
+  }
+
+  /** One that the user has never had stays as the game gave it. */
+  #write(entity: Entity, components: StoredValues): void {
+    const { world } = this.#host;
+    for (const { component } of this.#stores) {
+      const stored = components.get(component.name);
+      if (stored === null) world.remove(entity, component);
+      else if (stored) world.add(entity, unpackComponent(component, stored, 0));
+    }
+  }
+}

@@ -1,0 +1,133 @@
+import { resolve } from "node:path";
+import { DatabaseSync, type StatementSync } from "node:sqlite";
+import { SetupError } from "../shared/service/setup_error.ts";
+import type { StoreChange, StoreDriver, StoreKey, StoreRow } from "../sim/api/store.ts";
+import { serveDriver } from "./worker_driver.ts";
+
+/** How long it waits for another process that is writing. */
+const BUSY_MS = 2000;
+/** SQLite's codes for a file that is read-only, is corrupt, cannot be opened, or is no database. */
+const BAD_FILE_CODES = [8, 11, 14, 26];
+
+const SCHEMA = `
+  PRAGMA busy_timeout = ${BUSY_MS};
+  PRAGMA journal_mode = WAL;
+  PRAGMA synchronous = FULL;
+  PRAGMA secure_delete = FAST;
+  CREATE TABLE IF NOT EXISTS sightline_saves (
+    game TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, version TEXT NOT NULL, data TEXT NOT NULL, bytes BLOB,
+    PRIMARY KEY (game, kind, id)
+  )`;
+const AT_KEY = "FROM sightline_saves WHERE game = ? AND kind = ? AND id = ?";
+
+interface Connection {
+  readonly database: DatabaseSync;
+  readonly statements: Record<"read" | "version" | "put" | "delete", StatementSync>;
+}
+
+class SqliteDriver implements StoreDriver {
+  readonly #path: string;
+  #connection: Connection | undefined;
+  /** The writes that have come since the last transaction. They share the next, and so one wait for the disk. */
+  readonly #queue: (PromiseWithResolvers<boolean> & { readonly changes: readonly StoreChange[] })[] = [];
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  read(keys: readonly StoreKey[]): Promise<(StoreRow | undefined)[]> {
+    return Promise.resolve(this.#transaction("BEGIN", ({ read }) =>
+      keys.map(({ game, kind, id }) => {
+        const found = read.get(game, kind, id) as (StoreRow & { bytes: Uint8Array | null }) | undefined;
+        return found && { version: found.version, data: found.data, ...found.bytes && { bytes: found.bytes } };
+      })));
+  }
+
+  write(changes: readonly StoreChange[]): Promise<boolean> {
+    const write = { ...Promise.withResolvers<boolean>(), changes };
+    if (this.#queue.push(write) === 1) setTimeout(() => this.#writeQueue());
+    return write.promise;
+  }
+
+  close(): Promise<void> {
+    this.#writeQueue();
+    this.#disconnect();
+    return Promise.resolve();
+  }
+
+  #writeQueue(): void {
+    const writes = this.#queue.splice(0);
+    if (writes.length === 0) return;
+    try {
+      const results = this.#transaction(
+        "BEGIN IMMEDIATE",
+        (statements) => writes.map(({ changes }) => apply(statements, changes)),
+      );
+      writes.forEach(({ resolve }, index) => resolve(results[index]));
+    } catch (error) {
+      for (const { reject } of writes) reject(error);
+    }
+  }
+
+  #transaction<Result>(begin: string, work: (statements: Connection["statements"]) => Result): Result {
+    const { database, statements } = this.#connection ??= connect(this.#path);
+    try {
+      database.exec(begin);
+      const result = work(statements);
+      database.exec("COMMIT");
+      return result;
+    } catch (error) {
+      // That rolls back, and the next call starts clean.
+      this.#disconnect();
+      throw error;
+    }
+  }
+
+  #disconnect(): void {
+    const connection = this.#connection;
+    this.#connection = undefined;
+    connection?.database.close();
+  }
+}
+
+function apply(statements: Connection["statements"], changes: readonly StoreChange[]): boolean {
+  const isAsExpected = ({ key: { game, kind, id }, expected }: StoreChange): boolean =>
+    statements.version.get(game, kind, id)?.version === expected;
+  if (!changes.every(isAsExpected)) return false;
+  for (const { key: { game, kind, id }, row } of changes) {
+    if (row) statements.put.run(game, kind, id, row.version, row.data, row.bytes ?? null);
+    else statements.delete.run(game, kind, id);
+  }
+  return true;
+}
+
+function connect(path: string): Connection {
+  let database: DatabaseSync | undefined;
+  try {
+    database = new DatabaseSync(resolve(path));
+    database.exec(SCHEMA);
+    const statements = {
+      read: database.prepare(`SELECT version, data, bytes ${AT_KEY}`),
+      version: database.prepare(`SELECT version ${AT_KEY}`),
+      put: database.prepare(`INSERT INTO sightline_saves VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+        SET version = excluded.version, data = excluded.data, bytes = excluded.bytes`),
+      delete: database.prepare(`DELETE ${AT_KEY}`),
+    };
+    return { database, statements };
+  } catch (error) {
+    database?.close();
+    throw explained(error as Error, path);
+  }
+}
+
+function explained(error: Error & { errcode?: number }, path: string): Error {
+  if (error instanceof Deno.errors.NotCapable) {
+    return new SetupError(
+      `The sim may not write ${resolve(path)}: add "${path}" to its write permissions in deno.json.`,
+    );
+  }
+  if (!BAD_FILE_CODES.includes((error.errcode ?? 0) & 0xff)) return error;
+  return new SetupError(`Cannot keep saves in ${resolve(path)} (${error.message}): check the file, and its folder.`);
+}
+
+serveDriver((path) => new SqliteDriver(path));
