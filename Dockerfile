@@ -8,6 +8,7 @@ COPY base base
 COPY proto proto
 COPY shared shared
 COPY sim sim
+COPY stores stores
 COPY gateway gateway
 COPY client client
 COPY testing testing
@@ -15,7 +16,7 @@ COPY cli cli
 COPY examples examples
 ARG GAME
 USER deno
-RUN deno cache --frozen cli/main.ts cli/load/worker.ts cli/watchdog/worker.ts $GAME/server.ts
+RUN deno cache --frozen cli/main.ts cli/load/worker.ts cli/watchdog/worker.ts stores/postgres_worker.ts $GAME/server.ts
 # tini is the base image's init. Without one Deno would be process 1, which reaps no orphan and ignores most signals.
 ENTRYPOINT ["/tini", "--", "deno", "run", "--no-prompt", "--cached-only", "-P=service", "cli/main.ts"]
 

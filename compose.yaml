@@ -35,6 +35,12 @@ x-environment: &environment
 x-sim: &sim
   <<: *service
   command: [sim, "${GAME:-examples/arena}"]
+  # So that both outlast the sims, whose last act is to save.
+  depends_on:
+    redis:
+      condition: service_healthy
+    postgres:
+      condition: service_healthy
   networks:
     default:
       # nginx finds the game's routes under this name.
@@ -42,6 +48,7 @@ x-sim: &sim
   environment:
     <<: *environment
     ROUTES_PORT: "8081"
+    DATABASE_URL: postgres://sightline:${POSTGRES_PASSWORD:-sightline}@postgres:5432/sightline
 
 x-gateway: &gateway
   <<: *service
@@ -82,6 +89,20 @@ services:
       - redis:/data
     healthcheck:
       test: [CMD, redis-cli, -e, -u, "redis://redis:6379", ping]
+      interval: 2s
+
+  # For a game that has saves: postgresStore(Deno.env.get("DATABASE_URL")!)
+  postgres:
+    image: postgres:17-alpine
+    user: postgres
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: sightline
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-sightline}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, -q, -d, "postgres://sightline@postgres:5432"]
       interval: 2s
 
   sim-1: *sim
@@ -130,3 +151,4 @@ services:
 
 volumes:
   redis:
+  postgres:

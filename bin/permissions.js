@@ -8,8 +8,8 @@ const KINDS = ["read", "write", "net", "env", "sys", "run", "ffi", "import"];
 const SERVICE = { net: true, env: true, read: true, sys: ["hostname", "cpus"] };
 /** For a game that does not say. A command that is not here may do anything. */
 const DEFAULTS = {
-  start: { ...SERVICE, write: ["replays"], run: ["deno"] },
-  sim: { ...SERVICE, write: ["replays"] },
+  start: { ...SERVICE, write: ["replays", "saves.db"], run: ["deno"] },
+  sim: { ...SERVICE, write: ["replays", "saves.db"] },
   gateway: { ...SERVICE, run: ["deno"] },
   loadtest: SERVICE,
 };

@@ -20,7 +20,7 @@ import { gameRoutes } from "./game_routes.ts";
 import { inspectorRoutes } from "./inspector/routes.ts";
 import { replayFiles } from "./replay_files.ts";
 import { DEFAULT_REDIS_URL, type Settings } from "./settings.ts";
-import { createTokens } from "./tokens.ts";
+import { createTokens, withUserIds } from "./tokens.ts";
 
 // Where the services get the real clock, randomness and network. Each lasts until `resources` is disposed of.
 
@@ -34,6 +34,8 @@ export interface Surroundings {
   readonly log: Log;
   readonly watchdog?: Watchdog;
   readonly admin?: Admin;
+  /** For `dev`: whether a client may say who its user is, with no token. */
+  readonly takesUserIds?: boolean;
 }
 
 export async function connectRedis(
@@ -74,7 +76,7 @@ export async function startSim(
     tokens: createTokens(settings, log),
   };
   const sim = resources.adopt(await Sim.start(server, context, seed, record), async (sim) => {
-    if (!await sim.stop(ending) && ending === "handOver") Deno.exitCode = 1;
+    if (!await sim.stop(ending) && (ending === "handOver" || server.saves)) Deno.exitCode = 1;
   });
   log.info({ id: context.id, game: server.game.name, version: server.version }, "the sim has started");
   return sim;
@@ -88,10 +90,10 @@ export async function startGateway(
 ): Promise<{ url: string; health: Health }> {
   const { resources, settings, log } = surroundings;
   const access = accessFrom(settings);
-  const context = realContext(surroundings);
+  const [context, checkToken] = [realContext(surroundings), createAuthenticator(access, systemClock, log)];
   const started = await Gateway.start(context, {
     makeSecret,
-    authenticate: createAuthenticator(access, systemClock, log),
+    authenticate: surroundings.takesUserIds ? withUserIds(checkToken) : checkToken,
     maxConnections: settings.MAX_CONNECTIONS,
   });
   const gateway = resources.adopt(started, (gateway) => gateway.stop());

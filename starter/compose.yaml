@@ -25,13 +25,29 @@ services:
     volumes:
       - redis:/data
 
+  # For a game that has saves: postgresStore(Deno.env.get("DATABASE_URL")!)
+  postgres:
+    image: postgres:17-alpine
+    user: postgres
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: sightline
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-sightline}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, -q, -d, "postgres://sightline@postgres:5432"]
+      interval: 2s
+
   sim:
     <<: *service
     command: [sim]
+    depends_on: [redis, postgres]
     deploy:
       replicas: 2
     environment:
       REDIS_URL: redis://redis:6379
+      DATABASE_URL: postgres://sightline:${POSTGRES_PASSWORD:-sightline}@postgres:5432/sightline
 
   gateway:
     <<: *service
@@ -46,3 +62,4 @@ services:
 
 volumes:
   redis:
+  postgres:

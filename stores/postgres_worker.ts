@@ -98,11 +98,7 @@ class PostgresDriver implements StoreDriver {
       // It may be in the middle of a transaction, and the database may have been replaced.
       client?.release(true);
       this.#prepared = undefined;
-      const { code = "", message } = error as Error & { code?: string };
-      const isSetup = SETUP_CODES.test(code) || code === "ERR_INVALID_URL" || message.startsWith("SASL");
-      throw isSetup
-        ? new SetupError(`Cannot keep saves in Postgres (${message}): check its URL, and the user's rights.`)
-        : error;
+      throw explained(error as Error);
     }
   }
 }
@@ -111,6 +107,16 @@ class PostgresDriver implements StoreDriver {
 async function prepare(client: pg.PoolClient): Promise<void> {
   const { rows: [{ name }] } = await client.query("SELECT to_regclass('sightline_saves') AS name");
   if (name === null) await client.query(SCHEMA);
+}
+
+function explained(error: Error & { code?: string }): Error {
+  const { code = "", message } = error;
+  // Its own message quotes the URL, password and all.
+  if (/Invalid URL|URI malformed/.test(message)) {
+    return new SetupError("Postgres's URL cannot be read: write any of @ # % / : in its password as %40 and so on.");
+  }
+  if (!SETUP_CODES.test(code) && !message.startsWith("SASL")) return error;
+  return new SetupError(`Cannot keep saves in Postgres (${message}): check its URL, and the user's rights.`);
 }
 
 function columnsOf(keys: readonly StoreKey[]): string[][] {

@@ -6,8 +6,8 @@ import { serveDriver } from "./worker_driver.ts";
 
 /** How long it waits for another process that is writing. */
 const BUSY_MS = 2000;
-/** SQLite's codes for a file that is read-only, is corrupt, cannot be opened, or is no database. */
-const BAD_FILE_CODES = [8, 11, 14, 26];
+/** Deno gives SQLite's messages, and not its codes. */
+const BAD_FILE = /readonly database|is malformed|unable to open|not a database/;
 
 const SCHEMA = `
   PRAGMA busy_timeout = ${BUSY_MS};
@@ -120,13 +120,13 @@ function connect(path: string): Connection {
   }
 }
 
-function explained(error: Error & { errcode?: number }, path: string): Error {
+function explained(error: Error, path: string): Error {
   if (error instanceof Deno.errors.NotCapable) {
     return new SetupError(
       `The sim may not write ${resolve(path)}: add "${path}" to its write permissions in deno.json.`,
     );
   }
-  if (!BAD_FILE_CODES.includes((error.errcode ?? 0) & 0xff)) return error;
+  if (!BAD_FILE.test(error.message)) return error;
   return new SetupError(`Cannot keep saves in ${resolve(path)} (${error.message}): check the file, and its folder.`);
 }
 

@@ -4,7 +4,20 @@ import { SetupError } from "../../shared/service/setup_error.ts";
 import { userPath } from "../environment.ts";
 import { PACKAGE_ROOT, readManifest, VENDORED_MANIFEST } from "../package.ts";
 
-const LIBRARY = ["base", "proto", "shared", "sim", "gateway", "client", "testing", "cli", "starter", "docs", "LICENSE"];
+const LIBRARY = [
+  "base",
+  "proto",
+  "shared",
+  "sim",
+  "stores",
+  "gateway",
+  "client",
+  "testing",
+  "cli",
+  "starter",
+  "docs",
+  "LICENSE",
+];
 const VENDOR = "vendor/sightline";
 const SERVICE = { net: true, env: true, read: true, sys: ["hostname", "cpus"] };
 
@@ -48,7 +61,8 @@ function starterFiles(main: string): Map<string, string> {
   const files = readdirSync(starter, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   return new Map(files.map(({ parentPath, name }) => [
     relative(starter, join(parentPath, name)).replace(/\.template$/, "").replace(/^dot\./, "."),
-    readFileSync(join(parentPath, name), "utf8").replaceAll("SIGHTLINE_MAIN", main),
+    readFileSync(join(parentPath, name), "utf8").replaceAll("SIGHTLINE_MAIN", main)
+      .replaceAll("SIGHTLINE_POSTGRES", main.replace("cli/main", "stores/postgres_worker")),
   ]));
 }
 
@@ -71,8 +85,8 @@ function denoJson(main: string, isInstalled: boolean): object {
     },
     permissions: {
       service: SERVICE,
-      start: { ...SERVICE, write: ["replays"], run: ["deno"] },
-      sim: { ...SERVICE, write: ["replays"] },
+      start: { ...SERVICE, write: ["replays", "saves.db"], run: ["deno"] },
+      sim: { ...SERVICE, write: ["replays", "saves.db"] },
       gateway: { ...SERVICE, run: ["deno"] },
     },
     compilerOptions: { lib: ["deno.ns", "dom", "dom.iterable", "esnext"] },

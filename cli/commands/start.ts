@@ -36,7 +36,7 @@ export async function start(
   const server = await new GameFolder(game).loadServer();
   const redis = settings.REDIS_URL === undefined ? undefined : redisAddressOf(settings);
   const persistent = server.worlds.all.find(({ persistent }) => persistent);
-  if (persistent && !redis) {
+  if (persistent && !redis && !server.saves?.worlds) {
     throw new SetupError(
       `World ${persistent.pattern} is persistent, and without Redis it would end with this process: set --redis-url or REDIS_URL.`,
     );
@@ -48,7 +48,8 @@ export async function start(
   const bus = redis
     ? await connectRedis(resources, settings, log)
     : resources.adopt(new InProcessBus(systemClock), (bus) => bus.close());
-  if (!redis) log.info({}, "REDIS_URL is not set, so the worlds end with this process");
+  const fleeting = persistent ? "the worlds that are not persistent" : "the worlds";
+  if (!redis) log.info({}, `REDIS_URL is not set, so ${fleeting} end with this process`);
   const watchdog = await startWatchdog(resources, server, settings, redis);
   const surroundings = { resources, settings, bus, log, watchdog, admin: await createAdmin(settings, bus) };
   const ending = redis ? "handOver" : "close";

@@ -40,6 +40,8 @@ export async function runOnce(game: string | undefined, settings: Settings, flag
 async function run(folder: GameFolder, settings: Settings, { record, supervised }: DevFlags): Promise<void> {
   const { isLocal, allowAnonymous, secret, jwksUrl } = accessFrom(settings);
   const server = await folder.loadServer();
+  // Only users have saves, and nobody should need tokens to try them.
+  const takesUserIds = server.saves !== undefined && isLocal && (secret ?? jwksUrl) === undefined;
   // So that a login route works with nothing set up. Its tokens last until the next change.
   if (server.hooks.routes && (secret ?? jwksUrl) === undefined) {
     settings = { ...settings, JWT_SECRET: crypto.randomUUID(), ALLOW_ANONYMOUS: allowAnonymous };
@@ -53,7 +55,7 @@ async function run(folder: GameFolder, settings: Settings, { record, supervised 
   await using resources = new AsyncDisposableStack();
   const page = folder.hasPage ? await folder.buildPage({ withSourceMap: true }) : { html: NO_PAGE };
   const [bus, busName] = await chooseBus(resources, settings, log);
-  const surroundings = { resources, settings, bus, log, admin: await createAdmin(settings, bus) };
+  const surroundings = { resources, settings, bus, log, takesUserIds, admin: await createAdmin(settings, bus) };
   // The next run may be of other code, so only a persistent world is kept for it.
   const sim = await startSim(surroundings, server, "close", record);
   await serveAdmin(surroundings, sim, sim.inspector);
@@ -67,6 +69,9 @@ async function run(folder: GameFolder, settings: Settings, { record, supervised 
   );
   console.log(`Running ${server.game.name} on ${busName}.\nOpen ${url} (Ctrl-C stops it)`);
   if (inspects) console.log(`Look inside at ${url}inspector`);
+  if (takesUserIds) {
+    console.log('Only users are saved. Here, connect(url, game, { auth: "ada" }) plays as the user ada.');
+  }
   await stopped;
   // Ctrl-C ends a private Redis at the same moment, which is no outage to report, nor one to wait out.
   log.level = settings.REDIS_URL ? "error" : "silent";

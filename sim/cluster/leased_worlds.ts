@@ -179,7 +179,8 @@ export class LeasedWorlds {
     };
     const found = context.saves && await lease.keepDuring(context.saves.findWorld(name, claimed.checkpoint));
     if (found && "code" in found) {
-      return await giveUp(found.code === CloseCode.ServerError ? this.#noteBroken(name, found.reason, true) : found);
+      const { code, reason, cause } = found;
+      return await giveUp(code === CloseCode.ServerError ? this.#noteBroken(name, reason, true, cause) : found);
     }
     const grant: Grant & FoundWorld = { ...claimed, ...found }, storedEpoch = grant.head?.epoch ?? 0;
     // A registry that is this process's own counts its epochs from when the process began.

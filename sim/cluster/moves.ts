@@ -241,8 +241,12 @@ export class Moves {
   }
 
   #withSaves(id: string, transfers: PlayerTransfer[], admit: (transfers: PlayerTransfer[]) => void): void {
-    if (this.#saves) this.#saves.receive(id, transfers, admit);
-    else admit(transfers);
+    if (this.#saves === undefined) return admit(transfers);
+    this.#saves.receive(id, transfers, (claimed) => {
+      // The client of one who is left out comes here all the same, and must not be sent back along an earlier move.
+      for (const { secret } of transfers) this.#roster.former.forget(secret);
+      admit(claimed);
+    });
   }
 
   #admit(move: Omit<CompletedMove, "leftAt" | "arrivedAt">, transfers: readonly PlayerTransfer[]): void {
@@ -312,7 +316,9 @@ export class Moves {
     this.#host.vacancies.release(id);
     for (const { secret } of transfersOf(move)) {
       // The way there is shown for as long as the player waits there, however long it took to arrive.
-      if (!roster.withSecret(secret)) roster.former.note(secret, roster.former.exitOf(secret) ?? { world: move.to });
+      if (!roster.withSecret(secret) && move.to !== this.#host.world.name) {
+        roster.former.note(secret, roster.former.exitOf(secret) ?? { world: move.to });
+      }
       this.#heldClients.get(secret)?.redirect({ cause: "moved", world: move.to });
       this.#heldClients.delete(secret);
     }

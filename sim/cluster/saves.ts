@@ -53,7 +53,7 @@ export interface SimSaves {
   start(): Promise<void>;
   stop(): Promise<void>;
   /** Chooses between Redis's checkpoint of a world and the store's, if the store keeps that world. */
-  findWorld(world: string, inRedis: StoredCheckpoint | undefined): Promise<FoundWorld | Closure>;
+  findWorld(world: string, inRedis: StoredCheckpoint | undefined): Promise<FoundWorld | Closure & { cause?: unknown }>;
   /** Call it once the world has its checkpoint's state, and before the game's code runs. */
   attach(host: HostedWorld, progress: SavesProgress | undefined, found: FoundWorld): WorldSaves;
 }

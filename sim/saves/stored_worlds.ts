@@ -4,7 +4,7 @@ import { expect } from "../../shared/snapshots/stored_body.ts";
 import type { Server } from "../api/server.ts";
 import type { StoreChange, StoreKey } from "../api/store.ts";
 import { type Progress, progressOf } from "../cluster/checkpoints/format.ts";
-import type { FoundWorld, SavesContext } from "../cluster/saves.ts";
+import type { SavesContext, SimSaves } from "../cluster/saves.ts";
 import { Ledger } from "./ledger.ts";
 import { encodeRow, type Head, headOf, keyOf } from "./rows.ts";
 import { StoreError, type StoreLink } from "./store_link.ts";
@@ -42,11 +42,11 @@ export function changeParts(
 
 /** Redis's checkpoint is the later as a rule. The store's is taken if Redis has none, or has gone back. */
 export async function findStoredWorld(
-  { server: { game }, latestVersion, log }: SavesContext,
+  { server: { game }, latestVersion }: SavesContext,
   link: StoreLink,
   world: string,
   inRedis: StoredCheckpoint | undefined,
-): Promise<FoundWorld | Closure> {
+): ReturnType<SimSaves["findWorld"]> {
   const key = keyOf(game.name, "world", world);
   // One that does not open is reported when the world starts.
   const progress = inRedis && await Promise.try(progressOf, inRedis).catch(() => undefined);
@@ -54,7 +54,9 @@ export async function findStoredWorld(
     const [row] = await link.read([key]), { parts, gameVersion = 0, epoch } = headOf(row);
     const head = row && { version: row.version, epoch };
     if (!parts || (inRedis && (!progress || follows(progress, head!)))) return { checkpoint: inRedis, head };
-    expect(gameVersion <= latestVersion, `version ${gameVersion} of the game wrote it, and this sim is older`);
+    if (gameVersion > latestVersion) {
+      return { code: CloseCode.ServerError, reason: `a later version saved this world, version ${gameVersion}` };
+    }
     const [again, ...rows] = await link.read([key, ...parts.map((_, index) => partKeyOf(game.name, world, index))]);
     if (again?.version !== head!.version) return UNREACHABLE;
     expect(rows.every((part, index) => part?.version === parts[index] && part.bytes), "a part of it is missing");
@@ -63,8 +65,7 @@ export async function findStoredWorld(
   } catch (err) {
     // It can be checked against the store once that is back. A new world could only replace the stored one.
     if (err instanceof StoreError) return progress?.saves ? { checkpoint: inRedis } : UNREACHABLE;
-    log.error({ world, err }, "the store's checkpoint of the world does not load, and is kept as it is");
-    return { code: CloseCode.ServerError, reason: "the store's checkpoint of the world does not load" };
+    return { code: CloseCode.ServerError, reason: "the store's checkpoint of the world does not load", cause: err };
   }
 }
 

@@ -1,16 +1,17 @@
 import { Argument, Command } from "commander";
 import { wholeNumber } from "../../cli/settings.ts";
-import { needRedis } from "../support/needs.ts";
+import { needPostgres, needRedis } from "../support/needs.ts";
 import { COMPOUND_FAULTS, runCompoundFault } from "./compound.ts";
+import { runEconomy } from "./economy.ts";
 import { FAULTS, runFault } from "./faults.ts";
 import { runLobby } from "./lobby.ts";
 
 const command = new Command("chaos")
   .description("Break real sims, gateways and Redis servers on loopback, under load, and time the recovery.")
-  .addArgument(new Argument("[name]", "run this scene in place of the faults").choices(["lobby"]))
+  .addArgument(new Argument("[name]", "run this scene in place of the faults").choices(["lobby", "economy"]))
   .option("--clients <count>", "how many clients (default: 100, or in the lobby 300)", wholeNumber("--clients", 2, 500))
   .option("--cluster", "for the lobby: use a Redis Cluster")
-  .option("--json", "for the lobby: end with the figures as one line of JSON")
+  .option("--json", "for a scene: end with the figures as one line of JSON")
   .option("--only <text>", "run the faults whose names have this in them", "")
   .parse(Deno.args, { from: "user" });
 const { clients = 100, only, cluster, json } = command.opts();
@@ -21,6 +22,21 @@ if (command.args[0] === "lobby" && !skip) {
   for (const [name, value] of Object.entries(figures)) console.log(`${name.padEnd(16)}${value}`);
   if (json) console.log(JSON.stringify(figures));
   Deno.exit(breaches.length > 0 || figures.matches === 0 ? 1 : 0);
+}
+if (command.args[0] === "economy" && !skip) {
+  const postgres = needPostgres(), results: Record<string, object> = {};
+  for (
+    const [store, programs] of Object.entries({ sqlite: undefined, ...!postgres.skip && { postgres: postgres.path } })
+  ) {
+    console.error(`On ${store}:`);
+    const { figures, breaches } = await runEconomy(path, programs, { users: clients });
+    for (const breach of breaches) console.error(breach);
+    if (breaches.length > 0 || figures.trades === 0 || postgres.skip) Deno.exitCode = 1;
+    results[store] = figures;
+  }
+  console.table(results);
+  if (json) console.log(JSON.stringify(results));
+  Deno.exit();
 }
 const all = Object.keys({ ...FAULTS, ...COMPOUND_FAULTS });
 const names = all.filter((name) => name.toLowerCase().includes(only.toLowerCase()));

@@ -1,3 +1,5 @@
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import { findProgram, findRedisProgram } from "../../cli/private_redis.ts";
 
 /** A program that a suite needs. If it is missing the suite is skipped, with a line on how to get it; in CI it fails. */
@@ -12,6 +14,17 @@ export function needRedis() {
   return need(
     findRedisProgram(),
     "it needs redis-server or valkey-server on PATH (apt install redis-server, or brew install redis).",
+  );
+}
+
+/** Debian keeps the server's programs off PATH. The path is that of their folder. */
+export function needPostgres() {
+  const debian = "/usr/lib/postgresql";
+  const folders = existsSync(debian) ? readdirSync(debian).map((version) => `${debian}/${version}/bin`) : [];
+  const onPath = findProgram("initdb");
+  return need(
+    onPath ? dirname(realpathSync(onPath)) : folders.findLast((folder) => existsSync(`${folder}/initdb`)),
+    "it needs a Postgres server (apt install postgresql, or brew install postgresql).",
   );
 }
 

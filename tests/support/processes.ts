@@ -35,9 +35,9 @@ export class Program implements AsyncDisposable {
   readonly ended: Promise<number>;
   #running = true;
 
-  constructor(path: string, args: string[], env: Record<string, string> = {}, cwd = ROOT) {
+  constructor(path: string, args: string[], env: Record<string, string> = {}, cwd = ROOT, user = {}) {
     this.process = new Deno.Command(path, {
-      ...{ args, cwd },
+      ...{ args, cwd, ...user },
       env: { ...NO_SETTINGS, NO_COLOR: "1", INIT_CWD: cwd, ...env },
       stdin: "null",
       stdout: "piped",

@@ -38,7 +38,10 @@ export class VirtualStore {
           });
         };
         if (process.state === "dead") return;
-        travel("there", () => apply().then((reply) => travel("back", () => process.run(() => resolve(reply)))));
+        travel("there", () => {
+          const answer = apply();
+          answer.finally(() => travel("back", () => process.run(() => resolve(answer)))).catch(() => {});
+        });
       });
     return {
       read: (keys) => call(() => this.driver.read(keys)),
