@@ -61,7 +61,7 @@ async function bench(workload: string, options: Options): Promise<void> {
   if ((workload === "trace") !== (options.trace !== undefined)) {
     throw new SetupError("The trace workload, and no other, takes --trace FILE: a CSV of tick,id,x,y,z,yaw.");
   }
-  if (workload === "town") return await benchTown(options);
+  if (workload === "town" || workload === "saves") return await benchTown(workload, options);
   if (workload in SOLO) return await benchSolo(workload, options);
   const start = WORKLOADS[workload](userPath(options.trace ?? ""));
   const plan = { ...options.quick ? QUICK : FULL };
@@ -86,8 +86,8 @@ async function bench(workload: string, options: Options): Promise<void> {
   if (Object.values(results).some(({ mismatches }) => mismatches > 0)) Deno.exitCode = 1;
 }
 
-async function benchTown(options: Options): Promise<void> {
-  const results = await (await import("./town/town.ts")).town({
+async function benchTown(workload: "town" | "saves", options: Options): Promise<void> {
+  const results = await (await import("./town/town.ts"))[workload]({
     ...options,
     sendRate: options.sendRate ?? options.tickRate,
   });
@@ -95,7 +95,7 @@ async function benchTown(options: Options): Promise<void> {
   const row = (key: string) =>
     Object.entries(results).flatMap(([name, figures]) => key in figures ? [[name, figures[key]]] : []);
   console.table(Object.fromEntries(Array.from(keys, (key) => [key, Object.fromEntries(row(key))])));
-  if (options.json) console.log(JSON.stringify({ workload: "town", results }));
+  if (options.json) console.log(JSON.stringify({ workload, results }));
   if (Object.values(results).some(({ mismatches }) => mismatches > 0)) Deno.exitCode = 1;
 }
 
@@ -148,10 +148,10 @@ function printTable(results: Record<string, Result>): void {
 
 try {
   await new Command("deno task bench").description("Measure Sightline beside its peers.")
-    .addArgument(new Argument("<workload>").choices(["town", ...Object.keys({ ...WORKLOADS, ...SOLO })]))
+    .addArgument(new Argument("<workload>").choices(["town", "saves", ...Object.keys({ ...WORKLOADS, ...SOLO })]))
     .option("--trace <file>", "the recording for the trace workload")
-    .option("--players <count>", "for town", wholeNumber("--players", 1, 2000), 500)
-    .option("--others <count>", "for town: how many townsfolk", wholeNumber("--others", 0, 100_000), 9500)
+    .option("--players <count>", "for town and saves", wholeNumber("--players", 1, 2000), 500)
+    .option("--others <count>", "for town and saves: how many townsfolk", wholeNumber("--others", 0, 100_000), 9500)
     .option("--tick-rate <count>", "for town", wholeNumber("--tick-rate", 10, 240), 30)
     .option("--send-rate <count>", "for town (default: the tick rate)", wholeNumber("--send-rate", 10, 240))
     .option("--checkout <folder>", "for town: run the services of that copy of Sightline too", userPath)

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import { test } from "node:test";
 import { ROOT } from "./support/processes.ts";
@@ -120,6 +120,22 @@ test("what a page imports reaches no server code, and no Deno or Node API", () =
     [...reached].filter((name) => name.endsWith(".ts") && /\b(Deno|process|Buffer)\./.test(code(name))),
     [],
   );
+});
+
+test("a game with no store loads no code that saves, and one with a store loads no driver that it does not use", () => {
+  const reachedFrom = (...entries: string[]) => {
+    const reached = new Set(entries);
+    // The rest are packages, or a game's files that a command writes of.
+    for (const file of reached) {
+      if (file.endsWith(".ts") && existsSync(ROOT + file)) importsOf(file).forEach((name) => reached.add(name));
+    }
+    return [...reached];
+  };
+  const isDriver = (name: string) => name === "pg" || name === "node:sqlite";
+  const bare = reachedFrom("cli/main.ts", "sim/mod.ts"), withStores = reachedFrom("stores/mod.ts");
+  assert.ok(bare.includes("sim/sim.ts") && withStores.includes("sim/saves/ledger.ts"));
+  assert.deepEqual(bare.filter((name) => /^(sim\/saves|stores)\//.test(name) || isDriver(name)), []);
+  assert.deepEqual(withStores.filter(isDriver), []);
 });
 
 test("time and randomness are handed in, never reached for", () => {

@@ -1,5 +1,6 @@
 import { component, Nameplate, system, t, Transform, type World } from "sightline";
 import { defineServer } from "sightline/server";
+import { belongings, newBelongings } from "./belongings.ts";
 import { Health, townGame } from "./game.ts";
 import { nextLeg, SPAN, VIEW_RADIUS, withinTown } from "./rules.ts";
 
@@ -30,13 +31,14 @@ const stroll = system("stroll", (world) => {
 });
 
 export default defineServer(game, {
-  systems: [stroll],
-  components: [Leg],
+  systems: [stroll, ...belongings?.systems ?? []],
+  components: [Leg, ...belongings?.components ?? []],
+  saves: belongings?.saves,
   viewRadius: VIEW_RADIUS,
   onStart(world) {
     for (let i = Number(Deno.env.get("TOWN_OTHERS")); i > 0; i--) {
       world.spawn(...person(world, `Townsfolk ${i}`), Leg());
     }
   },
-  onJoin: (world, { id }) => world.spawn(...person(world, `Player ${id}`)),
+  onJoin: (world, { id }) => world.spawn(...person(world, `Player ${id}`), ...belongings ? newBelongings() : []),
 });

@@ -13,6 +13,8 @@ export interface TownPlayer {
 export interface TownService {
   /** By the name of each process. */
   readonly pids: Readonly<Record<string, number>>;
+  /** So far, in a database server that has many processes. */
+  readonly databaseCpuMs?: () => number;
   /** The one that players connect to. */
   readonly port: number;
   /** Resolves once that player has had a tick. */
@@ -26,6 +28,8 @@ export interface TownOptions extends Rates {
   readonly checkout?: string;
   /** A folder for the CPU profiles of Sightline's services. */
   readonly profile?: string;
+  /** Gives the players users, and belongings that change all the time. Those are kept in this store. */
+  readonly saves?: "none" | "sqlite" | "postgres";
 }
 
 export type StartTown = (resources: AsyncDisposableStack, options: TownOptions) => Promise<TownService>;

@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import { connect } from "sightline/client";
 import { startPrivateRedis } from "../../cli/private_redis.ts";
+import { createTokens } from "../../cli/tokens.ts";
 import { BitReader } from "../../proto/bit_stream.ts";
 import { encodeInputMessage } from "../../proto/client_message.ts";
 import { encodeControl, PROTOCOL_REVISION, PROTOCOL_VERSION } from "../../proto/control.ts";
@@ -9,11 +10,14 @@ import { encodeInputFrames, type InputFrame } from "../../proto/input_frames.ts"
 import { readPacketHeader, ServerKind } from "../../proto/packet.ts";
 import { schemaOf } from "../../shared/game.ts";
 import { SetupError } from "../../shared/service/setup_error.ts";
-import { needRedis } from "../../tests/support/needs.ts";
+import { temporaryFolder } from "../../tests/support/deno_tool.ts";
+import { throwingLog } from "../../tests/support/log.ts";
+import { needPostgres, needRedis } from "../../tests/support/needs.ts";
+import { startPostgres } from "../../tests/support/postgres.ts";
 import { Program, ROOT } from "../../tests/support/processes.ts";
 import { townGame } from "./game.ts";
 import { aimToRadians } from "./rules.ts";
-import { openThin, type StartTown, type TownPlayer } from "./service.ts";
+import { openThin, type StartTown, type TownOptions, type TownPlayer } from "./service.ts";
 
 /** The first players are real clients, which decode and predict all, and check each checksum. */
 const REAL_CLIENTS = 3;
@@ -22,12 +26,20 @@ const LEAD_SENDS = 2;
 
 type TownGame = ReturnType<typeof townGame>;
 
-export const sightline: StartTown = async (resources, { others, tickRate, sendRate, checkout = ROOT, profile }) => {
+export const sightline: StartTown = async (
+  resources,
+  { others, tickRate, sendRate, checkout = ROOT, profile, saves },
+) => {
   const rates = { tickRate, sendRate }, game = townGame(rates);
   const { path, skip } = needRedis();
   if (skip) throw new SetupError("This workload needs Redis.");
   const redis = resources.use(await startPrivateRedis(path));
-  const env = { REDIS_URL: redis.url, PORT: "0", TOWN_OTHERS: `${others}`, TOWN_RATES: JSON.stringify(rates) };
+  const store = saves && await startStore(resources, saves), JWT_SECRET = crypto.randomUUID();
+  const env = {
+    ...{ REDIS_URL: redis.url, PORT: "0", TOWN_OTHERS: `${others}`, TOWN_RATES: JSON.stringify(rates) },
+    ...store && { TOWN_STORE: store.address, JWT_SECRET },
+  };
+  const tokens = createTokens({ JWT_SECRET }, throwingLog);
   const start = (command: string, argument: string) => {
     const flags = profile
       ? [`--cpu-prof-dir=${resolve(profile)}`, `--cpu-prof-name=${command}.cpuprofile`, "--cpu-prof"]
@@ -42,12 +54,28 @@ export const sightline: StartTown = async (resources, { others, tickRate, sendRa
   return {
     pids: { sim: sim.process.pid, gateway: gateway.process.pid, redis: redis.process.pid },
     port: Number(new URL(url).port),
-    join: (number) => number < REAL_CLIENTS ? joinReal(url, game) : joinThin(url, game),
+    databaseCpuMs: store?.cpuMs,
+    async join(number) {
+      const auth = store && await tokens.issue(`user ${number}`, { claims: {}, expiresInSeconds: 3600 });
+      return number < REAL_CLIENTS ? joinReal(url, game, auth) : joinThin(url, game, auth);
+    },
   };
 };
 
-async function joinReal(url: string, game: TownGame): Promise<TownPlayer> {
-  const client = await connect(url, game);
+async function startStore(
+  resources: AsyncDisposableStack,
+  kind: NonNullable<TownOptions["saves"]>,
+): Promise<{ address: string; cpuMs?: () => number }> {
+  if (kind === "none") return { address: kind };
+  if (kind === "sqlite") return { address: join(await temporaryFolder(resources), "saves.db") };
+  const { path, skip } = needPostgres();
+  if (skip) throw new SetupError("This workload needs Postgres.");
+  const { url, cpuMs } = await startPostgres(resources, path);
+  return { address: url, cpuMs };
+}
+
+async function joinReal(url: string, game: TownGame, auth?: string): Promise<TownPlayer> {
+  const client = await connect(url, game, { auth });
   return {
     get stats() {
       return client.stats;
@@ -61,10 +89,17 @@ async function joinReal(url: string, game: TownGame): Promise<TownPlayer> {
 }
 
 /** It reads a packet's header, since it must acknowledge that, and nothing more. */
-async function joinThin(url: string, game: TownGame): Promise<TownPlayer> {
+async function joinThin(url: string, game: TownGame, auth?: string): Promise<TownPlayer> {
   const { input: codec, hash: schemaHash } = schemaOf(game), frames: InputFrame[] = [];
   const terms = { protocol: PROTOCOL_VERSION, revision: PROTOCOL_REVISION, schemaHash };
-  const hello = encodeControl({ type: "hello", ...terms, game: game.name, world: "main", name: "" });
+  const hello = encodeControl({
+    type: "hello",
+    ...terms,
+    game: game.name,
+    world: "main",
+    name: "",
+    ...auth && { auth },
+  });
   let tick = 0, acknowledged = 0, isInParts = false;
   const { socket, stats } = await openThin(`${url.replace("http", "ws")}ws`, hello, (bytes) => {
     const isPart = bytes[0] === ServerKind.Part || bytes[0] === ServerKind.LastPart, hasHeader = !isInParts;

@@ -23,13 +23,34 @@ type Figures = Record<string, number>;
 export async function town(
   options: TownOptions & { quick?: boolean; peers: boolean },
 ): Promise<Record<string, Figures>> {
-  if (Deno.build.os !== "linux") throw new SetupError("This workload needs Linux.");
-  const plan = options.quick ? QUICK : FULL;
-  const contenders: Record<string, StartTown> = {
+  return await compare(options, options.quick ? QUICK : FULL, {
     sightline: (resources) => sightline(resources, { ...options, checkout: undefined }),
     ...options.checkout && { checkout: (resources) => sightline(resources, { ...options, profile: undefined }) },
     ...options.peers && { colyseus },
-  };
+  });
+}
+
+/** The same town, whose players have belongings, with no saves and with each store. A tenth takes more rounds to see. */
+export async function saves(options: TownOptions & { quick?: boolean }): Promise<Record<string, Figures>> {
+  const contenders = (["none", "sqlite", "postgres"] as const)
+    .map((saves): [string, StartTown] => [saves, (resources) => sightline(resources, { ...options, saves })]);
+  const results = await compare(
+    options,
+    options.quick ? QUICK : { ...FULL, rounds: 5 },
+    Object.fromEntries(contenders),
+  );
+  for (const figures of Object.values(results)) {
+    figures.simPercentAdded = Number((100 * (figures.simMsPerTick / results.none.simMsPerTick - 1)).toFixed(1));
+  }
+  return results;
+}
+
+async function compare(
+  options: TownOptions,
+  plan: typeof FULL,
+  contenders: Record<string, StartTown>,
+): Promise<Record<string, Figures>> {
+  if (Deno.build.os !== "linux") throw new SetupError("This workload needs Linux.");
   const runs = Object.entries(contenders).map(([name, start]) => ({ name, start, rounds: [] as Figures[] }));
   for (let round = 1; round <= plan.rounds; round++) {
     for (const { name, start, rounds } of runs) {
@@ -47,6 +68,10 @@ async function measure(
 ): Promise<Figures> {
   await using resources = new AsyncDisposableStack();
   const service = await start(resources, options), pids = Object.entries(service.pids);
+  const cpuReaders = Object.entries({
+    ...Object.fromEntries(pids.map(([name, pid]) => [name, () => cpuMsOf(pid)])),
+    ...service.databaseCpuMs && { database: service.databaseCpuMs },
+  });
   const players: TownPlayer[] = [];
   resources.defer(async () => void await Promise.all(players.map((player) => player.close())));
   resources.defer(sendInputs(players, options));
@@ -63,16 +88,16 @@ async function measure(
     performance.now(),
     total("ticks"),
     total("bytesReceived"),
-    ...pids.map(([, pid]) => cpuMsOf(pid)),
+    ...cpuReaders.map(([, read]) => read()),
     ...wireBytesAt(service.port),
   ];
   const before = read();
   await sleep(seconds * 1000);
   const [ms, allTicks, bytes, ...cpuMs] = read().map((figure, i) => figure - before[i]);
-  const [wireDown, wireUp] = cpuMs.splice(pids.length), ticks = allTicks / players.length;
+  const [wireDown, wireUp] = cpuMs.splice(cpuReaders.length), ticks = allTicks / players.length;
   return {
     cpuMsPerTick: cpuMs.reduce((sum, one) => sum + one) / ticks,
-    ...Object.fromEntries(pids.map(([name], i) => [`${name}MsPerTick`, cpuMs[i] / ticks])),
+    ...Object.fromEntries(cpuReaders.map(([name], i) => [`${name}MsPerTick`, cpuMs[i] / ticks])),
     ticksPerSecond: ticks * 1000 / ms,
     bytesPerViewerTick: bytes / allTicks,
     wireBytesDown: wireDown / allTicks,

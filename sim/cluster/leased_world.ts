@@ -4,7 +4,7 @@ import { CloseCode } from "../../proto/close_code.ts";
 import type { Search } from "../../proto/search.ts";
 import { delay } from "../../shared/clock.ts";
 import { latestVersionOf, offers } from "../../shared/service/bus/locator.ts";
-import type { Grant, Parting } from "../../shared/service/bus/registry.ts";
+import type { ClaimedLease, Parting } from "../../shared/service/bus/registry.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import type { Server } from "../api/server.ts";
 import type { WorldRule } from "../api/world_rules.ts";
@@ -89,7 +89,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   static async open(
     context: LeasedWorldContext,
     lease: Lease,
-    grant: Grant & FoundWorld,
+    grant: ClaimedLease & FoundWorld,
     lostMoves: readonly CompletedMove[],
     setup: WorldSetup | undefined,
     onEnd: () => void,

@@ -1,6 +1,6 @@
 import { CloseCode, type Closure } from "../../proto/close_code.ts";
 import type { Locator } from "../../shared/service/bus/locator.ts";
-import { type Grant, LEASE_MS, type Parting, type SetAside } from "../../shared/service/bus/registry.ts";
+import { type ClaimedLease, LEASE_MS, type Parting, type SetAside } from "../../shared/service/bus/registry.ts";
 import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { WorldRule } from "../api/world_rules.ts";
 import type { WorldSetup } from "../api/world_setup.ts";
@@ -182,7 +182,7 @@ export class LeasedWorlds {
       const { code, reason, cause } = found;
       return await giveUp(code === CloseCode.ServerError ? this.#noteBroken(name, reason, true, cause) : found);
     }
-    const grant: Grant & FoundWorld = { ...claimed, ...found }, storedEpoch = grant.head?.epoch ?? 0;
+    const grant: ClaimedLease & FoundWorld = { ...claimed, ...found }, storedEpoch = grant.head?.epoch ?? 0;
     // A registry that is this process's own counts its epochs from when the process began.
     if (storedEpoch > grant.epoch) {
       await giveUp("busy");
@@ -207,7 +207,7 @@ export class LeasedWorlds {
     return await giveUp(result, isNew ? "discarded" : "pinned");
   }
 
-  async #findLostMoves(world: string, { checkpoint }: Grant): Promise<CompletedMove[]> {
+  async #findLostMoves(world: string, { checkpoint }: ClaimedLease): Promise<CompletedMove[]> {
     const { journal } = this.#context;
     if (checkpoint === undefined) return await journal.ask({ world, savedAt: { epoch: 0, tick: 0 }, outgoing: [] });
     // One that does not open is reported when the world starts.
@@ -246,7 +246,7 @@ export class LeasedWorlds {
 
   async #start(
     lease: Lease,
-    grant: Grant & FoundWorld,
+    grant: ClaimedLease & FoundWorld,
     lostMoves: readonly CompletedMove[],
     setup: WorldSetup | undefined,
   ): Promise<LeasedWorld | Refusal> {

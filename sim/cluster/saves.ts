@@ -117,5 +117,5 @@ export function checkSaves(game: AnyGame, saves: SaveOptions | undefined): Serve
   if (saves === undefined) return undefined;
   const engine = engineOf({ saves });
   if (engine) return engine.checkOptions(game, saves);
-  throw new TypeError('saves needs a store from "sightline/stores", such as sqliteStore("saves.db")');
+  throw new TypeError('saves needs a store of sightline/stores, such as sqliteStore("saves.db")');
 }

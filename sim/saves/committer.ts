@@ -1,7 +1,7 @@
 import { delay } from "../../shared/clock.ts";
 import type { StoreChange, StoreKey } from "../api/store.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
-import type { Ledger, Verdict } from "./ledger.ts";
+import type { Comparison, Ledger } from "./ledger.ts";
 import { encodeRow, headOf, keyOf } from "./rows.ts";
 import type { StoreLink } from "./store_link.ts";
 import { changeParts, type CheckpointPart } from "./stored_worlds.ts";
@@ -13,7 +13,7 @@ export interface CommitListener {
   /** So that the ledger knows of every change so far. */
   beforeCompare(): void;
   /** `isOvertaken`: the store has a checkpoint that is not of this world's own past. */
-  compared(verdict: Verdict, store: { readonly hasCheckpoint: boolean; readonly isOvertaken: boolean }): void;
+  compared(comparison: Comparison, store: { readonly hasCheckpoint: boolean; readonly isOvertaken: boolean }): void;
   committed(records: number): void;
 }
 
@@ -109,8 +109,8 @@ export class Committer {
     const { parts } = headOf(head), hasCheckpoint = parts !== undefined;
     const isOwn = head?.version === ledger.headVersion || ledger.cutOf(head?.version) !== undefined;
     this.#listener.beforeCompare();
-    const verdict = ledger.compare(head?.version, new Map(held.map((holding, i) => [holding, rows[i]?.version])));
+    const comparison = ledger.compare(head?.version, new Map(held.map((holding, i) => [holding, rows[i]?.version])));
     [this.#isInDoubt, this.#storedParts] = [false, parts ?? []];
-    this.#listener.compared(verdict, { hasCheckpoint, isOvertaken: hasCheckpoint && !isOwn });
+    this.#listener.compared(comparison, { hasCheckpoint, isOvertaken: hasCheckpoint && !isOwn });
   }
 }

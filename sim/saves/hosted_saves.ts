@@ -8,12 +8,12 @@ import type { EncodedCheckpoint, SavesCut, SavesProgress } from "../cluster/chec
 import type { FoundWorld, SavesOwner, WorldSaves } from "../cluster/saves.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
-import { CANNOT_SAVE, Claims } from "./claims.ts";
+import { CANNOT_SAVE, RecordClaims } from "./record_claims.ts";
 import { type CommitListener, Committer } from "./committer.ts";
 import type { SavesParts } from "./context.ts";
 import type { Claimant, HoldingWorld, ReleaseAnswer } from "./holders.ts";
 import { Inboxes } from "./inboxes.ts";
-import { type Holding, Ledger, type Verdict } from "./ledger.ts";
+import { type Comparison, type Holding, Ledger } from "./ledger.ts";
 import { encodeUser } from "./rows.ts";
 import type { SavedComponents } from "./saved_components.ts";
 import { isStored } from "./stored_worlds.ts";
@@ -41,7 +41,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   readonly #waiting = new Map<number, PromiseWithResolvers<void>>();
   /** From `start` on. */
   #owner: SavesOwner | undefined;
-  #claims!: Claims;
+  #claims!: RecordClaims;
   /** Until it is first compared: whether it is the store's own checkpoint, to which going back would change nothing. */
   #isFromStore: boolean;
   /** Takes the latest cut that was encoded to be in Redis. */
@@ -99,7 +99,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 
   async start(owner: SavesOwner): Promise<void> {
     this.#owner = owner;
-    this.#claims = new Claims(this.#parts, this.#host, this.#ledger, owner);
+    this.#claims = new RecordClaims(this.#parts, this.#host, this.#ledger, owner);
     await this.#work(START_LIMIT_MS);
     this.#worlds.set(this.#host.world.name, this);
   }
@@ -176,7 +176,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     for (const user of this.#components.takeChanged()) this.#ledger.change(user, undefined);
   }
 
-  compared({ lost, losesChanges }: Verdict, store: Parameters<CommitListener["compared"]>[1]): void {
+  compared({ lost, losesChanges }: Comparison, store: Parameters<CommitListener["compared"]>[1]): void {
     const { roster, log } = this.#host;
     // What lies in a stored world has changed along with its users, so it has to go back with them.
     this.isStale = this.#isStored && (store.isOvertaken || (losesChanges && store.hasCheckpoint && !this.#isFromStore));

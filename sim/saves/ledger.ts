@@ -23,7 +23,7 @@ export interface Holding {
 }
 
 /** What a comparison with the store has found. */
-export interface Verdict {
+export interface Comparison {
   /** The holdings that no longer count. */
   readonly lost: readonly Holding[];
   /** Whether changes are lost with them. */
@@ -120,7 +120,7 @@ export class Ledger {
   }
 
   /** Learns from the store's versions which commits were made, and lets go of the holdings that no longer count. */
-  compare(headVersion: string | undefined, versions: ReadonlyMap<Holding, string | undefined>): Verdict {
+  compare(headVersion: string | undefined, versions: ReadonlyMap<Holding, string | undefined>): Comparison {
     const lastCommit = this.cutOf(headVersion);
     for (const [holding, version] of versions) if (this.cutOf(version) !== undefined) holding.version = version;
     if (lastCommit !== undefined) this.noteCommitted(lastCommit);

@@ -1,6 +1,8 @@
+import assert from "node:assert/strict";
 import { test } from "node:test";
-import { needRedis } from "../support/needs.ts";
+import { needPostgres, needRedis } from "../support/needs.ts";
 import { COMPOUND_FAULTS, runCompoundFault } from "./compound.ts";
+import { runEconomy } from "./economy.ts";
 import { FAULTS, runFault } from "./faults.ts";
 
 const { path, skip } = needRedis();
@@ -16,3 +18,11 @@ for (const name of Object.keys(COMPOUND_FAULTS)) {
     await runCompoundFault(name, path);
   });
 }
+
+test("with real processes, traders lose nothing when Redis goes back, Postgres crashes and sims are killed", {
+  skip: skip || needPostgres().skip,
+}, async () => {
+  const options = { users: 8, rounds: 1, only: /Redis goes back|the store is away/ };
+  const { figures, breaches } = await runEconomy(path, needPostgres().path, options);
+  assert.deepEqual([breaches, figures.faults, figures.trades > 0], [[], 2, true]);
+});

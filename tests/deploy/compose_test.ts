@@ -1,17 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Redis } from "ioredis";
+import { postgresStore } from "sightline/stores";
 import { freePort } from "../../cli/private_redis.ts";
 import { watchedClient } from "../chaos/deployment.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
-import { needCompose, needRedis } from "../support/needs.ts";
+import { needCompose, needPostgres, needRedis } from "../support/needs.ts";
+import { startPostgres } from "../support/postgres.ts";
 import { Cli, eventually, Program, ROOT } from "../support/processes.ts";
 import { entrypoint, stage } from "./dockerfile.ts";
 import { skipNginx, startNginx } from "./nginx.ts";
 
 // No container engine is assumed. What compose would start is started as plain processes, on loopback.
 
-const [compose, redis] = [needCompose(), needRedis()];
+const [compose, redis, postgres] = [needCompose(), needRedis(), needPostgres()];
 
 const INIT = ["/tini", "--"];
 
@@ -40,7 +42,7 @@ test(
     assert.deepEqual(services.filter(([, { ports }]) => ports).map(([name]) => name), ["nginx"]);
     assert.deepEqual(services.filter(([, { healthcheck }]) => !healthcheck).map(([name]) => name), ["loadtest"]);
     const users = services.map(([, { user, build }]) => user ?? stage(build!.target).match(/^USER (\w+)/m)?.[1]);
-    assert.deepEqual(new Set(users), new Set(["deno", "nginx", "redis"]));
+    assert.deepEqual(new Set(users), new Set(["deno", "nginx", "postgres", "redis"]));
   },
 );
 
@@ -70,6 +72,23 @@ for (const file of ["compose.yaml", "starter/compose.yaml"]) {
       assert.ok(await client.xadd("packets", "*", "bytes", "1"));
     },
   );
+
+  test(`the sims of ${file} can save to its Postgres, whose health check is true`, {
+    skip: compose.skip || postgres.skip,
+  }, async () => {
+    await using resources = new AsyncDisposableStack();
+    const [services, port] = [await readServices(file), freePort()];
+    const { environment, healthcheck } = services.postgres, sim = services.sim ?? services["sim-1"];
+    const localize = (text: string) => text.replace("@postgres:5432", `@127.0.0.1:${port}`);
+    const [program, ...args] = healthcheck!.test.slice(1).map(localize);
+    const isHealthy = async () => await new Program(`${postgres.path}/${program}`, args).ended === 0;
+    assert.deepEqual([await isHealthy(), environment!.POSTGRES_USER], [false, "sightline"]);
+    await startPostgres(resources, postgres.path, { port, password: environment!.POSTGRES_PASSWORD });
+    const store = resources.adopt(postgresStore(localize(sim.environment!.DATABASE_URL)), (store) => store.close!());
+    assert.deepEqual([await isHealthy(), await store.read([{ game: "g", kind: "user", id: "ada" }])], [true, [
+      undefined,
+    ]]);
+  });
 }
 
 test("compose's commands, settings and nginx serve the arena, and outlive a restart of everything", {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { simulateEconomy } from "./economy.ts";
 import { simulateLobby } from "./lobby.ts";
 import { simulate } from "./simulate.ts";
 
@@ -23,6 +24,17 @@ test("through the same faults no room is overfilled, no party is split, and list
     for (const name of ["matches", "partyMoves", "listChecks"] as const) totals[name] += figures[name];
   }
   assert.ok(Object.values(totals).every((count) => count > 20), JSON.stringify(totals));
+});
+
+test("through those faults and the store's, with second logins and grants, nothing is duplicated or lost", async () => {
+  const totals = { trades: 0, secondLogins: 0, moves: 0, gifts: 0, confirmed: 0, evictions: 0 };
+  for (let seed = 1; seed <= 30; seed++) {
+    const figures = await simulateEconomy(seed).catch((cause) => {
+      throw new Error(`To see it again: deno task simulate --economy --seed ${seed}`, { cause });
+    });
+    for (const name of Object.keys(totals)) totals[name] += figures[name];
+  }
+  assert.ok(Object.values(totals).every((count) => count > 0), JSON.stringify(totals));
 });
 
 test("a seed plays the same each time", async () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { freePort } from "../../cli/private_redis.ts";
 import { temporaryFolder } from "./deno_tool.ts";
-import { eventually, Program } from "./processes.ts";
+import { cpuMsOf, eventually, Program } from "./processes.ts";
 
 const NOBODY = 65534;
 
@@ -36,6 +36,11 @@ export async function startPostgres(
     },
     /** With no checkpoint, so that it recovers from its log as after a crash. SIGKILL would leave its children running. */
     crash: () => server.stop("SIGQUIT"),
+    /** Of its processes that are running. */
+    cpuMs() {
+      const { pid } = server.process, children = Deno.readTextFileSync(`/proc/${pid}/task/${pid}/children`);
+      return [pid, ...children.match(/\d+/g)!.map(Number)].reduce((sum, one) => sum + cpuMsOf(one), 0);
+    },
     /** Resolves to what psql prints, with no headings. */
     async sql(text: string, database = "sightline") {
       const psql = run("psql", "-XAt", "-v", "ON_ERROR_STOP=1", "-c", text, urlOf(database));

@@ -4,7 +4,7 @@ import {
   type Advert,
   ADVERT_MS,
   type CheckpointWrite,
-  type Grant,
+  type ClaimedLease,
   type KindId,
   LEASE_MS,
   type LeaseId,
@@ -51,7 +51,7 @@ export class InProcessRegistry implements Registry {
     this.#listings.clear();
   }
 
-  claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
+  claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<ClaimedLease | undefined> {
     this.#sweep();
     const record = this.#recordOf(world);
     const isRefused = (this.#holderOf(record) ?? holder) !== holder || version < (record.checkpoint?.version ?? 0);

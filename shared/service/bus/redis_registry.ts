@@ -6,7 +6,7 @@ import {
   type Advert,
   ADVERT_MS,
   type CheckpointWrite,
-  type Grant,
+  type ClaimedLease,
   type KindId,
   LEASE_MS,
   type LeaseId,
@@ -153,7 +153,7 @@ export class RedisRegistry implements Registry {
     }
   }
 
-  async claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined> {
+  async claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<ClaimedLease | undefined> {
     const reply = await this.#run<[number, number, Parts | null] | null>(
       "claim",
       keyOf(world),

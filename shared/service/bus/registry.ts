@@ -36,7 +36,7 @@ export interface StoredCheckpoint {
   readonly increments: readonly Uint8Array[];
 }
 
-export interface Grant {
+export interface ClaimedLease {
   readonly epoch: number;
   /** That of the claim before, or 0. */
   readonly previousEpoch: number;
@@ -121,7 +121,7 @@ export interface ListingChanges {
 /** Leases, checkpoints, adverts and listings. Each call is atomic. One that rejects may still have been applied. */
 export interface Registry {
   /** Takes a free lease, unless the checkpoint is of a higher version. The epoch will be above `knownEpoch`. */
-  claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<Grant | undefined>;
+  claim(world: WorldId, holder: string, version: number, knownEpoch: number): Promise<ClaimedLease | undefined>;
   /**
    * Resolves to the epoch that is now held, or to `undefined` if another has had the world since. If the registry has
    * forgotten the lease, or gone back to an earlier one, it is taken again with a new epoch. One that `isValid` by its

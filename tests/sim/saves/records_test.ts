@@ -267,7 +267,7 @@ test("a replay has the records that came in, and the grants", async () => {
 test("a mistake in saves is named when the server is defined", async () => {
   const Pet = component("Pet", { friends: t.list(t.entity()) });
   const mistakes = [
-    [{ store: undefined }, /needs a store from "sightline\/stores"/],
+    [{ store: undefined }, /needs a store of sightline\/stores/],
     [{ store: { read() {}, write() {} } }, /needs a store/],
     [{ components: Purse }, /must be a list of components/],
     [{ components: [Purse()] }, /Expected a component/],

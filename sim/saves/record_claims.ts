@@ -44,7 +44,7 @@ interface Claim {
 }
 
 /** How one world comes to hold its users' records, and gives them up. It claims a row by writing its own name in it. */
-export class Claims {
+export class RecordClaims {
   readonly #parts: SavesParts;
   readonly #host: HostedWorld;
   readonly #ledger: Ledger;
