@@ -176,12 +176,14 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     for (const user of this.#components.takeChanged()) this.#ledger.change(user, undefined);
   }
 
-  compared({ lost, losesChanges }: Comparison, store: Parameters<CommitListener["compared"]>[1]): void {
-    const { roster, log } = this.#host;
+  compared(comparison: Comparison, store: Parameters<CommitListener["compared"]>[1]): void {
+    const { roster, log } = this.#host, { lost, losesChanges } = comparison;
     // What lies in a stored world has changed along with its users, so it has to go back with them.
     this.isStale = this.#isStored && (store.isOvertaken || (losesChanges && store.hasCheckpoint && !this.#isFromStore));
     this.#isFromStore = false;
+    // The ledger stays as it is, so that any checkpoint that is yet taken shows its next sim the same.
     if (this.isStale) return void (this.#committer.isStopped = true);
+    this.#ledger.accept(comparison);
     if (losesChanges) this.#rejectWaiting("The world's latest changes were undone, since the store had later ones");
     if (lost.length > 0) {
       log.warn({ users: lost.length, losesChanges }, "the store has other saves of some users, who go back to those");

@@ -28,6 +28,7 @@ export interface Comparison {
   readonly lost: readonly Holding[];
   /** Whether changes are lost with them. */
   readonly losesChanges: boolean;
+  readonly headVersion: string | undefined;
 }
 
 /** One world's holdings, and how far they are committed. */
@@ -119,12 +120,11 @@ export class Ledger {
     return cut > this.committed && cut <= last ? cut : undefined;
   }
 
-  /** Learns from the store's versions which commits were made, and lets go of the holdings that no longer count. */
+  /** Learns from the store's versions which commits were made, and finds the holdings that no longer count. */
   compare(headVersion: string | undefined, versions: ReadonlyMap<Holding, string | undefined>): Comparison {
     const lastCommit = this.cutOf(headVersion);
     for (const [holding, version] of versions) if (this.cutOf(version) !== undefined) holding.version = version;
     if (lastCommit !== undefined) this.noteCommitted(lastCommit);
-    this.headVersion = headVersion;
 
     const held = [...this.holdings.values()];
     const isTaken = (holding: Holding): boolean => versions.has(holding) && versions.get(holding) !== holding.version;
@@ -134,7 +134,12 @@ export class Ledger {
       isTaken(holding) && isChanged(holding) && holding.version !== undefined
     );
     const lost = held.filter((holding) => isTaken(holding) || (losesChanges && isChanged(holding)));
+    return { lost, losesChanges, headVersion };
+  }
+
+  /** Goes on from what the store has. */
+  accept({ lost, headVersion }: Comparison): void {
+    this.headVersion = headVersion;
     for (const { user } of lost) this.holdings.delete(user);
-    return { lost, losesChanges };
   }
 }

@@ -75,6 +75,30 @@ test("if a user's change cannot be committed, the world goes back with it", asyn
   assert.deepEqual([held(), await storedGold(driver, "ada")], [[90, 10], [90]]);
 });
 
+test("it goes back too if a user leaves, or its sim stops, before its next tick", async () => {
+  const { fleet, deposit, held } = await start(),
+    { driver } = fleet.store,
+    [first] = fleet.sims,
+    { roster } = fleet.hostOf(HOME);
+  await fleet.until(fleet.addSim());
+  await putRow(driver, "ada", await rowOf(driver, "ada"));
+  deposit(20);
+  const { read } = driver, stopped = Promise.withResolvers();
+  driver.read = (keys) => {
+    if (keys[0].id !== HOME) return read.call(driver, keys);
+    driver.read = read;
+    fleet.clock.after(3, () => {
+      roster.leave(roster.ofUser("ada"), "goodbye", CloseCode.Goodbye, "");
+      stopped.resolve(fleet.drain(first));
+    });
+    return driver.read(keys);
+  };
+  await fleet.until(stopped.promise);
+  await fleet.wait(3);
+  await fleet.join({ auth: "ada", world: HOME });
+  assert.deepEqual(held(), [90, 10]);
+});
+
 test("one that the store cannot give is never started afresh", async () => {
   const { fleet, ada, held, restart, rowsOf } = await start({ version: 1 }), { rows } = fleet.store.driver;
   const visit = () => fleet.join({ world: HOME });

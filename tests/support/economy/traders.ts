@@ -65,6 +65,8 @@ export class Traders {
     const made = gifts.filter(({ isPromised }, i) => rows[2 * users.length + i] || (chest && isPromised)).map((
       { item },
     ) => item);
+    // Those that were begun while the store was being read may be in it.
+    if (!chest) made.push(...this.#gifts.slice(gifts.length).map(({ item }) => item));
     const found = [...chest?.items ?? []];
     let [surplus, undone] = [chest?.gold ?? 0, 0];
     users.forEach((user, i) => {
