@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { SetupError } from "../shared/service/setup_error.ts";
@@ -22,6 +23,7 @@ const AT_KEY = "FROM sightline_saves WHERE game = ? AND kind = ? AND id = ?";
 
 interface Connection {
   readonly database: DatabaseSync;
+  readonly inode: number | undefined;
   readonly statements: Record<"read" | "version" | "put" | "delete", StatementSync>;
 }
 
@@ -70,6 +72,8 @@ class SqliteDriver implements StoreDriver {
   }
 
   #transaction<Result>(begin: string, work: (statements: Connection["statements"]) => Result): Result {
+    // SQLite would go on writing to a file that has been deleted.
+    if (this.#connection && this.#connection.inode !== inodeOf(this.#path)) this.#disconnect();
     const { database, statements } = this.#connection ??= connect(this.#path);
     try {
       database.exec(begin);
@@ -113,11 +117,15 @@ function connect(path: string): Connection {
         SET version = excluded.version, data = excluded.data, bytes = excluded.bytes`),
       delete: database.prepare(`DELETE ${AT_KEY}`),
     };
-    return { database, statements };
+    return { database, statements, inode: inodeOf(path) };
   } catch (error) {
     database?.close();
     throw explained(error as Error, path);
   }
+}
+
+function inodeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.ino;
 }
 
 function explained(error: Error, path: string): Error {

@@ -26,7 +26,7 @@ const ALLOWED: Record<string, RegExp> = {
   gateway:
     /^(base\/|proto\/(?!fields|chain|schema)|shared\/(service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
   client: /^(base\/|proto\/|shared\/(?!service\/)|client\/)/,
-  stores: /^((base|shared|sim|stores)\/|pg$|node:(path|sqlite)$)/,
+  stores: /^((base|shared|sim|stores)\/|pg$|node:(fs|path|sqlite)$)/,
   testing: /^(base|proto|shared|sim|stores|gateway|client|testing)\//,
   starter: /^(sightline(\/client|\/server)?$|starter\/)/,
   examples: /^(sightline(\/client|\/server|\/sync)?$|@msgpack\/msgpack$|examples\/)/,

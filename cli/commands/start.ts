@@ -36,7 +36,7 @@ export async function start(
   const server = await new GameFolder(game).loadServer();
   const redis = settings.REDIS_URL === undefined ? undefined : redisAddressOf(settings);
   const persistent = server.worlds.all.find(({ persistent }) => persistent);
-  if (persistent && !redis && !server.saves?.worlds) {
+  if (persistent && !redis && !server.saves?.keepsWorlds) {
     throw new SetupError(
       `World ${persistent.pattern} is persistent, and without Redis it would end with this process: set --redis-url or REDIS_URL.`,
     );

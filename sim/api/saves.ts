@@ -2,6 +2,7 @@ import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import { type Resource, resource } from "../../shared/ecs/resource.ts";
 import type { World } from "../../shared/ecs/world.ts";
+import type { Player } from "./player.ts";
 import type { Store } from "./store.ts";
 
 /** A server's `saves`. */
@@ -14,7 +15,9 @@ export interface SaveOptions {
   /** How much play may go unsaved before players are sent away, from 15 to 3,600. Default 300. */
   readonly outageSeconds?: number;
   /** Whether persistent worlds are kept in the store too, and not only in Redis. Default true. */
-  readonly worlds?: boolean;
+  readonly keepsWorlds?: boolean;
+  /** Runs just after `onJoin`, once a user's saved components are on the entity. */
+  readonly onLoad?: (world: World, player: Player) => void;
 }
 
 /** A user's saved components, as the store has them. */

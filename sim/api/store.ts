@@ -8,7 +8,7 @@ export interface StoreKey {
 
 /** What a store keeps under one key. */
 export interface StoreRow {
-  /** Text that is new at each change. A store only compares it. */
+  /** Any text. A store only compares it. */
   readonly version: string;
   /** JSON. It may come back with other spaces, and its keys in another order. */
   readonly data: string;
@@ -24,7 +24,7 @@ export interface StoreChange {
   readonly row: StoreRow | undefined;
 }
 
-/** All that saves need of a database. Test your own with `checkStore`, and then give it to `defineStore`. */
+/** All that saves need of a database. Test your own with `checkStore`, and then give it to `defineStore`. Any method that is added will be optional. */
 export interface StoreDriver {
   /** Resolves to the row of each key, all as of one moment. */
   read(keys: readonly StoreKey[]): Promise<(StoreRow | undefined)[]>;

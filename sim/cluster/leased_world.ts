@@ -134,6 +134,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     this.saves = saves;
     const writer = new CheckpointWriter(host, () => this.moves.saved, context.allowsIncrements, saves);
     this.checkpointer = new Checkpointer(context, host, lease, checkpointPhase, (isFinal) => writer.take(isFinal));
+    if (saves) this.checkpointer.mustLast = () => saves.isBehind;
     this.moves = new Moves(host, this.checkpointer, savedMoves, context, saves);
   }
 
@@ -276,10 +277,15 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     return true;
   }
 
-  /** Its clients' next joins start it from the store's checkpoint. */
+  /** Its clients' next joins start it again. */
   async #abandon(): Promise<void> {
     const { bus: { registry }, log } = this.#context;
-    log.warn({ world: this.name }, "the world does not match the store, and goes back to the store's checkpoint");
+    log.warn(
+      { world: this.name },
+      `the world does not match the store, and ${
+        this.rule.persistent ? "goes back to the store's checkpoint" : "starts afresh"
+      }`,
+    );
     // If this fails, its next start finds the same, or the lease runs out by itself.
     await registry.release(this.#lease.leaseId, "discarded").catch(() => {});
     this.#stop();

@@ -5,14 +5,14 @@ import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { WorldRule } from "../api/world_rules.ts";
 import type { WorldSetup } from "../api/world_setup.ts";
 import { Advertiser } from "./advertiser.ts";
-import { progressOf } from "./checkpoints/format.ts";
+import { progressOf, type SavesProgress } from "./checkpoints/format.ts";
 import { Lease } from "./lease.ts";
 import { type ClusterContext, LeasedWorld, type LeasedWorldContext } from "./leased_world.ts";
 import { Listings } from "./listings.ts";
 import { type CompletedMove, MoveJournal } from "./move_journal.ts";
 import { decodeMoveMessage, sendToSim, sendToWorld } from "./move_messages.ts";
 import type { MoveMessage } from "./moves.ts";
-import type { FoundWorld } from "./saves.ts";
+import type { FoundWorld, WakeResult } from "./saves.ts";
 
 /** A world that would not start is left alone for this long. */
 const BROKEN_MS = 10_000;
@@ -31,6 +31,8 @@ export interface OpenOptions {
   /** Whether to make it if it has no checkpoint: not at all, within its kind's limit, or whatever the limit. */
   readonly create: "never" | "withinLimit" | "always";
   readonly knownEpoch?: number;
+  /** Whether to start one that has a checkpoint even past its kind's limit. */
+  readonly isUnlimited?: boolean;
   /** What to make it with. Default: its kind's default params. */
   readonly setup?: WorldSetup;
   /** Asked before it is started within the limit. Returns why the one who wants it may not start it. */
@@ -45,7 +47,7 @@ export class LeasedWorlds {
   readonly #context: LeasedWorldContext;
   readonly #onEnd: () => void;
   readonly #opening = new Map<string, Promise<OpenResult>>();
-  readonly #broken = new Map<string, Refusal & { readonly untilMs: number }>();
+  readonly #broken = new Map<string, Refusal & { readonly untilMs: number; saves?: SavesProgress }>();
 
   /** `onEnd` is called after each world's end. */
   constructor(
@@ -101,12 +103,15 @@ export class LeasedWorlds {
     return await opening;
   }
 
-  /** Starts a world that has a checkpoint, or that always runs. `gone`: it has none, or will not start. */
-  async wake(name: string): Promise<"running" | "gone" | "busy"> {
+  /** For a user's record, which the world may have. That is no new use of the world, so no limit applies. */
+  async wake(name: string): Promise<WakeResult> {
     const rule = this.#context.server.worlds.ruleFor(name);
-    const opened = rule ? await this.open(name, { create: rule.onDemand ? "never" : "always" }) : "absent";
+    const opened = rule
+      ? await this.open(name, { create: rule.onDemand ? "never" : "always", isUnlimited: true })
+      : "absent";
     if (opened instanceof LeasedWorld) return "running";
-    return opened === "busy" || (opened !== "absent" && opened.code === CloseCode.Unavailable) ? "busy" : "gone";
+    if (typeof opened === "string") return opened;
+    return opened.code === CloseCode.Unavailable ? "busy" : { saves: this.#broken.get(name)?.saves };
   }
 
   /** Call it several times in each lease's length. */
@@ -196,7 +201,8 @@ export class LeasedWorlds {
     const hasPlayers = lostMoves.some(({ to }) => to === name);
     if (isNew && create === "never" && !hasPlayers) return await giveUp("absent");
     // A world that was cut off, or handed over, is running already as far as its players know.
-    isLimited = create !== "always" && !hasPlayers && (isNew || rule.persistent) && rule.onDemand;
+    isLimited = create !== "always" && !options.isUnlimited && !hasPlayers && (isNew || rule.persistent) &&
+      rule.onDemand;
     const refusal = (isLimited ? forbid?.() ?? await this.#checkRunning(name, rule) : undefined) ??
       await this.#checkStored(name, rule, isLimited && isNew ? rule.maxStoredWorlds : Infinity);
     if (refusal || this.isDraining) return await giveUp(refusal ?? "busy");
@@ -263,16 +269,17 @@ export class LeasedWorlds {
       log.info({ game, world, epoch, tick: leased.host.world.tick }, "hosting a world");
       return leased;
     } catch (err) {
-      if (grant.checkpoint) return this.#noteBroken(world, "the world's checkpoint does not load", true, err);
-      return { ...this.#noteBroken(world, "the game's onStart failed", false, err), error: err };
+      if (!grant.checkpoint) return { ...this.#noteBroken(world, "the game's onStart failed", false, err), error: err };
+      const progress = await Promise.try(progressOf, grant.checkpoint).catch(() => undefined);
+      return this.#noteBroken(world, "the world's checkpoint does not load", true, err, progress?.saves);
     }
   }
 
-  #noteBroken(world: string, reason: string, isOwn: boolean, err?: unknown): Refusal {
+  #noteBroken(world: string, reason: string, isOwn: boolean, err?: unknown, saves?: SavesProgress): Refusal {
     const { log, clock } = this.#context;
     log.error({ world, err }, isOwn && err ? `${reason}, and is kept as it is` : reason);
     const refusal = { code: CloseCode.ServerError, reason: `${reason}: see the sim's log`, isOwn };
-    this.#broken.set(world, { ...refusal, untilMs: clock.now() + BROKEN_MS });
+    this.#broken.set(world, { ...refusal, saves, untilMs: clock.now() + BROKEN_MS });
     return refusal;
   }
 }

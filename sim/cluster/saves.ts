@@ -33,9 +33,11 @@ export interface SavesContext extends ServiceContext {
   readonly peers: Peers;
   /** The other sims, as their adverts have them. */
   otherSims(): readonly { readonly id: string; readonly storeId?: string }[];
-  /** Starts a world that has a checkpoint. `gone`: it has none, or will not start. */
-  wake(world: string): Promise<"running" | "gone" | "busy">;
+  wake(world: string): Promise<WakeResult>;
 }
+
+/** What comes of starting a world if it has a checkpoint. One that will not start gives what that says of its saves, if it can. */
+export type WakeResult = "running" | "absent" | "busy" | { readonly saves: SavesProgress | undefined };
 
 /** One sim's saves. */
 export interface SimSaves {
@@ -68,7 +70,7 @@ export interface FoundWorld {
 /** What a world's saves need of its time on a sim. */
 export interface SavesOwner {
   readonly isRunning: boolean;
-  readonly checkpointer: { hurry(): void };
+  readonly checkpointer: { readonly isOverdue: boolean; hurry(): void };
   readonly moves: { readonly isQuiet: boolean; isCarrying(user: string): boolean; keepUp(): void };
 }
 
@@ -76,8 +78,10 @@ export interface SavesOwner {
 export interface WorldSaves {
   /** Whether the store has all that it should, and no user is on the way in. */
   readonly isSettled: boolean;
-  /** Whether the world must end with no checkpoint, and start again from the store's. */
+  /** Whether the world must end with no checkpoint, and start again: from the store's, or else afresh. */
   readonly isStale: boolean;
+  /** Whether its checkpoint has changes that have waited for the store for longer than is usual. */
+  readonly isBehind: boolean;
   /** Whether a world that is ending for good has something left to commit. */
   readonly needsLastCut: boolean;
   /** If the world was restored, this compares its users with the store, and waits a little for that. */

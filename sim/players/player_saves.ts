@@ -6,8 +6,9 @@ export interface SaveRecord {
   readonly gameVersion: number;
   /** That of its world at the time, from which its fields of ticks count. */
   readonly tick: number;
-  /** How many grants it has taken. */
+  /** The number of the last grant that it has come to, and those up to there that it has yet to take. */
   readonly grants: number;
+  readonly skipped?: readonly number[];
   /** By name, as a snapshot stores them. Null is for one that the user has had, and has no longer. */
   readonly components: ReadonlyMap<string, object | null>;
 }
@@ -37,7 +38,7 @@ export interface PlayerSaves {
   leave(player: SavingPlayer): void;
   /** Takes them from a player whose copy no longer counts. Its entity is left with their defaults. */
   revoke(player: SavingPlayer): void;
-  /** Runs the game's handler. Returns whether the user has the grant now. */
+  /** Runs the game's handler, or else notes the grant as skipped. Returns whether it has given the user something. */
   grant(player: SavingPlayer, grant: UserGrant): boolean;
   /** All that its entity does not have, for a checkpoint. */
   save(player: SavingPlayer): SaveRecord | undefined;

@@ -81,7 +81,7 @@ export class Roster {
 
   /** Throws what the game's `onJoin` does. */
   join(guest: Guest, secret: string, { loaded, joinParams, save }: JoinDetails = {}): Session {
-    const { sync, saves, rule: { schema } } = this.#context;
+    const { world, server, hooks, sync, saves, rule: { schema } } = this.#context;
     this.recorder?.join(guest, { loaded, save, joinParams: schema.joinParams.isEmpty ? undefined : joinParams });
     const session = this.#open(sync.nextPlayerId(), guest, schema.joinParams.restore(joinParams));
     try {
@@ -92,6 +92,7 @@ export class Roster {
     }
     if (save) saves?.enter(session, save);
     this.register(session, secret);
+    if (save) hooks.attempt("onLoad", () => hooks.call("onLoad", () => server.saves?.onLoad(world, session)));
     return session;
   }
 

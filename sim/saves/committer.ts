@@ -2,7 +2,7 @@ import { delay } from "../../shared/clock.ts";
 import type { StoreChange, StoreKey } from "../api/store.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import type { Comparison, Ledger } from "./ledger.ts";
-import { encodeRow, headOf, keyOf } from "./rows.ts";
+import { encodeRow, type Head, headOf, keyOf } from "./rows.ts";
 import type { StoreLink } from "./store_link.ts";
 import { changeParts, type CheckpointPart } from "./stored_worlds.ts";
 
@@ -12,8 +12,7 @@ const RETRY_MS = 250;
 export interface CommitListener {
   /** So that the ledger knows of every change so far. */
   beforeCompare(): void;
-  /** `isOvertaken`: the store has a checkpoint that is not of this world's own past. */
-  compared(comparison: Comparison, store: { readonly hasCheckpoint: boolean; readonly isOvertaken: boolean }): void;
+  compared(comparison: Comparison, head: Head): void;
   committed(records: number): void;
 }
 
@@ -81,7 +80,7 @@ export class Committer {
     const changed = [...ledger.holdings.values()].filter(({ pending }) => pending);
     if (changed.length > 0 || parts) {
       const versions = parts?.map(({ version }) => version);
-      const head = encodeRow(parts ? { parts: versions, gameVersion, epoch } : {});
+      const head = encodeRow({ parts: versions, gameVersion, epoch });
       const changes: StoreChange[] = [
         { key: this.#headKey, expected: ledger.headVersion, row: { version, data: head } },
         ...changeParts(game.name, world.name, this.#storedParts, parts ?? []),
@@ -94,6 +93,7 @@ export class Committer {
       this.#isInDoubt = true;
       if (!await this.#link.write(changes)) return false;
       [this.#isInDoubt, this.#storedParts, ledger.headVersion] = [false, versions ?? [], version];
+      ledger.ownsHead = true;
       for (const holding of changed) holding.version = version;
     }
     ledger.noteCommitted(cut);
@@ -104,13 +104,12 @@ export class Committer {
   async #compare(): Promise<void> {
     const { game } = this.#host.server, ledger = this.#ledger, held = [...ledger.holdings.values()];
     const keys = held.map(({ user }) => keyOf(game.name, "user", user));
-    const [head, ...rows] = await this.#link.read([this.#headKey, ...keys]);
+    const [headRow, ...rows] = await this.#link.read([this.#headKey, ...keys]);
     if (this.isStopped) return;
-    const { parts } = headOf(head), hasCheckpoint = parts !== undefined;
-    const isOwn = head?.version === ledger.headVersion || ledger.cutOf(head?.version) !== undefined;
+    const head = headOf(headRow);
     this.#listener.beforeCompare();
-    const comparison = ledger.compare(head?.version, new Map(held.map((holding, i) => [holding, rows[i]?.version])));
-    [this.#isInDoubt, this.#storedParts] = [false, parts ?? []];
-    this.#listener.compared(comparison, { hasCheckpoint, isOvertaken: hasCheckpoint && !isOwn });
+    const comparison = ledger.compare(headRow?.version, new Map(held.map((holding, i) => [holding, rows[i]?.version])));
+    [this.#isInDoubt, this.#storedParts] = [false, head.parts ?? []];
+    this.#listener.compared(comparison, head);
   }
 }

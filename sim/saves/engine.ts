@@ -29,7 +29,7 @@ class ProcessSaves implements SimSaves {
     const { id, store: driver = context.server.saves!.store, peers, metrics } = context;
     const link = new StoreLink(context, driver);
     this.#parts = {
-      ...{ ...context, link, holders: new Holders(context, this.#worlds), stats: new SaveStats() },
+      ...{ ...context, link, holders: new Holders(context, link, this.#worlds), stats: new SaveStats() },
       nextName: () => `${id}-${nameCounts.set(driver, (nameCounts.get(driver) ?? 0) + 1).get(driver)}`,
       hasOtherStore: () => this.#differsFrom(context.otherSims()),
     };

@@ -11,10 +11,11 @@ import type { HostedWorld } from "../world/hosted_world.ts";
 import { CANNOT_SAVE, RecordClaims } from "./record_claims.ts";
 import { type CommitListener, Committer } from "./committer.ts";
 import type { SavesParts } from "./context.ts";
+import { DurabilityWaits } from "./durability.ts";
 import type { Claimant, HoldingWorld, ReleaseAnswer } from "./holders.ts";
 import { Inboxes } from "./inboxes.ts";
 import { type Comparison, type Holding, Ledger } from "./ledger.ts";
-import { encodeUser } from "./rows.ts";
+import { encodeUser, type Head } from "./rows.ts";
 import type { SavedComponents } from "./saved_components.ts";
 import { isStored } from "./stored_worlds.ts";
 
@@ -22,7 +23,8 @@ import { isStored } from "./stored_worlds.ts";
 const START_LIMIT_MS = 1000;
 const FLUSH_LIMIT_MS = 3000;
 const POLL_MS = 10;
-/** Saves that are this late are not reaching the store. */
+/** Saves that are this late must not expire with their checkpoint, and those that are this late are reported. */
+const BEHIND_SECONDS = 1;
 const OVERDUE_SECONDS = 10;
 const RECORDS_PER_STEP = 16;
 
@@ -36,9 +38,9 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   readonly #ledger: Ledger;
   readonly #committer: Committer;
   readonly #isStored: boolean;
+  readonly #wasRestored: boolean;
   readonly #worlds: Map<string, HostedSaves>;
-  /** By cut: those who wait for it to be committed. */
-  readonly #waiting = new Map<number, PromiseWithResolvers<void>>();
+  readonly #waits = new DurabilityWaits();
   /** From `start` on. */
   #owner: SavesOwner | undefined;
   #claims!: RecordClaims;
@@ -60,6 +62,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     const ledger = this.#ledger = new Ledger(parts.nextName(), progress);
     if (progress === undefined) ledger.headVersion = found.head?.version;
     [this.#isStored, this.#isFromStore] = [isStored(parts.server, host.world.name), found.isFromStore ?? false];
+    this.#wasRestored = progress !== undefined;
     this.#committer = new Committer(host, parts.link, ledger, (found.checkpoint ?? found.head) !== undefined, this);
     this.inboxes = new Inboxes(parts, host, () => this.#owner?.checkpointer.hurry());
 
@@ -85,16 +88,20 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     return (tick - (this.#ledger.unsavedSinceTick ?? tick)) / game.tickRate;
   }
 
+  get isBehind(): boolean {
+    return this.unsavedSeconds >= BEHIND_SECONDS;
+  }
+
   get isOverdue(): boolean {
     return this.unsavedSeconds > OVERDUE_SECONDS;
   }
 
   get isSettled(): boolean {
-    return !this.#hasChanges && this.#claims.isIdle && this.#waiting.size === 0 && !this.isOverdue;
+    return !this.#hasChanges && this.#claims.isIdle && this.#waits.isEmpty && !this.isOverdue;
   }
 
   get needsLastCut(): boolean {
-    return this.#isStored || this.#hasChanges || this.#waiting.size > 0;
+    return this.#isStored || this.#hasChanges || !this.#waits.isEmpty;
   }
 
   async start(owner: SavesOwner): Promise<void> {
@@ -105,18 +112,14 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   }
 
   afterTick(): void {
-    const { roster, log } = this.#host;
+    const { world, log } = this.#host;
     this.inboxes.afterTick();
+    // A world that cannot even be copied takes no cuts.
+    if (this.#owner!.checkpointer.isOverdue && this.#hasChanges) this.#ledger.unsavedSinceTick ??= world.tick;
     if (this.isOverdue && !this.#parts.link.isAway) {
       log.error({ err: this.#committer.failure }, "the world's saves are not reaching the store");
     }
-    if (!this.#isOverLimit) return;
-    this.#rejectWaiting("Saves have not reached the store for too long");
-    for (const session of roster.sessions.values()) {
-      if (session.user === undefined) continue;
-      log.error({ seconds: Math.round(this.unsavedSeconds) }, "users are sent away, since they cannot be saved");
-      roster.leave(session, "shutdown", CANNOT_SAVE.code, CANNOT_SAVE.reason);
-    }
+    if (this.#isOverLimit) this.#sendUsersAway();
   }
 
   cut(snapshot: DenseSnapshot, isFinal: boolean): SavesCut {
@@ -124,7 +127,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     if (this.#hasChanges || this.#isStored) ledger.unsavedSinceTick ??= snapshot.tick;
     const encoders = ledger.cut().map((holding): [Holding, () => string] => {
       const { user, left } = holding;
-      if (left) return [holding, () => encodeUser(left.move ? { world: name, move: left.move } : {}, left.record)];
+      if (left) return [holding, () => encodeLeft(name, left)];
       const read = this.#components.readerOf(user, snapshot);
       return [holding, () => encodeUser({ world: name }, read())];
     });
@@ -164,7 +167,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   stop(): void {
     this.#committer.isStopped = true;
     this.#worlds.delete(this.#host.world.name);
-    this.#rejectWaiting("The world stopped on this sim before it was known to be durable");
+    this.#waits.rejectAll("The world stopped on this sim before it was known to be durable");
   }
 
   async forget(): Promise<void> {
@@ -176,15 +179,14 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     for (const user of this.#components.takeChanged()) this.#ledger.change(user, undefined);
   }
 
-  compared(comparison: Comparison, store: Parameters<CommitListener["compared"]>[1]): void {
+  compared(comparison: Comparison, head: Head): void {
     const { roster, log } = this.#host, { lost, losesChanges } = comparison;
-    // What lies in a stored world has changed along with its users, so it has to go back with them.
-    this.isStale = this.#isStored && (store.isOvertaken || (losesChanges && store.hasCheckpoint && !this.#isFromStore));
+    this.isStale = this.#contradicts(comparison, head);
     this.#isFromStore = false;
     // The ledger stays as it is, so that any checkpoint that is yet taken shows its next sim the same.
     if (this.isStale) return void (this.#committer.isStopped = true);
     this.#ledger.accept(comparison);
-    if (losesChanges) this.#rejectWaiting("The world's latest changes were undone, since the store had later ones");
+    if (losesChanges) this.#waits.rejectAll("The world's latest changes were undone, since the store had later ones");
     if (lost.length > 0) {
       log.warn({ users: lost.length, losesChanges }, "the store has other saves of some users, who go back to those");
       this.#parts.stats.evictedPlayers += lost.length;
@@ -195,9 +197,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 
   committed(records: number): void {
     this.#parts.stats.committedRecords += records;
-    for (const [cut, { resolve }] of this.#waiting) {
-      if (cut <= this.#ledger.committed && this.#waiting.delete(cut)) resolve();
-    }
+    this.#waits.resolveUpTo(this.#ledger.committed);
     if (this.#owner!.isRunning && this.#worlds.has(this.#host.world.name)) this.#owner!.moves.keepUp();
   }
 
@@ -208,6 +208,36 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 
   get #isOverLimit(): boolean {
     return this.unsavedSeconds > this.#host.server.saves!.outageSeconds;
+  }
+
+  /**
+   * What lies in a world has changed along with its users. If their records are not those that go with it, it could
+   * hand out a second time what they have already.
+   */
+  #contradicts({ losesChanges, headVersion }: Comparison, { parts, epoch = -Infinity }: Head): boolean {
+    const ledger = this.#ledger, { rule, firstEpoch } = this.#host, isOthers = headVersion !== ledger.headVersion;
+    // Redis may have the only copy of a persistent world.
+    if (rule.persistent) {
+      return this.#isStored && parts !== undefined && (isOthers || (losesChanges && !this.#isFromStore));
+    }
+    return isOthers && (ledger.ownsHead || (this.#wasRestored && epoch >= firstEpoch));
+  }
+
+  #sendUsersAway(): void {
+    const { world, roster, log } = this.#host, ledger = this.#ledger;
+    this.#waits.rejectAll("Saves have not reached the store for too long");
+    for (const session of roster.sessions.values()) {
+      if (session.user === undefined) continue;
+      log.error({ seconds: Math.round(this.unsavedSeconds) }, "users are sent away, since they cannot be saved");
+      roster.leave(session, "shutdown", CANNOT_SAVE.code, CANNOT_SAVE.reason);
+    }
+    if (!this.#owner!.checkpointer.isOverdue || ledger.checkpointed > ledger.committed || !this.#hasChanges) return;
+    // It is the checkpoint that fails, and these users could log in nowhere for as long as it did. Their records
+    // need none now, unless a stored world must go with them.
+    if (this.#isStored) return void (this.isStale = true);
+    const records = new Map(ledger.cut().map((holding) => [holding, encodeLeft(world.name, holding.left!)]));
+    ledger.noteCheckpointed(ledger.lastCut, records);
+    void this.#committer.work();
   }
 
   #holdingsOf(transfers: readonly PlayerTransfer[]): Holding[] {
@@ -244,14 +274,12 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     if (this.#committer.isStopped) {
       return Promise.reject(new RequestError("The world has stopped on this sim", "failed"));
     }
-    const cut = this.#ledger.lastCut + 1;
-    if (!this.#waiting.has(cut)) this.#waiting.set(cut, Promise.withResolvers());
     this.#owner?.checkpointer.hurry();
-    return this.#waiting.get(cut)!.promise;
+    return this.#waits.add(this.#ledger.lastCut + 1);
   }
+}
 
-  #rejectWaiting(reason: string): void {
-    for (const { reject } of this.#waiting.values()) reject(new RequestError(reason, "failed"));
-    this.#waiting.clear();
-  }
+/** One who is on the way to another world stays this one's until that claims the record. */
+function encodeLeft(world: string, { record, move }: NonNullable<Holding["left"]>): string {
+  return encodeUser(move === undefined ? {} : { world, move }, record);
 }

@@ -3,7 +3,7 @@ import type { HostedWorld } from "../world/hosted_world.ts";
 import type { SavesParts } from "./context.ts";
 import { grantsOf, keyOf } from "./rows.ts";
 
-// A grant waits in its user's inbox, a row of its own. The user's record counts those that it has taken, and that count
+// A grant waits in its user's inbox, a row of its own. The user's record says which it has taken, and that
 // is committed with whatever they gave. So after any crash a user has both, or neither and is given the grant again.
 
 /** The news of a grant may be lost on the bus, and a handler that has thrown is tried again. */
@@ -18,22 +18,20 @@ export class Inboxes {
   readonly #due = new Set<string>();
   /** By user: what has been read, and waits for the player to have an entity. */
   readonly #read = new Map<string, readonly UserGrant[]>();
-  readonly #takesGrants: boolean;
   #isReading = false;
 
   constructor(parts: SavesParts, host: HostedWorld, onGrant: () => void) {
     [this.#parts, this.#host, this.#onGrant] = [parts, host, onGrant];
-    this.#takesGrants = host.code.backendHandlers.values().some(({ kind }) => kind === "grant");
   }
 
   check(user: string): void {
-    if (this.#takesGrants && this.#host.roster.ofUser(user)) this.#due.add(user);
+    if (this.#host.roster.ofUser(user)) this.#due.add(user);
   }
 
   /** For a user who is coming in, and is not on the roster yet. */
   open(user: string): void {
     this.#read.delete(user);
-    if (this.#takesGrants) this.#due.add(user);
+    this.#due.add(user);
   }
 
   afterTick(): void {
@@ -43,13 +41,10 @@ export class Inboxes {
     }
     if (this.#due.size > 0 && !this.#isReading && !this.#parts.link.isAway) void this.#readDue();
     for (const [user, grants] of this.#read) {
-      const player = roster.ofUser(user), taken = player && saves!.save(player)?.grants;
+      const player = roster.ofUser(user);
       if (player && (player.entity === undefined || !world.isAlive(player.entity))) continue;
       this.#read.delete(user);
-      if (taken === undefined) continue;
-      // They are taken in order, so one that fails holds up the rest.
-      grants.every((grant) => saves!.grant(player!, grant));
-      if (saves!.save(player!)!.grants > taken) this.#onGrant();
+      if (player && grants.filter((grant) => saves!.grant(player, grant)).length > 0) this.#onGrant();
     }
   }
 

@@ -40,6 +40,8 @@ export class Ledger {
   committed: number;
   /** That of the world's own row. */
   headVersion: string | undefined;
+  /** Whether this world wrote that, and not an earlier one of its name. */
+  ownsHead: boolean;
   /** That of the first cut since the last commit that had something to commit. */
   unsavedSinceTick: number | undefined;
   readonly #run: string;
@@ -52,6 +54,7 @@ export class Ledger {
     this.lastCut = progress?.runs.at(-1)?.[1] ?? 0;
     this.committed = progress?.committed ?? 0;
     this.headVersion = progress?.headVersion ?? undefined;
+    this.ownsHead = progress?.ownsHead ?? false;
     this.unsavedSinceTick = progress?.unsavedSinceTick ?? undefined;
     for (const [user, version, changedIn, left] of progress?.holdings ?? []) {
       this.holdings.set(user, { user, version: version ?? undefined, changedIn, left });
@@ -64,9 +67,9 @@ export class Ledger {
       ({ user, version = null, changedIn, left }): SavedHolding =>
         left ? [user, version, changedIn, left] : [user, version, changedIn],
     );
-    const { committed, headVersion = null, unsavedSinceTick = null } = this;
+    const { committed, headVersion = null, ownsHead, unsavedSinceTick = null } = this;
     const runs = [...this.#earlierRuns, [this.#run, this.lastCut] as const];
-    return { committed, runs, headVersion, unsavedSinceTick, holdings };
+    return { committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings };
   }
 
   get hasChanges(): boolean {
@@ -124,7 +127,10 @@ export class Ledger {
   compare(headVersion: string | undefined, versions: ReadonlyMap<Holding, string | undefined>): Comparison {
     const lastCommit = this.cutOf(headVersion);
     for (const [holding, version] of versions) if (this.cutOf(version) !== undefined) holding.version = version;
-    if (lastCommit !== undefined) this.noteCommitted(lastCommit);
+    if (lastCommit !== undefined) {
+      [this.headVersion, this.ownsHead] = [headVersion, true];
+      this.noteCommitted(lastCommit);
+    }
 
     const held = [...this.holdings.values()];
     const isTaken = (holding: Holding): boolean => versions.has(holding) && versions.get(holding) !== holding.version;
@@ -139,6 +145,7 @@ export class Ledger {
 
   /** Goes on from what the store has. */
   accept({ lost, headVersion }: Comparison): void {
+    this.ownsHead &&= headVersion === this.headVersion;
     this.headVersion = headVersion;
     for (const { user } of lost) this.holdings.delete(user);
   }

@@ -12,6 +12,7 @@ export function loadRecord(
   { version, hooks, saves }: Server,
   record: SaveRecord,
   latestVersion = Infinity,
+  onDrop?: (names: string[]) => void,
 ): SaveRecord {
   const { gameVersion } = record, isForeign = gameVersion !== version;
   expect(
@@ -31,6 +32,7 @@ export function loadRecord(
       isForeign || dropped.length === 0,
       `it has ${dropped.join(", ")}, which is not saved now: raise the server's version to drop that`,
     );
+    if (dropped.length > 0) onDrop?.(dropped);
     if (type) components.set(name, values && conformed(type, values));
   }
   return { ...record, gameVersion: version, components };

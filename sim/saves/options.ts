@@ -6,7 +6,15 @@ import { numberWithin } from "../api/option_checks.ts";
 import type { SaveOptions } from "../api/saves.ts";
 
 export function checkOptions(game: AnyGame, options: SaveOptions): Required<SaveOptions> {
-  const { components, store, secondLogin = "takeOver", outageSeconds = 300, worlds = true, ...rest } = options;
+  const {
+    components,
+    store,
+    secondLogin = "takeOver",
+    outageSeconds = 300,
+    keepsWorlds = true,
+    onLoad = () => {},
+    ...rest
+  } = options;
   if (Object.keys(rest).length > 0) throw new TypeError(`saves has no option ${Object.keys(rest)[0]}`);
   if (game.frameSync) throw new TypeError("A frame-sync game cannot have saves, since its clients make its players");
   if (!Array.isArray(components)) {
@@ -15,8 +23,11 @@ export function checkOptions(game: AnyGame, options: SaveOptions): Required<Save
   if (secondLogin !== "takeOver" && secondLogin !== "refuse") {
     throw new TypeError(`saves.secondLogin must be "takeOver" or "refuse", not ${describeValue(secondLogin)}`);
   }
-  if (typeof worlds !== "boolean") {
-    throw new TypeError(`saves.worlds must be true or false, not ${describeValue(worlds)}`);
+  if (typeof keepsWorlds !== "boolean") {
+    throw new TypeError(`saves.keepsWorlds must be true or false, not ${describeValue(keepsWorlds)}`);
+  }
+  if (typeof onLoad !== "function" || onLoad.constructor.name === "AsyncFunction") {
+    throw new TypeError("saves.onLoad must be a function, and cannot be async");
   }
   const types = [...new Set<ComponentType>(components)];
   for (const type of types) {
@@ -24,7 +35,7 @@ export function checkOptions(game: AnyGame, options: SaveOptions): Required<Save
     if (obstacle) throw new TypeError(`Cannot save ${type.name}: ${obstacle}`);
   }
   numberWithin(15, 3600, "saves.outageSeconds", outageSeconds);
-  return { components: types, store, secondLogin, outageSeconds, worlds };
+  return { components: types, store, secondLogin, outageSeconds, keepsWorlds, onLoad };
 }
 
 function obstacleTo(game: AnyGame, type: ComponentType, all: readonly ComponentType[]): string | undefined {

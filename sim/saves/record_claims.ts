@@ -206,7 +206,12 @@ export class RecordClaims {
     const { server, latestVersion, stats } = this.#parts, { timer, log } = this.#host;
     try {
       const record = read() ?? emptyRecord(server.version), savedBy = record.gameVersion;
-      if (savedBy <= latestVersion) return timer.run("migrate", () => loadRecord(server, record));
+      const reportDrop = (dropped: string[]): void => {
+        if (savedBy > server.version) log.error({ user, dropped }, "going back to this version has dropped saved data");
+      };
+      if (savedBy <= latestVersion) {
+        return timer.run("migrate", () => loadRecord(server, record, latestVersion, reportDrop));
+      }
       // That is usual while a release is under way.
       log.warn(
         { user, savedBy },

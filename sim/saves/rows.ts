@@ -62,7 +62,7 @@ export function holderOf(row: StoreRow | undefined): Holder {
 
 /** A user whose first visit has not been saved yet has a row, and no record. */
 export function recordOf(row: StoreRow | undefined): SaveRecord | undefined {
-  const { gameVersion, tick, grants, components: json } = row ? decodeRow(row) : {};
+  const { gameVersion, tick, grants, skipped = [], components: json } = row ? decodeRow(row) : {};
   if ([gameVersion, tick, grants, json].every((part) => part === undefined)) return undefined;
   for (const [name, count] of Object.entries({ gameVersion, tick, grants })) {
     expect(Number.isSafeInteger(count) && count as number >= 0, `its ${name} is ${describeValue(count)}`);
@@ -74,7 +74,12 @@ export function recordOf(row: StoreRow | undefined): SaveRecord | undefined {
   for (const [name, values] of components) {
     expect(values === null || isRecord(values), `its ${name} is ${describeValue(values)}`);
   }
-  return { gameVersion, tick, grants, components } as SaveRecord;
+  expect(Array.isArray(skipped) && skipped.every(Number.isSafeInteger), `its skipped is ${describeValue(skipped)}`);
+  return { gameVersion, tick, grants, skipped, components } as SaveRecord;
+}
+
+export function hasTaken(record: Pick<SaveRecord, "grants" | "skipped"> | undefined, { number }: UserGrant): boolean {
+  return record !== undefined && number <= record.grants && !record.skipped?.includes(number);
 }
 
 export function encodeInbox(grants: readonly UserGrant[]): string {

@@ -1,4 +1,5 @@
 import { IntList } from "../../base/arrays.ts";
+import { sameValue } from "../../base/values.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { DenseSnapshot } from "../../shared/snapshots/snapshot.ts";
@@ -8,16 +9,19 @@ import type { PlayerSaves, SaveRecord, SavingPlayer, UserGrant } from "../player
 import { unpackComponent } from "../players/transfer.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import { emptyRecord, loadRecord } from "./load_record.ts";
+import { hasTaken } from "./rows.ts";
 
 type StoredValues = SaveRecord["components"];
 
 interface UserState {
   readonly user: string;
+  readonly playerId: number;
   /** The one that has the user's saved components, if any does. */
   entity: Entity | undefined;
   /** Their values while no entity has them. Otherwise only their names, each with null. It is replaced, never changed. */
   components: StoredValues;
   grants: number;
+  skipped: readonly number[];
 }
 
 /** Is told of users as they come and go. A replay has none. */
@@ -37,6 +41,8 @@ export class SavedComponents implements PlayerSaves {
   /** Those that have changed in ways that no watcher sees. */
   readonly #changed = new Set<UserState>();
   readonly #written = new IntList();
+  /** As of the last cut. */
+  #storageVersion = 0;
 
   constructor(host: HostedWorld) {
     const { world: { storage }, server } = this.#host = host;
@@ -45,39 +51,35 @@ export class SavedComponents implements PlayerSaves {
     storage.onDestroy = (slot) => this.#detach(this.#bySlot.get(slot));
   }
 
-  enter(player: SavingPlayer, { tick, grants, components }: SaveRecord): void {
+  enter(player: SavingPlayer, { tick, grants, skipped = [], components }: SaveRecord): void {
     const user = player.user!, shift = this.#host.world.tick - tick;
     const shifted = this.#stores.flatMap(({ component, layout }) => {
       const stored = components.get(component.name);
       const values = stored && storeValue(layout.root, unpackComponent(component, stored, shift).values) as object;
       return values === undefined ? [] : [[component.name, values] as const];
     });
-    this.#byUser.set(user, { user, entity: undefined, components: new Map(shifted), grants });
-    this.follow(player);
+    const state = { user, playerId: player.id, entity: undefined, components: new Map(shifted), grants, skipped };
+    this.#byUser.set(user, state);
+    this.#moveTo(state, this.#entityOf(player));
     this.listener?.entered(user);
   }
 
   follow(player: SavingPlayer): void {
-    const { world } = this.#host, state = this.#byUser.get(player.user), entity = this.#entityOf(player);
+    const state = this.#stateOf(player), entity = this.#entityOf(player);
     if (state === undefined || state.entity === entity) return;
-    const previous = state.entity;
-    this.#detach(state);
-    if (previous !== undefined) world.remove(previous, ...this.#stores.map(({ component }) => component));
-    if (entity === undefined) return;
-    this.#detach(this.#bySlot.get(slotOf(entity)));
-    this.#write(entity, state.components);
-    this.#attach(state, entity);
+    if (entity !== undefined) this.#warnOfLoss(entity);
+    this.#moveTo(state, entity);
   }
 
-  leave({ user }: SavingPlayer): void {
-    const state = this.#byUser.get(user);
+  leave(player: SavingPlayer): void {
+    const state = this.#stateOf(player);
     if (state === undefined) return;
     this.#forget(state);
     this.listener?.left(state.user, this.#recordOf(state));
   }
 
-  revoke({ user }: SavingPlayer): void {
-    const state = this.#byUser.get(user), entity = state?.entity;
+  revoke(player: SavingPlayer): void {
+    const state = this.#stateOf(player), entity = state?.entity;
     if (state) this.#forget(state);
     if (entity === undefined) return;
     const slot = slotOf(entity);
@@ -85,37 +87,27 @@ export class SavedComponents implements PlayerSaves {
   }
 
   grant(player: SavingPlayer, grant: UserGrant): boolean {
-    const { world, roster, code, hooks } = this.#host, state = this.#byUser.get(player.user);
-    const handler = code.backendHandlers.get(grant.type);
-    if (state && grant.number <= state.grants) return true;
-    if (state?.entity === undefined || handler?.kind !== "grant") return false;
-    roster.recorder?.grant(player.id, grant);
-    const before = this.#read(state.entity, state.components), step = `the grant of ${grant.type}`;
-    const give = (): unknown =>
-      handler.handle(world, conformFields(handler.layouts[0], grant.values), player as Player);
-    if (hooks.attempt(step, () => hooks.call(step, give))) {
-      state.grants = grant.number;
-      this.#changed.add(state);
-      return true;
-    }
-    if (state.entity === undefined) state.components = before;
-    else {
-      for (const store of this.#stores) if (!before.has(store.component.name)) store.delete(slotOf(state.entity));
-      this.#write(state.entity, before);
-    }
-    return false;
+    const state = this.#stateOf(player), { number } = grant;
+    if (state?.entity === undefined || hasTaken(state, grant)) return false;
+    this.#host.roster.recorder?.grant(player.id, grant);
+    const isGiven = this.#give(player as Player, state, grant);
+    if (!isGiven && number <= state.grants) return false;
+    state.skipped = isGiven ? state.skipped.filter((other) => other !== number) : [...state.skipped, number];
+    state.grants = Math.max(state.grants, number);
+    this.#changed.add(state);
+    return isGiven;
   }
 
-  save({ user }: SavingPlayer): SaveRecord | undefined {
-    const state = this.#byUser.get(user);
+  save(player: SavingPlayer): SaveRecord | undefined {
+    const state = this.#stateOf(player);
     return state && this.#recordOf(state);
   }
 
   restore(player: SavingPlayer, record: SaveRecord | undefined): void {
     const { server } = this.#host, { user } = player, entity = this.#entityOf(player);
     if (user === undefined) return;
-    const { components, grants } = loadRecord(server, record ?? emptyRecord(server.version));
-    const state = { user, entity: undefined, components, grants };
+    const { components, grants, skipped = [] } = loadRecord(server, record ?? emptyRecord(server.version));
+    const state = { user, playerId: player.id, entity: undefined, components, grants, skipped };
     this.#byUser.set(user, state);
     if (entity !== undefined) this.#attach(state, entity);
   }
@@ -131,6 +123,7 @@ export class SavedComponents implements PlayerSaves {
     }
     const users = Array.from(changed, ({ user }) => user);
     changed.clear();
+    this.#storageVersion = this.#host.world.storage.version;
     return users;
   }
 
@@ -149,13 +142,63 @@ export class SavedComponents implements PlayerSaves {
     };
   }
 
+  /** A game may still have the object of a player who has left, and whose user is back. */
+  #stateOf({ id, user }: SavingPlayer): UserState | undefined {
+    const state = this.#byUser.get(user);
+    return state?.playerId === id ? state : undefined;
+  }
+
+  /** Returns whether it has. If the handler throws, the saved components are as they were. */
+  #give(player: Player, state: UserState, { type, values }: UserGrant): boolean {
+    const { world, server, code, hooks, log } = this.#host, handler = code.backendHandlers.get(type);
+    if (handler?.kind !== "grant") {
+      if (!server.worlds.all.some((rule) => server.codeFor(rule).backendHandlers.get(type)?.kind === "grant")) {
+        log.error({ user: state.user, type }, "a grant waits, since the server has no onGrant for it");
+      }
+      return false;
+    }
+    const before = this.#read(state.entity!, state.components), step = `the grant of ${type}`;
+    const give = (): unknown => handler.handle(world, conformFields(handler.layouts[0], values), player);
+    if (hooks.attempt(step, () => hooks.call(step, give))) return true;
+    if (state.entity === undefined) state.components = before;
+    else {
+      for (const store of this.#stores) if (!before.has(store.component.name)) store.delete(slotOf(state.entity));
+      this.#write(state.entity, before);
+    }
+    return false;
+  }
+
+  /** A new body's own values are only those that any body starts with. An older entity's, such as a cart's, are a loss. */
+  #warnOfLoss(entity: Entity): void {
+    const { world: { storage }, log } = this.#host, slot = slotOf(entity);
+    if (!storage.aliveSince(slot, this.#storageVersion)) return;
+    const lost = this.#stores.filter((store) =>
+      store.members.has(slot) && !sameValue(store.read(slot), store.layout.defaults)
+    );
+    if (lost.length === 0) return;
+    log.warn(
+      { components: lost.map(({ component }) => component.name) },
+      "control has put a user's saved components over an entity's own",
+    );
+  }
+
   #entityOf({ entity }: SavingPlayer): Entity | undefined {
     return entity !== undefined && this.#host.world.isAlive(entity) ? entity : undefined;
   }
 
-  #recordOf({ components, grants }: UserState): SaveRecord {
+  #recordOf({ components, grants, skipped }: UserState): SaveRecord {
     const { world: { tick }, server } = this.#host;
-    return { gameVersion: server.version, tick, grants, components };
+    return { gameVersion: server.version, tick, grants, ...skipped.length > 0 && { skipped }, components };
+  }
+
+  #moveTo(state: UserState, entity: Entity | undefined): void {
+    const previous = state.entity;
+    this.#detach(state);
+    if (previous !== undefined) this.#host.world.remove(previous, ...this.#stores.map(({ component }) => component));
+    if (entity === undefined) return;
+    this.#detach(this.#bySlot.get(slotOf(entity)));
+    this.#write(entity, state.components);
+    this.#attach(state, entity);
   }
 
   #attach(state: UserState, entity: Entity): void {

@@ -25,6 +25,7 @@ export class StoreLink {
   readonly #context: SavesContext;
   readonly #driver: StoreDriver;
   #openCalls = 0;
+  #probeCount = 0;
   #probing: Promise<unknown> | undefined;
   #cancelProbe: Cancel | undefined;
   #isStopped = false;
@@ -88,7 +89,9 @@ export class StoreLink {
   #probe(): Promise<unknown> {
     const { id, log, server: { game } } = this.#context, key = keyOf(game.name, "store", "id");
     return this.#call(async () => {
-      const [found] = await this.#driver.read([key]), row = found ?? { version: id, data: encodeRow({}) };
+      // SQLite would not write a row that is the same as before.
+      const [found] = await this.#driver.read([key]),
+        row = { version: found?.version ?? id, data: encodeRow({ probe: `${id} ${++this.#probeCount}` }) };
       if (!await this.#driver.write([{ key, expected: found?.version, row }])) return;
       if ((this.storeId ?? row.version) !== row.version) log.error({}, "the store has been emptied or replaced");
       this.storeId = row.version;

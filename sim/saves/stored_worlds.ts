@@ -23,7 +23,7 @@ const UNREACHABLE: Closure = {
 };
 
 export function isStored({ saves, worlds }: Server, world: string): boolean {
-  return saves!.worlds && worlds.ruleFor(world)!.persistent;
+  return saves!.keepsWorlds && worlds.ruleFor(world)!.persistent;
 }
 
 /** What turns the rows with the `stored` versions into these parts. */
@@ -52,7 +52,7 @@ export async function findStoredWorld(
   const progress = inRedis && await Promise.try(progressOf, inRedis).catch(() => undefined);
   try {
     const [row] = await link.read([key]), { parts, gameVersion = 0, epoch } = headOf(row);
-    const head = row && { version: row.version, epoch };
+    const head = row && { version: row.version, epoch: parts && epoch };
     if (!parts || (inRedis && (!progress || follows(progress, head!)))) return { checkpoint: inRedis, head };
     if (gameVersion > latestVersion) {
       return { code: CloseCode.ServerError, reason: `a later version saved this world, version ${gameVersion}` };

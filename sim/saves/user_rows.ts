@@ -8,7 +8,7 @@ import type { Subject } from "../cluster/peers.ts";
 import type { SimSaves } from "../cluster/saves.ts";
 import type { SavesParts } from "./context.ts";
 import { loadRecord } from "./load_record.ts";
-import { encodeInbox, encodeRow, grantKeyOf, grantsOf, holderOf, keyOf, recordOf } from "./rows.ts";
+import { encodeInbox, encodeRow, grantKeyOf, grantsOf, hasTaken, holderOf, keyOf, recordOf } from "./rows.ts";
 import { StoreError } from "./store_link.ts";
 
 const MAX_WAITING_GRANTS = 256;
@@ -34,9 +34,9 @@ export class UserRows implements UserCalls {
     return this.#repeat(`grant ${type}`, async () => {
       const [row, inbox, given] = await link.read([userKey, inboxKey, idKey]);
       if (given) return false;
-      const taken = recordOf(row)?.grants ?? 0, waiting = grantsOf(inbox).filter(({ number }) => number > taken);
+      const record = recordOf(row), waiting = grantsOf(inbox).filter((grant) => !hasTaken(record, grant));
       if (waiting.length >= MAX_WAITING_GRANTS) throw new RangeError(`${MAX_WAITING_GRANTS} are waiting for the user`);
-      const version = nextName(), number = (waiting.at(-1)?.number ?? taken) + 1;
+      const version = nextName(), number = Math.max(waiting.at(-1)?.number ?? 0, record?.grants ?? 0) + 1;
       const isWritten = await link.write([
         {
           key: inboxKey,

@@ -13,7 +13,8 @@ const FAULTY_SECONDS = 15;
 
 const OF_OUTAGES =
   /the store is away|not reaching the store|the store lacks this world's last saves|a move was called off|a later version saved this user/;
-const OF_LOST_DATA = /the store has other saves of some users|goes back to the store's checkpoint/;
+const OF_LOST_DATA =
+  /the store has other saves of some users|does not match the store|a user's last world will not start/;
 
 /** Plays one seed of traders, with faults, and throws if a promise is broken. Returns their figures. */
 export async function simulateEconomy(seed: number, say = (_line: string) => {}) {

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
-import { component, defineGame, t, Transform } from "sightline";
-import { defineServer } from "sightline/server";
+import { component, defineGame, message, t, Transform } from "sightline";
+import { defineServer, defineWorld, onGrant } from "sightline/server";
 import { memoryStore, postgresStore, sqliteStore, type StoreDriver } from "sightline/stores";
 import { startHarness } from "sightline/testing";
 import { MemoryDriver } from "../../stores/memory_driver.ts";
@@ -28,6 +28,7 @@ const Hero = component("Hero", {
   notes: t.map(t.string(), t.list(t.string())),
 });
 const Cursed = component("Cursed");
+const Curse = message("Curse", {});
 const HERO = {
   ...{
     name: "Ada 🗡",
@@ -45,7 +46,13 @@ const game = defineGame({ name: "market", components: [] });
 const server = defineServer(game, {
   saves: { components: [Purse, Hero, Cursed, Transform], store: memoryStore() },
   components: [Chest],
-  worlds: { main: {}, "home.*": { persistent: true } },
+  worlds: [
+    "main",
+    defineWorld("home.*", {
+      persistent: true,
+      handlers: [onGrant(Curse, (world, { entity }) => world.add(entity!, Cursed()))],
+    }),
+  ],
   handlers: [grantCoins],
   onStart: (world) => void world.spawn(Chest()),
   onJoin: (world) => world.spawn(Purse({ gold: 100 }), Hero(), Cursed(), Transform()),
@@ -56,6 +63,7 @@ async function writeFixture() {
   const ada = await harness.join({ auth: "ada" }), world = harness.world();
   world.add(ada.player.entity!, Hero(HERO), Transform({ position: POSITION }));
   world.remove(ada.player.entity!, Cursed);
+  await harness.until(harness.backend.grant("ada", "skipped", Curse));
   await harness.until(harness.backend.grant("ada", "taken", Coins, { gold: 5 }));
   await harness.tick(10);
   await harness.until(ada.client.close());
@@ -86,6 +94,8 @@ async function checkRows(source: StoreDriver, keys) {
   assert.deepEqual([world.get(entity, Purse).gold, world.has(entity, Cursed)], [125, false]);
   await harness.join({ auth: "bo", world: "home.bo" });
   assert.equal(chestOf(harness.world("home.bo")).gold, 42);
+  const guest = await harness.join({ auth: "ada", world: "home.bo" });
+  await harness.until(() => harness.world("home.bo").has(guest.player.entity!, Cursed));
 }
 
 async function openFixture(resources: AsyncDisposableStack) {

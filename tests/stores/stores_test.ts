@@ -76,6 +76,18 @@ test("SQLite fails while another program has the file locked, and works again af
   assert.equal(await store.write(add), true);
 });
 
+test("SQLite does not go on writing to a file that has been deleted", async () => {
+  await using resources = new AsyncDisposableStack();
+  const folder = `${await temporaryFolder(resources)}/saves`,
+    store = opened(resources, sqliteStore(`${folder}/saves.db`));
+  Deno.mkdirSync(folder);
+  await store.write(add);
+  Deno.removeSync(`${folder}/saves.db`);
+  assert.deepEqual(await store.read([key]), [undefined]);
+  Deno.removeSync(folder, { recursive: true });
+  await assert.rejects(store.write(add), /Cannot keep saves in/);
+});
+
 test("a file that SQLite cannot use is named, and left as it is", async () => {
   await using resources = new AsyncDisposableStack();
   const folder = await temporaryFolder(resources), text = "These are my notes, and no database.\n".repeat(20);

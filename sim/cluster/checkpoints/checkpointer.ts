@@ -34,6 +34,8 @@ type CheckpointSource = (isFinal: boolean) => Steps<EncodedCheckpoint>;
 export class Checkpointer {
   /** The latest that is known to be in the registry. */
   savedSerial = 0;
+  /** Whether the next must never expire, though its world is not persistent. */
+  mustLast: () => boolean = () => false;
   readonly #context: ServiceContext;
   readonly #host: SavedWorld;
   readonly #lease: HeldLease;
@@ -104,7 +106,7 @@ export class Checkpointer {
     const startMs = clock.now();
     const { bytes, isIncrement } = checkpoint;
     const write = {
-      ...{ bytes, serial, version: host.server.version, persistent: host.rule.persistent },
+      ...{ bytes, serial, version: host.server.version, persistent: host.rule.persistent || this.mustLast() },
       ...isIncrement && { follows: serial - 1 },
     };
     const isSaved = await bus.registry.save(this.#lease.leaseId, write).catch((error) => {

@@ -63,6 +63,7 @@ export interface SavesProgress {
   /** By run: its last cut that led to this one. The last of them is this one. */
   readonly runs: readonly (readonly [run: string, cut: number])[];
   readonly headVersion: string | null;
+  readonly ownsHead: boolean;
   readonly unsavedSinceTick: number | null;
   readonly holdings: readonly SavedHolding[];
 }

@@ -89,6 +89,25 @@ test("a grant waits for an entity, for a world that handles it, and for a handle
   assert.equal(gold("ada", "cave.1"), 105);
 });
 
+test("a grant that a release no longer handles is reported and kept, and holds up no other", async () => {
+  const Pumpkin = message("Pumpkin", {}),
+    pumpkins = onGrant(Pumpkin, (world, { entity }) => void world.get(entity, Purse).gold++);
+  const { fleet, call, gold } = await start({ handlers: [grantCoins, pumpkins] });
+  const release = async (server) => {
+    await fleet.until(fleet.addSim(server));
+    await fleet.until(fleet.drain(fleet.sims[0]));
+    await fleet.wait(3);
+  };
+  await call("grant", "ada", "autumn", Pumpkin);
+  await release(shopServer({ version: 1 }));
+  await fleet.join({ auth: "ada" });
+  for (const id of "ab") await call("grant", "ada", id, Coins, { gold: 5 }).then(() => fleet.wait(2));
+  assert.deepEqual([gold("ada"), fleet.log.lines.map(({ type }) => type)], [110, ["Pumpkin"]]);
+  await release(shopServer({ version: 2, handlers: [grantCoins, pumpkins] }));
+  await fleet.wait(31);
+  assert.equal(gold("ada"), 111);
+});
+
 test("a grant that cannot be right, or cannot be stored, says why", async () => {
   const { fleet, call } = await start(), { backend } = fleet.sims[0].sim;
   assert.throws(() => backend.grant("ada", "", Coins), /A grant's id must be text of 1 to 200/);

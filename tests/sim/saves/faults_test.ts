@@ -1,9 +1,21 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { resource } from "sightline";
 import { CloseCode } from "sightline/client";
 import { moveTogether, whenDurable } from "sightline/server";
 import { Fleet } from "../../support/fleet.ts";
-import { Buy, game, pay, playerOf, purseOf, putRow, rowOf, shopServer, storedGold } from "../../support/shop.ts";
+import {
+  Buy,
+  chestOf,
+  game,
+  pay,
+  playerOf,
+  purseOf,
+  putRow,
+  rowOf,
+  shopServer,
+  storedGold,
+} from "../../support/shop.ts";
 
 const never = () => new Promise(() => {});
 
@@ -89,6 +101,33 @@ for (const how of ["empty", "stale"]) {
     assert.deepEqual(await stored(), [71, 129]);
   });
 }
+
+test("a world that the store is ahead of starts afresh, so what was picked up is not on the ground again", async () => {
+  for (const isBeforeFirstCommit of [false, true]) {
+    const fleet = await Fleet.start(game, shopServer(), 1, 1), chest = () => chestOf(fleet.hostOf().world);
+    chest().gold = 30;
+    if (!isBeforeFirstCommit) await fleet.join({ auth: "ada" });
+    await fleet.wait(2);
+    const restores = structuredClone(fleet.hub.registry.records), bo = await fleet.join({ auth: "bo" });
+    pay(chest(), purseOf(fleet.hostOf().world, "bo"), 30);
+    await fleet.wait(2);
+    fleet.sims[0].kill();
+    fleet.outage({ restores })();
+    await fleet.until(fleet.addSim());
+    await fleet.wait(8);
+    assert.deepEqual([chest().gold, purseOf(fleet.hostOf().world, "bo").gold, bo.client.status], [0, 130, "connected"]);
+  }
+});
+
+test("a new world is not disturbed by the row of an earlier one of its name", async () => {
+  const { fleet, holder } = await start({}, 1);
+  holder.kill();
+  fleet.flush();
+  await fleet.until(fleet.addSim());
+  chestOf(fleet.hostOf().world).gold = 5;
+  await fleet.wait(8);
+  assert.deepEqual([chestOf(fleet.hostOf().world).gold, fleet.log.lines], [5, []]);
+});
 
 test("if one side of a trade has been written by someone else, neither side is committed", async () => {
   const left = [], onLeave = (world, { entity }) => left.push(world.read(entity, game.components[0]).gold);
@@ -223,6 +262,50 @@ test("an outage that outlasts its bound sends users away, and still loses nothin
   assert.deepEqual([await stored(), guest.client.status], [[70, 130], "connected"]);
 });
 
+test("what was played during an outage is kept, though the sim dies and nobody asks for the world for long", async () => {
+  const { fleet, holder, purse } = await start({}, 1), { client } = await fleet.join({ auth: "cy", world: "cave.1" });
+  const end = fleet.store.outage();
+  purse("cy", "cave.1").gold = 7000;
+  await fleet.until(client.close());
+  await fleet.wait(3);
+  holder.kill();
+  end();
+  await fleet.wait(400);
+  await fleet.until(fleet.addSim());
+  await fleet.join({ auth: "cy" });
+  assert.equal(purse("cy").gold, 7000);
+});
+
+test("a world that does not load keeps out only the users who have changes in it", async () => {
+  const { fleet, holder, ada, bo, purse } = await start({}, 1), end = fleet.store.outage();
+  purse("ada").gold = 7000;
+  await fleet.wait(3);
+  holder.kill();
+  end();
+  const migrate = ({ resources }) => assert.equal(resources.size, 0, "a mistake in migrate");
+  await fleet.until(fleet.addSim(shopServer({ version: 1, migrate })));
+  await fleet.until(Promise.all([ada.client.closed, bo.client.closed]));
+  await assert.rejects(fleet.join({ auth: "ada", world: "cave.1" }), {
+    code: CloseCode.ServerError,
+    message: /last world does not load/,
+  });
+  await fleet.join({ auth: "bo", world: "cave.1" });
+  await fleet.until(fleet.drain(fleet.sims[0]));
+  await fleet.until(fleet.addSim(shopServer({ version: 2 })));
+  await fleet.join({ auth: "ada", world: "cave.1" });
+  assert.equal(purse("ada", "cave.1").gold, 7000);
+});
+
+test("a world whose checkpoints fail lets its users go at the bound, with all that they had", async () => {
+  const { fleet, ada, purse, trade, stored } = await start({ saves: { outageSeconds: 15 } }, 1);
+  fleet.hostOf().world.resource(resource("Callback", () => ({ run() {} })));
+  trade();
+  await fleet.waitFor(() => ada.client.status !== "connected");
+  await fleet.until(ada.client.close());
+  await fleet.join({ auth: "ada", world: "cave.1" });
+  assert.deepEqual([purse("ada", "cave.1").gold, await stored()], [70, [70, 130]]);
+});
+
 test("one world whose writes fail is reported, and the others go on saving", async () => {
   const { fleet, holder, purse, trade, logged } = await start({}, 1),
     { driver } = fleet.store,
@@ -281,6 +364,18 @@ test("a release may bring saves to a game whose players are in it", async () => 
   await fleet.until(fleet.drain(fleet.sims[0]));
   await fleet.wait(4);
   assert.deepEqual([await storedGold(driver, "ada", "bo"), ada.client.stats.rejoins], [[7, 1], 0]);
+});
+
+test("a store that reads but cannot write counts as away, though nobody is playing", async () => {
+  const fleet = await Fleet.start(game, shopServer(), 1, 1), { driver } = fleet.store;
+  driver.write = async (changes) => {
+    const rows = await driver.read(changes.map(({ key }) => key));
+    // As SQLite does on a full disk.
+    assert.deepEqual(rows, changes.map(({ row }) => row), "the disk is full");
+    return true;
+  };
+  await fleet.wait(6);
+  assert.equal(fleet.sims[0].sim.unreadyBecause, "the sim cannot reach its store");
 });
 
 test("a sim whose store is not the others' does not start", async () => {

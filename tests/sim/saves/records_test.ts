@@ -111,6 +111,26 @@ test("saved components follow the player through death, watching and a new body,
   }
 });
 
+test("control warns if it writes over what an older entity had, and a player who has left controls no save", async () => {
+  const { harness } = await start(), world = harness.world(), cart = world.spawn(Purse({ gold: 500 }));
+  const { client, player: gone } = await harness.join({ auth: "ada" });
+  await harness.until(client.close());
+  const { player } = await harness.join({ auth: "ada" }), { entity } = player;
+  gone.control(world.spawn());
+  assert.equal(goldOf(world, entity), 100);
+  player.control(cart);
+  await assert.rejects(harness.tick(), /over an entity's own.*Purse/);
+});
+
+test("onLoad sees a user's saved components, and what it changes is saved", async () => {
+  const { visit } = await start({ saves: { onLoad: (world, { entity }) => world.get(entity, Purse).gold++ } });
+  assert.deepEqual([await visit("ada", goldOf), await visit("ada", goldOf), await visit(undefined, goldOf)], [
+    101,
+    102,
+    100,
+  ]);
+});
+
 test("a spectator keeps the record, in a world and on the way to the next", async () => {
   const onJoin = (world) => world.name === "main" ? null : world.spawn(Purse());
   const { harness, visit } = await start({ onJoin, onArrive: (world, player) => player.control(world.spawn()) });
@@ -238,13 +258,13 @@ test("a later version's record waits for that version, or for a rollback from it
     gameVersion: 1,
     tick: 0,
     grants: 0,
-    components: { Purse: { gold: 1 } },
+    components: { Purse: { gold: 1 }, Pet: {} },
   });
   await assert.rejects(fleet.join({ auth: "ada" }), { code: CloseCode.Unavailable, message: /later version/ });
   await fleet.until(fleet.drain(fleet.sims[0]));
   await fleet.until(fleet.addSim(fleet.server, 1));
   const { client } = await fleet.join({ auth: "ada" });
-  assert.equal(goldOf(client.view, client.entity), 1);
+  assert.deepEqual([goldOf(client.view, client.entity), fleet.log.lines.at(-1).dropped], [1, ["Pet"]]);
 });
 
 test("a replay has the records that came in, and the grants", async () => {

@@ -142,7 +142,7 @@ test("a world that was in Redis before the game had saves goes into the store", 
 });
 
 test("a game may leave its worlds to Redis alone", async () => {
-  const { rowsOf } = await start({ saves: { worlds: false } });
+  const { rowsOf } = await start({ saves: { keepsWorlds: false } });
   assert.deepEqual(rowsOf("checkpoint"), []);
 });
 
@@ -157,4 +157,15 @@ test("its epochs go on rising where the registry's time starts again", async () 
   next.store.driver.rows.set(key, { ...row, data: JSON.stringify({ ...JSON.parse(row.data), epoch: 1e6 }) });
   await next.join({ world: HOME });
   assert.ok(next.hostOf(HOME).epoch > 1e6);
+});
+
+test("a user whose last world is past its kind's limit can log in elsewhere", async () => {
+  const { fleet, ada, restart } = await start({ worlds: { main: {}, "home.*": { persistent: true, maxWorlds: 1 } } });
+  for (const process of [fleet.sims[0], fleet.gateways[0]]) process.kill();
+  await fleet.until(ada.client.close());
+  await restart();
+  await fleet.addGateway();
+  await fleet.join({ auth: "bo", world: "home.bo" });
+  await fleet.join({ auth: "ada" });
+  assert.equal(purseOf(fleet.hostOf().world, "ada").gold, 90);
 });

@@ -2,7 +2,7 @@ import { RequestError } from "sightline";
 import { type Client, type Clock, ConnectError } from "sightline/client";
 import type { StoreDriver } from "sightline/stores";
 import { delay } from "../../../shared/clock.ts";
-import { grantKeyOf, grantsOf, keyOf, recordOf } from "../../../sim/saves/rows.ts";
+import { grantKeyOf, grantsOf, hasTaken, keyOf, recordOf } from "../../../sim/saves/rows.ts";
 import { Confirm, game, START_GOLD, startItemsOf, Trade, Travel, WORLDS } from "./game.ts";
 
 /** Real sockets and time, or virtual ones. */
@@ -73,7 +73,7 @@ export class Traders {
       const record = recordOf(rows[2 * i]), waiting = grantsOf(rows[2 * i + 1]);
       const { Purse, Inventory, Receipts } = Object.fromEntries(record?.components ?? []) as Record<string, never>;
       found.push(
-        ...waiting.filter(({ number }) => number > (record?.grants ?? 0)).map(({ values }) => values["item" as never]),
+        ...waiting.filter((grant) => !hasTaken(record, grant)).map(({ values }) => values["item" as never]),
       );
       if (chest && (Receipts?.["count"] ?? 0) < (confirmed.get(user) ?? 0)) undone++;
       if (record === undefined) return;
