@@ -8,6 +8,26 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null;
 }
 
+/** Whether JSON holds it exactly, with each text that `takesText`. It allocates nothing, and gives up on what is deep. */
+export function isSimpleData(
+  value: unknown,
+  takesText: (text: string, isKey: boolean) => boolean,
+  depth = 16,
+): boolean {
+  if (typeof value === "number") return Number.isFinite(value) && !Object.is(value, -0);
+  if (typeof value === "string") return takesText(value, false);
+  if (!isObject(value)) return value === null || typeof value === "boolean";
+  if (depth === 0) return false;
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) if (!isSimpleData(value[i], takesText, depth - 1)) return false;
+    return true;
+  }
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype && prototype !== null) return false;
+  for (const key in value) if (!takesText(key, true) || !isSimpleData(value[key], takesText, depth - 1)) return false;
+  return true;
+}
+
 /** A value as it should appear in an error: short, and quoted if it is text. */
 export function describeValue(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);

@@ -31,10 +31,10 @@ const BEGIN = `
 // A row that another write has locked is waited for, and its version is then compared again.
 const WRITE = `
   WITH change AS (
-    SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[])
-    AS given (game, kind, id, expected, version, data, bytes)
+    SELECT *, ($2::bytea[])[place] AS bytes FROM jsonb_to_recordset($1)
+    AS given (game text, kind text, id text, expected text, version text, data jsonb, place int)
   ), updated AS (
-    UPDATE sightline_saves AS old SET version = change.version, data = change.data::jsonb, bytes = change.bytes FROM change
+    UPDATE sightline_saves AS old SET version = change.version, data = change.data, bytes = change.bytes FROM change
     WHERE (old.game, old.kind, old.id, old.version) = (change.game, change.kind, change.id, change.expected)
     AND change.version IS NOT NULL RETURNING 1
   ), deleted AS (
@@ -42,7 +42,7 @@ const WRITE = `
     WHERE (old.game, old.kind, old.id, old.version) = (change.game, change.kind, change.id, change.expected)
     AND change.version IS NULL RETURNING 1
   ), inserted AS (
-    INSERT INTO sightline_saves SELECT game, kind, id, version, data::jsonb, bytes FROM change WHERE expected IS NULL
+    INSERT INTO sightline_saves SELECT game, kind, id, version, data, bytes FROM change WHERE expected IS NULL
     ON CONFLICT DO NOTHING RETURNING 1
   )
   SELECT count(*)::int AS count FROM (TABLE updated UNION ALL TABLE deleted UNION ALL TABLE inserted) AS done`;
@@ -72,11 +72,7 @@ class PostgresDriver implements StoreDriver {
   write(changes: readonly StoreChange[]): Promise<boolean> {
     return this.#withClient(async (client) => {
       await client.query(BEGIN);
-      const { rows: [{ count }] } = await client.query(WRITE, [
-        ...columnsOf(changes.map(({ key }) => key)),
-        changes.map(({ expected }) => expected),
-        ...(["version", "data", "bytes"] as const).map((column) => changes.map(({ row }) => row?.[column])),
-      ]);
+      const { rows: [{ count }] } = await client.query(WRITE, parametersOf(changes));
       await client.query(count === changes.length ? "COMMIT" : "ROLLBACK");
       return count === changes.length;
     });
@@ -117,6 +113,23 @@ function explained(error: Error & { code?: string }): Error {
   }
   if (!SETUP_CODES.test(code) && !message.startsWith("SASL")) return error;
   return new SetupError(`Cannot keep saves in Postgres (${message}): check its URL, and the user's rights.`);
+}
+
+/** Each row's JSON goes into the list as it is. To escape it, as an array of text needs, would be most of the cost. */
+function parametersOf(changes: readonly StoreChange[]): [list: string, bytes: Uint8Array[]] {
+  const bytes: Uint8Array[] = [];
+  const items = changes.map(({ key: { game, kind, id }, expected, row }) => {
+    const fields = JSON.stringify({
+      game,
+      kind,
+      id,
+      expected,
+      version: row?.version,
+      place: row?.bytes && bytes.push(row.bytes),
+    });
+    return row ? `${fields.slice(0, -1)},"data":${row.data}}` : fields;
+  });
+  return [`[${items.join()}]`, bytes];
 }
 
 function columnsOf(keys: readonly StoreKey[]): string[][] {

@@ -15,16 +15,26 @@ const SCHEMA = `
   PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
   PRAGMA secure_delete = FAST;
+  PRAGMA temp_store = MEMORY;
   CREATE TABLE IF NOT EXISTS sightline_saves (
     game TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, version TEXT NOT NULL, data TEXT NOT NULL, bytes BLOB,
     PRIMARY KEY (game, kind, id)
   )`;
-const AT_KEY = "FROM sightline_saves WHERE game = ? AND kind = ? AND id = ?";
+const AT_KEY = "WHERE game = ? AND kind = ? AND id = ?";
+const STATEMENTS = {
+  read: `SELECT version, data, bytes FROM sightline_saves ${AT_KEY}`,
+  insert: "INSERT INTO sightline_saves VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+  update: `UPDATE sightline_saves SET version = ?, data = ?, bytes = ? ${AT_KEY} AND version = ?`,
+  delete: `DELETE FROM sightline_saves ${AT_KEY} AND version = ?`,
+  save: "SAVEPOINT one_write",
+  undo: "ROLLBACK TO one_write",
+  release: "RELEASE one_write",
+};
 
 interface Connection {
   readonly database: DatabaseSync;
   readonly inode: number | undefined;
-  readonly statements: Record<"read" | "version" | "put" | "delete", StatementSync>;
+  readonly statements: Record<keyof typeof STATEMENTS, StatementSync>;
 }
 
 class SqliteDriver implements StoreDriver {
@@ -95,14 +105,18 @@ class SqliteDriver implements StoreDriver {
 }
 
 function apply(statements: Connection["statements"], changes: readonly StoreChange[]): boolean {
-  const isAsExpected = ({ key: { game, kind, id }, expected }: StoreChange): boolean =>
-    statements.version.get(game, kind, id)?.version === expected;
-  if (!changes.every(isAsExpected)) return false;
-  for (const { key: { game, kind, id }, row } of changes) {
-    if (row) statements.put.run(game, kind, id, row.version, row.data, row.bytes ?? null);
-    else statements.delete.run(game, kind, id);
-  }
-  return true;
+  statements.save.run();
+  const isMade = changes.every(({ key: { game, kind, id }, expected, row }) => {
+    const { changes: count } = row === undefined
+      ? statements.delete.run(game, kind, id, expected!)
+      : expected === undefined
+      ? statements.insert.run(game, kind, id, row.version, row.data, row.bytes ?? null)
+      : statements.update.run(row.version, row.data, row.bytes ?? null, game, kind, id, expected);
+    return count === 1;
+  });
+  if (!isMade) statements.undo.run();
+  statements.release.run();
+  return isMade;
 }
 
 function connect(path: string): Connection {
@@ -110,13 +124,9 @@ function connect(path: string): Connection {
   try {
     database = new DatabaseSync(resolve(path));
     database.exec(SCHEMA);
-    const statements = {
-      read: database.prepare(`SELECT version, data, bytes ${AT_KEY}`),
-      version: database.prepare(`SELECT version ${AT_KEY}`),
-      put: database.prepare(`INSERT INTO sightline_saves VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-        SET version = excluded.version, data = excluded.data, bytes = excluded.bytes`),
-      delete: database.prepare(`DELETE ${AT_KEY}`),
-    };
+    const statements = Object.fromEntries(
+      Object.entries(STATEMENTS).map(([name, text]) => [name, database!.prepare(text)]),
+    ) as Connection["statements"];
     return { database, statements, inode: inodeOf(path) };
   } catch (error) {
     database?.close();

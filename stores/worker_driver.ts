@@ -5,9 +5,13 @@ import type { StoreChange, StoreDriver, StoreKey, StoreRow } from "../sim/api/st
 
 const CLOSE_LIMIT_MS = 800;
 
+/** Changes cross to the thread as one flat list, which takes a fraction of the time that their objects would. */
+type Cell = string | Uint8Array | undefined;
+const CELLS_PER_CHANGE = 7;
+
 type Call =
   | { readonly method: "read"; readonly keys: readonly StoreKey[] }
-  | { readonly method: "write"; readonly changes: readonly StoreChange[] }
+  | { readonly method: "write"; readonly cells: readonly Cell[] }
   | { readonly method: "close" };
 
 type Question = Call & { readonly number: number; readonly address: string };
@@ -32,7 +36,7 @@ export class WorkerDriver implements StoreDriver {
   }
 
   write(changes: readonly StoreChange[]): Promise<boolean> {
-    return this.#ask({ method: "write", changes }) as Promise<boolean>;
+    return this.#ask({ method: "write", cells: toCells(changes) }) as Promise<boolean>;
   }
 
   async close(): Promise<void> {
@@ -80,7 +84,7 @@ export function serveDriver(create: (address: string) => StoreDriver): void {
   const take = (question: Question): Promise<unknown> | undefined => {
     driver ??= create(question.address);
     if (question.method === "close") return driver.close?.();
-    return question.method === "read" ? driver.read(question.keys) : driver.write(question.changes);
+    return question.method === "read" ? driver.read(question.keys) : driver.write(fromCells(question.cells));
   };
   addEventListener("message", async ({ data: question }: MessageEvent<Question>) => {
     const outcome = await Promise.try(take, question).then(
@@ -88,5 +92,27 @@ export function serveDriver(create: (address: string) => StoreDriver): void {
       (error) => ({ failure: error.message || String(error.code ?? error), isSetup: error instanceof SetupError }),
     );
     postMessage({ ...outcome, number: question.number } satisfies Answer);
+  });
+}
+
+function toCells(changes: readonly StoreChange[]): Cell[] {
+  const cells: Cell[] = [];
+  for (const { key, expected, row } of changes) {
+    cells.push(key.game, key.kind, key.id, expected, row?.version, row?.data, row?.bytes);
+  }
+  return cells;
+}
+
+function fromCells(cells: readonly Cell[]): StoreChange[] {
+  return Array.from({ length: cells.length / CELLS_PER_CHANGE }, (_, index) => {
+    const [game, kind, id, expected, version, data, bytes] = cells.slice(
+      index * CELLS_PER_CHANGE,
+      (index + 1) * CELLS_PER_CHANGE,
+    );
+    return {
+      key: { game, kind, id },
+      expected,
+      row: version === undefined ? undefined : { version, data, bytes },
+    } as StoreChange;
   });
 }

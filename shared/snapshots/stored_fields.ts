@@ -1,5 +1,5 @@
 import type { Columns } from "../../base/columns.ts";
-import { isNumberRecord, isObject } from "../../base/values.ts";
+import { isNumberRecord, isObject, isSimpleData } from "../../base/values.ts";
 import { type Field, partsOf } from "../../proto/fields/field.ts";
 import type { BytesType } from "../../proto/fields/field_type.ts";
 import type { Layout } from "../../proto/fields/layout.ts";
@@ -53,6 +53,7 @@ export function storeValue(place: Place, value: unknown): unknown {
     place.type.toLanes!(value, lanes, () => {});
     return { [LANES]: Object.fromEntries(names.map((name, i) => [name, lanes[i]])) };
   }
+  if (isSimpleData(value, isAnyText)) return value;
   try {
     toPackable(value);
     return value;
@@ -60,6 +61,8 @@ export function storeValue(place: Place, value: unknown): unknown {
     return { [BYTES]: ((place as ObjectPlace).type as BytesType<unknown>).toBytes(value, () => {}) };
   }
 }
+
+const isAnyText = (): boolean => true;
 
 /** With `rows`, just the numbers at those. */
 export function packDoubles(numbers: ArrayLike<number>, rows?: Int32Array): Uint8Array {

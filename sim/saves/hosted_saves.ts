@@ -4,7 +4,7 @@ import { delay } from "../../shared/clock.ts";
 import { RequestError } from "../../shared/messages/message.ts";
 import type { DenseSnapshot } from "../../shared/snapshots/snapshot.ts";
 import { Durability } from "../api/saves.ts";
-import type { EncodedCheckpoint, SavesCut, SavesProgress } from "../cluster/checkpoints/format.ts";
+import type { EncodedCheckpoint, LeftRecord, SavesCut, SavesProgress } from "../cluster/checkpoints/format.ts";
 import type { FoundWorld, SavesOwner, WorldSaves } from "../cluster/saves.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
@@ -280,6 +280,6 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 }
 
 /** One who is on the way to another world stays this one's until that claims the record. */
-function encodeLeft(world: string, { record, move }: NonNullable<Holding["left"]>): string {
+function encodeLeft(world: string, { record, move }: LeftRecord): string {
   return encodeUser(move === undefined ? {} : { world, move }, record);
 }

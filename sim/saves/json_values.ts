@@ -1,4 +1,4 @@
-import { isObject } from "../../base/values.ts";
+import { isObject, isSimpleData } from "../../base/values.ts";
 import { pack, unpack } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 
@@ -12,11 +12,9 @@ const TAGS = ["$number", "$bigint", "$packed"];
 
 /** Takes plain data, and gives what `JSON.stringify` keeps exactly. */
 export function toJsonValue(value: unknown): unknown {
-  if (value === null || typeof value === "boolean" || (typeof value === "string" && isPlainText(value))) return value;
-  if (typeof value === "number") {
-    if (Object.is(value, -0)) return { $number: "-0" };
-    return Number.isFinite(value) ? value : { $number: String(value) };
-  }
+  // Nearly all is, and to copy it would be most of what saving costs.
+  if (isSimpleData(value, needsNoTag)) return value;
+  if (typeof value === "number") return { $number: Object.is(value, -0) ? "-0" : String(value) };
   if (typeof value === "bigint") return { $bigint: String(value) };
   if (Array.isArray(value)) return value.map(toJsonValue);
   if (!isPlainObject(value)) return { $packed: pack(toPackable(value)).toBase64() };
@@ -31,6 +29,10 @@ export function fromJsonValue(json: unknown): unknown {
   if (typeof json.$bigint === "string") return BigInt(json.$bigint);
   if (typeof json.$packed === "string") return fromPackable(unpack(Uint8Array.fromBase64(json.$packed)));
   return Object.fromEntries(Object.entries(json).map(([key, part]) => [key, fromJsonValue(part)]));
+}
+
+function needsNoTag(text: string, isKey: boolean): boolean {
+  return isPlainText(text) && !(isKey && text.startsWith("$"));
 }
 
 function isPlainText(text: string): boolean {

@@ -1,4 +1,4 @@
-import type { SavedHolding, SavesProgress } from "../cluster/checkpoints/format.ts";
+import type { LeftRecord, SavedHoldings, SavesProgress } from "../cluster/checkpoints/format.ts";
 
 // A world *holds* the record of each of its users. It knows the version of the row that it loaded, and whether the user
 // has changed since. Each checkpoint is also a *cut* of those records, all at one tick. Once the checkpoint is in Redis,
@@ -17,7 +17,7 @@ export interface Holding {
   /** The first cut that has the user's latest change. */
   changedIn: number;
   /** Once the user has left. */
-  left?: SavedHolding[3];
+  left?: LeftRecord;
   /** The record as of the latest cut in Redis, until that is committed. */
   pending?: { readonly cut: number; readonly data: string };
 }
@@ -56,20 +56,24 @@ export class Ledger {
     this.headVersion = progress?.headVersion ?? undefined;
     this.ownsHead = progress?.ownsHead ?? false;
     this.unsavedSinceTick = progress?.unsavedSinceTick ?? undefined;
-    for (const [user, version, changedIn, left] of progress?.holdings ?? []) {
-      this.holdings.set(user, { user, version: version ?? undefined, changedIn, left });
+    for (const [version, changedIn, users] of progress?.holdings ?? []) {
+      for (const user of users) {
+        this.holdings.set(user, { user, version: version ?? undefined, changedIn, left: progress!.left.get(user) });
+      }
     }
   }
 
   get progress(): SavesProgress {
-    const holdings = Array.from(
-      this.holdings.values(),
-      ({ user, version = null, changedIn, left }): SavedHolding =>
-        left ? [user, version, changedIn, left] : [user, version, changedIn],
-    );
+    const all = [...this.holdings.values()], holdings: SavedHoldings[] = [];
+    for (const [version = null, alike] of Map.groupBy(all, ({ version }) => version)) {
+      for (const [changedIn, group] of Map.groupBy(alike, ({ changedIn }) => changedIn)) {
+        holdings.push([version, changedIn, group.map(({ user }) => user)]);
+      }
+    }
+    const left = new Map(all.filter(({ left }) => left).map(({ user, left }) => [user, left!]));
     const { committed, headVersion = null, ownsHead, unsavedSinceTick = null } = this;
     const runs = [...this.#earlierRuns, [this.#run, this.lastCut] as const];
-    return { committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings };
+    return { committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings, left };
   }
 
   get hasChanges(): boolean {
@@ -88,7 +92,8 @@ export class Ledger {
   }
 
   change(user: string, left: Holding["left"]): void {
-    Object.assign(this.holdings.get(user)!, { changedIn: this.lastCut + 1, left });
+    const holding = this.holdings.get(user)!;
+    [holding.changedIn, holding.left] = [this.lastCut + 1, left];
   }
 
   /** Takes the next cut, and returns the holdings whose records must go with it. */

@@ -46,8 +46,12 @@ export interface Holder {
   readonly move?: string;
 }
 
-export function encodeUser({ world, move }: Holder, record: SaveRecord): string {
-  return encodeRow({ world, move, ...record, components: toJsonValue(Object.fromEntries(record.components)) });
+export function encodeUser(
+  { world, move }: Holder,
+  { gameVersion, tick, grants, skipped, components }: SaveRecord,
+): string {
+  const json = toJsonValue(Object.fromEntries(components));
+  return JSON.stringify({ format: FORMAT, world, move, gameVersion, tick, grants, skipped, components: json });
 }
 
 /** The same record, under another holder. */

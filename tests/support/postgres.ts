@@ -36,10 +36,10 @@ export async function startPostgres(
     },
     /** With no checkpoint, so that it recovers from its log as after a crash. SIGKILL would leave its children running. */
     crash: () => server.stop("SIGQUIT"),
-    /** Of its processes that are running. */
+    /** Of all its processes so far. */
     cpuMs() {
       const { pid } = server.process, children = Deno.readTextFileSync(`/proc/${pid}/task/${pid}/children`);
-      return [pid, ...children.match(/\d+/g)!.map(Number)].reduce((sum, one) => sum + cpuMsOf(one), 0);
+      return [pid, ...children.match(/\d+/g)!.map(Number)].reduce((sum, one) => sum + cpuMsOf(one, true), 0);
     },
     /** Resolves to what psql prints, with no headings. */
     async sql(text: string, database = "sightline") {

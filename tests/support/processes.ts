@@ -17,9 +17,12 @@ export async function eventually<T>(what: string, probe: () => T | Promise<T>): 
 }
 
 /** The user and system time of a process so far, with all its threads. Linux counts it in hundredths of a second. */
-export function cpuMsOf(pid: number): number {
-  const [user, system] = Deno.readTextFileSync(`/proc/${pid}/stat`).split(") ")[1].split(" ").slice(11, 13);
-  return 10 * (Number(user) + Number(system));
+export function cpuMsOf(pid: number, withEndedChildren = false): number {
+  const times = Deno.readTextFileSync(`/proc/${pid}/stat`).split(") ")[1].split(" ").slice(
+    11,
+    withEndedChildren ? 15 : 13,
+  );
+  return 10 * times.reduce((sum, time) => sum + Number(time), 0);
 }
 
 const { tasks } = JSON.parse(Deno.readTextFileSync(`${ROOT}deno.json`));

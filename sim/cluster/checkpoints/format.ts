@@ -49,13 +49,14 @@ export interface EncodedCheckpoint {
   confirm(): void;
 }
 
-/** A user whose record a world holds. One who has left has that record here, until the store has it. */
-export type SavedHolding = readonly [
-  user: string,
-  version: string | null,
-  changedIn: number,
-  left?: { readonly record: SaveRecord; readonly move?: string },
-];
+/** A user who has left, and whose record is here until the store has it. */
+export interface LeftRecord {
+  readonly record: SaveRecord;
+  readonly move?: string;
+}
+
+/** Users whose records a world holds. Most were committed together, and so share one of these. */
+export type SavedHoldings = readonly [version: string | null, changedIn: number, users: readonly string[]];
 
 /** How a checkpoint stands to the store. sim/saves/ledger.ts explains the terms. */
 export interface SavesProgress {
@@ -65,7 +66,8 @@ export interface SavesProgress {
   readonly headVersion: string | null;
   readonly ownsHead: boolean;
   readonly unsavedSinceTick: number | null;
-  readonly holdings: readonly SavedHolding[];
+  readonly holdings: readonly SavedHoldings[];
+  readonly left: ReadonlyMap<string, LeftRecord>;
 }
 
 /** The saves that go with one checkpoint. */
