@@ -111,7 +111,7 @@ function explained(error: Error & { code?: string }): Error {
   if (/Invalid URL|URI malformed/.test(message)) {
     return new SetupError("Postgres's URL cannot be read: write any of @ # % / : in its password as %40 and so on.");
   }
-  if (!SETUP_CODES.test(code) && !message.startsWith("SASL")) return error;
+  if (!SETUP_CODES.test(code) && !/^SASL|certificate|support SSL/i.test(message)) return error;
   return new SetupError(`Cannot keep saves in Postgres (${message}): check its URL, and the user's rights.`);
 }
 

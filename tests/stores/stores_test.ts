@@ -5,11 +5,12 @@ import { memoryStore, postgresStore, sqliteStore, type StoreDriver } from "sight
 import { checkStore } from "sightline/testing";
 import { freePort } from "../../cli/private_redis.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
-import { needPostgres } from "../support/needs.ts";
+import { needOpenssl, needPostgres } from "../support/needs.ts";
 import { startPostgres } from "../support/postgres.ts";
-import { eventually } from "../support/processes.ts";
+import { eventually, Program } from "../support/processes.ts";
 
 const { path: programs, skip } = needPostgres();
+const openssl = needOpenssl();
 const key = { game: "g", kind: "user", id: "ada" }, row = { version: "1", data: "{}" };
 const add = [{ key, expected: undefined, row }];
 
@@ -140,3 +141,34 @@ test("Postgres conforms, outlives a crash, and names a mistake in its URL", { sk
     message: /ECONNREFUSED/,
   });
 });
+
+test(
+  "Postgres is spoken to over TLS, and only if its certificate is trusted",
+  { skip: skip || openssl.skip },
+  async () => {
+    await using resources = new AsyncDisposableStack();
+    const postgres = await startPostgres(resources, programs), { folder, user } = postgres;
+    const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout data/server.key";
+    const commands = [
+      "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout ca.key -out ca.crt -subj /CN=ca",
+      `${request} -out data/server.crt -subj /CN=db -CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE`,
+    ];
+    for (const command of commands) {
+      assert.equal(
+        await new Program(openssl.path, command.split(" "), {}, folder, user).ended,
+        0,
+      );
+    }
+    await postgres.sql("ALTER SYSTEM SET ssl = on");
+    Deno.writeTextFileSync(`${folder}/data/pg_hba.conf`, "hostssl all all 127.0.0.1/32 scram-sha-256\n");
+    await postgres.crash();
+    await postgres.start();
+    const url = `${postgres.url.replace("127.0.0.1", "localhost")}?sslmode=verify-full`;
+    assert.equal(await opened(resources, postgresStore(`${url}&sslrootcert=${folder}/ca.crt`)).write(add), true);
+    await assert.rejects(opened(resources, postgresStore(url)).read([key]), {
+      name: "SetupError",
+      message: /certificate/i,
+    });
+    await assert.rejects(opened(resources, postgresStore(postgres.url)).read([key]), { name: "SetupError" });
+  },
+);

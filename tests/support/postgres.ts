@@ -25,7 +25,7 @@ export async function startPostgres(
   const urlOf = (database: string) => `postgres://sightline:${password}@127.0.0.1:${port}/${database}`;
   let server: Program;
   const postgres = {
-    url: urlOf("sightline"),
+    ...{ url: urlOf("sightline"), folder, user },
     async start() {
       server = run("postgres", "-D", data, "-p", `${port}`, "-h", "127.0.0.1", "-k", "");
       await eventually(

@@ -267,7 +267,7 @@ test("a later version's record waits for that version, or for a rollback from it
   assert.deepEqual([goldOf(client.view, client.entity), fleet.log.lines.at(-1).dropped], [1, ["Pet"]]);
 });
 
-test("a replay has the records that came in, and the grants", async () => {
+test("a replay has the records that came in, the grants, and the users who went back to the store's", async () => {
   const tax = system("tax", (world) => {
     for (const { entity } of world.resource(Players).values()) world.get(entity, Purse).gold++;
   });
@@ -280,8 +280,11 @@ test("a replay has the records that came in, and the grants", async () => {
   await harness.join({ auth: "ada", world: "cave.1" });
   await harness.tick(5);
   await harness.join({ auth: "ada" });
+  assert.ok(goldOf(harness.world(), harness.world().query(Purse).first()) > 6000);
+  await putRow(store, "ada", { ...await rowOf(store, "ada"), components: { Purse: { gold: 1000 } } });
+  await assert.rejects(harness.tick(20), /the store has other saves/);
   const { main } = await replays();
-  assert.ok(goldOf(main, main.query(Purse).first()) > 6000);
+  assert.deepEqual(Array.from(main.query(Purse), (entity) => Math.floor(goldOf(main, entity) / 1000)), [1]);
 });
 
 test("a mistake in saves is named when the server is defined", async () => {
