@@ -8,6 +8,8 @@ import type { Server } from "../sim/api/server.ts";
 import { readText, userPath } from "./environment.ts";
 import { PACKAGE_ROOT } from "./package.ts";
 
+const STORES_URL = new URL("../stores/mod.ts", import.meta.url).href;
+
 const ARENA = join(PACKAGE_ROOT, "examples/arena");
 
 /** The game's own code is at fault. */
@@ -60,6 +62,12 @@ export class GameFolder {
     if (importer !== undefined) {
       throw new GameMistake(
         `${importer} imports server.ts, which every player could then read: move what it needs to game.ts.`,
+      );
+    }
+    const storeUser = importerOf(STORES_URL, JSON.parse(graph));
+    if (storeUser !== undefined) {
+      throw new GameMistake(
+        `${storeUser} imports sightline/stores, so every player could read your database's address: move that to server.ts.`,
       );
     }
     return { script, html: readText(html, "the game's folder"), folder: existsSync(folder) ? folder : undefined };

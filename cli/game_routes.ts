@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { mount } from "hono/mount";
 import type { Routes } from "../sim/api/server.ts";
@@ -9,5 +9,11 @@ const MAX_BODY_BYTES = 1024 * 1024;
 export function gameRoutes(routes: Routes): Hono {
   const onError = (): Response => new Response(`a request may hold at most ${MAX_BODY_BYTES} bytes\n`, { status: 413 });
   const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError });
-  return new Hono().all("/api/*", limit, mount((request) => routes.fetch(request)));
+  // The HTTP server's stand-in for a request will not do for the limit, which copies one that states no length.
+  const withRealRequest: MiddlewareHandler = (context, next) => {
+    const { url, method, headers, body, signal } = context.req.raw;
+    context.req.raw = new Request(url, { method, headers, body, signal });
+    return next();
+  };
+  return new Hono().all("/api/*", withRealRequest, limit, mount((request) => routes.fetch(request)));
 }

@@ -28,7 +28,7 @@ export async function start(
   settings: Settings,
   flags: PageFlags & { readonly record?: string },
 ): Promise<void> {
-  accessFrom(settings);
+  const { secret, jwksUrl } = accessFrom(settings);
   checkInspector(settings);
   checkPageFlags(flags);
   // Before the game's server is loaded, so that none of its code can start a program.
@@ -50,6 +50,9 @@ export async function start(
     : resources.adopt(new InProcessBus(systemClock), (bus) => bus.close());
   const fleeting = persistent ? "the worlds that are not persistent" : "the worlds";
   if (!redis) log.info({}, `REDIS_URL is not set, so ${fleeting} end with this process`);
+  if (server.saves && (secret ?? jwksUrl) === undefined) {
+    log.warn({}, "every player is anonymous, so nobody can be saved: set JWT_SECRET or JWKS_URL");
+  }
   const watchdog = await startWatchdog(resources, server, settings, redis);
   const surroundings = { resources, settings, bus, log, watchdog, admin: await createAdmin(settings, bus) };
   const ending = redis ? "handOver" : "close";

@@ -1,5 +1,6 @@
 import { delay } from "../../shared/clock.ts";
 import type { StoreChange, StoreKey } from "../api/store.ts";
+import type { TakenGrant } from "../cluster/checkpoints/format.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import type { Comparison, Ledger } from "./ledger.ts";
 import { encodeRow, type Head, headOf, keyOf } from "./rows.ts";
@@ -58,6 +59,10 @@ export class Committer {
     return keyOf(this.#host.server.game.name, "world", this.#host.world.name);
   }
 
+  #keyOfGrant({ id }: TakenGrant): StoreKey {
+    return { game: this.#host.server.game.name, kind: "grant", id };
+  }
+
   async #loop(): Promise<void> {
     for (let misses = 0; this.#hasWork;) {
       try {
@@ -84,6 +89,11 @@ export class Committer {
       const changes: StoreChange[] = [
         { key: this.#headKey, expected: ledger.headVersion, row: { version, data: head } },
         ...changeParts(game.name, world.name, this.#storedParts, parts ?? []),
+        ...ledger.grants.filter((grant) => grant.cut <= cut).map((grant) => ({
+          key: this.#keyOfGrant(grant),
+          expected: grant.version,
+          row: { version: grant.version, data: encodeRow({}) },
+        })),
         ...changed.map(({ user, version: expected, pending }) => ({
           key: keyOf(game.name, "user", user),
           expected,
@@ -104,11 +114,16 @@ export class Committer {
   async #compare(): Promise<void> {
     const { game } = this.#host.server, ledger = this.#ledger, held = [...ledger.holdings.values()];
     const keys = held.map(({ user }) => keyOf(game.name, "user", user));
-    const [headRow, ...rows] = await this.#link.read([this.#headKey, ...keys]);
+    const grants = [...ledger.grants], grantKeys = grants.map((grant) => this.#keyOfGrant(grant));
+    const [headRow, ...rows] = await this.#link.read([this.#headKey, ...keys, ...grantKeys]);
     if (this.isStopped) return;
     const head = headOf(headRow);
     this.#listener.beforeCompare();
-    const comparison = ledger.compare(headRow?.version, new Map(held.map((holding, i) => [holding, rows[i]?.version])));
+    const comparison = ledger.compare(
+      headRow?.version,
+      new Map(held.map((holding, i) => [holding, rows[i]?.version])),
+      grants.filter(({ version }, i) => rows[held.length + i]?.version !== version),
+    );
     [this.#isInDoubt, this.#storedParts] = [false, head.parts ?? []];
     this.#listener.compared(comparison, head);
   }

@@ -64,7 +64,10 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     [this.#isStored, this.#isFromStore] = [isStored(parts.server, host.world.name), found.isFromStore ?? false];
     this.#wasRestored = progress !== undefined;
     this.#committer = new Committer(host, parts.link, ledger, (found.checkpoint ?? found.head) !== undefined, this);
-    this.inboxes = new Inboxes(parts, host, () => this.#owner?.checkpointer.hurry());
+    this.inboxes = new Inboxes(parts, host, (user, { id, version }) => {
+      ledger.grants.push({ user, id, version, cut: ledger.lastCut + 1 });
+      this.#owner?.checkpointer.hurry();
+    });
 
     // To be restored is not to be changed.
     components.takeChanged();

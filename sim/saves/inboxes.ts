@@ -1,7 +1,6 @@
-import type { UserGrant } from "../players/player_saves.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import type { SavesParts } from "./context.ts";
-import { grantsOf, keyOf } from "./rows.ts";
+import { grantsOf, type InboxGrant, keyOf } from "./rows.ts";
 
 // A grant waits in its user's inbox, a row of its own. The user's record says which it has taken, and that
 // is committed with whatever they gave. So after any crash a user has both, or neither and is given the grant again.
@@ -9,18 +8,21 @@ import { grantsOf, keyOf } from "./rows.ts";
 /** The news of a grant may be lost on the bus, and a handler that has thrown is tried again. */
 const POLL_SECONDS = 30;
 
+/** Is told of each grant that a user has taken. */
+type GrantListener = (user: string, grant: InboxGrant) => void;
+
 /** Brings one world's users their grants. */
 export class Inboxes {
   readonly #parts: SavesParts;
   readonly #host: HostedWorld;
-  readonly #onGrant: () => void;
+  readonly #onGrant: GrantListener;
   /** The users whose inboxes are to be read. */
   readonly #due = new Set<string>();
   /** By user: what has been read, and waits for the player to have an entity. */
-  readonly #read = new Map<string, readonly UserGrant[]>();
+  readonly #read = new Map<string, readonly InboxGrant[]>();
   #isReading = false;
 
-  constructor(parts: SavesParts, host: HostedWorld, onGrant: () => void) {
+  constructor(parts: SavesParts, host: HostedWorld, onGrant: GrantListener) {
     [this.#parts, this.#host, this.#onGrant] = [parts, host, onGrant];
   }
 
@@ -44,7 +46,7 @@ export class Inboxes {
       const player = roster.ofUser(user);
       if (player && (player.entity === undefined || !world.isAlive(player.entity))) continue;
       this.#read.delete(user);
-      if (player && grants.filter((grant) => saves!.grant(player, grant)).length > 0) this.#onGrant();
+      for (const grant of grants) if (player && saves!.grant(player, grant)) this.#onGrant(user, grant);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { LeftRecord, SavedHoldings, SavesProgress } from "../cluster/checkpoints/format.ts";
+import type { LeftRecord, SavedHoldings, SavesProgress, TakenGrant } from "../cluster/checkpoints/format.ts";
 
 // A world *holds* the record of each of its users. It knows the version of the row that it loaded, and whether the user
 // has changed since. Each checkpoint is also a *cut* of those records, all at one tick. Once the checkpoint is in Redis,
@@ -44,12 +44,15 @@ export class Ledger {
   ownsHead: boolean;
   /** That of the first cut since the last commit that had something to commit. */
   unsavedSinceTick: number | undefined;
+  /** Those that are not committed. A commit needs their rows too, which a store that has gone back may lack. */
+  grants: TakenGrant[];
   readonly #run: string;
   /** By earlier run: its last cut that led to this one. */
   readonly #earlierRuns: Map<string, number>;
 
   constructor(run: string, progress: SavesProgress | undefined) {
     this.#run = run;
+    this.grants = [...progress?.grants ?? []];
     this.#earlierRuns = new Map(progress?.runs);
     this.lastCut = progress?.runs.at(-1)?.[1] ?? 0;
     this.committed = progress?.committed ?? 0;
@@ -73,7 +76,7 @@ export class Ledger {
     const left = new Map(all.filter(({ left }) => left).map(({ user, left }) => [user, left!]));
     const { committed, headVersion = null, ownsHead, unsavedSinceTick = null } = this;
     const runs = [...this.#earlierRuns, [this.#run, this.lastCut] as const];
-    return { committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings, left };
+    return { committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings, left, grants: [...this.grants] };
   }
 
   get hasChanges(): boolean {
@@ -114,6 +117,7 @@ export class Ledger {
   noteCommitted(cut: number): void {
     this.committed = Math.max(this.committed, cut);
     this.unsavedSinceTick = undefined;
+    this.grants = this.grants.filter((grant) => grant.cut > cut);
     for (const [run, last] of this.#earlierRuns) if (last <= cut) this.#earlierRuns.delete(run);
     for (const holding of this.holdings.values()) {
       if (holding.pending && holding.pending.cut <= cut) holding.pending = undefined;
@@ -129,7 +133,11 @@ export class Ledger {
   }
 
   /** Learns from the store's versions which commits were made, and finds the holdings that no longer count. */
-  compare(headVersion: string | undefined, versions: ReadonlyMap<Holding, string | undefined>): Comparison {
+  compare(
+    headVersion: string | undefined,
+    versions: ReadonlyMap<Holding, string | undefined>,
+    unknownGrants: readonly TakenGrant[],
+  ): Comparison {
     const lastCommit = this.cutOf(headVersion);
     for (const [holding, version] of versions) if (this.cutOf(version) !== undefined) holding.version = version;
     if (lastCommit !== undefined) {
@@ -138,7 +146,9 @@ export class Ledger {
     }
 
     const held = [...this.holdings.values()];
-    const isTaken = (holding: Holding): boolean => versions.has(holding) && versions.get(holding) !== holding.version;
+    const isTaken = (holding: Holding): boolean =>
+      (versions.has(holding) && versions.get(holding) !== holding.version) ||
+      unknownGrants.some(({ user }) => user === holding.user);
     const isChanged = ({ changedIn }: Holding): boolean => changedIn > this.committed;
     // What a user had before there were saves was never in the store, so nobody else need lose anything with it.
     const losesChanges = held.some((holding) =>
@@ -153,5 +163,6 @@ export class Ledger {
     this.ownsHead &&= headVersion === this.headVersion;
     this.headVersion = headVersion;
     for (const { user } of lost) this.holdings.delete(user);
+    this.grants = this.grants.filter(({ user }) => this.holdings.has(user));
   }
 }

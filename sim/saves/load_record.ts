@@ -30,7 +30,9 @@ export function loadRecord(
     const dropped = type ? unknownFields(type, values).map((key) => `${name}.${key}`) : [name];
     expect(
       isForeign || dropped.length === 0,
-      `it has ${dropped.join(", ")}, which is not saved now: raise the server's version to drop that`,
+      `it has ${
+        dropped.join(", ")
+      }, which is not saved now: raise the server's version, and unless that is to be lost, convert it in migrate`,
     );
     if (dropped.length > 0) onDrop?.(dropped);
     if (type) components.set(name, values && conformed(type, values));

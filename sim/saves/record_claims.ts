@@ -191,6 +191,8 @@ export class RecordClaims {
       expected: row?.version,
       row: { version, data: withHolder(row, { world, move }) },
     }));
+    // The row may name this world because another sim has had that since.
+    if (!this.#owner.isRunning) return false;
     for (const { user } of claims) this.#writing.set(user, version);
     try {
       const isClaimed = (changes.length === 0 || await link.write(changes)) && this.#owner.isRunning;
@@ -208,6 +210,8 @@ export class RecordClaims {
       const record = read() ?? emptyRecord(server.version), savedBy = record.gameVersion;
       const reportDrop = (dropped: string[]): void => {
         if (savedBy > server.version) log.error({ user, dropped }, "going back to this version has dropped saved data");
+        // The world's log has no such level, and a harness would fail on a warning.
+        else this.#parts.log.info({ user, savedBy, dropped }, "this version no longer saves some of a user's data");
       };
       if (savedBy <= latestVersion) {
         return timer.run("migrate", () => loadRecord(server, record, latestVersion, reportDrop));

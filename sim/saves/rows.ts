@@ -86,17 +86,24 @@ export function hasTaken(record: Pick<SaveRecord, "grants" | "skipped"> | undefi
   return record !== undefined && number <= record.grants && !record.skipped?.includes(number);
 }
 
-export function encodeInbox(grants: readonly UserGrant[]): string {
+/** A grant in an inbox, with the id and the version of the row that says that it was made. */
+export interface InboxGrant extends UserGrant {
+  readonly id: string;
+  readonly version: string;
+}
+
+export function encodeInbox(grants: readonly InboxGrant[]): string {
   return encodeRow({ grants: toJsonValue(grants) });
 }
 
 /** Oldest first. Some may have been taken already. */
-export function grantsOf(row: StoreRow | undefined): UserGrant[] {
+export function grantsOf(row: StoreRow | undefined): InboxGrant[] {
   const grants = row ? fromJsonValue(decodeRow(row).grants) : [];
   const isGrant = (one: unknown): boolean =>
-    isObject(one) && Number.isSafeInteger(one.number) && typeof one.type === "string" && isObject(one.values);
+    isObject(one) && Number.isSafeInteger(one.number) && isObject(one.values) &&
+    [one.type, one.id, one.version].every((text) => typeof text === "string");
   expect(Array.isArray(grants) && grants.every(isGrant), "its grants are corrupt");
-  return grants as UserGrant[];
+  return grants as InboxGrant[];
 }
 
 /** A world's own row. Every commit changes it, so its version tells which was the last. */

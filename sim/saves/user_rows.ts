@@ -41,7 +41,7 @@ export class UserRows implements UserCalls {
         {
           key: inboxKey,
           expected: inbox?.version,
-          row: { version, data: encodeInbox([...waiting, { number, type, values }]) },
+          row: { version, data: encodeInbox([...waiting, { number, type, values, id: idKey.id, version }]) },
         },
         { key: idKey, expected: undefined, row: { version, data: encodeRow({}) } },
       ]);

@@ -56,6 +56,14 @@ async function play({ game, Duel }, gateway, routes = gateway) {
   assert.equal((await post("kick/ada", "", { Authorization: `${auth}x` }))[0], 403);
   assert.deepEqual(await post("kick/ada", "", { Authorization: auth }), [200, "true"]);
   assert.equal((await client.closed).code, CloseCode.Kicked);
+  const inChunks = (text) => new Blob([text]).stream();
+  assert.equal((await post("login", inChunks("bo")))[0], 200);
+  // As curl -X POST does, with no length and no body.
+  const socket = await Deno.connect({ hostname: "127.0.0.1", port: Number(new URL(routes).port) });
+  await socket.write(
+    new TextEncoder().encode("POST /api/kick/ada HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"),
+  );
+  assert.match(await new Response(socket.readable).text(), /^HTTP\/1.1 403/);
   assert.deepEqual(await post("login", "x".repeat(1024 * 1024 + 1)), [
     413,
     "a request may hold at most 1048576 bytes\n",

@@ -98,6 +98,22 @@ test("start may write saves.db, saves on SIGTERM, needs no Redis for a persisten
   }
 });
 
+test("a page that would carry the store to its players is not built", async () => {
+  await using resources = new AsyncDisposableStack();
+  const { folder, task } = await writeGame(resources);
+  Deno.writeTextFileSync(join(folder, "index.html"), "<script type=module src=main.js></script>");
+  Deno.writeTextFileSync(join(folder, "main.ts"), 'import "./game.ts";');
+  Deno.writeTextFileSync(join(folder, "game.ts"), `${GAME}\nexport { postgresStore } from "sightline/stores";`);
+  const build = task("build");
+  assert.equal(await build.ended, 1);
+  assert.match(build.stderr, /game\.ts imports sightline\/stores, so every player could read/);
+});
+
+test("a gateway that checks no tokens says that nobody can be saved", async () => {
+  await using resources = new AsyncDisposableStack();
+  await (await writeGame(resources)).task("start").printed(/nobody can be saved/);
+});
+
 test("a file that the sim may not write is named, with the cure", async () => {
   await using resources = new AsyncDisposableStack();
   const { folder, task } = await writeGame(resources), start = task("start", { FILE: "other.db" });

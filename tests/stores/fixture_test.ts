@@ -107,14 +107,16 @@ async function openFixture(resources: AsyncDisposableStack) {
   return { database, keys, store: resources.adopt(sqliteStore(path), (store) => store.close!()) };
 }
 
-const [, QUERY] = readFileSync(`${ROOT}docs/stores.md`, "utf8").match(/^```sql\s([^]*?);?\s*^```/m)!;
+const [[, QUERY], [, EDIT]] = readFileSync(`${ROOT}docs/stores.md`, "utf8").matchAll(/^```sql\s([^]*?);?\s*^```/gm);
 
-test("saves in format 1 open whole, and the manual's query reads them", async () => {
+test("saves in format 1 open whole, and the manual's statements read and edit them", async () => {
   await using resources = new AsyncDisposableStack();
   const { database, keys, store } = await openFixture(resources);
   assert.equal(new Set(keys.map(({ kind }) => kind)).size, 6);
   await checkRows(store, keys);
   assert.deepEqual(database.prepare(QUERY).all().map(Object.values), [["ada", 105], ["bo", 100]]);
+  database.exec(EDIT);
+  assert.deepEqual(database.prepare(QUERY).all().map(Object.values), [["ada", 500], ["bo", 100]]);
 });
 
 test("the same rows are whole after a time in Postgres, where the same query reads them", { skip }, async () => {

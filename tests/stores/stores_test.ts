@@ -104,6 +104,7 @@ test("an address that cannot be right is refused at once, and no password is sho
   for (const path of ["", " ", ":memory:", undefined]) {
     assert.throws(() => sqliteStore(path), /takes the path of a file/);
   }
+  assert.throws(() => sqliteStore("postgres://ada:secret@db/game"), /^TypeError: [^@]*use postgresStore$/);
   assert.throws(() => postgresStore(undefined), /starts with postgres:\/\/, not undefined/);
   assert.throws(() => postgresStore("mysql://ada:secret@db/game"), (error) => !error.message.includes("secret"));
 });
@@ -159,6 +160,9 @@ test(
         0,
       );
     }
+    await assert.rejects(opened(resources, postgresStore(`${postgres.url}?sslmode=verify-full`)).read([key]), {
+      name: "SetupError",
+    });
     await postgres.sql("ALTER SYSTEM SET ssl = on");
     Deno.writeTextFileSync(`${folder}/data/pg_hba.conf`, "hostssl all all 127.0.0.1/32 scram-sha-256\n");
     await postgres.crash();

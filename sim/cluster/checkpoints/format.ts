@@ -58,6 +58,14 @@ export interface LeftRecord {
 /** Users whose records a world holds. Most were committed together, and so share one of these. */
 export type SavedHoldings = readonly [version: string | null, changedIn: number, users: readonly string[]];
 
+/** A grant that a user has taken in this cut, by the id and the version of its row. */
+export interface TakenGrant {
+  readonly user: string;
+  readonly id: string;
+  readonly version: string;
+  readonly cut: number;
+}
+
 /** How a checkpoint stands to the store. sim/saves/ledger.ts explains the terms. */
 export interface SavesProgress {
   readonly committed: number;
@@ -68,6 +76,7 @@ export interface SavesProgress {
   readonly unsavedSinceTick: number | null;
   readonly holdings: readonly SavedHoldings[];
   readonly left: ReadonlyMap<string, LeftRecord>;
+  readonly grants: readonly TakenGrant[];
 }
 
 /** The saves that go with one checkpoint. */

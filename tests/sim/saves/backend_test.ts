@@ -62,6 +62,21 @@ test("a grant that a crash undoes is given again, and one that it does not undo 
   }
 });
 
+test("a grant that the store has lost is not kept by its user, so it can be made again", async () => {
+  const { fleet, call, gold } = await start(), { driver } = fleet.store;
+  await fleet.join({ auth: "ada" });
+  await fleet.wait(2);
+  const backup = new Map(driver.rows);
+  const read = driver.read.bind(driver);
+  driver.read = (keys) =>
+    read(keys).finally(() => keys[0].kind === "inbox" && (driver.rows = backup, driver.read = read));
+  await call("grant", "ada", "1", Coins, { gold: 5 });
+  await fleet.wait(3);
+  assert.deepEqual([gold("ada"), await call("grant", "ada", "1", Coins, { gold: 5 })], [100, true]);
+  await fleet.wait(2);
+  assert.equal(gold("ada"), 105);
+});
+
 test("a grant waits for an entity, for a world that handles it, and for a handler that works", async () => {
   let isBroken = true;
   const flaky = onGrant(Coins, (world, player, values) => {

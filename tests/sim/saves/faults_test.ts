@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { resource } from "sightline";
 import { CloseCode } from "sightline/client";
 import { moveTogether, whenDurable } from "sightline/server";
+import { delay } from "../../../shared/clock.ts";
 import { Fleet } from "../../support/fleet.ts";
 import {
   Buy,
@@ -177,6 +178,21 @@ test("many logins of one user at once leave one player, and disturb nobody else"
   await fleet.wait(3);
   assert.equal(clients.filter(({ value }) => value?.status === "connected").length, 1);
   assert.deepEqual([await stored(), bo.news, logged()], [[70, 130], [], []]);
+});
+
+test("a login that waited for the store claims nothing once its world has gone to another sim", async () => {
+  // It keeps the first sim's store open.
+  const { fleet, holder, purse, logged } = await start({ onShutdown: () => delay(fleet.clock, 2900) });
+  fleet.store.delayMs = (way, process) => process === holder && way === "there" ? 2500 : 2;
+  const { connecting } = fleet.dial({ auth: "cy" });
+  await fleet.wait(0.2);
+  fleet.store.delayMs = () => 2;
+  void holder.sim.stop();
+  await fleet.until(connecting);
+  await fleet.wait(4);
+  purse("cy").gold = 7;
+  await fleet.wait(2);
+  assert.deepEqual([await storedGold(fleet.store.driver, "cy"), logged()], [[7], []]);
 });
 
 test("a game may refuse a second login instead, unless the first has lost its connection", async () => {
