@@ -250,7 +250,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     const isSafe = isInRedis || (saves !== undefined && isStored && bus.isClosed);
     // It is then all that has its users' latest saves, and their next logins start it again.
     const parting = !isStored ? "pinned" : isKept ? "kept" : "discarded";
-    await this.#release(parting);
+    const isReleased = await this.#release(parting);
     if (isSafe) log.info({ world, tick }, news);
     else log.error({ world, tick }, "gave a world up without saving it: it goes back to its last checkpoint");
     if (isSafe && !isStored) {
@@ -264,7 +264,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
       for (const session of roster.sessions.values()) hooks.run("onLeave", session, "shutdown");
     }
     this.#stop();
-    if (parting === "discarded") await saves?.forget();
+    if (parting === "discarded" && isReleased) await saves?.forget();
   }
 
   async #saveLast(): Promise<boolean> {
@@ -291,15 +291,18 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     this.#stop();
   }
 
-  async #release(parting: Parting): Promise<void> {
+  /** Resolves to whether the registry is known to have done it. */
+  async #release(parting: Parting): Promise<boolean> {
     const { bus: { registry }, log, journal } = this.#context, { rule, control } = this.host, { leaseId } = this.#lease;
     if (parting === "discarded") journal.noteDiscarded(leaseId.world, leaseId.epoch);
     try {
       await registry.release(leaseId, parting);
       if (parting === "discarded" && rule.persistent) await registry.uncountStored(leaseId, rule.pattern);
+      return true;
     } catch (err) {
       // Otherwise nothing is amiss: the lease runs out by itself.
       if (control.isDeleted) log.error({ world: leaseId.world, err }, "a world may not have been deleted");
+      return false;
     }
   }
 

@@ -13,7 +13,8 @@ const RETRY_MS = 250;
 export interface CommitListener {
   /** So that the ledger knows of every change so far. */
   beforeCompare(): void;
-  compared(comparison: Comparison, head: Head): void;
+  /** Returns false if it is to be compared again later. */
+  compared(comparison: Comparison, head: Head): boolean;
   committed(records: number): void;
 }
 
@@ -124,7 +125,8 @@ export class Committer {
       new Map(held.map((holding, i) => [holding, rows[i]?.version])),
       grants.filter(({ version }, i) => rows[held.length + i]?.version !== version),
     );
-    [this.#isInDoubt, this.#storedParts] = [false, head.parts ?? []];
-    this.#listener.compared(comparison, head);
+    this.#storedParts = head.parts ?? [];
+    this.#isInDoubt = !this.#listener.compared(comparison, head);
+    if (this.#isInDoubt) await delay(this.#host.clock, RETRY_MS);
   }
 }

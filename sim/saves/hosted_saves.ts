@@ -46,6 +46,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   #claims!: RecordClaims;
   /** Until it is first compared: whether it is the store's own checkpoint, to which going back would change nothing. */
   #isFromStore: boolean;
+  #isFlushing = false;
   /** Takes the latest cut that was encoded to be in Redis. */
   #confirmLatest: (() => void) | undefined;
 
@@ -161,6 +162,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 
   async flush(): Promise<boolean> {
     const ledger = this.#ledger;
+    this.#isFlushing = true;
     // A bus that this process has closed, as `dev` does, has no checkpoint left for the store to be ahead of.
     if (this.#parts.bus.isClosed) this.#confirmLatest?.();
     await this.#work(FLUSH_LIMIT_MS);
@@ -182,12 +184,16 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     for (const user of this.#components.takeChanged()) this.#ledger.change(user, undefined);
   }
 
-  compared(comparison: Comparison, head: Head): void {
+  compared(comparison: Comparison, head: Head): boolean {
     const { roster, log } = this.#host, { lost, losesChanges } = comparison;
+    // If its lease has run out, the other writer is most likely the sim that has the world now.
+    if (!this.#owner!.isRunning && !this.#isFlushing && comparison.headVersion !== this.#ledger.headVersion) {
+      return false;
+    }
     this.isStale = this.#contradicts(comparison, head);
     this.#isFromStore = false;
     // The ledger stays as it is, so that any checkpoint that is yet taken shows its next sim the same.
-    if (this.isStale) return void (this.#committer.isStopped = true);
+    if (this.isStale) return this.#committer.isStopped = true;
     this.#ledger.accept(comparison);
     if (losesChanges) this.#waits.rejectAll("The world's latest changes were undone, since the store had later ones");
     if (lost.length > 0) {
@@ -196,6 +202,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
       roster.evict(lost.flatMap(({ user }) => roster.ofUser(user) ?? []));
     }
     this.committed(0);
+    return true;
   }
 
   committed(records: number): void {

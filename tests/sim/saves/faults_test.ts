@@ -69,6 +69,31 @@ for (
   });
 }
 
+test("a sim that is cut off and replaced does not take its successor's commits for a fault", async () => {
+  const { fleet, holder, trade, stored, logged } = await start();
+  fleet.store.fails = (_, process) => process === holder;
+  trade();
+  await fleet.wait(1.5);
+  holder.cutOff();
+  await fleet.wait(6);
+  fleet.store.fails = () => false;
+  await fleet.wait(3);
+  assert.deepEqual([await stored(), logged()], [[70, 130], ["the store is away: logins are refused, and saves wait"]]);
+});
+
+test("a world that ends while Redis is away keeps its row, since its checkpoint is still there", async () => {
+  const { fleet, holder, logged } = await start({}, 1), { client } = await fleet.join({ auth: "cy", world: "cave.1" });
+  const { release } = holder.registry;
+  await fleet.wait(2);
+  holder.registry.release = () => Promise.reject(new Error("Redis is away"));
+  await fleet.until(client.close());
+  await fleet.wait(6);
+  holder.registry.release = release;
+  await fleet.join({ auth: "cy", world: "cave.1" });
+  await fleet.wait(2);
+  assert.deepEqual(logged(), []);
+});
+
 test("a user who left just before a crash, and went elsewhere, does not cost the others their changes", async () => {
   const { fleet, holder, ada, bo, purse, trade, stored, logged } = await start();
   fleet.store.onWrite = () => holder.kill();
