@@ -7,6 +7,7 @@ COPY deno.json deno.lock package.json ./
 COPY base base
 COPY proto proto
 COPY shared shared
+COPY physics physics
 COPY sim sim
 COPY stores stores
 COPY gateway gateway

@@ -27,6 +27,7 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   gateway: async () => (await import("./path/path.ts")).gateway,
   delay: async () => (await import("./path/path.ts")).delay,
   find: async () => (await import("./find/find.ts")).find,
+  physics: async () => (await import("./physics.ts")).physicsFigures,
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 

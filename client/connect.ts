@@ -39,6 +39,8 @@ export interface ConnectOptions {
   readonly interpolation?: boolean;
   /** How long a wrong prediction takes to fade from the view, up to 1,000. Default 100. */
   readonly correctionMs?: number;
+  /** How many ticks the player's own input waits before it shows, up to 30. Corrections are then smaller. Default 0. */
+  readonly inputDelayTicks?: number;
   /** How far past the latest tick a field that extrapolates is drawn, up to 1,000. Default 100. */
   readonly maxExtrapolationMs?: number;
   /** How many frames `client.input.controlsAt` remembers, up to 100,000. Default 1,000. */
@@ -124,6 +126,7 @@ export function settingsFrom(options: ConnectOptions): ClientSettings {
     kind: isWorldPattern(options.world) ? options.world : undefined,
     reconnectSeconds: within("reconnectSeconds", reconnectSeconds, 0, Infinity),
     correctionMs: within("correctionMs", correctionMs, 0, 1000),
+    inputDelayTicks: Math.floor(within("inputDelayTicks", options.inputDelayTicks ?? 0, 0, 30)),
     maxExtrapolationMs: within("maxExtrapolationMs", maxExtrapolationMs, 0, 1000),
     inputHistoryFrames: Math.floor(within("inputHistoryFrames", inputHistoryFrames, 1, 100_000)),
   };

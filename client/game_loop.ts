@@ -28,6 +28,7 @@ export interface LoopSettings {
   readonly prediction: boolean;
   readonly interpolation: boolean;
   readonly correctionMs: number;
+  readonly inputDelayTicks: number;
   readonly maxExtrapolationMs: number;
   readonly inputHistoryFrames: number;
 }
@@ -112,6 +113,7 @@ export class GameLoop {
       this.buffer,
       settings.prediction,
       settings.correctionMs / periodMs,
+      settings.inputDelayTicks,
     );
     mirror.handles.holders.push((entity) => this.buffer.holds(entity) || this.buffer.view.world.isAlive(entity));
   }
@@ -277,7 +279,7 @@ export class GameLoop {
       input.frame = tick;
       prediction.invalidate();
     }
-    while (input.frame < tick) prediction.advance(input.stamp(true));
+    for (; input.frame < tick; prediction.advance()) input.stamp(true);
   }
 
   get #maxLead(): number {
@@ -301,7 +303,7 @@ export class GameLoop {
     if (input.frame < due) {
       prediction.settle(time);
       input.pollAdapters();
-      while (input.frame < due) prediction.advance(input.stamp(input.frame + 1 < due));
+      for (; input.frame < due; prediction.advance()) input.stamp(input.frame + 1 < due);
       if (due - this.#sentFrame >= this.#ticksPerSend) this.sendNewInput();
     }
     if (input.frame < farthest) this.#wakeAt(predictedClock.timeOf(input.frame));
@@ -357,7 +359,7 @@ export class GameLoop {
     if (this.interpolation) buffer.blend(this.viewTime = time);
     this.input.pollAdapters();
     prediction.anticipate();
-    prediction.presenter.draw(predictedTime);
+    prediction.presenter.draw(predictedTime - prediction.delayTicks);
   }
 
   #stepTo(time: number): void {

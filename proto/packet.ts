@@ -37,7 +37,7 @@ export const ServerKind = {
 export const MAX_PART_BYTES = 4096;
 export const MAX_STRATEGIES = 16;
 /** Half of what a gateway holds for one socket. */
-export const MAX_STATE_BYTES = 2 * 1024 * 1024;
+export const MAX_STATE_BYTES = 0x20_0000;
 
 export const TAIL_TAG_BITS = 4;
 

@@ -36,6 +36,11 @@ export interface GameOptions<Input extends Fields> {
   readonly components: readonly (ComponentType | Variant)[];
   /** The controls that a client sends. */
   readonly input?: Input;
+  /**
+   * The controls that also go to those who see the entity, so that shared systems can predict other players: all, or
+   * those that are listed. Default: none.
+   */
+  readonly sharedInput?: boolean | readonly (keyof NoInfer<Input> & string)[];
   /** The messages and requests that either end may send. */
   readonly messages?: readonly (MessageType | RequestType)[];
   /** Other ways to send built-in types, throughout this game. */
@@ -71,6 +76,11 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
     return { layout, declared, fields: layout.place(declared) };
   };
   const controls = component("Input", input);
+  if (options.sharedInput) {
+    if (frameSync) throw new TypeError("A frame-sync game needs no sharedInput: every client has all inputs");
+    variants.push(shareInput(controls, options.sharedInput));
+    components.push(controls);
+  }
   const schema = new Schema({
     tickRate,
     predicts: systems.length > 0,
@@ -95,6 +105,21 @@ export function defineGame<Input extends Fields = Record<never, never>>(options:
     schedule([...upkeep, ...game.systems], upkeep.filter(({ group }) => group === Root));
   const smoothers = schema.components.map(({ layout, declared }) => new Smoother(layout, declared));
   return Object.assign(game, { [schemaKey]: schema, [smoothersKey]: smoothers, [predictionKey]: predicted });
+}
+
+/** The controls, as a component that replicates. A player's own client has them already. */
+function shareInput(component: ComponentType, shared: true | readonly string[]): Variant {
+  const { fields } = component, names = shared === true ? Object.keys(fields) : shared;
+  if (names.length === 0 || !Array.isArray(names) || !names.every((name) => Object.hasOwn(fields, name))) {
+    throw new TypeError(
+      `sharedInput must be true, or a list of some of the input's fields: ${Object.keys(fields).join(", ")}`,
+    );
+  }
+  const replacements = Object.entries(fields).map(([name, field]) => [
+    name,
+    { ...field, options: { ...field.options, sendTo: names.includes(name) ? "others" : "none" } },
+  ]);
+  return { component, replacements: Object.fromEntries(replacements) };
 }
 
 function checkSendRate(sendRate: number, tickRate: number): void {

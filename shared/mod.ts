@@ -56,6 +56,7 @@ export type { Query, QueryBlock, ReadonlyQuery } from "./ecs/query.ts";
 export { type Resource, resource } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
 export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
+export { randomFor } from "./entity_random.ts";
 export type { FramePlayer, FrameSyncRules } from "./frames/frame_rules.ts";
 export type { Game } from "./game.ts";
 export {
@@ -67,5 +68,6 @@ export {
   type RequestOptions,
   type RequestType,
 } from "./messages/message.ts";
+export { type Point, type SpatialOptions, type SpatialQueries, spatialQueries } from "./spatial/spatial_queries.ts";
 export { type Variant, variant } from "./variant.ts";
 export { type ListOptions, type Where, type WorldKind, worldKind, type WorldRequest } from "./worlds/world_kind.ts";

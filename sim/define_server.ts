@@ -6,7 +6,8 @@ import { type AnyGame, schemaOf } from "../shared/game.ts";
 import { isBackendHandler, type MessageHandler } from "./api/handlers.ts";
 import { checkBytesPerSecond, checkLevelOfDetail } from "./api/level_of_detail.ts";
 import { checkViewRadius, numberWithin, wholeNumberFrom } from "./api/option_checks.ts";
-import { locatePosition, type PositionField } from "./api/position_field.ts";
+import { locatePosition, type PositionField } from "../shared/position_field.ts";
+import { checkPredictionRules } from "./api/prediction_rules.ts";
 import type { Server, ServerOptions } from "./api/server.ts";
 import { listStrategies } from "./api/strategies.ts";
 import { WorldRules } from "./api/world_rules.ts";
@@ -51,6 +52,7 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
     levelOfDetail: checkLevelOfDetail(options.levelOfDetail),
     bytesPerSecond: checkBytesPerSecond(options.bytesPerSecond ?? Infinity),
     predictOthers: options.predictOthers ?? true,
+    predict: checkPredictionRules(game, options),
     strategies: listStrategies(game, options.strategies),
     hooks: { ...options },
   };

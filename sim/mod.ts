@@ -33,7 +33,8 @@ export type {
   Visible,
   VisibleSet,
 } from "./api/entity_viewer.ts";
+export type { PredictionRule } from "./api/prediction_rules.ts";
 export type { LevelOfDetail } from "./api/level_of_detail.ts";
-export type { PositionField } from "./api/position_field.ts";
+export type { PositionField } from "../shared/position_field.ts";
 export { FindVisibleEntities, QueueUpdate } from "./api/groups.ts";
 export { Tracker } from "./api/entity_viewer.ts";

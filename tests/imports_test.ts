@@ -22,6 +22,7 @@ const ALLOWED: Record<string, RegExp> = {
   base: /^base\//,
   proto: /^(base\/|proto\/|@msgpack\/msgpack$|fflate$)/,
   shared: /^(base\/|proto\/|shared\/|ioredis$|hono$|@hono\/|node:(buffer|http|net)$)/,
+  physics: /^(base\/|proto\/|shared\/(?!service\/)|physics\/)/,
   sim: /^(base|proto|shared|sim)\//,
   gateway:
     /^(base\/|proto\/(?!fields|chain|schema)|shared\/(service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
@@ -62,7 +63,7 @@ test("the search for circles finds them", () => {
 });
 
 test("no file or folder of the sim, the gateway or the client is in an import circle, types included", () => {
-  const edges = importsIn(["sim", "gateway", "client"]);
+  const edges = importsIn(["sim", "gateway", "client", "physics"]);
   assert.deepEqual(circlesIn(edges), []);
   // A folder counts with all that is in it, and also apart from that.
   for (const depth of [2, Infinity]) {
@@ -139,7 +140,7 @@ test("a game with no store loads no code that saves, and one with a store loads 
 });
 
 test("time and randomness are handed in, never reached for", () => {
-  const reachers = ["base", "proto", "shared", "sim", "gateway", "client"].flatMap(sources)
+  const reachers = ["base", "proto", "shared", "physics", "sim", "gateway", "client"].flatMap(sources)
     .filter((file) => /Math\.random|Date\.now|performance\.now|setTimeout|setInterval/.test(code(file)));
   assert.deepEqual(reachers.sort(), ["shared/clock.ts", "shared/service/bus/redis_bus.ts"]);
 });

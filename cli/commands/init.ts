@@ -8,6 +8,7 @@ const LIBRARY = [
   "base",
   "proto",
   "shared",
+  "physics",
   "sim",
   "stores",
   "gateway",

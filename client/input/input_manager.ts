@@ -155,8 +155,8 @@ export class FrameStamper implements InputManager<Fields> {
     return this.#lastSentFrame;
   }
 
-  /** Stamps the next frame, and returns its controls. One that is already overdue takes nothing new. */
-  stamp(overdue: boolean): Controls {
+  /** Stamps the next frame. One that is already overdue takes nothing new. */
+  stamp(overdue: boolean): void {
     const frame = ++this.frame;
     const open = !overdue && !this.sent.full;
     const upcoming = open ? this.upcoming : undefined;
@@ -177,12 +177,11 @@ export class FrameStamper implements InputManager<Fields> {
       this.#lastSentFrame = frame;
     }
     this.#history[frame % this.#historyFrames] = { frame, controls };
-    if (upcoming === undefined) return controls;
+    if (upcoming === undefined) return;
     this.#held = this.rules.held(controls);
     this.#pending.advance();
     this.#eventsAtChange = 0;
     this.#listeners.emit(controls, frame);
-    return controls;
   }
 
   /** The pending controls as the sim would get them. */

@@ -9,7 +9,7 @@ import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import type { System } from "../../shared/ecs/system.ts";
 import { type AnyGame, predictedSystemsOf, schemaOf } from "../../shared/game.ts";
-import type { Controls } from "../../shared/input/input_rules.ts";
+import type { Controls, InputRules } from "../../shared/input/input_rules.ts";
 import { predictingPlayerOf } from "../../shared/input/spawn_origin.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
 import { Reconciler } from "./reconciler.ts";
@@ -37,13 +37,14 @@ export class PredictedWorld {
   playerId = 0;
 
   readonly #game: AnyGame;
+  readonly #rules: InputRules;
   readonly #mirror: Mirror;
   readonly #trackedSlots = new BitSet();
   #hooks!: TickHooks;
   #spawned: Entity[] = [];
   #snapped: Entity[] = [];
 
-  constructor(game: AnyGame, mirror: Mirror) {
+  constructor(game: AnyGame, mirror: Mirror, rules: InputRules) {
     // Written out, so that a page need not bundle the checks of `system`.
     const End: System = {
       kind: "system",
@@ -68,8 +69,10 @@ export class PredictedWorld {
       },
       nameSpawn: (values) => this.#nameSpawn(values),
     });
+    this.ecs.predicted = this.tracked;
     this.ecs.playerControlsOn = () => game.input;
     this.#game = game;
+    this.#rules = rules;
     this.#mirror = mirror;
     this.stores = mirror.stores.map(({ component }) => this.ecs.storage.storeOf(component));
     this.reconcilers = schemaOf(game).components.map((wire, i) =>
@@ -84,8 +87,14 @@ export class PredictedWorld {
     const inputs = storage.storeOf(this.#game.input);
     const controlled = own !== undefined && this.tracked.has(own) && ecs.isAlive(own);
     this.#hooks = hooks;
+    // Another player is taken to go on as last heard, if the game shares that and the player is predicted.
+    for (const entity of ecs.query(this.#game.input)) {
+      const slot = slotOf(entity);
+      if (this.stores.includes(inputs) && this.tracked.has(entity)) {
+        inputs.put(slot, this.#rules.held(inputs.read(slot)));
+      } else inputs.delete(slot);
+    }
     this.scenery.watch(ecs.tick + 1, () => {
-      for (const entity of this.tracked) if (entity !== own) inputs.delete(slotOf(entity));
       // A spawn that the controls name may not have happened in this run.
       const ifThere: EntityMap = (entity) => ecs.isAlive(entity) ? entity : null;
       if (controlled) inputs.put(slotOf(own), schemaOf(this.#game).input.mapEntities(controls, ifThere));

@@ -62,12 +62,14 @@ export class Prediction {
     buffer: InterpolationBuffer,
     enabled: boolean,
     fadeTicks: number,
+    /** How far it stays behind the frames that are stamped. */
+    readonly delayTicks: number,
   ) {
     this.#mirror = mirror;
     this.#input = input;
     this.#buffer = buffer;
     this.choice = new Choice(mirror, enabled);
-    this.world = new PredictedWorld(game, mirror);
+    this.world = new PredictedWorld(game, mirror, input.rules);
     this.presenter = new Presenter(game, this.world, mirror, buffer, fadeTicks);
     this.#game = game;
     this.spawns = new Spawns(mirror.handles);
@@ -80,10 +82,12 @@ export class Prediction {
     this.#needsReplay = true;
   }
 
-  /** Predicts the frame that has just been stamped. */
-  advance(controls: Controls): void {
-    if (this.#needsReplay || this.world.tracked.size === 0) return;
-    this.presenter.advance(this.#step(controls), this.world.ecs.tick);
+  /** Call it after each frame is stamped. */
+  advance(): void {
+    const tick = this.#input.frame - this.delayTicks, controls = this.#input.controlsAt(tick);
+    if (this.#needsReplay || this.world.tracked.size === 0 || tick <= this.world.ecs.tick) return;
+    if (controls) this.presenter.advance(this.#step(controls), tick);
+    else this.#needsReplay = true;
   }
 
   /** Takes the tick that the mirror has just applied. `late` says that an input was due by it, and missed its frame. */
@@ -127,7 +131,7 @@ export class Prediction {
   /** If the controls have changed since the last frame, starts toward what they will do without waiting for the next. */
   anticipate(): void {
     const { world } = this;
-    if (world.tracked.size === 0 || this.#anticipatedVersion === this.#input.version) return;
+    if (world.tracked.size === 0 || this.delayTicks > 0 || this.#anticipatedVersion === this.#input.version) return;
     this.#anticipatedVersion = this.#input.version;
     const controls = this.#input.upcoming;
     if (controls === undefined) return;
@@ -147,7 +151,7 @@ export class Prediction {
     const shownSnaps = this.#snapsAfter(tick);
     this.#history.clear();
     this.#history.set(tick, world.save());
-    const last = world.tracked.size > 0 ? this.#input.frame : tick;
+    const last = world.tracked.size > 0 ? Math.max(tick, this.#input.frame - this.delayTicks) : tick;
     const inputs = this.#input.sent.asBuffer();
     for (let next = tick + 1; next <= last; next++) {
       const applied: StampedInput[] = [];
@@ -156,7 +160,7 @@ export class Prediction {
     // A jump that the replay has added, moved or undone is no error to fade out.
     const snaps = this.#snapsAfter(tick);
     const jumps = (entity: Entity): boolean => this.#jumped.has(entity) || snaps.get(entity) !== shownSnaps.get(entity);
-    this.presenter.correct(this.#history.get(last - 1), this.#history.get(last)!, last, time, jumps);
+    this.presenter.correct(this.#history.get(last - 1), this.#history.get(last)!, last, time - this.delayTicks, jumps);
     this.#jumped.clear();
     this.stats.rollbacks++;
   }

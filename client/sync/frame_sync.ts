@@ -2,7 +2,7 @@ import { Listeners, throwLater } from "../../base/listeners.ts";
 import { describeValue } from "../../base/values.ts";
 import { type ConfirmedFrame, decodeFrame } from "../../proto/frame.ts";
 import { MalformedError } from "../../proto/malformed.ts";
-import type { Ecs } from "../../shared/ecs/ecs.ts";
+import { type Ecs, peek } from "../../shared/ecs/ecs.ts";
 import type { Resource } from "../../shared/ecs/resource.ts";
 import type { ReadonlyWorld, World } from "../../shared/ecs/world.ts";
 import { checksumOf } from "../../shared/snapshots/checksum.ts";
@@ -70,7 +70,7 @@ export class FrameSyncStrategy extends ConfirmedFrames implements SyncStrategy<C
   /** A resource of that world, to read. */
   resource<Value>(resource: Resource<Value>): Readonly<Value> {
     // To create it there would be to differ from the referee.
-    return this.#confirmed.peek(resource);
+    return peek(this.#confirmed, resource);
   }
 
   receiveState(bytes: Uint8Array): ConfirmedFrame {

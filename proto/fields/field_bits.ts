@@ -21,7 +21,7 @@ export interface FieldReader {
   readBytes(length: number): Uint8Array;
 }
 
-const RANGE = 2 ** 32;
+const RANGE = 0x1_0000_0000;
 
 /** The engine's own streams trust their callers, and one bad number there would spoil every bit after it. */
 export class CheckedWriter implements FieldWriter {

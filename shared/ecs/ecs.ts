@@ -46,12 +46,14 @@ export class Ecs implements World {
   running = false;
   currentSystem: System | undefined;
   /** Says why the world cannot be restored from a snapshot now, if it cannot. */
-  pinnedBecause: () => string | undefined = () => undefined;
+  declare pinnedBecause?: () => string | undefined;
   /** The game's input, if a player controls the entity. A bot's controls are a component like any other. */
-  playerControlsOn: (entity: Entity) => ComponentType | undefined = () => undefined;
+  declare playerControlsOn?: (entity: Entity) => ComponentType | undefined;
 
-  /** False only in a replay of the first release. */
-  undoesFailedJoins = true;
+  /** In a client's prediction: the entities that it predicts. The rest are only as last confirmed. */
+  declare predicted?: ReadonlySet<Entity>;
+  /** Only in a replay of the first release. */
+  declare keepsFailedJoins?: true;
   readonly #systems: readonly System[];
   readonly #onError: EcsOptions["onError"];
   readonly #afterSystem: EcsOptions["afterSystem"];
@@ -147,7 +149,7 @@ export class Ecs implements World {
   clone(entity: Entity, ...values: ComponentValue[]): Entity {
     if (!this.isAlive(entity)) throw new Error(`Cannot clone entity ${entity}: it is gone`);
     const slot = slotOf(entity);
-    const controls = this.playerControlsOn(entity);
+    const controls = this.playerControlsOn?.(entity);
     const copies = [...this.storage.stores.values()]
       .filter((store) => store !== this.#networkIds && store.component !== controls && store.members.has(slot))
       .map((store) => ({ component: store.component, values: store.read(slot) }));
@@ -182,16 +184,6 @@ export class Ecs implements World {
   }
 
   resource<Value>(resource: Resource<Value>): Value {
-    return this.#claim(resource);
-  }
-
-  /** Like `resource`, but one that the world does not have yet is made and not kept. */
-  peek<Value>(resource: Resource<Value>): Value {
-    const exists = this.resources.has(resource) || this.unclaimedResources.has(resource.name);
-    return exists ? this.#claim(resource) : resource.create();
-  }
-
-  #claim<Value>(resource: Resource<Value>): Value {
     if (!this.resources.has(resource)) {
       const restored = resource.shouldSerialize && this.unclaimedResources.has(resource.name);
       this.provide(resource, restored ? this.unclaimedResources.get(resource.name) as Value : resource.create());
@@ -241,4 +233,10 @@ export class Ecs implements World {
   #checkNoBlockLoop(action: string): void {
     if (this.storage.blockLoops > 0) throw new Error(`Cannot ${action} inside eachBlock: use world.commands.${action}`);
   }
+}
+
+/** Like a plain world's `resource`, but one that the world does not have yet is made and not kept. Few pages need it. */
+export function peek<Value>(world: Ecs, resource: Resource<Value>): Value {
+  const exists = world.resources.has(resource) || world.unclaimedResources.has(resource.name);
+  return exists ? Ecs.prototype.resource.call(world, resource) as Value : resource.create();
 }

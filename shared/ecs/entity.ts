@@ -1,4 +1,4 @@
-import { BitSet, countBits, grown, lowestBit } from "../../base/arrays.ts";
+import { BitSet, grown, lowestBit } from "../../base/arrays.ts";
 import { type Entity, MAX_ENTITIES } from "../../proto/fields/entity.ts";
 
 export { type Entity, MAX_ENTITIES };
@@ -18,14 +18,14 @@ export class EntityAllocator {
   /** Each slot's current or latest handle. */
   handles: Float64Array<ArrayBuffer> = new Float64Array(0);
   /** No slot is free in an earlier word of `alive`. */
-  #firstOpenWord = 0;
+  firstOpenWord = 0;
 
   allocate(): Entity {
     if (this.size === MAX_ENTITIES) {
       throw new RangeError(`Cannot spawn: a world holds at most ${MAX_ENTITIES} entities`);
     }
-    while (this.alive.word(this.#firstOpenWord) === -1) this.#firstOpenWord++;
-    const slot = this.#firstOpenWord * 32 + lowestBit(~this.alive.word(this.#firstOpenWord));
+    while (this.alive.word(this.firstOpenWord) === -1) this.firstOpenWord++;
+    const slot = this.firstOpenWord * 32 + lowestBit(~this.alive.word(this.firstOpenWord));
     this.handles = grown(this.handles, slot + 1);
     this.handles[slot] = (this.handles[slot] || slot) + MAX_ENTITIES;
     this.alive.add(slot);
@@ -42,16 +42,10 @@ export class EntityAllocator {
     return entity;
   }
 
-  /** Call it after writing to `alive` directly. */
-  recount(): void {
-    this.size = this.alive.words.reduce((size, bits) => size + countBits(bits), 0);
-    this.#firstOpenWord = 0;
-  }
-
   release(slot: number): void {
     this.alive.delete(slot);
     this.size--;
-    this.#firstOpenWord = Math.min(this.#firstOpenWord, slot >>> 5);
+    this.firstOpenWord = Math.min(this.firstOpenWord, slot >>> 5);
   }
 
   isAlive(entity: Entity): boolean {

@@ -29,7 +29,7 @@ export class Storage {
   /** Told of a slot while its components can still be read. */
   declare onDestroy?: (slot: number) => void;
   /** The `version` that each slot's spawn brought about. */
-  #spawnedAt = new Float64Array(0);
+  spawnedAt: Float64Array<ArrayBuffer> = new Float64Array(0);
 
   /** What a reference to the entity travels as. */
   readonly toNetworkId: EntityMap = (entity) => {
@@ -52,8 +52,8 @@ export class Storage {
   create(handle?: Entity): Entity {
     const entity = handle === undefined ? this.entities.allocate() : this.entities.adopt(handle);
     const slot = slotOf(entity);
-    this.#spawnedAt = grown(this.#spawnedAt, slot + 1);
-    this.#spawnedAt[slot] = ++this.version;
+    this.spawnedAt = grown(this.spawnedAt, slot + 1);
+    this.spawnedAt[slot] = ++this.version;
     return entity;
   }
 
@@ -64,18 +64,8 @@ export class Storage {
     this.version++;
   }
 
-  /** Call it after a snapshot has been written into `entities`. */
-  noteRestore(): void {
-    this.entities.recount();
-    this.#spawnedAt = grown(this.#spawnedAt, this.entities.handles.length);
-    // Even a dead slot's handle may have changed.
-    for (let word = 0; word * 32 < this.#spawnedAt.length; word++) this.storeOf(NetworkId).markWord(word, -1);
-    this.version++;
-    this.lateNetworkIds++;
-  }
-
   /** Whether the slot holds an entity that was already there at `version`. */
   aliveSince(slot: number, version: number): boolean {
-    return this.entities.alive.has(slot) && this.#spawnedAt[slot] <= version;
+    return this.entities.alive.has(slot) && this.spawnedAt[slot] <= version;
   }
 }

@@ -6,7 +6,7 @@ import { fromPackable } from "../../proto/plain_data.ts";
 import type { PlainValues } from "../../proto/search.ts";
 import { ExpireEffects } from "../components/entity_effects.ts";
 import { DespawnOrphans } from "../components/parent.ts";
-import type { Ecs } from "../ecs/ecs.ts";
+import { type Ecs, peek } from "../ecs/ecs.ts";
 import { type Entity, slotOf } from "../ecs/entity.ts";
 import { resource } from "../ecs/resource.ts";
 import type { System } from "../ecs/system.ts";
@@ -42,7 +42,7 @@ export class FrameSteps {
     this.#codec = schemaOf(game).input;
     this.#rules = new InputRules(this.#codec.layout);
     world.playerControlsOn = (entity) =>
-      [...world.peek(FramePlayers).values()].some((player) => player.entity === entity) ? game.input : undefined;
+      [...peek(world, FramePlayers).values()].some((player) => player.entity === entity) ? game.input : undefined;
   }
 
   entityOf(player: number): Entity | undefined {

@@ -28,7 +28,7 @@ export function takeControl(
 
 /** Runs a game's `onJoin`. If that throws, as it does to refuse, all that it spawned or queued is taken back. */
 export function joinOrUndo<Result>(world: Ecs, join: () => Result): Result {
-  if (!world.undoesFailedJoins) return join();
+  if (world.keepsFailedJoins) return join();
   const { storage, commands } = world;
   world.flush();
   const { version } = storage;

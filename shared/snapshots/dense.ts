@@ -5,7 +5,7 @@ import type { ComponentStore } from "../ecs/component_store.ts";
 import type { Ecs } from "../ecs/ecs.ts";
 import type { DenseSnapshot } from "./snapshot.ts";
 import { serializedStores } from "./versions.ts";
-import { restoreState, saveState } from "./world_state.ts";
+import { noteRestore, restoreState, saveState } from "./world_state.ts";
 
 /** Copies the world's arrays, into those of `spare` as far as they will do. */
 export function saveDense(world: Ecs, version: number, spare: DenseSnapshot | undefined): DenseSnapshot {
@@ -44,7 +44,7 @@ export function restoreDense(world: Ecs, { state, handles, alive, stores }: Dens
   }
   entities.handles = copied(handles, entities.handles);
   entities.alive.words = copied(alive, entities.alive.words);
-  storage.noteRestore();
+  noteRestore(storage);
   for (const component of stores.keys()) storage.storeOf(component);
   for (const store of serializedStores(storage)) restoreStore(store, stores.get(store.component));
   restoreState(world, state);

@@ -57,7 +57,7 @@ function restorable(world: World, snapshot: StateSnapshot | IncrementalStateSnap
       : snapshot?.kind ?? describeValue(snapshot);
     throw new TypeError(`Expected a snapshot that is ${kind}, not ${given}`);
   }
-  const obstacle = ecs.running || ecs.storage.blockLoops > 0 ? "a system is running" : ecs.pinnedBecause();
+  const obstacle = ecs.running || ecs.storage.blockLoops > 0 ? "a system is running" : ecs.pinnedBecause?.();
   if (obstacle !== undefined) throw new Error(`Cannot restore world ${ecs.name}: ${obstacle}`);
   return ecs;
 }

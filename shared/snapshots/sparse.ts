@@ -6,7 +6,7 @@ import { type Entity, slotOf } from "../ecs/entity.ts";
 import { StoreChanges } from "../history/store_changes.ts";
 import type { SparseContent, SparseSnapshot } from "./snapshot.ts";
 import { serializedStores, type VersionLog } from "./versions.ts";
-import { restoreState, saveState } from "./world_state.ts";
+import { noteRestore, restoreState, saveState } from "./world_state.ts";
 
 function rowsOf(component: ComponentType, slots: readonly number[], members: BitSet, columns: Columns): StoreChanges {
   const { layout } = definitionOf(component);
@@ -47,7 +47,7 @@ export function applySparse(world: Ecs, snapshot: SparseSnapshot): void {
     (entities.handles = grown(entities.handles, slot + 1))[slot] = handle;
     if (alive) entities.alive.add(slot);
   }
-  storage.noteRestore();
+  noteRestore(storage);
   for (const [component, { slots, present, columns }] of snapshot.stores) {
     const store = storage.storeOf(component);
     for (let row = 0; row < slots.length; row++) {

@@ -1,8 +1,11 @@
+import { countBits, grown } from "../../base/arrays.ts";
 import { describeValue } from "../../base/values.ts";
 import type { Packable } from "../../proto/msgpack.ts";
 import { fromPackable, toPackable } from "../../proto/plain_data.ts";
 import { Ecs } from "../ecs/ecs.ts";
 import type { SavedEvents } from "../ecs/events.ts";
+import { NetworkId } from "../ecs/network_id.ts";
+import type { Storage } from "../ecs/storage.ts";
 import type { World } from "../ecs/world.ts";
 import type { WorldState } from "./snapshot.ts";
 
@@ -35,6 +38,18 @@ export function saveValues(world: Ecs): Omit<WorldState, "events"> {
   for (const [name, value] of world.unclaimedResources) keep(name, value);
   const { tick, lastNetworkId, generator: { seed, count } } = world;
   return { tick, lastNetworkId, random: [seed, count], resources };
+}
+
+/** Call it after a snapshot has been written into the storage's `entities`. It is no method, so that few pages bundle it. */
+export function noteRestore(storage: Storage): void {
+  const { entities } = storage;
+  entities.size = entities.alive.words.reduce((size, bits) => size + countBits(bits), 0);
+  entities.firstOpenWord = 0;
+  storage.spawnedAt = grown(storage.spawnedAt, entities.handles.length);
+  // Even a dead slot's handle may have changed.
+  for (let word = 0; word * 32 < storage.spawnedAt.length; word++) storage.storeOf(NetworkId).markWord(word, -1);
+  storage.version++;
+  storage.lateNetworkIds++;
 }
 
 export function restoreState(world: Ecs, { tick, lastNetworkId, random, resources, events }: WorldState): void {

@@ -11,7 +11,8 @@ import type { Backend } from "./backend.ts";
 import type { BackendHandler, BackendHandlers, MessageHandler } from "./handlers.ts";
 import type { LevelOfDetail } from "./level_of_detail.ts";
 import type { Guest, LeaveReason, Player } from "./player.ts";
-import type { PositionField } from "./position_field.ts";
+import type { PositionField } from "../../shared/position_field.ts";
+import type { PredictionRule } from "./prediction_rules.ts";
 import type { SaveOptions } from "./saves.ts";
 import type { WorldHooks } from "./world_definition.ts";
 import type { WorldList, WorldRule, WorldRules } from "./world_rules.ts";
@@ -95,6 +96,8 @@ export interface ServerOptions<Position extends Fields = Fields, Loaded = unknow
   readonly maxRewindMs?: number;
   /** Whether a client may predict what it sees and does not own. It is then sent those values unrounded. Default true. */
   readonly predictOthers?: boolean;
+  /** What every client predicts besides what it owns: whatever it sees that has one of these components, or fits one of these rules. */
+  readonly predict?: readonly (ComponentType | PredictionRule)[];
   /** In each world that does not say. Default 10,000. */
   readonly maxPlayers?: number;
   /** How long a player whose connection is lost may resume, up to 3,600. Default 30. */
@@ -115,8 +118,9 @@ export interface WorldCode extends Pick<Server, "systems" | "handlers"> {
 
 /** A game's server side, checked and ready for a sim to host. */
 export interface Server
-  extends Required<Omit<ServerOptions, keyof ServerHooks | keyof ProcessHooks | "worlds" | "saves">> {
+  extends Required<Omit<ServerOptions, keyof ServerHooks | keyof ProcessHooks | "worlds" | "saves" | "predict">> {
   readonly saves?: Required<SaveOptions>;
+  readonly predict: readonly PredictionRule[];
   readonly game: AnyGame;
   readonly worlds: WorldRules;
   readonly hooks: ServerHooks & ProcessHooks;

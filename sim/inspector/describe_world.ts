@@ -1,6 +1,6 @@
 import { countBits, IntList } from "../../base/arrays.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
-import { locatePosition } from "../api/position_field.ts";
+import { locatePosition } from "../../shared/position_field.ts";
 import type { Session } from "../players/session.ts";
 import { Centre } from "../tracker/interest/centres.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";

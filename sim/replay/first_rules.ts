@@ -8,6 +8,6 @@ export function followFirstRules({ world, tracker }: HostedWorld): void {
   // `DespawnOrphans` takes them, after the game's systems.
   world.storage.children = { noteDespawn() {}, despawnOrphans() {} };
   world.playerControlsOn = () => undefined;
-  world.undoesFailedJoins = false;
+  world.keepsFailedJoins = true;
   tracker.followsFirstRules = true;
 }

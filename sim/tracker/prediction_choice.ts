@@ -11,9 +11,11 @@ export class PredictionChoice {
     this.#mayPredictOthers = mayPredictOthers;
   }
 
-  includes(networkId: number, isOwned: boolean): boolean {
+  includes(networkId: number, isOwned: boolean, isRuled: boolean): boolean {
     const excepted = this.#exceptions.length > 0 && this.#exceptions.includes(networkId);
-    return isOwned ? this.#predictsOwned !== excepted : excepted && this.#mayPredictOthers;
+    return isOwned
+      ? this.#predictsOwned !== excepted
+      : (excepted && this.#mayPredictOthers) || (isRuled && this.#predictsOwned);
   }
 
   /** Returns whether that is a change. */

@@ -19,6 +19,7 @@ export function routeChanged(tracker: WorldTracker, viewer: Viewer, { tick, snap
   const { scratch: slots, scene, scene: { lists: { pool, entered } } } = tracker;
   const { interest, pacer } = viewer;
   slots.length = 0;
+  viewer.applyPredictionRules();
   viewer.rerouted = pool.drain(viewer.rerouted, slots);
   if (viewer.reroutesAll) interest.seen.appendTo(slots);
   viewer.reroutesAll = false;

@@ -15,6 +15,7 @@ import { LatelySeen } from "./lately_seen.ts";
 import type { OverrideStore } from "./override_store.ts";
 import { type LinkState, Pacer, type PacingContext } from "./pacing/pacer.ts";
 import { PredictionChoice } from "./prediction_choice.ts";
+import { RuledPrediction } from "./ruled_prediction.ts";
 import type { Vetting } from "./vetting.ts";
 import { ViewLog } from "./view_log.ts";
 import type { VisibleTable } from "./visible_table.ts";
@@ -45,7 +46,7 @@ export interface ViewRequest extends LinkState {
 /** What a server decides for all its viewers. */
 export type ViewerSettings = Pick<
   Server,
-  "viewRadius" | "predictOthers" | "levelOfDetail" | "bytesPerSecond" | "maxRewindMs"
+  "viewRadius" | "predictOthers" | "predict" | "levelOfDetail" | "bytesPerSecond" | "maxRewindMs"
 >;
 
 /** What all of a world's viewers share. */
@@ -104,6 +105,7 @@ export class Viewer {
   seenBeforeClear: Map<number, number> | undefined;
   readonly #context: ViewerContext;
   readonly #predicted: PredictionChoice;
+  readonly #ruled: RuledPrediction | undefined;
   /** Only if the client can name entities. */
   readonly #latelySeen: LatelySeen | undefined;
   #requestedRadius = 0;
@@ -119,6 +121,7 @@ export class Viewer {
     this.pacer.setBudget(settings.bytesPerSecond);
     this.log = settings.maxRewindMs > 0 ? new ViewLog() : undefined;
     this.#predicted = new PredictionChoice(settings.predictOthers);
+    this.#ruled = settings.predict.length > 0 ? new RuledPrediction(settings.predict, scene.storage) : undefined;
     this.#latelySeen = context.clientsNameEntities ? new LatelySeen() : undefined;
     context.inactiveViewers.add(this);
   }
@@ -173,7 +176,13 @@ export class Viewer {
 
   predicts(slot: number): boolean {
     const { scene } = this.#context;
-    return this.#predicted.includes(scene.networkIds[slot], scene.ownerAt(slot) === this.playerId);
+    const isRuled = this.#ruled?.slots.has(slot) ?? false;
+    return this.#predicted.includes(scene.networkIds[slot], scene.ownerAt(slot) === this.playerId, isRuled);
+  }
+
+  /** Call it before routing. */
+  applyPredictionRules(): void {
+    this.#ruled?.update(this.interest, this.#context.scene.positions.index, (slot) => this.reroute(slot));
   }
 
   /** Resolves a reference from the client. It can name only what it has been sent, and may still be drawing. */

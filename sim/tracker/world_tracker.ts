@@ -7,7 +7,7 @@ import type { Storage } from "../../shared/ecs/storage.ts";
 import type { World } from "../../shared/ecs/world.ts";
 import { type AnyGame, schemaOf } from "../../shared/game.ts";
 import { type EntityViewer, Tracker, type Visible } from "../api/entity_viewer.ts";
-import { locatePosition } from "../api/position_field.ts";
+import { locatePosition } from "../../shared/position_field.ts";
 import type { Server } from "../api/server.ts";
 import { BodyGroups } from "./channels/body_groups.ts";
 import { Channel } from "./channels/channel.ts";

@@ -1,6 +1,6 @@
 import type { Entity } from "../../proto/fields/entity.ts";
 import type { ComponentValue } from "../../shared/ecs/component.ts";
-import { Ecs } from "../../shared/ecs/ecs.ts";
+import { Ecs, peek } from "../../shared/ecs/ecs.ts";
 import type { EventType } from "../../shared/ecs/events.ts";
 import type { Resource } from "../../shared/ecs/resource.ts";
 import type { System } from "../../shared/ecs/system.ts";
@@ -40,6 +40,6 @@ export class HostedEcs extends Ecs {
   }
 
   override resource<Value>(resource: Resource<Value>): Value {
-    return resource.shouldSerialize && !this.mayCreateResources() ? this.peek(resource) : super.resource(resource);
+    return resource.shouldSerialize && !this.mayCreateResources() ? peek(this, resource) : super.resource(resource);
   }
 }

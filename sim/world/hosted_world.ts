@@ -3,6 +3,7 @@ import type { Clock } from "../../shared/clock.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { STANDARD_COMPONENTS } from "../../shared/components/standard.ts";
 import type { ComponentType, ComponentValue } from "../../shared/ecs/component.ts";
+import { peek } from "../../shared/ecs/ecs.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import type { System } from "../../shared/ecs/system.ts";
 import { PlayerIds } from "../../shared/input/control.ts";
@@ -222,7 +223,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
     const { world, tracker, server: { game } } = this, store = world.storage.storeOf(game.input);
     for (const entity of world.query(game.input, Owner)) {
       const { player } = world.get(entity, Owner);
-      const wasPlayers = player > 0 && player <= world.peek(PlayerIds).last;
+      const wasPlayers = player > 0 && player <= peek(world, PlayerIds).last;
       if (wasPlayers && !tracker.viewerOf(entity)) store.put(slotOf(entity), store.layout.defaults);
     }
   }

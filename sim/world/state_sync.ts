@@ -62,7 +62,7 @@ export class StateSync implements SyncModel {
       );
     } catch (error) {
       // An entity that was there before is not the player's to take along.
-      if (world.undoesFailedJoins) player.control(null);
+      if (!world.keepsFailedJoins) player.control(null);
       throw error;
     }
   }

@@ -9,6 +9,7 @@ import { detail } from "../../bench/detail.ts";
 import { Field } from "../../bench/field.ts";
 import { latency } from "../../bench/latency.ts";
 import { measure } from "../../bench/measure.ts";
+import { playPhysics } from "../../bench/physics.ts";
 import { parseRecording } from "../../bench/recording.ts";
 import { generateRecording } from "../support/generated_recording.ts";
 import { Cli } from "../support/processes.ts";
@@ -101,4 +102,12 @@ test("in a crowd whose first sync is spread over ticks, Sightline and a broadcas
 test("level of detail cuts the bytes of field by a third, and a budget holds, with every checksum right", () => {
   const { detailToFull, budgetBytesPerSecond, checks, mismatches } = detail(true);
   assert.deepEqual([detailToFull < 2 / 3, budgetBytesPerSecond <= 1500, checks > 0, mismatches], [true, true, true, 0]);
+});
+
+test("four cars and a ball at 120 ms are predicted with few and small corrections, in few bytes", async () => {
+  const figures = await playPhysics(1, 2), { largestJump, corrections, bytesPerClientSecond, mismatches } = figures;
+  assert.ok(
+    largestJump <= 0.1 && corrections <= 80 && bytesPerClientSecond <= 6000 && mismatches === 0,
+    JSON.stringify(figures),
+  );
 });

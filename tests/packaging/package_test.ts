@@ -50,7 +50,9 @@ function pathWithoutDeno(folder: string) {
 
 test("the package depends on just what its source imports, at the versions that the tests use", () => {
   const { imports } = JSON.parse(readFileSync(`${ROOT}deno.json`, "utf8"));
-  const files = ["base", "proto", "shared", "sim", "stores", "gateway", "client", "testing", "cli"].flatMap((folder) =>
+  const files = ["base", "proto", "shared", "physics", "sim", "stores", "gateway", "client", "testing", "cli"].flatMap((
+    folder,
+  ) =>
     readdirSync(ROOT + folder, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".ts")).map((
       name,
     ) => join(ROOT, folder, name))

@@ -1,7 +1,7 @@
 import { grown, IntList } from "../../../base/arrays.ts";
 import type { FaultReporter } from "../../../proto/fields/fault.ts";
 import type { ComponentStore, Watcher } from "../../../shared/ecs/component_store.ts";
-import type { PositionColumns } from "../../api/position_field.ts";
+import type { PositionColumns } from "../../../shared/position_field.ts";
 import { SpatialIndex } from "./spatial_index.ts";
 import type { ViewRange } from "./view_range.ts";
 

@@ -7,7 +7,7 @@ import { slotOf } from "../../../shared/ecs/entity.ts";
 import { NetworkId } from "../../../shared/ecs/network_id.ts";
 import type { Storage } from "../../../shared/ecs/storage.ts";
 import type { AnyGame } from "../../../shared/game.ts";
-import type { PositionColumns } from "../../api/position_field.ts";
+import type { PositionColumns } from "../../../shared/position_field.ts";
 import { Details } from "./details.ts";
 import { InterestLists, NO_SLOT } from "./interest_set.ts";
 import { Positions } from "./positions.ts";
@@ -26,7 +26,7 @@ export class Scene {
   readonly rules: VisibilityRules;
   readonly details: Details;
   readonly lists = new InterestLists();
-  readonly #storage: Storage;
+  readonly storage: Storage;
   readonly #idStore: ComponentStore;
   readonly #idWatcher: Watcher;
   readonly #ownerStore: ComponentStore;
@@ -42,7 +42,7 @@ export class Scene {
     report: FaultReporter,
     onDeath: DeathListener,
   ) {
-    this.#storage = storage;
+    this.storage = storage;
     this.#onDeath = onDeath;
     this.#idStore = storage.storeOf(NetworkId);
     this.#idWatcher = this.#idStore.watch();
@@ -67,11 +67,11 @@ export class Scene {
   }
 
   isAlive(entity: Entity): boolean {
-    return this.#storage.entities.isAlive(entity);
+    return this.storage.entities.isAlive(entity);
   }
 
   entityAt(slot: number): Entity {
-    return this.#storage.entities.at(slot);
+    return this.storage.entities.at(slot);
   }
 
   /** The player who owns the entity in `slot`, or 0. */

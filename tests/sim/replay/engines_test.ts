@@ -3,9 +3,11 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { startHarness } from "sightline/testing";
 import { runDeno, temporaryFolder } from "../../support/deno_tool.ts";
 import { needBun, needFirefox } from "../../support/needs.ts";
 import { eventually } from "../../support/processes.ts";
+import { createYard, KINDS } from "../../support/yard.ts";
 
 const [bun, firefox] = [needBun(), needFirefox()];
 const REPLAY = readFileSync(new URL("../../fixtures/village.v1.replay", import.meta.url));
@@ -70,18 +72,48 @@ async function runInFirefox(resources: AsyncDisposableStack, folder: string, bun
 test("one replay gives the same checksum, and rotations decode to the same bits, under Deno, Firefox and Bun", {
   skip: bun.skip || firefox.skip,
 }, async () => {
+  assert.match(await runEverywhere(PROGRAM), /^\{"checks":15,"checksum":\d+,/);
+});
+
+test(
+  "a replay with physics, in 2D and in 3D, matches under Deno, Firefox and Bun",
+  { skip: bun.skip || firefox.skip },
+  async () => {
+    const replays = {};
+    for (const kind of Object.keys(KINDS)) {
+      const { game, serverWith } = await createYard(kind), bytes = replays[kind] = [];
+      const harness = await startHarness(game, serverWith(), { record: () => (part) => bytes.push(...part) });
+      for (const _ of "ab") (await harness.join()).client.input.set({ move: 1 });
+      await harness.until(() => harness.world().tick > 5 * game.tickRate);
+    }
+    const result = await runEverywhere(`
+    import { playReplay } from "sightline/server";
+    import { createYard } from "${import.meta.resolve("../../support/yard.ts")}";
+    const outcomes = [];
+    for (const [kind, bytes] of Object.entries(${JSON.stringify(replays)})) {
+      const { checks, desync } = await playReplay((await createYard(kind)).serverWith(), new Uint8Array(bytes));
+      outcomes.push(desync ?? checks);
+    }
+    export const result = outcomes.join();
+  `);
+    assert.equal(result, "5,5,5");
+  },
+);
+
+/** Resolves to the `result` that a program exports, which must be the same on each engine. */
+async function runEverywhere(program: string) {
   await using resources = new AsyncDisposableStack();
   const folder = await temporaryFolder(resources);
   const [entry, bundle] = [join(folder, "entry.ts"), join(folder, "bundle.js")];
-  writeFileSync(entry, PROGRAM);
+  writeFileSync(entry, program);
   await runDeno("bundle", "--platform=browser", "--output", bundle, entry);
 
   const { result } = await import(pathToFileURL(bundle).href);
-  assert.match(result, /^\{"checks":15,"checksum":\d+,/);
   const { stdout } = await new Deno.Command(bun.path, {
     args: ["-e", `console.log((await import("./bundle.js")).result)`],
     cwd: folder,
   }).output();
   assert.equal(new TextDecoder().decode(stdout).trim(), result);
   assert.equal(await runInFirefox(resources, folder, bundle), result);
-});
+  return result;
+}

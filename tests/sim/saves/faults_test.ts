@@ -70,15 +70,19 @@ for (
 }
 
 test("a sim that is cut off and replaced does not take its successor's commits for a fault", async () => {
-  const { fleet, holder, trade, stored, logged } = await start();
-  fleet.store.fails = (_, process) => process === holder;
-  trade();
+  const fleet = await Fleet.start(game, shopServer(), 2, 1), [holder] = fleet.holdersOf("main");
+  // From its claim of her record on, so that it has made no commit.
+  fleet.store.onWrite = () => fleet.store.fails = (way, process) => way === "there" && process === holder;
+  await fleet.join({ auth: "ada" });
+  fleet.store.onWrite = () => {};
   await fleet.wait(1.5);
   holder.cutOff();
   await fleet.wait(6);
   fleet.store.fails = () => false;
   await fleet.wait(3);
-  assert.deepEqual([await stored(), logged()], [[70, 130], ["the store is away: logins are refused, and saves wait"]]);
+  assert.deepEqual(fleet.log.lines.map(({ message }) => message), [
+    "the store is away: logins are refused, and saves wait",
+  ]);
 });
 
 test("a world that ends while Redis is away keeps its row, since its checkpoint is still there", async () => {

@@ -1,7 +1,7 @@
-import { describeValue } from "../../base/values.ts";
-import type { Fields } from "../../proto/fields/field.ts";
-import { columnOf, LanesPlace, type Place, RecordPlace } from "../../proto/fields/place.ts";
-import { type ComponentType, definitionOf } from "../../shared/ecs/component.ts";
+import { describeValue } from "../base/values.ts";
+import type { Fields } from "../proto/fields/field.ts";
+import { columnOf, LanesPlace, type Place, RecordPlace } from "../proto/fields/place.ts";
+import { type ComponentType, definitionOf } from "./ecs/component.ts";
 
 /** Names the vector field that says where an entity is. Distances and radii are then in its units. */
 export interface PositionField<F extends Fields = Fields> {
@@ -18,6 +18,7 @@ export interface PositionField<F extends Fields = Fields> {
 export interface PositionColumns {
   readonly component: ComponentType;
   readonly place: Place;
+  readonly axes: readonly string[];
   readonly x: number;
   readonly y: number | undefined;
   readonly z: number;
@@ -39,7 +40,14 @@ export function locatePosition({ component, field, axes }: PositionField): Posit
     throw new TypeError(`${place.path} cannot be the position: that takes two or three axes, and ${found}`);
   }
   const columns = chosen.map((axis) => columnOf(place, axis)!);
-  return { component, place, x: columns[0], y: columns.length === 3 ? columns[1] : undefined, z: columns.at(-1)! };
+  return {
+    component,
+    place,
+    axes: chosen,
+    x: columns[0],
+    y: columns.length === 3 ? columns[1] : undefined,
+    z: columns.at(-1)!,
+  };
 }
 
 function partNames(place: Place): readonly string[] {
