@@ -246,7 +246,8 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     const clients = Array.from(roster.sessions.values(), (session) => session.detach());
     for (const client of clients) if (client) client.isHeld = true;
     const isInRedis = !(isKept || saves?.needsLastCut) || await this.#saveLast();
-    const isStored = saves === undefined || await this.#lease.keepDuring(saves.flush());
+    const isStored = saves === undefined ||
+      ((isInRedis || bus.isClosed) && await this.#lease.keepDuring(saves.flush()));
     const isSafe = isInRedis || (saves !== undefined && isStored && bus.isClosed);
     // It is then all that has its users' latest saves, and their next logins start it again.
     const parting = !isStored ? "pinned" : isKept ? "kept" : "discarded";

@@ -30,8 +30,8 @@ export interface SavingPlayer {
 
 /** Keeps each user's saved components on whichever entity its player controls. It passes over other players. */
 export interface PlayerSaves {
-  /** Puts a record of this version of the game on a player who has just come in. */
-  enter(player: SavingPlayer, record: SaveRecord): void;
+  /** Puts a record of this version of the game on a player who has just come in. If it `isAll`, the entity keeps no saved component of its own. */
+  enter(player: SavingPlayer, record: SaveRecord, isAll?: boolean): void;
   /** Follows each change of the player's entity. */
   follow(player: SavingPlayer): void;
   /** Once its entity is despawned. */

@@ -262,7 +262,7 @@ export class Roster {
   }
 
   #admitArrival(transfer: PlayerTransfer, joinParams: PlainValues, spawn?: (playerId: number) => Entity): Session {
-    const { world, sync, saves, log } = this.#context;
+    const { world, server, sync, saves, log } = this.#context;
     const { guest, secret, generation, connected, ticket, mail, heldButtons = [] } = transfer;
     const rival = this.ofUser(guest.user);
     if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
@@ -279,7 +279,8 @@ export class Roster {
         session.kick(err instanceof JoinRefused ? err.message : "the game's onJoin failed: see the sim's log");
       }
     }
-    if (transfer.save) saves?.enter(session, transfer.save);
+    // An earlier version may not have saved all that this one does.
+    if (transfer.save) saves?.enter(session, transfer.save, transfer.hasSave && transfer.version === server.version);
     this.register(session, secret);
     return session;
   }

@@ -175,7 +175,9 @@ export class RecordClaims {
     for (const [index, { guest, hasSave, from }] of ofUsers.entries()) {
       const [user, row] = [guest.user!, rows[index]], save = this.#load(user, () => recordOf(row));
       if ("code" in save || this.#writing.has(user)) return;
-      if (this.#ledger.holdings.has(user) || !(row ? isBoundFor(holderOf(row), id, name) : !hasSave)) continue;
+      // A store that has gone back may lack the record that the traveller left with.
+      if (this.#ledger.holdings.has(user) || (hasSave && recordOf(row) === undefined)) continue;
+      if (row && !isBoundFor(holderOf(row), id, name)) continue;
       // The move stays in the row, since the next world may yet refuse it. Once it is taken back, it is over.
       claims.push({ user, row, move: from === name ? undefined : id });
       saves.set(user, save);

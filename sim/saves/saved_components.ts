@@ -51,7 +51,7 @@ export class SavedComponents implements PlayerSaves {
     storage.onDestroy = (slot) => this.#detach(this.#bySlot.get(slot));
   }
 
-  enter(player: SavingPlayer, { tick, grants, skipped = [], components }: SaveRecord): void {
+  enter(player: SavingPlayer, { tick, grants, skipped = [], components }: SaveRecord, isAll = false): void {
     const user = player.user!, shift = this.#host.world.tick - tick;
     const shifted = this.#stores.flatMap(({ component, layout }) => {
       const stored = components.get(component.name);
@@ -60,7 +60,14 @@ export class SavedComponents implements PlayerSaves {
     });
     const state = { user, playerId: player.id, entity: undefined, components: new Map(shifted), grants, skipped };
     this.#byUser.set(user, state);
-    this.#moveTo(state, this.#entityOf(player));
+    const entity = this.#entityOf(player);
+    if (isAll && entity !== undefined) {
+      this.#host.world.remove(
+        entity,
+        ...this.#stores.map(({ component }) => component),
+      );
+    }
+    this.#moveTo(state, entity);
     this.listener?.entered(user);
   }
 

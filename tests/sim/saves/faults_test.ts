@@ -261,6 +261,23 @@ test("a move waits until the world that it leaves is in the store, and a login o
   assert.deepEqual([ada.client.status, second.client.status], ["closed", "connected"]);
 });
 
+test("a traveller brings nothing that the store's record lacks", async () => {
+  for (const [record, gold] of [[{}, 100], [{ gameVersion: 0, tick: 0, grants: 0, components: {} }, undefined]]) {
+    const { fleet, ada, purse } = await start({}, 1);
+    purse("ada").gold = 7;
+    fleet.store.onWrite = (changes) => {
+      const { world, move } = JSON.parse(changes.at(-1).row.data);
+      if (move === undefined) return;
+      fleet.store.onWrite = () => {};
+      void putRow(fleet.store.driver, "ada", { format: 1, world, move, ...record });
+    };
+    playerOf(fleet.hostOf().world, "ada").moveTo("cave.1");
+    await fleet.waitFor(() => ada.client.world === "cave.1");
+    const { world } = fleet.hostOf("cave.1");
+    assert.equal(world.tryGet(playerOf(world, "ada").entity, game.components[0])?.gold, gold);
+  }
+});
+
 test("a group that is refused comes back with its records", async () => {
   const { fleet, trade, held, stored } = await start({ onMoveRefused() {} }, 1), { world } = fleet.hostOf();
   await fleet.join({ auth: "cy", world: "cave.1" });
