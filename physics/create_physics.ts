@@ -41,7 +41,7 @@ export interface Physics {
  * Starts Rapier, and declares a game's physics. Use a deterministic build, or clients will be corrected all the time.
  *
  * ```ts
- * import RAPIER from "@dimforge/rapier3d-deterministic-compat";
+ * // RAPIER is the default export of @dimforge/rapier3d-deterministic-compat.
  * export const physics = await createPhysics(RAPIER, { level: { colliders: [{ size: { x: 40, y: 1, z: 40 } }] } });
  * ```
  */
