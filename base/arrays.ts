@@ -51,19 +51,18 @@ export class IntList {
     this.items[this.length++] = value;
   }
 
-  sort(): void {
-    const { items, length } = this;
-    if (length > SHORT_LIST) return void items.subarray(0, length).sort();
-    for (let i = 1; i < length; i++) {
-      const item = items[i];
-      let at = i;
-      for (; at > 0 && items[at - 1] > item; at--) items[at] = items[at - 1];
-      items[at] = item;
-    }
-  }
-
   toArray(): number[] {
     return Array.from(this.items.subarray(0, this.length));
+  }
+}
+
+export function sortInts({ items, length }: IntList): void {
+  if (length > SHORT_LIST) return void items.subarray(0, length).sort();
+  for (let i = 1; i < length; i++) {
+    const item = items[i];
+    let at = i;
+    for (; at > 0 && items[at - 1] > item; at--) items[at] = items[at - 1];
+    items[at] = item;
   }
 }
 
@@ -121,11 +120,18 @@ export class BitSet {
       let length = list.length;
       if (length + 32 > list.items.length) list.items = grown(list.items, length + 32);
       for (const items = list.items; bits !== 0; bits &= bits - 1) {
-        items[length++] = word * 32 + 31 - Math.clz32(bits & -bits);
+        items[length++] = word * 32 + lowestBit(bits);
       }
       list.length = length;
     }
   }
+}
+
+/** In order. It allocates, so a hot loop uses `appendTo`. */
+export function membersOf(set: BitSet): number[] {
+  const list = new IntList();
+  set.appendTo(list);
+  return list.toArray();
 }
 
 export function sameItems(a: IntList, b: IntList): boolean {

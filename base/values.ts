@@ -62,3 +62,9 @@ export function deepFreeze<Value>(value: Value): Value {
   Object.values(Object.freeze(value)).forEach(deepFreeze);
   return value;
 }
+
+/** `value`, or a `RangeError` that names it. */
+export function within(name: string, value: number, min: number, max: number): number {
+  if (typeof value === "number" && value >= min && value <= max) return value;
+  throw new RangeError(`${name} must be from ${min} to ${max}, not ${describeValue(value)}`);
+}

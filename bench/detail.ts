@@ -1,6 +1,7 @@
 import type { ServerOptions } from "sightline/server";
 import { concatenate } from "../base/arrays.ts";
 import { Receiver } from "../client/confirmed/receiver.ts";
+import { StrategySwitcher } from "../client/confirmed/strategy_manager.ts";
 import { game, sightline } from "./contenders/sightline.ts";
 import { Field } from "./field.ts";
 import { median } from "./measure.ts";
@@ -15,7 +16,7 @@ export function detail(quick: boolean) {
   const play = (options: Partial<ServerOptions>, warmSeconds: number) => {
     const field = new Field(quick ? { ...FIELD, viewers: 50 } : FIELD);
     const contender = sightline([field], options);
-    const checked = Array.from({ length: CHECKED_VIEWERS }, () => new Receiver(game, "main"));
+    const checked = Array.from({ length: CHECKED_VIEWERS }, () => new Receiver(game, "main", new StrategySwitcher()));
     const [firstCounted, ticks] = [warmSeconds * TICK_RATE, (quick ? 5 : 20) * TICK_RATE];
     const times: number[] = [];
     let [bytes, syncTicks] = [0, 1];

@@ -112,7 +112,7 @@ export interface Client<Input extends Fields = Fields> {
   onDrop(callback: (closure: Closure) => void): Unsubscribe;
   /** Calls back once the view is live again: after a drop, or when the world or the player has moved. */
   onResume(callback: (how: Resumption) => void): Unsubscribe;
-  /** Calls back for each entity that was predicted wrongly, as soon as that is known. */
+  /** Calls back for each entity that was predicted wrongly, or that the correction has moved, once that is made. */
   onPredictionError(callback: (error: PredictionError) => void): Unsubscribe;
 
   /** Draws a component between two ticks with what `hook` returns. Fields that it leaves out keep `previous`. */

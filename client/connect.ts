@@ -1,4 +1,4 @@
-import { describeValue } from "../base/values.ts";
+import { describeValue, within } from "../base/values.ts";
 import { encodeUtf8 } from "../proto/bit_stream.ts";
 import type { Closure } from "../proto/close_code.ts";
 import { DEFAULT_WORLD, MAX_PLAYER_NAME_BYTES } from "../proto/control.ts";
@@ -130,9 +130,4 @@ export function settingsFrom(options: ConnectOptions): ClientSettings {
     maxExtrapolationMs: within("maxExtrapolationMs", maxExtrapolationMs, 0, 1000),
     inputHistoryFrames: Math.floor(within("inputHistoryFrames", inputHistoryFrames, 1, 100_000)),
   };
-}
-
-function within(name: string, value: number, min: number, max: number): number {
-  if (typeof value === "number" && value >= min && value <= max) return value;
-  throw new RangeError(`${name} must be from ${min} to ${max}, not ${describeValue(value)}`);
 }

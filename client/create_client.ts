@@ -32,7 +32,7 @@ export function createClient<Input extends Fields>(
 ): Client<Input> {
   const strategies = new StrategySwitcher(settings.strategy, () => receiver.requestFullSync());
   const receiver: Receiver = new Receiver(game, settings.world, strategies);
-  receiver.mirror.undrawn = settings.undrawn ?? false;
+  receiver.mirror.undrawn = settings.undrawn;
   const loop = new GameLoop(game, receiver, settings, {
     sendInput: () => session.sendInput(),
     reached: (record) => session.reached(record),

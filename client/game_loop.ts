@@ -358,8 +358,7 @@ export class GameLoop {
     this.#stepTo(time);
     if (this.interpolation) buffer.blend(this.viewTime = time);
     this.input.pollAdapters();
-    prediction.anticipate();
-    prediction.presenter.draw(predictedTime - prediction.delayTicks);
+    prediction.draw(predictedTime, this.interpolation);
   }
 
   #stepTo(time: number): void {

@@ -2,7 +2,7 @@ import type { Vec3 } from "../proto/fields/types/floats.ts";
 import { Transform } from "../shared/components/transform.ts";
 import type { Ecs } from "../shared/ecs/ecs.ts";
 import type { Entity } from "../shared/ecs/entity.ts";
-import type { World } from "../shared/ecs/world.ts";
+import type { ReadonlyWorld, World } from "../shared/ecs/world.ts";
 import { Character, type Walk } from "./character.ts";
 import { Body, Collider, Contact, Rotation } from "./components.ts";
 import { Contacts } from "./contacts.ts";
@@ -12,6 +12,7 @@ import type { RapierBody } from "./rapier.ts";
 import { type Mover, Scene } from "./scene.ts";
 import type { Setup } from "./setup.ts";
 import { byOrder, isWithinReach, MAX_MAGNITUDE, type Solid, solidOf } from "./solid.ts";
+import type { Space } from "./space.ts";
 
 // What a step writes is rounded to these. A predicted entity's numbers are sent exactly, and one with few bits costs a
 // fraction of the bytes. It also hides most of the last-bit differences that a client's smaller scene can bring.
@@ -55,13 +56,20 @@ function gatherBodies(
     const { velocity, spin, mass, damping, spinDamping, gravityScale } = body;
     const isSound = [velocity, spin, { x: mass + gravityScale, y: damping, z: spinDamping }].every(isWithinReach);
     if (typeof solid === "string") faults.push([entity, solid]);
-    else if (world.predicted?.has(entity) === false) obstacles.push(solid);
+    else if (world.predicted?.has(entity) === false) obstacles.push(asDrawn(world.drawn as World, solid, space));
     else if (!isSound) faults.push([entity, `a number of its Body is not within ${MAX_MAGNITUDE}`]);
     else if (!(mass > 0) || Math.min(damping, spinDamping) < 0) {
       faults.push([entity, "it needs a mass above 0, and no damping below 0"]);
     } else movers.push({ ...solid, entity, body, tumbles: space.is3d && world.has(entity, Rotation) });
   }
   return [movers, obstacles];
+}
+
+/** So a player bumps into what is on the screen. One that is not there yet stays as confirmed. */
+function asDrawn(view: ReadonlyWorld, confirmed: Solid, space: Space): Solid {
+  const entity = confirmed.entity!, isDrawn = [Body, Collider, Transform].every((type) => view.has(entity, type));
+  const drawn = isDrawn ? solidOf(view, entity, space) : confirmed;
+  return typeof drawn === "string" ? confirmed : drawn;
 }
 
 function reachOf(

@@ -6,7 +6,7 @@ import type { BitWriter } from "./bit_stream.ts";
 const CHUNK_BITS = 24;
 /** A code is up to that many bits in one integer: the bits above, and their count in the low five. */
 const LENGTH_BITS = 5;
-const LENGTH_MASK = (1 << LENGTH_BITS) - 1;
+const LENGTH_MASK = 0b11111;
 /** Up to this many bytes, a loop of words is quicker than making the subarray that `set` needs. */
 const WORD_COPY_BYTES = 400;
 

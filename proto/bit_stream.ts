@@ -107,11 +107,6 @@ export class BitWriter {
     else this.writeGolomb(zigzag(value), order);
   }
 
-  writeInt32(value: number): void {
-    this.writeBits(value & 0xffff, 16);
-    this.writeBits(value >>> 16, 16);
-  }
-
   /** Writes a whole number seven bits at a time, which keeps a byte-aligned stream aligned. */
   writeVarint(value: number): void {
     for (; value >= 0x80; value = Math.floor(value / 0x80)) this.writeBits((value & 0x7f) | 0x80, 8);
@@ -292,6 +287,11 @@ export class BitReader {
     }
     return this.readWide(width) + 2 ** width - 2 ** order;
   }
+}
+
+export function writeInt32(writer: BitWriter, value: number): void {
+  writer.writeBits(value & 0xffff, 16);
+  writer.writeBits(value >>> 16, 16);
 }
 
 export function writeString(writer: BitWriter, text: string): void {

@@ -1,4 +1,4 @@
-import { BitReader, BitWriter, readString, writeString } from "./bit_stream.ts";
+import { BitReader, BitWriter, readString, writeInt32, writeString } from "./bit_stream.ts";
 import type { ValueCodec, ValueSnapshot } from "./fields/value_codec.ts";
 import { MalformedError } from "./malformed.ts";
 
@@ -38,7 +38,7 @@ const PLAYER_ORDER = 2;
 export function encodeFrame({ steps, checksum, start }: ConfirmedFrame): Uint8Array {
   const writer = new BitWriter(32);
   writer.writeBits((checksum === undefined ? 0 : HAS_CHECKSUM) | (start ? HAS_START : 0), 8);
-  if (checksum !== undefined) writer.writeInt32(checksum | 0);
+  if (checksum !== undefined) writeInt32(writer, checksum | 0);
   if (start) {
     writer.writeVarint(start.turns.length);
     for (const turn of start.turns) writer.writeVarint(turn);

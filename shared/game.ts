@@ -1,4 +1,4 @@
-import { describeValue } from "../base/values.ts";
+import { describeValue, isObject } from "../base/values.ts";
 import type { Fields } from "../proto/fields/field.ts";
 import type { Schema } from "../proto/schema.ts";
 import type { Component, ComponentType } from "./ecs/component.ts";
@@ -28,7 +28,7 @@ export interface Game<Input extends Fields = Fields> {
 export type AnyGame = Omit<Game, "input"> & { readonly input: ComponentType };
 
 export function isGame(value: unknown): value is AnyGame & { readonly [schemaKey]: Schema } {
-  return typeof value === "object" && value !== null && schemaKey in value;
+  return isObject(value) && schemaKey in value;
 }
 
 /** The game's wire format. It follows from the game alone, so all of its worlds and clients share one. */

@@ -18,6 +18,8 @@ export {
 } from "../proto/fields/field.ts";
 export type { FieldReader, FieldWriter } from "../proto/fields/field_bits.ts";
 export type { BytesType, LaneType } from "../proto/fields/field_type.ts";
+export type { Grid } from "../proto/fields/grid/grid.ts";
+export { grid, type GridOptions } from "../proto/fields/grid/grid_field.ts";
 export type { Lane, LanePredictor } from "../proto/fields/lane.ts";
 export { type FieldOperations, fieldOperations } from "../proto/fields/operations.ts";
 export type { List, MapOf } from "../proto/fields/types/collections.ts";
@@ -53,7 +55,7 @@ export type { Entity } from "./ecs/entity.ts";
 export { event, type EventType } from "./ecs/events.ts";
 export { NetworkId, ServerOnly } from "./ecs/network_id.ts";
 export type { Query, QueryBlock, ReadonlyQuery } from "./ecs/query.ts";
-export { type Resource, resource } from "./ecs/resource.ts";
+export { type Resource, resource, type ResourceOptions } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
 export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
 export { randomFor } from "./entity_random.ts";

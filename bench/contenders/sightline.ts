@@ -11,6 +11,7 @@ import {
 } from "sightline";
 import { defineServer, type ServerOptions } from "sightline/server";
 import { Receiver } from "../../client/confirmed/receiver.ts";
+import { StrategySwitcher } from "../../client/confirmed/strategy_manager.ts";
 import { openEntry, readGatewayRecords } from "../../proto/bus_entry.ts";
 import { SEQUENCE_MASK } from "../../proto/packet.ts";
 import { systemClock } from "../../shared/clock.ts";
@@ -60,7 +61,7 @@ export function sightline(worlds: readonly Workload[], options: Partial<ServerOp
       for (let viewer = 0; viewer < worlds.length * viewerCount; viewer++) link.input(viewer, ack);
     },
     createClient() {
-      const receiver = new Receiver(game, "main");
+      const receiver = new Receiver(game, "main", new StrategySwitcher());
       const view = receiver.mirror.world;
       return {
         receive: (packet) => packet[0] === 0 || receiver.receive(packet),

@@ -48,7 +48,7 @@ function describe(world: Ecs): object {
   ) => [name, value]);
   return {
     tick: world.tick,
-    resources: Object.fromEntries([...world.unclaimedResources, ...resources]),
+    resources: Object.fromEntries([...world.unclaimedResources ?? [], ...resources]),
     entities: Object.fromEntries(Array.from(world.query(), (entity) => [
       entity,
       Object.fromEntries(

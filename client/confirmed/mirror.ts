@@ -49,7 +49,7 @@ export class Mirror {
   /** Told how often an entity is to be sent, before it is given this tick's values. */
   onCadence: (entity: Entity, cadence: number) => void = () => {};
   /** For the load test: it follows who is in view, and leaves their values in the chains. */
-  undrawn = false;
+  declare undrawn?: boolean;
 
   readonly #references = new References();
 

@@ -12,6 +12,7 @@ import { StrategySwitcher } from "./strategy_manager.ts";
 
 /** Takes a viewer's packets, and keeps the mirror either exact or still: after any gap it waits for a full sync. */
 export class Receiver implements StateTarget {
+  readonly game: AnyGame;
   readonly mirror: Mirror;
   readonly strategies: StrategySwitcher;
   readonly stats = { bytesReceived: 0, ticks: 0, checks: 0, mismatches: 0, resyncs: 0, rollbacks: 0 };
@@ -39,11 +40,12 @@ export class Receiver implements StateTarget {
   #isRestarted = true;
   #askedForFullSync = false;
 
-  constructor(readonly game: AnyGame, worldName: string, strategies?: StrategySwitcher) {
+  constructor(game: AnyGame, worldName: string, strategies: StrategySwitcher) {
+    this.game = game;
     this.#decoder = new PacketDecoder(schemaOf(game));
     this.mirror = new Mirror(game, worldName);
     this.#copier = new ChainCopier(this.mirror, this.#decoder.channels);
-    this.strategies = strategies ?? new StrategySwitcher(undefined, () => {});
+    this.strategies = strategies;
   }
 
   /** What the last tick said besides its state. */

@@ -27,7 +27,7 @@ export class StrategySwitcher implements SyncStrategyManager {
   #settle: (arrived: boolean) => void = () => {};
   #closed = false;
 
-  constructor(first: SyncStrategy = new SnapshotInterpolationStrategy(), askForFullSync: () => void) {
+  constructor(first: SyncStrategy = new SnapshotInterpolationStrategy(), askForFullSync = (): void => {}) {
     this.strategy = this.wanted = checkStrategy(first);
     this.offered = [first.name];
     this.#asked.set(first.name, first);

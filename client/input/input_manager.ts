@@ -40,6 +40,8 @@ export class FrameStamper implements InputManager<Fields> {
   frame = 0;
   /** Rises with each change, so that whoever looks ahead knows when to look again. */
   version = 0;
+  /** The last frame to be stamped that has to be sent. */
+  lastNewsFrame = -Infinity;
   readonly sent: SentInputs;
 
   readonly #codec: ValueCodec;
@@ -54,7 +56,6 @@ export class FrameStamper implements InputManager<Fields> {
   readonly #adapters = new Set<InputAdapter<Fields>>();
   /** What a frame with no input of its own gets. */
   #held: Controls;
-  #lastSentFrame = -Infinity;
   #viewTimeAtChange: number | undefined;
   /** How many presses and events were waiting then. */
   #eventsAtChange = 0;
@@ -128,7 +129,7 @@ export class FrameStamper implements InputManager<Fields> {
   restart(appliedFrame: number | undefined, isSameWorld: boolean, carries: boolean): void {
     const missed = this.sent.restart(appliedFrame, isSameWorld);
     this.#pending.restart(appliedFrame !== undefined && carries ? missed : undefined);
-    this.#lastSentFrame = -Infinity;
+    this.lastNewsFrame = -Infinity;
     this.#history.length = 0;
     this.#viewTimeAtChange = undefined;
     this.#eventsAtChange = 0;
@@ -150,17 +151,12 @@ export class FrameStamper implements InputManager<Fields> {
     this.#adapters.clear();
   }
 
-  /** The last frame to be stamped that has to be sent. */
-  get lastNewsFrame(): number {
-    return this.#lastSentFrame;
-  }
-
   /** Stamps the next frame. One that is already overdue takes nothing new. */
   stamp(overdue: boolean): void {
     const frame = ++this.frame;
     const open = !overdue && !this.sent.full;
     const upcoming = open ? this.upcoming : undefined;
-    const repeats = open && !upcoming && frame - this.#lastSentFrame >= this.#idleFrames;
+    const repeats = open && !upcoming && frame - this.lastNewsFrame >= this.#idleFrames;
     // The sim resolves the references anew, and their targets may have gone.
     if (repeats && this.#codec.section.refersToEntities) this.#held = this.#admit();
     const controls = upcoming ?? this.#held;
@@ -174,7 +170,7 @@ export class FrameStamper implements InputManager<Fields> {
         isChange: upcoming !== undefined,
         namesSpawn: this.#namesSpawn,
       });
-      this.#lastSentFrame = frame;
+      this.lastNewsFrame = frame;
     }
     this.#history[frame % this.#historyFrames] = { frame, controls };
     if (upcoming === undefined) return;

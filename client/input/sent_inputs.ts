@@ -81,7 +81,7 @@ export class SentInputs {
   /** The sim's buffer as of the confirmed tick, if all that is on its way arrives before the next. */
   asBuffer(): InputBuffer {
     const buffer = new InputBuffer(this.#rules, this.appliedControls);
-    for (const input of this.#unapplied) buffer.add(input);
+    buffer.waiting.push(...this.#unapplied);
     return buffer;
   }
 }

@@ -1,4 +1,4 @@
-import { describeValue } from "../../base/values.ts";
+import { within } from "../../base/values.ts";
 import { CloseCode } from "../../proto/close_code.ts";
 import { type Cancel, type Clock, systemClock } from "../../shared/clock.ts";
 import { seededRandom } from "../../shared/random.ts";
@@ -59,9 +59,7 @@ export class NetworkConditioner extends BaseAdapter {
       if (most === undefined) {
         throw new TypeError(`There is no condition ${name}; there are: ${Object.keys(MOST).join(", ")}`);
       }
-      if (!(typeof value === "number" && value >= 0 && value <= most)) {
-        throw new RangeError(`${name} must be from 0 to ${most}, not ${describeValue(value)}`);
-      }
+      within(name, value, 0, most);
     }
     this.#conditions = { ...this.#conditions, ...changes };
     if (changes.disconnectsPerMinute !== undefined && !this.#ended) this.#planDisconnect();
@@ -107,7 +105,7 @@ export class NetworkConditioner extends BaseAdapter {
 
   #delay(line: DelayLine, deliver: () => void): void {
     if (this.#ended) return;
-    if (line.length === MAX_IN_FLIGHT) return this.disconnect();
+    if (line.waiting.length === MAX_IN_FLIGHT) return this.disconnect();
     const { roundTripMs, jitterMs, loss } = this.#conditions;
     const resendMs = this.#random() < loss ? roundTripMs + RESEND_MS : 0;
     line.push(Math.max(0, roundTripMs / 2 + (2 * this.#random() - 1) * jitterMs) + resendMs, deliver);
@@ -125,38 +123,34 @@ export class NetworkConditioner extends BaseAdapter {
 /** One direction. Each message waits for its own delay, and for all before it. */
 class DelayLine {
   readonly #clock: Clock;
-  readonly #waiting: { dueMs: number; deliver: () => void }[] = [];
+  readonly waiting: { dueMs: number; deliver: () => void }[] = [];
   #cancel: Cancel | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  get length(): number {
-    return this.#waiting.length;
-  }
-
   push(delayMs: number, deliver: () => void): void {
-    this.#waiting.push({ dueMs: this.#clock.now() + delayMs, deliver });
+    this.waiting.push({ dueMs: this.#clock.now() + delayMs, deliver });
     if (this.#cancel === undefined) this.#drain();
   }
 
   clear(): void {
     this.#cancel?.();
     this.#cancel = undefined;
-    this.#waiting.length = 0;
+    this.waiting.length = 0;
   }
 
   flush(): void {
-    const waiting = [...this.#waiting];
+    const waiting = [...this.waiting];
     this.clear();
     for (const { deliver } of waiting) deliver();
   }
 
   #drain(): void {
     this.#cancel = () => {};
-    while (this.#waiting[0]?.dueMs <= this.#clock.now()) this.#waiting.shift()!.deliver();
-    const next = this.#waiting[0];
+    while (this.waiting[0]?.dueMs <= this.#clock.now()) this.waiting.shift()!.deliver();
+    const next = this.waiting[0];
     this.#cancel = next && this.#clock.after(next.dueMs - this.#clock.now() + 1e-6, () => this.#drain());
   }
 }

@@ -1,4 +1,4 @@
-import { IntList } from "../../base/arrays.ts";
+import { membersOf } from "../../base/arrays.ts";
 import { MAX_PREDICTION_EXCEPTIONS } from "../../proto/client_message.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
@@ -40,9 +40,7 @@ export class Choice {
   /** Those that are wanted and exact, as of the confirmed tick. */
   predicted(): Set<Entity> {
     const { world, exact } = this.#mirror;
-    const slots = new IntList();
-    if (this.enabled) exact.appendTo(slots);
-    const entities = slots.toArray().map((slot) => world.storage.entities.at(slot));
+    const entities = this.enabled ? membersOf(exact).map((slot) => world.storage.entities.at(slot)) : [];
     return new Set(
       entities.filter((entity) => this.#asked.get(entity) ?? (!this.#asked.has(entity) || world.has(entity, Owned))),
     );

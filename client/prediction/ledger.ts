@@ -15,10 +15,6 @@ interface LedgerEntry<Item> {
 export class Ledger<Item> {
   #entries: LedgerEntry<Item>[] = [];
 
-  get isEmpty(): boolean {
-    return this.#entries.length === 0;
-  }
-
   add(item: Item, tick: number): void {
     this.#entries.push({ item, tick, placed: true });
   }

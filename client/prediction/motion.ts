@@ -48,13 +48,14 @@ export class Motion {
     this.#head(this.#along(this.#leg, time), time, value, tick, true);
   }
 
-  /** Takes the last two ticks as a replay has left them. */
-  correct(previous: unknown, value: unknown, tick: number, time: number, snapped: boolean): void {
-    if (sameValue(value, this.#predicted) && this.#leg.end >= tick) return;
+  /** Takes the last two ticks as a replay has left them. Returns how far that is from what was being drawn. */
+  correct(previous: unknown, value: unknown, tick: number, time: number, snapped: boolean): number {
+    if (sameValue(value, this.#predicted) && this.#leg.end >= tick) return 0;
     const mistaken = { from: this.at(time), to: this.at(time + 1), start: time, end: time + 1 };
     this.#head(previous, tick - 1, this.#predicted = value, tick);
-    const jumps = snapped || this.#fadeTicks === 0 || this.#isFar(mistaken.from, this.#along(this.#leg, time));
-    this.#mistaken = jumps ? undefined : mistaken;
+    const distance = this.#field.operations.distanceSquared(mistaken.from, this.#along(this.#leg, time)) ** 0.5;
+    this.#mistaken = snapped || this.#fadeTicks === 0 || distance > this.#field.snapDistance ? undefined : mistaken;
+    return distance;
   }
 
   #head(from: unknown, start: number, to: unknown, end: number, checked = false): void {

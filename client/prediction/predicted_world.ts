@@ -13,7 +13,7 @@ import type { Controls, InputRules } from "../../shared/input/input_rules.ts";
 import { predictingPlayerOf } from "../../shared/input/spawn_origin.ts";
 import { type Mirror, Owned } from "../confirmed/mirror.ts";
 import { Reconciler } from "./reconciler.ts";
-import { restoreEntity, type SavedEntity, type SavedState, saveEntity } from "./saved_state.ts";
+import { copyResources, restoreEntity, type SavedEntity, type SavedState, saveEntity } from "./saved_state.ts";
 import { Scenery } from "./scenery.ts";
 
 /** What whoever runs a tick decides. */
@@ -111,15 +111,15 @@ export class PredictedWorld {
     const { ecs } = this;
     const entities = new Map<Entity, SavedEntity>();
     for (const entity of this.tracked) if (ecs.isAlive(entity)) entities.set(entity, saveEntity(ecs.storage, entity));
-    return { entities, snapped, events: ecs.eventLog.save() };
+    const resources = copyResources(ecs.resources, new Map());
+    return { entities, snapped, events: ecs.eventLog.save(), resources, randomCount: ecs.generator.count };
   }
 
   /** Goes back to what an earlier tick saved. */
-  rewind(tick: number, { entities, events }: SavedState): void {
-    const { ecs } = this;
+  rewind(tick: number, saved: SavedState): void {
+    const { ecs } = this, { entities } = saved;
     this.scenery.undoTouches(tick + 1, Infinity);
-    ecs.tick = tick;
-    ecs.eventLog.restore(events);
+    this.#restore(tick, saved);
     for (const entity of this.tracked) {
       if (entities.has(entity)) restoreEntity(ecs.storage, entity, entities.get(entity));
       else if (ecs.isAlive(entity)) ecs.storage.destroy(slotOf(entity));
@@ -129,7 +129,7 @@ export class PredictedWorld {
 
   /** Goes back to the confirmed tick, with these entities predicted. `saved` supplies what the sim does not send. */
   rollBack(predicted: ReadonlySet<Entity>, saved: SavedState | undefined): void {
-    const { ecs, tracked, scenery } = this;
+    const { tracked, scenery } = this;
     const { world: confirmed } = this.#mirror;
     const wasIdle = tracked.size === 0;
     const dropped = [...tracked].filter((entity) => !predicted.has(entity));
@@ -140,8 +140,7 @@ export class PredictedWorld {
     for (const entity of dropped) scenery.refresh(slotOf(entity));
     if (wasIdle) scenery.refreshAll();
     else scenery.undoTouches(-Infinity, Infinity);
-    ecs.tick = confirmed.tick;
-    ecs.eventLog.restore(saved?.events ?? { turn: 0, queues: new Map() });
+    this.#restore(confirmed.tick, saved);
     for (const entity of predicted) this.#adopt(entity, saved?.entities.get(entity));
   }
 
@@ -154,6 +153,16 @@ export class PredictedWorld {
   name(entity: Entity): void {
     if (!this.ecs.isAlive(entity)) return;
     this.ecs.storage.storeOf(NetworkId).copyFrom(this.#mirror.world.storage.storeOf(NetworkId), slotOf(entity));
+  }
+
+  /** Puts back what is not in an entity. */
+  #restore(tick: number, saved: SavedState | undefined): void {
+    const { ecs } = this;
+    ecs.tick = tick;
+    ecs.eventLog.restore(saved?.events ?? { turn: 0, queues: new Map() });
+    if (saved === undefined) return;
+    copyResources(saved.resources, ecs.resources);
+    ecs.generator.count = saved.randomCount;
   }
 
   #adopt(entity: Entity, saved: SavedEntity | undefined): void {

@@ -15,15 +15,20 @@ import { Presenter } from "./presenter.ts";
 import type { SavedState } from "./saved_state.ts";
 import { Spawns } from "./spawns.ts";
 
-/** A tick on which the sim disagreed with the prediction of an entity. */
+/** A tick on which the sim disagreed with the prediction, and what that did to an entity. */
 export interface PredictionError {
   readonly entity: Entity;
   readonly tick: number;
   /**
-   * How far off each part was, by names such as `Transform.position.x`. A component that only one side had is named by
+   * How far off each part was on that tick, by names such as `Transform.position.x`. A component that only one side had is named by
    * itself, and `alive` says the same of the entity.
    */
   readonly errors: Readonly<Record<string, number>>;
+  /**
+   * What the player sees: how far the correction moves each smoothed field from where it was being drawn, by names such
+   * as `Transform.position`. An entity that was right on that tick may have these too, if a wrong one has since hit it.
+   */
+  readonly jumps: Readonly<Record<string, number>>;
   /** Whether an input had missed its frame, which is reason enough. */
   readonly lateInput: boolean;
 }
@@ -40,7 +45,8 @@ export class Prediction {
   readonly presenter: Presenter;
   readonly spawns: Spawns;
   readonly #game: AnyGame;
-
+  /** How far it stays behind the frames that are stamped. */
+  readonly #delayTicks: number;
   readonly #mirror: Mirror;
   readonly #input: FrameStamper;
   readonly #buffer: InterpolationBuffer;
@@ -54,6 +60,8 @@ export class Prediction {
   #anticipatedVersion = -1;
   /** Those that the sim has snapped on a tick that the next replay is to put right. */
   readonly #jumped = new Set<Entity>();
+  /** To be told after the next replay, which shows what came of them. */
+  #errors = new Map<Entity, Omit<PredictionError, "entity" | "jumps">>();
 
   constructor(
     game: AnyGame,
@@ -62,14 +70,15 @@ export class Prediction {
     buffer: InterpolationBuffer,
     enabled: boolean,
     fadeTicks: number,
-    /** How far it stays behind the frames that are stamped. */
-    readonly delayTicks: number,
+    delayTicks: number,
   ) {
+    this.#delayTicks = delayTicks;
     this.#mirror = mirror;
     this.#input = input;
     this.#buffer = buffer;
     this.choice = new Choice(mirror, enabled);
     this.world = new PredictedWorld(game, mirror, input.rules);
+    this.world.ecs.drawn = buffer.view.world;
     this.presenter = new Presenter(game, this.world, mirror, buffer, fadeTicks);
     this.#game = game;
     this.spawns = new Spawns(mirror.handles);
@@ -84,7 +93,7 @@ export class Prediction {
 
   /** Call it after each frame is stamped. */
   advance(): void {
-    const tick = this.#input.frame - this.delayTicks, controls = this.#input.controlsAt(tick);
+    const tick = this.#input.frame - this.#delayTicks, controls = this.#input.controlsAt(tick);
     if (this.#needsReplay || this.world.tracked.size === 0 || tick <= this.world.ecs.tick) return;
     if (controls) this.presenter.advance(this.#step(controls), tick);
     else this.#needsReplay = true;
@@ -128,10 +137,16 @@ export class Prediction {
     }
   }
 
+  /** Draws what is predicted, as of the predicted clock's `time`. */
+  draw(time: number, interpolates: boolean): void {
+    this.#anticipate();
+    this.presenter.draw(time - this.#delayTicks, interpolates);
+  }
+
   /** If the controls have changed since the last frame, starts toward what they will do without waiting for the next. */
-  anticipate(): void {
+  #anticipate(): void {
     const { world } = this;
-    if (world.tracked.size === 0 || this.delayTicks > 0 || this.#anticipatedVersion === this.#input.version) return;
+    if (world.tracked.size === 0 || this.#delayTicks > 0 || this.#anticipatedVersion === this.#input.version) return;
     this.#anticipatedVersion = this.#input.version;
     const controls = this.#input.upcoming;
     if (controls === undefined) return;
@@ -151,7 +166,7 @@ export class Prediction {
     const shownSnaps = this.#snapsAfter(tick);
     this.#history.clear();
     this.#history.set(tick, world.save());
-    const last = world.tracked.size > 0 ? Math.max(tick, this.#input.frame - this.delayTicks) : tick;
+    const last = world.tracked.size > 0 ? Math.max(tick, this.#input.frame - this.#delayTicks) : tick;
     const inputs = this.#input.sent.asBuffer();
     for (let next = tick + 1; next <= last; next++) {
       const applied: StampedInput[] = [];
@@ -160,9 +175,15 @@ export class Prediction {
     // A jump that the replay has added, moved or undone is no error to fade out.
     const snaps = this.#snapsAfter(tick);
     const jumps = (entity: Entity): boolean => this.#jumped.has(entity) || snaps.get(entity) !== shownSnaps.get(entity);
-    this.presenter.correct(this.#history.get(last - 1), this.#history.get(last)!, last, time - this.delayTicks, jumps);
+    const [previous, latest] = [this.#history.get(last - 1), this.#history.get(last)!];
+    const moved = this.presenter.correct(previous, latest, last, time - this.#delayTicks, jumps);
     this.#jumped.clear();
     this.stats.rollbacks++;
+    const errors = this.#errors, [cause] = errors.values();
+    this.#errors = new Map();
+    for (const entity of new Set(cause && [...errors.keys(), ...moved.keys()])) {
+      this.onError.emit({ entity, ...cause, errors: {}, ...errors.get(entity), jumps: moved.get(entity) ?? {} });
+    }
   }
 
   /** For each entity that the history has jump after `tick`: when, as text to compare. */
@@ -216,11 +237,10 @@ export class Prediction {
       this.world.reconcilers[a.component].sameOnWire(a.place, [a.item], [b.item]);
   }
 
-  /** Returns whether the prediction of a tick can stand, and reports each entity that it had wrong. */
+  /** Returns whether the prediction of a tick can stand, and notes each entity that it had wrong. */
   #compare(saved: SavedState, predicted: ReadonlySet<Entity>, { tick, left }: TickRecord, lateInput: boolean): boolean {
     const { world: confirmed } = this.#mirror;
     const { tracked, reconcilers } = this.world;
-    const wrong: PredictionError[] = [];
     let stands = true;
     for (const entity of new Set([...predicted, ...saved.entities.keys()])) {
       const ours = saved.entities.get(entity);
@@ -236,13 +256,12 @@ export class Prediction {
         // To start or stop being predicted, or to pass out of view, is no mistake.
         if (ours ? !confirmed.isAlive(entity) && left.get(entity) !== "left" : tracked.has(entity)) errors.alive = 1;
       }
-      if (Object.keys(errors).length > 0) wrong.push({ entity, tick, errors, lateInput });
+      if (Object.keys(errors).length > 0) this.#errors.set(entity, { tick, errors, lateInput });
     }
     // What both agree has ended need not be followed further. If that is everything, a replay tidies up.
     stands &&= predicted.size > 0;
     if (stands) { for (const entity of left.keys()) this.world.untrack(entity); }
-    if (wrong.length > 0) this.stats.corrections++;
-    for (const error of wrong) this.onError.emit(error);
+    if (this.#errors.size > 0) this.stats.corrections++;
     return stands;
   }
 }

@@ -3,10 +3,15 @@ import { type AnyGame, smoothersOf } from "../../shared/game.ts";
 import type { SmoothedField } from "../../shared/history/smoother.ts";
 import type { EntityLeaveReason, Mirror } from "../confirmed/mirror.ts";
 import type { OneShot, TickRecord } from "../confirmed/tick_record.ts";
+import { type Crossfade, crossfade } from "../view/crossfade.ts";
 import type { InterpolationBuffer } from "../view/interpolation_buffer.ts";
 import { Motion } from "./motion.ts";
 import type { PredictedWorld } from "./predicted_world.ts";
+import { TOLERANCE } from "./reconciler.ts";
 import type { SavedState } from "./saved_state.ts";
+
+/** A crossfade takes this many times as long as a correction, as it has a round trip's movement to hide. */
+const CROSSFADE_SCALE = 5;
 
 /** Shows the predicted entities in the view, in place of the buffer's. */
 export class Presenter {
@@ -20,11 +25,13 @@ export class Presenter {
   /** The entities that the buffer has been told to leave alone, and why each would leave the view. */
   readonly #claimed = new Map<Entity, EntityLeaveReason>();
   #motions = new Map<Entity, Map<SmoothedField, Motion>>();
+  readonly #crossfades = new Map<Entity, Crossfade[]>();
   #previous: SavedState | undefined;
   #latest: SavedState | undefined;
   #tick = 0;
   #time = 0;
   #stale = false;
+  #drawnAt = 0;
 
   constructor(game: AnyGame, world: PredictedWorld, mirror: Mirror, buffer: InterpolationBuffer, fadeTicks: number) {
     this.#world = world;
@@ -54,19 +61,20 @@ export class Presenter {
     );
   }
 
-  /** Takes the last two ticks of a replay. */
+  /** Takes the last two ticks of a replay. Returns how far that has moved each entity's fields, by their paths. */
   correct(
     previous: SavedState | undefined,
     latest: SavedState,
     tick: number,
     clockTime: number,
     jumps: (entity: Entity) => boolean,
-  ): void {
-    const time = this.#timeOf(clockTime, tick);
-    this.#moveTo(previous, latest, tick, (motion, before, value, entity) => {
-      motion.correct(before, value, tick, time, jumps(entity));
+  ): Map<Entity, Record<string, number>> {
+    const time = this.#time = this.#timeOf(clockTime, tick), moved = new Map<Entity, Record<string, number>>();
+    this.#moveTo(previous, latest, tick, (motion, before, value, entity, { place }) => {
+      const distance = motion.correct(before, value, tick, time, jumps(entity));
+      if (distance > TOLERANCE) moved.set(entity, { ...moved.get(entity), [place.path]: distance });
     });
-    this.#time = time;
+    return moved;
   }
 
   /** Takes what the next tick would be, and starts toward it from the last that was drawn. */
@@ -89,14 +97,19 @@ export class Presenter {
     if (this.#stale) {
       this.#stale = false;
       for (const entity of tracked) {
-        if (!this.#claimed.has(entity)) this.#claimed.set(entity, "died");
+        if (this.#claimed.has(entity)) continue;
+        this.#claimed.set(entity, "died");
+        this.#startCrossfades(entity);
         view.claims.set(slotOf(entity), stores);
       }
       const returned = this.#releaseClaims();
       const alive = [...tracked].filter((entity) => ecs.isAlive(entity));
       for (const entity of [...alive, ...returned]) view.add(entity);
       for (const entity of alive) view.copy(entity, stores);
-      for (const entity of returned) view.copy(entity, this.#buffer.stores);
+      for (const entity of returned) {
+        this.#startCrossfades(entity);
+        view.copy(entity, this.#buffer.stores);
+      }
     }
     view.announce(this.oneShots.splice(0));
   }
@@ -104,12 +117,13 @@ export class Presenter {
   release(): void {
     this.#stale = true;
     this.present();
+    this.#crossfades.clear();
   }
 
-  /** Writes the smoothed fields as of `clockTime`. */
-  draw(clockTime: number): void {
+  /** Writes the smoothed fields as of `clockTime`. A view that does not interpolate has no crossfades either. */
+  draw(clockTime: number, interpolates: boolean): void {
     const time = this.#time = this.#timeOf(clockTime, this.#tick);
-    const { components } = this.#buffer.view;
+    const { components, world } = this.#buffer.view;
     for (const [entity, motions] of this.#motions) {
       this.#fields.forEach((fields, index) => {
         const { store, blender } = components[index];
@@ -125,6 +139,23 @@ export class Presenter {
         if (previous && next && !jumped) blender(entity, previous, next, time - this.#tick + 1, this.#tick);
       });
     }
+    for (const [entity, fades] of this.#crossfades) {
+      const elapsed = interpolates ? Math.max(0, clockTime - this.#drawnAt) : Infinity;
+      const going = fades.filter((fade) => world.isAlive(entity) && fade(elapsed));
+      if (going.length > 0) this.#crossfades.set(entity, going);
+      else this.#crossfades.delete(entity);
+    }
+    this.#drawnAt = clockTime;
+  }
+
+  /** Call it before the view takes the entity from its other source. */
+  #startCrossfades(entity: Entity): void {
+    const slot = slotOf(entity), ticks = CROSSFADE_SCALE * this.#fadeTicks;
+    const fades = this.#fields.flatMap((fields, index) => {
+      const { store, blender } = this.#buffer.view.components[index];
+      return store.members.has(slot) && !blender ? fields.map((field) => crossfade(store, slot, field, ticks)) : [];
+    });
+    this.#crossfades.set(entity, fades);
   }
 
   /** Removes what the prediction no longer has. Returns the entities that the buffer takes back, and has. */
@@ -158,7 +189,7 @@ export class Presenter {
     previous: SavedState | undefined,
     latest: SavedState,
     tick: number,
-    move: (motion: Motion, before: unknown, value: unknown, entity: Entity) => void,
+    move: (motion: Motion, before: unknown, value: unknown, entity: Entity, field: SmoothedField) => void,
   ): void {
     const all = new Map<Entity, Map<SmoothedField, Motion>>();
     for (const [entity, saved] of latest.entities) {
@@ -170,7 +201,7 @@ export class Presenter {
         const before = latest.snapped.includes(entity) ? values : previous?.entities.get(entity)?.get(store) ?? values;
         for (const field of values ? fields : []) {
           const motion = this.#motions.get(entity)?.get(field);
-          if (motion) move(motion, before![field.key], values![field.key], entity);
+          if (motion) move(motion, before![field.key], values![field.key], entity, field);
           motions.set(
             field,
             motion ?? new Motion(field, this.#fadeTicks, before![field.key], values![field.key], tick),

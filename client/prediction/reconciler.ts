@@ -9,7 +9,7 @@ import type { ComponentSchema } from "../../proto/schema.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 
 /** Engines differ in the last bits of a sine. The sim's value is taken, but that is not reported as a misprediction. */
-const TOLERANCE = 1e-9;
+export const TOLERANCE = 1e-9;
 
 const ignore = (): void => {};
 

@@ -2,6 +2,7 @@ import type { Values } from "../../proto/fields/value_codec.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { SavedEvents } from "../../shared/ecs/events.ts";
+import type { Resource } from "../../shared/ecs/resource.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
 
 /** An entity's components, whether or not they replicate. */
@@ -12,6 +13,18 @@ export interface SavedState {
   readonly entities: ReadonlyMap<Entity, SavedEntity>;
   readonly snapped: readonly Entity[];
   readonly events: SavedEvents;
+  readonly resources: Resources;
+  /** How many numbers `world.random()` has given. */
+  readonly randomCount: number;
+}
+
+type Resources = Map<Resource<unknown>, unknown>;
+
+/** Makes `to` hold copies of those in `from` that roll back, and no others of that kind. */
+export function copyResources(from: Resources, to: Resources): Resources {
+  for (const resource of to.keys()) if (resource.rollsBack) to.delete(resource);
+  for (const [resource, value] of from) if (resource.rollsBack) to.set(resource, structuredClone(value));
+  return to;
 }
 
 export function saveEntity(storage: Storage, entity: Entity): SavedEntity {

@@ -1,4 +1,4 @@
-import { BitSet, grown, IntList } from "../../base/arrays.ts";
+import { BitSet, grown, IntList, membersOf } from "../../base/arrays.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import type { Storage } from "../../shared/ecs/storage.ts";
@@ -60,21 +60,17 @@ export class Scenery {
 
   /** Refreshes what was first touched on these ticks, or between them. */
   undoTouches(firstTick: number, lastTick: number): void {
-    const { items, length } = this.#list(this.#touched);
-    for (let i = 0; i < length; i++) {
-      const tick = this.#touchedOn[items[i]];
-      if (tick >= firstTick && tick <= lastTick) this.refresh(items[i]);
+    for (const slot of membersOf(this.#touched)) {
+      if (this.#touchedOn[slot] >= firstTick && this.#touchedOn[slot] <= lastTick) this.refresh(slot);
     }
   }
 
   refreshAll(): void {
-    const { items, length } = this.#list(this.#confirmed.entities.alive);
-    for (let i = 0; i < length; i++) this.refresh(items[i]);
+    for (const slot of membersOf(this.#confirmed.entities.alive)) this.refresh(slot);
   }
 
   clear(): void {
-    const { items, length } = this.#list(this.#storage.entities.alive);
-    for (let i = 0; i < length; i++) this.#storage.destroy(items[i]);
+    for (const slot of membersOf(this.#storage.entities.alive)) this.#storage.destroy(slot);
     this.#touched.clear();
   }
 
@@ -105,12 +101,6 @@ export class Scenery {
   #drainWrites(): IntList {
     this.#slots.length = 0;
     for (const { watcher } of this.#allPairs()) watcher.drainInto(this.#slots);
-    return this.#slots;
-  }
-
-  #list(slots: BitSet): IntList {
-    this.#slots.length = 0;
-    slots.appendTo(this.#slots);
     return this.#slots;
   }
 }

@@ -43,7 +43,7 @@ export class FrameNews {
     }
     for (const [networkId, ledger] of this.#guesses) {
       ledger.expire(frame);
-      if (ledger.isEmpty) this.#guesses.delete(networkId);
+      if (ledger.items.length === 0) this.#guesses.delete(networkId);
     }
   }
 

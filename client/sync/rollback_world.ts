@@ -50,7 +50,7 @@ export class RollbackWorld extends FrameWorld {
       this.isWrong = false;
     }
     for (let frame = confirmed.tick + 1; frame <= last; frame++) {
-      const controls = inputs.advance(frame);
+      const controls = inputs.advance(frame, []);
       if (frame <= this.ecs.tick) continue;
       const happenings = this.run([], () => {
         const step = this.steps.stepFor(this.#playerId, this.#codec.mapEntities(controls, this.#fromMirror));

@@ -1,4 +1,4 @@
-import { BitSet, IntList } from "../../base/arrays.ts";
+import { BitSet, membersOf } from "../../base/arrays.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { sameValue } from "../../base/values.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
@@ -22,7 +22,6 @@ export class ShownComponent {
   readonly #ifShown: EntityMap;
   readonly #changed = new BitSet();
   readonly #removed: Entity[] = [];
-  readonly #slots = new IntList();
   #hasNews = false;
 
   constructor(readonly store: ComponentStore, entities: EntityAllocator) {
@@ -74,12 +73,8 @@ export class ShownComponent {
     if (!this.#hasNews) return;
     this.#hasNews = false;
     for (const entity of this.#removed.splice(0)) this.onRemove.emit(entity);
-    const slots = this.#slots;
-    slots.length = 0;
-    this.#changed.appendTo(slots);
+    const slots = membersOf(this.#changed);
     this.#changed.clear();
-    for (let i = 0; i < slots.length; i++) {
-      this.onChange.emit(this.#entities.at(slots.items[i]), this.store.accessor(slots.items[i]));
-    }
+    for (const slot of slots) this.onChange.emit(this.#entities.at(slot), this.store.accessor(slot));
   }
 }

@@ -1,4 +1,4 @@
-import { IntList } from "../../base/arrays.ts";
+import { membersOf } from "../../base/arrays.ts";
 import { Listeners, type Unsubscribe } from "../../base/listeners.ts";
 import { sameValue } from "../../base/values.ts";
 import type { Place } from "../../proto/fields/place.ts";
@@ -119,9 +119,7 @@ export class View {
     this.#resolvedVersion = this.world.storage.version;
     this.components.forEach((shown, index) => {
       if (shown.references.length === 0) return;
-      const slots = new IntList();
-      shown.store.members.appendTo(slots);
-      for (const slot of slots.items.subarray(0, slots.length)) {
+      for (const slot of membersOf(shown.store.members)) {
         const source = (this.claims.get(slot) ?? this.#buffer)[index];
         if (source.members.has(slot) && shown.resolve(source, slot)) shown.noteChange(slot);
       }

@@ -1,4 +1,4 @@
-import type { BitReader, BitWriter } from "../bit_stream.ts";
+import { type BitReader, type BitWriter, writeInt32 } from "../bit_stream.ts";
 
 // Guesses a lane's next step from its past ones. Both ends run it on the same integers, so they always agree.
 //
@@ -181,7 +181,7 @@ export function writePredictor(writer: BitWriter, state: Int32Array, at: number)
   const history = state[at + HISTORY];
   writer.writeFlag(history !== 0);
   if (history === 0) return;
-  writer.writeInt32(history);
+  writeInt32(writer, history);
   writer.writeSigned(state[at + VELOCITY], VELOCITY_ORDER);
 }
 

@@ -5,7 +5,7 @@ import { checkComponentValue, checkUnmanaged, type ComponentType, type Component
 import type { ComponentStore } from "./component_store.ts";
 import { type Entity, slotOf } from "./entity.ts";
 import { EventLog, type EventType } from "./events.ts";
-import { NetworkId, ServerOnly } from "./network_id.ts";
+import { NetworkId } from "./network_id.ts";
 import { CachedQuery, type Query } from "./query.ts";
 import type { Resource } from "./resource.ts";
 import { Storage } from "./storage.ts";
@@ -20,12 +20,11 @@ export interface EcsOptions {
   readonly systems: readonly System[];
   /** Told when a system throws. The tick goes on with the next. */
   readonly onError: (error: unknown, system: System) => void;
-  readonly afterSystem?: (system: System) => void;
-  /** For a world that predicts another: it names what is spawned here, and no NetworkIds are assigned. */
+  /** For a world that predicts another: it names what is spawned here. */
   readonly nameSpawn?: (values: readonly ComponentValue[]) => Entity;
 }
 
-/** A `World`, with the controls that only the engine holds. */
+/** A `World`, with the controls that only the engine holds. By itself, it copies or predicts another. */
 export class Ecs implements World {
   name: string;
   /** If its kind has any. They never change, and so are no part of its state. */
@@ -39,12 +38,13 @@ export class Ecs implements World {
   readonly snapped = new Set<Entity>();
   readonly eventLog: EventLog;
   readonly resources = new Map<Resource<unknown>, unknown>();
-  /** From a snapshot, by name, until they are asked for. */
-  unclaimedResources = new Map<string, unknown>();
   tick = 0;
   lastNetworkId = 0;
   running = false;
   currentSystem: System | undefined;
+  /** From a snapshot, by name, until they are asked for. */
+  declare unclaimedResources?: Map<string, unknown>;
+  declare afterSystem?: (system: System) => void;
   /** Says why the world cannot be restored from a snapshot now, if it cannot. */
   declare pinnedBecause?: () => string | undefined;
   /** The game's input, if a player controls the entity. A bot's controls are a component like any other. */
@@ -52,25 +52,23 @@ export class Ecs implements World {
 
   /** In a client's prediction: the entities that it predicts. The rest are only as last confirmed. */
   declare predicted?: ReadonlySet<Entity>;
+  /** With it: the world that the player sees. */
+  declare drawn?: Ecs;
   /** Only in a replay of the first release. */
   declare keepsFailedJoins?: true;
   readonly #systems: readonly System[];
   readonly #onError: EcsOptions["onError"];
-  readonly #afterSystem: EcsOptions["afterSystem"];
   readonly #everything = new CachedQuery(this.storage);
-  readonly #networkIds = this.storage.storeOf(NetworkId);
-  readonly #serverOnly = this.storage.storeOf(ServerOnly);
-
+  protected readonly networkIds: ComponentStore = this.storage.storeOf(NetworkId);
   readonly #nameSpawn: EcsOptions["nameSpawn"];
 
-  constructor({ name, tickRate, seed, systems, onError, afterSystem, nameSpawn }: EcsOptions) {
+  constructor({ name, tickRate, seed, systems, onError, nameSpawn }: EcsOptions) {
     this.name = name;
     this.deltaSeconds = 1 / tickRate;
     this.generator = new Generator(seed);
     this.random = this.generator.next;
     this.#systems = systems;
     this.#onError = onError;
-    this.#afterSystem = afterSystem;
     this.#nameSpawn = nameSpawn;
     this.eventLog = new EventLog(systems.length);
   }
@@ -92,7 +90,7 @@ export class Ecs implements World {
       } catch (error) {
         this.#onError(error, system);
       }
-      this.#afterSystem?.(system);
+      this.afterSystem?.(system);
     }
     this.eventLog.nextTurn();
     for (const store of this.storage.stores.values()) store.resetOneShots();
@@ -151,7 +149,7 @@ export class Ecs implements World {
     const slot = slotOf(entity);
     const controls = this.playerControlsOn?.(entity);
     const copies = [...this.storage.stores.values()]
-      .filter((store) => store !== this.#networkIds && store.component !== controls && store.members.has(slot))
+      .filter((store) => store !== this.networkIds && store.component !== controls && store.members.has(slot))
       .map((store) => ({ component: store.component, values: store.read(slot) }));
     return this.spawn(...copies, ...values);
   }
@@ -176,7 +174,6 @@ export class Ecs implements World {
     components.forEach(checkUnmanaged);
     if (!this.isAlive(entity)) return;
     for (const component of components) this.storage.storeOf(component).delete(slotOf(entity));
-    if (this.#settleNetworkId(slotOf(entity))) this.storage.lateNetworkIds++;
   }
 
   snap(entity: Entity): void {
@@ -184,16 +181,8 @@ export class Ecs implements World {
   }
 
   resource<Value>(resource: Resource<Value>): Value {
-    if (!this.resources.has(resource)) {
-      const restored = resource.shouldSerialize && this.unclaimedResources.has(resource.name);
-      this.provide(resource, restored ? this.unclaimedResources.get(resource.name) as Value : resource.create());
-      if (restored) this.unclaimedResources.delete(resource.name);
-    }
+    if (!this.resources.has(resource)) this.resources.set(resource, resource.create());
     return this.resources.get(resource) as Value;
-  }
-
-  provide<Value>(resource: Resource<Value>, value: Value): void {
-    this.resources.set(resource, value);
   }
 
   emit<Payload>(type: EventType<Payload>, payload: Payload): void {
@@ -206,17 +195,6 @@ export class Ecs implements World {
 
   #put(slot: number, values: readonly ComponentValue[]): void {
     for (const value of values) this.storage.storeOf(value.component).put(slot, value.values);
-    this.#settleNetworkId(slot);
-  }
-
-  /** Returns whether it assigned one. */
-  #settleNetworkId(slot: number): boolean {
-    if (this.#nameSpawn) return false;
-    const replicates = !this.#serverOnly.members.has(slot);
-    if (replicates === this.#networkIds.members.has(slot)) return false;
-    if (replicates) this.#networkIds.put(slot, { id: ++this.lastNetworkId });
-    else this.#networkIds.delete(slot);
-    return replicates;
   }
 
   #storeWith(entity: Entity, component: ComponentType): ComponentStore {
@@ -233,10 +211,4 @@ export class Ecs implements World {
   #checkNoBlockLoop(action: string): void {
     if (this.storage.blockLoops > 0) throw new Error(`Cannot ${action} inside eachBlock: use world.commands.${action}`);
   }
-}
-
-/** Like a plain world's `resource`, but one that the world does not have yet is made and not kept. Few pages need it. */
-export function peek<Value>(world: Ecs, resource: Resource<Value>): Value {
-  const exists = world.resources.has(resource) || world.unclaimedResources.has(resource.name);
-  return exists ? Ecs.prototype.resource.call(world, resource) as Value : resource.create();
 }

@@ -38,7 +38,7 @@ export interface SavedEvents {
  * between ticks. A reader gets the events of the last full round of turns, so it needs no cursor of its own.
  */
 export class EventLog {
-  #queues = new Map<QueueKey, Queue>();
+  queues = new Map<QueueKey, Queue>();
   #turn = 0;
   readonly #turnsPerTick: number;
 
@@ -48,58 +48,55 @@ export class EventLog {
 
   /** Neither this nor `restore` copies the queues. */
   save(): SavedEvents {
-    for (const [type, { turns }] of this.#queues) {
-      if (turns.at(-1)! < this.#turn - this.#turnsPerTick) this.#queues.delete(type);
+    for (const [type, { turns }] of this.queues) {
+      if (turns.at(-1)! < this.#turn - this.#turnsPerTick) this.queues.delete(type);
     }
-    return { turn: this.#turn, queues: this.#queues };
+    return { turn: this.#turn, queues: this.queues };
   }
 
   restore({ turn, queues }: SavedEvents): void {
     this.#turn = turn;
-    this.#queues = new Map(queues);
+    this.queues = new Map(queues);
   }
 
   nextTurn(): void {
     this.#turn++;
   }
 
-  emit<Payload>(type: EventType<Payload>, payload: Payload): void {
-    this.#push(type, this.#queueOf(type), payload);
-  }
-
-  /** For an event that was stored or sent, and so is known only by its name. */
-  emitNamed(name: string, payload: unknown): void {
-    const key = [...this.#queues.keys()].find((key) => typeof key !== "string" && key.name === name) ?? name;
-    this.#push(key, this.#queues.get(key), payload);
-  }
-
   read<Payload>(type: EventType<Payload>): Payload[] {
-    const queue = this.#queueOf(type);
+    const queue = this.queues.get(type);
     if (queue === undefined) return [];
     const start = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
     return queue.payloads.slice(start, firstFrom(queue.turns, this.#turn)) as Payload[];
   }
 
-  #push(key: QueueKey, queue: Queue | undefined, payload: unknown): void {
-    if (queue === undefined) this.#queues.set(key, queue = { turns: [], payloads: [] });
+  emit(key: QueueKey, payload: unknown): void {
+    let queue = this.queues.get(key);
+    if (queue === undefined) this.queues.set(key, queue = { turns: [], payloads: [] });
     if (queue.turns.length > 0 && queue.turns[0] < this.#turn - this.#turnsPerTick) {
       const expired = firstFrom(queue.turns, this.#turn - this.#turnsPerTick);
       queue.turns.splice(0, expired);
       queue.payloads.splice(0, expired);
     }
     if (queue.turns.length === MAX_EVENTS_PER_TICK) {
-      const name = typeof key === "string" ? key : key.name;
-      throw new RangeError(`Cannot emit ${name}: the limit is ${MAX_EVENTS_PER_TICK} a tick`);
+      throw new RangeError(
+        `Cannot emit ${typeof key === "string" ? key : key.name}: the limit is ${MAX_EVENTS_PER_TICK} a tick`,
+      );
     }
     queue.turns.push(this.#turn);
     queue.payloads.push(payload);
   }
+}
 
-  #queueOf(type: { readonly name: string }): Queue | undefined {
-    const unclaimed = this.#queues.get(type.name);
-    if (unclaimed !== undefined && this.#queues.delete(type.name)) this.#queues.set(type, unclaimed);
-    return this.#queues.get(type);
-  }
+/** Gives the type the events that are known only by its name. */
+export function claimNamed({ queues }: EventLog, type: { readonly name: string }): void {
+  const unclaimed = queues.get(type.name);
+  if (unclaimed !== undefined && queues.delete(type.name)) queues.set(type, unclaimed);
+}
+
+/** For an event that was stored or sent, and so is known only by its name. */
+export function emitNamed(log: EventLog, name: string, payload: unknown): void {
+  log.emit([...log.queues.keys()].find((key) => typeof key !== "string" && key.name === name) ?? name, payload);
 }
 
 function firstFrom(turns: readonly number[], turn: number): number {

@@ -5,6 +5,16 @@ export interface Resource<Value> {
   readonly name: string;
   readonly create: () => Value;
   readonly shouldSerialize: boolean;
+  readonly rollsBack?: boolean;
+}
+
+/** What a resource may be declared with. */
+export interface ResourceOptions extends SnapshotOptions {
+  /**
+   * Whether a client's prediction puts it back when it replays ticks. Default false. It is copied on every predicted
+   * tick, so it must be small, and plain data.
+   */
+  readonly rollsBack?: boolean;
 }
 
 /**
@@ -18,9 +28,9 @@ export interface Resource<Value> {
 export function resource<Value>(
   name: string,
   create: () => Value,
-  { shouldSerialize = true }: SnapshotOptions = {},
+  { shouldSerialize = true, rollsBack }: ResourceOptions = {},
 ): Resource<Value> {
-  return { name, create, shouldSerialize };
+  return { name, create, shouldSerialize, ...rollsBack && { rollsBack } };
 }
 
 /** A resource that the sim puts into its worlds. */

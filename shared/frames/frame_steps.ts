@@ -6,8 +6,10 @@ import { fromPackable } from "../../proto/plain_data.ts";
 import type { PlainValues } from "../../proto/search.ts";
 import { ExpireEffects } from "../components/entity_effects.ts";
 import { DespawnOrphans } from "../components/parent.ts";
-import { type Ecs, peek } from "../ecs/ecs.ts";
+import { peek } from "../ecs/authoritative_ecs.ts";
+import type { Ecs } from "../ecs/ecs.ts";
 import { type Entity, slotOf } from "../ecs/entity.ts";
+import { emitNamed } from "../ecs/events.ts";
 import { resource } from "../ecs/resource.ts";
 import type { System } from "../ecs/system.ts";
 import { type AnyGame, schemaOf } from "../game.ts";
@@ -71,7 +73,7 @@ export class FrameSteps {
     if (step.kind === "event") {
       const payload = fromPackable(unpack(step.payload));
       if (step.type === JOIN_PARAMS_EVENT) this.#joinParams = payload as PlainValues;
-      else this.#world.eventLog.emitNamed(step.type, payload);
+      else emitNamed(this.#world.eventLog, step.type, payload);
     } else if (step.kind === "controls") {
       const entity = this.entityOf(step.player);
       if (entity !== undefined) this.#put(entity, this.#codec.fromSnapshot(step.controls));

@@ -32,12 +32,8 @@ export class StoreChanges {
     const { items: slots, length } = this.slots;
     if (length === 0) return;
     store.reserve(slots[length - 1] + 1);
-    for (const kind of ["numbers", "objects"] as const) {
-      this.columns[kind].forEach((ours, column) => {
-        if (kind === "numbers") swapNumbers(ours as Float64Array, store.columns.numbers[column], slots, length);
-        else swapObjects(ours as unknown[], store.columns.objects[column], slots, length);
-      });
-    }
+    this.columns.numbers.forEach((ours, column) => swapNumbers(ours, store.columns.numbers[column], slots, length));
+    this.columns.objects.forEach((ours, column) => swapObjects(ours, store.columns.objects[column], slots, length));
     for (let row = 0; row < length; row++) {
       const had = store.members.has(slots[row]);
       if (this.present.items[row] === 1) store.admit(slots[row]);

@@ -18,11 +18,9 @@ export const MAX_LEAD_SECONDS = 1;
  * each event is on exactly one tick. The sim has one for each player, and a client runs its own to predict the sim's.
  */
 export class InputBuffer {
-  /** The latest input that has taken effect, and the tick on which it did. */
-  applied: StampedInput | undefined;
-  appliedTick = 0;
+  /** In the order of their frames. */
+  readonly waiting: StampedInput[] = [];
   readonly #rules: InputRules;
-  readonly #waiting: StampedInput[] = [];
   readonly #mostApart: number;
   #held: Controls;
 
@@ -36,33 +34,17 @@ export class InputBuffer {
     this.#held = rules.held(controls);
   }
 
-  get size(): number {
-    return this.#waiting.length;
-  }
-
-  /** Its frame must be later than any before. */
-  add(input: StampedInput): void {
-    this.#waiting.push(input);
-  }
-
-  /** The frame of the next input to apply, if any waits. */
-  get nextFrame(): number | undefined {
-    return this.#waiting[0]?.frame;
-  }
-
   /**
    * The controls for `tick`. Call it once for each. A late input applies on the first tick that has room for it.
    * Those that apply are added to `applied`. On a replay's last tick, none waits for a spawn.
    */
-  advance(tick: number, applied?: StampedInput[], isLast = false): Controls {
+  advance(tick: number, applied: StampedInput[], isLast = false): Controls {
     let controls = this.#held;
     for (let count = this.#countToApply(tick); count > 0; count--) {
-      const merged = this.#rules.merged(controls, this.#waiting[0].controls);
-      if (merged === undefined || (this.#waiting[0].namesSpawn && !isLast && this.#rules.hasEvents(controls))) break;
-      applied?.push(this.#waiting[0]);
+      const merged = this.#rules.merged(controls, this.waiting[0].controls);
+      if (merged === undefined || (this.waiting[0].namesSpawn && !isLast && this.#rules.hasEvents(controls))) break;
+      applied.push(this.waiting.shift()!);
       controls = merged;
-      this.applied = this.#waiting.shift();
-      this.appliedTick = tick;
     }
     if (controls !== this.#held) this.#held = this.#rules.held(controls);
     return controls;
@@ -73,7 +55,7 @@ export class InputBuffer {
    * drawn then. Those that are too many, or too dense to catch up with one by one, apply together.
    */
   #countToApply(tick: number): number {
-    const waiting = this.#waiting;
+    const waiting = this.waiting;
     let due = 0;
     while (due < waiting.length && waiting[due].frame <= tick) due++;
     if (due <= 1) return due;

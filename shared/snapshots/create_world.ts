@@ -1,7 +1,8 @@
 import { describeValue } from "../../base/values.ts";
 import { ExpireEffects } from "../components/entity_effects.ts";
 import { DespawnOrphans } from "../components/parent.ts";
-import { Ecs, type EcsOptions } from "../ecs/ecs.ts";
+import { AuthoritativeEcs } from "../ecs/authoritative_ecs.ts";
+import type { Ecs, EcsOptions } from "../ecs/ecs.ts";
 import { schedule } from "../ecs/schedule.ts";
 import type { System } from "../ecs/system.ts";
 import type { World } from "../ecs/world.ts";
@@ -52,7 +53,7 @@ export function createStandalone(
     },
   });
 
-  const world: Ecs = new class extends Ecs {
+  const world: Ecs = new class extends AuthoritativeEcs {
     override step(): void {
       if (!syncTest) return this.#stepOnce();
       this.flush();

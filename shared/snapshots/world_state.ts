@@ -35,7 +35,7 @@ export function saveValues(world: Ecs): Omit<WorldState, "events"> {
     resources.set(name, packData(`resource ${name}`, value, ". Declare it with shouldSerialize: false"));
   };
   for (const [{ name, shouldSerialize }, value] of world.resources) if (shouldSerialize) keep(name, value);
-  for (const [name, value] of world.unclaimedResources) keep(name, value);
+  for (const [name, value] of world.unclaimedResources ?? []) keep(name, value);
   const { tick, lastNetworkId, generator: { seed, count } } = world;
   return { tick, lastNetworkId, random: [seed, count], resources };
 }

@@ -5,6 +5,7 @@ import type { Layout } from "../../proto/fields/layout.ts";
 import type { Values } from "../../proto/fields/value_codec.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { readRecords } from "../../proto/record_file.ts";
+import { emitNamed } from "../../shared/ecs/events.ts";
 import type { World } from "../../shared/ecs/world.ts";
 import { schemaOf } from "../../shared/game.ts";
 import type { Log } from "../../shared/service/log.ts";
@@ -189,7 +190,7 @@ class Playback {
     }
     if (step[0] === "event") {
       const { world } = host, type = String(step[1]);
-      return world.defersEvent(type, step[2]) ? undefined : world.eventLog.emitNamed(type, step[2]);
+      return world.defersEvent(type, step[2]) ? undefined : emitNamed(world.eventLog, type, step[2]);
     }
     const session = host.roster.sessions.get(step[1]);
     // The game no longer does as it did, and the next checksum will say so.

@@ -1,4 +1,4 @@
-import { IntList, lowestBit } from "../../base/arrays.ts";
+import { IntList, lowestBit, sortInts } from "../../base/arrays.ts";
 import type { Columns } from "../../base/columns.ts";
 import { wrongType } from "../../base/values.ts";
 import type { Entity } from "../../proto/fields/entity.ts";
@@ -191,7 +191,7 @@ function sentSet(scene: Scene, { body }: Viewer): ReadonlyEntitySet {
       scene.noticeSpawnsAndDeaths();
       const slots = new IntList();
       for (const chain of body.toArray()) if (body.channel.slotOf(chain) >= 0) slots.push(body.channel.slotOf(chain));
-      slots.sort();
+      sortInts(slots);
       return slots.toArray().map((slot) => scene.entityAt(slot)).values();
     },
   };

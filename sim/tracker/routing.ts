@@ -1,4 +1,4 @@
-import type { IntList } from "../../base/arrays.ts";
+import { type IntList, sortInts } from "../../base/arrays.ts";
 import { EVERY_TICK, periodOf } from "../../proto/chain/cadence.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
@@ -33,7 +33,7 @@ export function routeChanged(tracker: WorldTracker, viewer: Viewer, { tick, snap
   let areAllNew = slots.length === 0;
   for (let i = interest.enteredStart; i < interest.enteredEnd; i++) slots.push(entered.items[i]);
   if (setsRates && scene.rules.ruledCount > 0 && addFamilies(tracker, viewer, slots, tick)) areAllNew = false;
-  if (!areAllNew) slots.sort();
+  if (!areAllNew) sortInts(slots);
   for (let i = 0; i < slots.length; i++) {
     const slot = slots.items[i];
     if (!interest.seen.has(slot) || (i > 0 && slot === slots.items[i - 1]) || pacer.backlog?.holds(slot)) continue;

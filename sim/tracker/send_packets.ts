@@ -1,4 +1,4 @@
-import { BitWriter } from "../../proto/bit_stream.ts";
+import { BitWriter, writeInt32 } from "../../proto/bit_stream.ts";
 import { type EntityUpdates, packetHeaderBytes, TAIL_TAG_BITS, TailTag } from "../../proto/packet.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { resource } from "../../shared/ecs/resource.ts";
@@ -87,7 +87,7 @@ class PacketWriter implements EntityUpdates {
         checksum = (checksum + subscriptions[i].channel.encoder.sumOfHashes(subscriptions[i])) | 0;
       }
       tail.writeBits(TailTag.Checksum, TAIL_TAG_BITS);
-      tail.writeInt32(checksum);
+      writeInt32(tail, checksum);
     }
     if (fullSync || ownId !== viewer.sentOwnId) {
       tail.writeBits(TailTag.OwnEntity, TAIL_TAG_BITS);

@@ -1,12 +1,12 @@
 import type { Entity } from "../../proto/fields/entity.ts";
+import { AuthoritativeEcs, peek } from "../../shared/ecs/authoritative_ecs.ts";
 import type { ComponentValue } from "../../shared/ecs/component.ts";
-import { Ecs, peek } from "../../shared/ecs/ecs.ts";
 import type { EventType } from "../../shared/ecs/events.ts";
 import type { Resource } from "../../shared/ecs/resource.ts";
 import type { System } from "../../shared/ecs/system.ts";
 
 /** A sim's ECS. It tells the events that the game emits as it runs from those that come from outside, as from a timer. */
-export class HostedEcs extends Ecs {
+export class HostedEcs extends AuthoritativeEcs {
   /** Told of each event from outside. Returns whether to let it in. */
   admitsEvent: (type: string, payload: unknown) => boolean = () => true;
   /** Told of each event that is let in. Returns whether it has taken it, to emit later. */

@@ -2,8 +2,8 @@ import type { Entity } from "../../proto/fields/entity.ts";
 import type { Clock } from "../../shared/clock.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import { STANDARD_COMPONENTS } from "../../shared/components/standard.ts";
+import { peek } from "../../shared/ecs/authoritative_ecs.ts";
 import type { ComponentType, ComponentValue } from "../../shared/ecs/component.ts";
-import { peek } from "../../shared/ecs/ecs.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import type { System } from "../../shared/ecs/system.ts";
 import { PlayerIds } from "../../shared/input/control.ts";
@@ -101,8 +101,8 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
     const world = this.world = new HostedEcs({
       ...{ name, seed, systems, tickRate: game.tickRate },
       onError: (err, system) => this.#noteThrow(err, system),
-      afterSystem: (system) => this.#afterSystem(system),
     });
+    world.afterSystem = (system) => this.#afterSystem(system);
     this.log = new WorldLog(log, world, game.tickRate);
     this.timer = new StepTimer(name, clock, watchdog);
     this.hooks = new HookRunner(this.code.hooks, world, this.timer, this.log, lateHooks);

@@ -58,7 +58,7 @@ for (const kind of Object.keys(KINDS)) {
   });
 }
 
-test("a body that is not predicted is an obstacle where it was confirmed, and is not moved", async () => {
+test("a body that is not predicted is an obstacle, and is not moved", async () => {
   const { game, serverWith } = await createYard("2D from above"), offsets = [];
   const onStart = (world) => {
     world.spawn(at(1), Body({ kind: "kinematic" }), Collider({ size: xyz(1, 1, 9) }));
@@ -75,6 +75,24 @@ test("a body that is not predicted is an obstacle where it was confirmed, and is
   await play(harness, ada, 60);
   const { x } = client.view.get(client.entity, Transform).position;
   assert.deepEqual([x > -0.1 && x <= 0, client.stats.corrections, new Set(offsets)], [true, 0, new Set([0])]);
+});
+
+test("a body that is not predicted is an obstacle where it is drawn, though newer news has it elsewhere", async () => {
+  const { game, serverWith } = await createYard("2D from above");
+  const harness = await startHarness(game, serverWith({ predict: [], onStart() {} })), world = harness.world();
+  const door = world.spawn(at(1), Body({ kind: "kinematic" }), Collider({ size: xyz(1, 1, 9) }));
+  // Jitter makes the view lag the confirmed tick by several.
+  const ada = await harness.join({ network: { ...network, jitterMs: 150 }, interpolation: true }), { client } = ada;
+  const placeOf = (entity, world) => world.get(entity, Transform).position;
+  await play(harness, ada, 60);
+  world.get(door, Transform).position.z = 6;
+  while (placeOf(ada.replica(door), client.confirmed).z < 6) await play(harness, ada, 1);
+  const { run } = game.systems[1], reached = [];
+  game.systems[1].run = (world) => (run(world), world.predicted && reached.push(placeOf(client.entity, world).x));
+  client.input.set({ move: 1 });
+  await play(harness, ada, 2);
+  assert.deepEqual([placeOf(ada.replica(door), client.view).z < 6, reached.length > 0], [true, true]);
+  assert.ok(Math.max(...reached) < -1.99, `${reached}`);
 });
 
 test("a ray through asSeenBy hits a moving body where the player drew it", async () => {

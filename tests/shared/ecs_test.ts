@@ -14,7 +14,7 @@ import {
   Transform,
 } from "sightline";
 import { IntList } from "../../base/arrays.ts";
-import { Ecs } from "../../shared/ecs/ecs.ts";
+import { AuthoritativeEcs } from "../../shared/ecs/authoritative_ecs.ts";
 import { schedule } from "../../shared/ecs/schedule.ts";
 
 const Count = component("Count", { value: t.int32(), on: t.bool({ default: true }), label: t.string() });
@@ -24,7 +24,7 @@ function createWorld(systems: System[] = [], seed = 1) {
   const onError = (error: unknown) => {
     throw error;
   };
-  return new Ecs({ name: "test", tickRate: 20, seed, systems: schedule(systems), onError });
+  return new AuthoritativeEcs({ name: "test", tickRate: 20, seed, systems: schedule(systems), onError });
 }
 
 test("a component holds exact values, and starts from its defaults", () => {

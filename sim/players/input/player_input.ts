@@ -9,7 +9,7 @@ import { TAIL_TAG_BITS, TailTag, writeArrival } from "../../../proto/packet.ts";
 import { FIRST_PROVISIONAL_ID, readProvisionalId } from "../../../proto/spawn_key.ts";
 import type { Entity } from "../../../shared/ecs/entity.ts";
 import { type AnyGame, schemaOf } from "../../../shared/game.ts";
-import { InputBuffer, MAX_LEAD_SECONDS } from "../../../shared/input/input_buffer.ts";
+import { InputBuffer, MAX_LEAD_SECONDS, type StampedInput } from "../../../shared/input/input_buffer.ts";
 import type { Controls, InputRules } from "../../../shared/input/input_rules.ts";
 import type { PredictedSpawns } from "./predicted_spawns.ts";
 
@@ -28,6 +28,9 @@ export class PlayerInput implements FrameTaker {
   readonly #rules: InputRules;
   readonly #spawns: PredictedSpawns;
   #buffer: InputBuffer;
+  /** The latest of that buffer's inputs to have taken effect, and the tick on which it did. */
+  #applied: StampedInput | undefined;
+  #appliedTick = 0;
   /** Whether the client has said nothing since `restore`. */
   #isExpected = false;
   /** That of the buffers before this one. */
@@ -57,7 +60,7 @@ export class PlayerInput implements FrameTaker {
   }
 
   get appliedFrame(): number {
-    return this.#buffer.applied?.frame ?? this.#earlierAppliedFrame;
+    return this.#applied?.frame ?? this.#earlierAppliedFrame;
   }
 
   /** The names of the buttons that are down. */
@@ -82,6 +85,7 @@ export class PlayerInput implements FrameTaker {
 
   restore(controls: Controls, appliedFrame: number, time: number): void {
     this.#buffer = new InputBuffer(this.#rules, this.#last = controls, MAX_LATE_EVENTS);
+    [this.#applied, this.#appliedTick] = [undefined, 0];
     [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
     this.#arrivalCount = 0;
     this.#isExpected = true;
@@ -95,12 +99,12 @@ export class PlayerInput implements FrameTaker {
     if (id < FIRST_PROVISIONAL_ID) return false;
     const { frame } = readProvisionalId(id, tick);
     if (frame > tick) return frame <= tick + 2 + MAX_LEAD_SECONDS * this.#game.tickRate;
-    return (this.#buffer.nextFrame ?? Infinity) <= frame;
+    return (this.#buffer.waiting[0]?.frame ?? Infinity) <= frame;
   }
 
   /** How far before `tick` the player says that the view stood when it made those controls. */
   viewLag(tick: number): number {
-    const { applied, appliedTick } = this.#buffer;
+    const applied = this.#applied, appliedTick = this.#appliedTick;
     return applied === undefined ? 0 : applied.viewLag + (appliedTick === tick ? tick - applied.frame : 0);
   }
 
@@ -122,10 +126,10 @@ export class PlayerInput implements FrameTaker {
   /** For `receive`. What is left out here is not acknowledged, and so comes again. */
   takeFrame(frame: number, viewLag: number, snapshot: ValueSnapshot): void {
     const time = this.#lastHeardTime, farthest = time + 1 + MAX_LEAD_SECONDS * this.#game.tickRate;
-    if (frame <= this.#latestFrame || frame > farthest || this.#buffer.size === MAX_WAITING) return;
+    if (frame <= this.#latestFrame || frame > farthest || this.#buffer.waiting.length === MAX_WAITING) return;
     this.#namesSpawn = false;
     const controls = schemaOf(this.#game).input.admit(snapshot, this.#resolveName);
-    this.#buffer.add({ frame, viewLag, controls, namesSpawn: this.#namesSpawn });
+    this.#buffer.waiting.push({ frame, viewLag, controls, namesSpawn: this.#namesSpawn });
     this.#latestFrame = frame;
     if (frame < time) this.#lateCount++;
   }
@@ -135,9 +139,11 @@ export class PlayerInput implements FrameTaker {
     this.#lastHeardTime = time;
     this.#isExpected = false;
     if (snapshot === undefined) return;
-    if (this.#buffer.size === MAX_WAITING) throw new MalformedError(`more than ${MAX_WAITING} inputs are waiting`);
+    if (this.#buffer.waiting.length === MAX_WAITING) {
+      throw new MalformedError(`more than ${MAX_WAITING} inputs are waiting`);
+    }
     const controls = schemaOf(this.#game).input.admit(snapshot, fromNetworkId);
-    this.#buffer.add({ frame: Math.floor(time), viewLag: 0, controls });
+    this.#buffer.waiting.push({ frame: Math.floor(time), viewLag: 0, controls });
   }
 
   /** The controls for `tick`. Call it once for each. */
@@ -146,11 +152,15 @@ export class PlayerInput implements FrameTaker {
     // Setting its length would free its memory, to be allocated again on this very tick.
     while (applied.length > 0) applied.pop();
     let next = this.#buffer.advance(tick, applied);
-    if (this.#buffer.applied?.namesSpawn || (applied.length > 1 && applied.some(({ namesSpawn }) => namesSpawn))) {
+    if (applied.length > 0) {
+      this.#applied = applied[applied.length - 1];
+      this.#appliedTick = tick;
+    }
+    if (this.#applied?.namesSpawn || (applied.length > 1 && applied.some(({ namesSpawn }) => namesSpawn))) {
       next = schemaOf(this.#game).input.mapEntities(next, this.resolveSpawn);
     }
     const silentSeconds = (tick - 1 - this.#lastHeardTime) / this.#game.tickRate;
-    if (silentSeconds > SILENCE_SECONDS && this.#buffer.appliedTick !== tick) {
+    if (silentSeconds > SILENCE_SECONDS && this.#appliedTick !== tick) {
       next = this.#neutralBut(this.#isExpected && silentSeconds <= FIRST_WORD_SECONDS ? this.heldButtons : []);
     }
     const { pressKeys } = this.#rules;
@@ -159,7 +169,7 @@ export class PlayerInput implements FrameTaker {
   }
 
   writeTail(tail: BitWriter, tick: number, fullSync: boolean): void {
-    const { applied, appliedTick } = this.#buffer;
+    const applied = this.#applied, appliedTick = this.#appliedTick;
     if (applied !== undefined && (appliedTick === tick || fullSync)) {
       tail.writeBits(TailTag.InputApplied, TAIL_TAG_BITS);
       tail.writeGolomb(tick - applied.frame);

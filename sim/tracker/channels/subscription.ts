@@ -1,4 +1,4 @@
-import { sameItems, sortByKey } from "../../../base/arrays.ts";
+import { sameItems, sortByKey, sortInts } from "../../../base/arrays.ts";
 import { mix } from "../../../base/hash.ts";
 import { EMPTY } from "../../../base/list_pool.ts";
 import type { BitWriter } from "../../../proto/bit_stream.ts";
@@ -128,7 +128,7 @@ export class Subscription extends KnownSet implements FollowedSet {
       }
     }
     this.#changesFingerprint = 0;
-    drops.sort();
+    sortInts(drops);
     sortByKey(joins, networkIds);
     sortByKey(switches, networkIds);
   }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { component, defineGame, randomFor, system, t, Transform } from "sightline";
+import { component, defineGame, randomFor, resource, system, t, Transform } from "sightline";
 import { defineServer } from "sightline/server";
 import { startHarness } from "sightline/testing";
 
@@ -150,4 +150,65 @@ test("a mistake in sharedInput or predict is named", () => {
   assert.throws(server(gameWith(), { predict: [{ within: -1 }] }), /within must be from 0/);
   assert.throws(server(gameWith(), { predict: [Hero], predictOthers: false }), /does not go with predictOthers: false/);
   assert.throws(server(gameWith({ systems: [] }), { predict: [Hero] }), /no shared systems/);
+});
+
+test("an error says how far the entity was seen to jump, which grows from the tick that was wrong", async () => {
+  const { ada, bo, other, play } = await start({ sharedInput: true }, { predict: [Hero] }, { correctionMs: 0 });
+  const reports = [], xs = [];
+  ada.client.onPredictionError((report) => reports.push(report));
+  bo.client.input.set({ move: 1 });
+  for (let i = 0; i < 30; i++) await play(1).then(() => xs.push(ada.client.view.get(other, Transform).position.x));
+  const [{ errors, jumps }] = reports, seen = xs.find((x) => x > 0);
+  assert.deepEqual([reports.length, errors["Transform.position.x"], seen > 0.6], [1, 1 / 8, true]);
+  assert.ok(Math.abs(jumps["Transform.position"] - seen) <= 1 / 8, `${jumps["Transform.position"]} and ${seen}`);
+});
+
+test("an entity that was right is reported too, if the replay moves it", async () => {
+  // Once a hero has got to 0.25, the crate is pushed along.
+  const push = system("push", (world) => {
+    const far = [...world.query(Hero)].some((hero) => world.get(hero, Transform).position.x > 0.25);
+    for (const crate of far ? world.query(Crate) : []) world.get(crate, Transform).position.z += 0.1;
+  });
+  const walk = system("walk", (world) => {
+    for (const hero of world.query(game.input)) {
+      world.get(hero, Transform).position.x += world.get(hero, game.input).move / 8;
+    }
+  });
+  const game = gameWith({ sharedInput: true, systems: [walk, push] });
+  const onJoin = (world) => world.spawn(at(0), Hero());
+  const harness = await startHarness(game, defineServer(game, { predict: [Transform], onJoin }));
+  const [ada, bo] = [await harness.join({ network }), await harness.join({ network })];
+  const crate = harness.world().spawn(at(0), Crate()), reports = [];
+  await harness.tick(30);
+  ada.client.onPredictionError((report) => report.entity === ada.replica(crate) && reports.push(report));
+  bo.client.input.set({ move: 1 });
+  await harness.tick(30);
+  assert.deepEqual(reports.map(({ errors, jumps }) => [errors, jumps["Transform.position"] > 0.1]), [[{}, true]]);
+});
+
+test("a resource that rolls back counts each press once, however often its tick is replayed", async () => {
+  const counts = {};
+  for (const rollsBack of [false, true]) {
+    const Shots = resource("Shots", () => ({ count: 0 }), { rollsBack }), draws = new Map();
+    const shoot = system("shoot", (world) => {
+      for (const hero of world.query(Hero, game.input)) {
+        if (world.get(hero, game.input).jump.presses === 0) continue;
+        counts[rollsBack] = Math.max(counts[rollsBack] ?? 0, ++world.resource(Shots).count);
+        if (world.predicted) draws.set(world.random(), world.tick);
+      }
+    });
+    const nudge = system("nudge", (world) => world.query(Hero).eachBlock((block) => block.write(Hero).luck[0]++));
+    const game = gameWith({ systems: [shoot] });
+    const onJoin = (world) => world.spawn(at(0), Hero());
+    const harness = await startHarness(game, defineServer(game, { systems: [nudge], onJoin }));
+    const { client } = await harness.join({ network });
+    await harness.tick(30);
+    for (let i = 0; i < 6; i++) {
+      client.input.set({ jump: i % 2 === 0 });
+      await harness.tick(10);
+    }
+    assert.ok(client.stats.rollbacks > 50);
+    assert.equal(draws.size, 3, "and a replay draws the same random numbers again");
+  }
+  assert.ok(counts.true === 3 && counts.false > 10, JSON.stringify(counts));
 });

@@ -80,12 +80,16 @@ test("a wrong prediction is reported by component and field, replayed, and smoot
   const tick = world.tick + 1;
   await clock.advance(1000);
   assert.deepEqual(
-    errors.map(({ errors, ...rest }) => [
+    errors.map(({ errors, jumps, ...rest }) => [
       rest,
-      Object.entries(errors).map(([name, error]) => `${name} ${error.toFixed(3)}`),
+      Object.entries({ ...errors, ...jumps }).map(([name, error]) => `${name} ${error.toFixed(3)}`),
     ]),
     [
-      [{ entity: client.entity, tick, lateInput: false }, ["Transform.position.x 3.000", "Gun.ammo 7.000"]],
+      [{ entity: client.entity, tick, lateInput: false }, [
+        "Transform.position.x 3.000",
+        "Gun.ammo 7.000",
+        "Transform.position 3.000",
+      ]],
     ],
   );
   assert.ok(steps(drawn).every((step) => step > 0 && step < FRAME_STEP + 0.6), "it took several frames");
@@ -251,9 +255,13 @@ test("prediction can be switched at run time, for another's entity and for all",
   assert.deepEqual([client.predicts(shown), lead()], [false, -1]);
   client.predict(shown);
   await tick(12);
-  assert.deepEqual([client.predicts(shown), lead()], [true, 1]);
+  assert.ok(client.predicts(shown));
+  await tick(15);
+  assert.equal(lead(), 1);
   client.predict(shown, false);
   await tick();
+  assert.ok(!client.predicts(shown));
+  await tick(15);
   assert.deepEqual([client.predicts(shown), lead(), client.stats.corrections], [false, -1, 0]);
 
   client.prediction = false;
