@@ -30,7 +30,7 @@ const ALLOWED: Record<string, RegExp> = {
   stores: /^((base|shared|sim|stores)\/|pg$|node:(fs|path|sqlite)$)/,
   testing: /^(base|proto|shared|sim|stores|gateway|client|testing)\//,
   starter: /^(sightline(\/client|\/server)?$|starter\/)/,
-  examples: /^(sightline(\/client|\/server|\/sync)?$|@msgpack\/msgpack$|examples\/)/,
+  examples: /^(sightline(\/\w+)?$|@msgpack\/msgpack$|@dimforge\/|three$|hono$|examples\/)/,
 };
 
 test("each folder imports only what it may", () => {

@@ -80,7 +80,7 @@ test("a body that is not predicted is an obstacle, and is not moved", async () =
 test("a body that is not predicted is an obstacle where it is drawn, though newer news has it elsewhere", async () => {
   const { game, serverWith } = await createYard("2D from above");
   const harness = await startHarness(game, serverWith({ predict: [], onStart() {} })), world = harness.world();
-  const door = world.spawn(at(1), Body({ kind: "kinematic" }), Collider({ size: xyz(1, 1, 9) }));
+  const door = world.spawn(at(-0.9), Body({ kind: "kinematic" }), Collider({ size: xyz(1, 1, 9) }));
   // Jitter makes the view lag the confirmed tick by several.
   const ada = await harness.join({ network: { ...network, jitterMs: 150 }, interpolation: true }), { client } = ada;
   const placeOf = (entity, world) => world.get(entity, Transform).position;
@@ -92,7 +92,7 @@ test("a body that is not predicted is an obstacle where it is drawn, though newe
   client.input.set({ move: 1 });
   await play(harness, ada, 2);
   assert.deepEqual([placeOf(ada.replica(door), client.view).z < 6, reached.length > 0], [true, true]);
-  assert.ok(Math.max(...reached) < -1.99, `${reached}`);
+  assert.ok(Math.max(...reached) < -1.89, `${reached}`);
 });
 
 test("a ray through asSeenBy hits a moving body where the player drew it", async () => {

@@ -14,8 +14,8 @@ export async function launchBrowser(resources: AsyncDisposableStack, executableP
   const errors: string[] = [];
   return {
     errors,
-    async open(url: string) {
-      const page = await browser.newPage({ viewport: { width: 1100, height: 700 } });
+    async open(url: string, viewport = { width: 1100, height: 700 }) {
+      const page = await browser.newPage({ viewport });
       page.on("pageerror", (error) => errors.push(error.message));
       page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
       await page.goto(url);
