@@ -39,8 +39,11 @@ export function chooseWorld(): Promise<WorldRequest> {
 
   const button = (text: string, request: () => WorldRequest): HTMLElement =>
     Object.assign(create("button", "", text), { onclick: choose(request) });
+  // A new list, since the buttons of the last visit's would do nothing.
+  const rooms = Object.assign(create("ul", ""), { id: "rooms" });
+  element("#rooms").replaceWith(rooms);
   const browser = watchWorlds(location.origin, game, Room, { order: "fullest", auth: logIn }, ({ worlds }) => {
-    element("#rooms").replaceChildren(
+    rooms.replaceChildren(
       ...worlds.filter(({ players }) => players > 0).map(({ name, params, listing: { host, drivers, status } }) =>
         create(
           "li",
