@@ -117,20 +117,23 @@ async function measure(seconds: number, shared: boolean) {
 }
 
 /** In thousands of bytes, minified. */
-export async function gzippedKb(entry: string) {
+export async function gzippedKb(entry: string, ...flags: string[]) {
   await using resources = new AsyncDisposableStack();
   const bundle = joinPath(await temporaryFolder(resources), "bundle.js");
-  await runDeno("bundle", "--minify", "--platform=browser", "--output", bundle, entry);
+  await runDeno("bundle", "--minify", "--platform=browser", ...flags, "--output", bundle, entry);
   return gzipSync(readFileSync(bundle), { level: 9 }).length / 1000;
 }
 
 /** What the client costs a page, in time and in size. */
 export async function client(quick: boolean): Promise<Record<string, number>> {
   const seconds = quick ? 6 : 40;
+  const bundleGzipKb = await gzippedKb("client/mod.ts");
+  const withoutDatagrams = ["web_transport_adapter", "datagram_model"].map((name) => `--external=*/${name}.ts`);
   return {
     ...await measure(seconds, false),
     sharedRollbackMs: (await measure(seconds, true)).rollbackMs,
-    bundleGzipKb: await gzippedKb("client/mod.ts"),
+    bundleGzipKb,
+    webTransportGzipKb: bundleGzipKb - await gzippedKb("client/mod.ts", ...withoutDatagrams),
     smallPageGzipKb: await gzippedKb("bench/small_page.ts"),
     arenaGzipKb: await gzippedKb("examples/arena/main.ts"),
   };

@@ -31,6 +31,9 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 
+/** Those that compare transports, in a network of their own. */
+const NETWORKED = ["loss", "transports"];
+
 const FULL = { rounds: 3, warmTicks: 60, ticks: 60, settleMs: 3000 };
 const QUICK = { rounds: 1, warmTicks: 15, ticks: 30, settleMs: 1500 };
 /** Sightline's first sync must be over. A crowd's is the longest. */
@@ -63,6 +66,11 @@ async function bench(workload: string, options: Options): Promise<void> {
     throw new SetupError("The trace workload, and no other, takes --trace FILE: a CSV of tick,id,x,y,z,yaw.");
   }
   if (workload === "town" || workload === "saves") return await benchTown(workload, options);
+  if (NETWORKED.includes(workload)) {
+    const { inNamespace } = await import("./network/namespace.ts");
+    const script = new URL(`./network/${workload}.ts`, import.meta.url);
+    return printSideBySide(workload, await inNamespace(script, options.quick ?? false), options);
+  }
   if (workload in SOLO) return await benchSolo(workload, options);
   const start = WORKLOADS[workload](userPath(options.trace ?? ""));
   const plan = { ...options.quick ? QUICK : FULL };
@@ -92,6 +100,10 @@ async function benchTown(workload: "town" | "saves", options: Options): Promise<
     ...options,
     sendRate: options.sendRate ?? options.tickRate,
   });
+  printSideBySide(workload, results, options);
+}
+
+function printSideBySide(workload: string, results: Record<string, Record<string, number>>, options: Options): void {
   const keys = new Set(Object.values(results).flatMap(Object.keys));
   const row = (key: string) =>
     Object.entries(results).flatMap(([name, figures]) => key in figures ? [[name, figures[key]]] : []);
@@ -149,7 +161,9 @@ function printTable(results: Record<string, Result>): void {
 
 try {
   await new Command("deno task bench").description("Measure Sightline beside its peers.")
-    .addArgument(new Argument("<workload>").choices(["town", "saves", ...Object.keys({ ...WORKLOADS, ...SOLO })]))
+    .addArgument(
+      new Argument("<workload>").choices(["town", "saves", ...NETWORKED, ...Object.keys({ ...WORKLOADS, ...SOLO })]),
+    )
     .option("--trace <file>", "the recording for the trace workload")
     .option("--players <count>", "for town and saves", wholeNumber("--players", 1, 2000), 500)
     .option("--others <count>", "for town and saves: how many townsfolk", wholeNumber("--others", 0, 100_000), 9500)

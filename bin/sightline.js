@@ -43,7 +43,7 @@ const main = args[0] !== "init" && existsSync(vendored)
   : fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 // Under npx, INIT_CWD may be that of an outer npm.
 const env = { ...process.env, INIT_CWD: process.cwd() };
-const child = spawn(deno, ["run", ...permissions, main, ...args], { stdio: "inherit", env });
+const child = spawn(deno, ["run", ...permissions, "--unstable-net", main, ...args], { stdio: "inherit", env });
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => child.kill(signal));
 child.on("exit", (code) => process.exit(code ?? 1));
 

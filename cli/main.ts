@@ -112,6 +112,7 @@ gameCommand("loadtest", "Play a game with many clients, and report what they saw
   .option("--bot <file>", "a module whose default export is given each client, to play it (default: random input)")
   .option("--latency <ms>", "add this much to each round trip", wholeNumber("--latency", 0, 10_000), 0)
   .option("--jitter <ms>", "and up to this much more or less each way", wholeNumber("--jitter", 0, 10_000), 0)
+  .option("--webtransport", "take up a gateway's offer of datagrams, as a browser does")
   .option("--world <name>", "the world to join", "main")
   .option("--json", "end with the figures as one line of JSON")
   .action(loadtest);

@@ -90,6 +90,7 @@ export async function startGateway(
 ): Promise<{ url: string; health: Health }> {
   const { resources, settings, log } = surroundings;
   const access = accessFrom(settings);
+  checkWebTransport(settings);
   const [context, checkToken] = [realContext(surroundings), createAuthenticator(access, systemClock, log)];
   const started = await Gateway.start(context, {
     makeSecret,
@@ -103,7 +104,11 @@ export async function startGateway(
       return gateway.unreadyBecause ?? sim?.unreadyBecause;
     },
   };
-  const listener = await serveGateway(gateway, { ...access, host, port, page, health });
+  // Loaded on demand, so that a gateway without it pays nothing.
+  const upgrader = settings.WEBTRANSPORT_PORT === undefined
+    ? undefined
+    : await (await import("./web_transport/serve.ts")).serveWebTransport(surroundings, makeSecret);
+  const listener = await serveGateway(gateway, { ...access, host, port, page, health, upgrader });
   resources.defer(() => {
     // It stops listening first, so that no client comes straight back. It then waits for the sockets to close.
     const closed = listener.close();
@@ -142,6 +147,16 @@ function realContext({ bus, log, admin }: Surroundings): ServiceContext {
 export function checkInspector({ INSPECTOR_TOKEN, ADMIN_PORT }: Settings): void {
   if (INSPECTOR_TOKEN !== undefined && ADMIN_PORT === undefined) {
     throw new SetupError("The inspector is served on the admin port: set --admin-port or ADMIN_PORT too.");
+  }
+}
+
+function checkWebTransport(settings: Settings): void {
+  const given = Object.keys(settings).find((name) => name.startsWith("WEBTRANSPORT_"));
+  if (given !== undefined && settings.WEBTRANSPORT_PORT === undefined) {
+    throw new SetupError(`${given} does nothing by itself: set --webtransport-port or WEBTRANSPORT_PORT too.`);
+  }
+  if ((settings.WEBTRANSPORT_CERT_FILE === undefined) !== (settings.WEBTRANSPORT_KEY_FILE === undefined)) {
+    throw new SetupError("Set both WEBTRANSPORT_CERT_FILE and WEBTRANSPORT_KEY_FILE, or neither.");
   }
 }
 

@@ -31,6 +31,20 @@ function list<Item>(parse: Parser<Item>): Parser<Item[]> {
   return (text, refuse) => text.split(/[\s,;]+/).filter(Boolean).map((item) => parse(item, refuse));
 }
 
+const listenAddress: Parser<string> = (text) => text.replace(/^\[(.*)\]$/, "$1");
+
+/** Either part may be left out. */
+const nameAndPort: Parser<{ name?: string; port?: number }> = (text, refuse) => {
+  const [, name = "", port] = text.match(/^(?:https:\/\/)?(\[[\da-f:.]+\]|[^\s:/@?#]*)(?::(\d+))?\/?$/i) ?? [];
+  const hostname = URL.parse(`https://${name}`)?.hostname, number = port === undefined ? undefined : Number(port);
+  // A URL would take a bare number for an IP address.
+  const fits = !/^\d+$/.test(name) && (name ? hostname : port) !== undefined &&
+    (number === undefined || (number >= 1 && number <= 65_535));
+  return fits
+    ? { name: hostname, port: number }
+    : refuse("a name, a port or both, such as eu1.game.example:4433 or :4433");
+};
+
 const yesOrNo: Parser<boolean> = (text, refuse) =>
   /^(true|1|yes|y|on)$/i.test(text) || (/^(false|0|no|n|off)$/i.test(text) ? false : refuse("true or false"));
 
@@ -79,10 +93,23 @@ const SETTINGS = {
     true,
   ),
   REDIS_CA_FILE: setting("file", "the authority that signed Redis's TLS certificate (default: Mozilla's list)", text),
-  HOST: setting("address", "the address to listen on (default: 127.0.0.1)", (text) => text.replace(/^\[(.*)\]$/, "$1")),
+  HOST: setting("address", "the address to listen on (default: 127.0.0.1)", listenAddress),
   PORT: setting("number", "the port to listen on; 0 takes any free one (default: 8080)", whole(0, 65_535)),
   ADMIN_PORT: setting("number", "a port for /metrics, /healthz and /readyz (default: none)", whole(0, 65_535)),
   ROUTES_PORT: setting("number", "a port on which a sim serves the game's routes (default: none)", whole(0, 65_535)),
+  WEBTRANSPORT_PORT: setting(
+    "number",
+    "a UDP port on which to offer WebTransport (default: none; for dev, any free one)",
+    whole(0, 65_535),
+  ),
+  WEBTRANSPORT_HOST: setting("address", "the address on which that port listens (default: HOST)", listenAddress),
+  WEBTRANSPORT_ADDRESS: setting(
+    "name:port",
+    "where players reach that port (default: the name in their WebSocket's address)",
+    nameAndPort,
+  ),
+  WEBTRANSPORT_CERT_FILE: setting("file", "its certificate chain (default: the gateway makes its own)", text),
+  WEBTRANSPORT_KEY_FILE: setting("file", "that certificate's private key", text),
   LOG_LEVEL: setting("level", `${LOG_LEVELS.join(", ")} (default: info; for dev, warn)`, (text, refuse) => {
     return LOG_LEVELS.find((level) => level === text.toLowerCase().replace("warning", "warn")) ??
       refuse(`one of ${LOG_LEVELS.join(", ")}`);

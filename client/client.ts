@@ -9,6 +9,7 @@ import type { EntityLeaveReason } from "./confirmed/mirror.ts";
 import type { SyncStrategyManager } from "./confirmed/strategy_manager.ts";
 import type { ListFieldName, ListItem } from "./input/input_adapter.ts";
 import type { InputManager } from "./input/input_manager.ts";
+import type { LinkStats } from "./network/network_adapter.ts";
 import type { NetworkManager } from "./network/network_manager.ts";
 import type { PredictionError } from "./prediction/prediction.ts";
 import type { Interpolatable } from "./view/blenders.ts";
@@ -20,8 +21,8 @@ import type { Interpolatable } from "./view/blenders.ts";
  */
 export type Resumption = "resumed" | "rewound" | "moved" | "rejoined";
 
-/** Counts since the client connected. */
-export interface ClientStats {
+/** Counts since the client connected, and the state of its link now. */
+export interface ClientStats extends LinkStats {
   readonly bytesReceived: number;
   /** Ticks that have arrived. */
   readonly ticks: number;

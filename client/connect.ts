@@ -12,7 +12,7 @@ import type { WorldRequest } from "../shared/worlds/world_kind.ts";
 import type { Client } from "./client.ts";
 import { type ClientSettings, createClient } from "./create_client.ts";
 import type { NetworkAdapter } from "./network/network_adapter.ts";
-import { WebSocketAdapter } from "./network/web_socket_adapter.ts";
+import { WebTransportAdapter } from "./network/web_transport_adapter.ts";
 import { toRadiusRequest } from "./session.ts";
 
 export type GatewayAddress = string | URL | readonly (string | URL)[] | NetworkAdapter;
@@ -78,7 +78,7 @@ export async function connect<Input extends Fields>(
 
 export function adapterFor(gateway: GatewayAddress): NetworkAdapter {
   const isAddress = typeof gateway === "string" || gateway instanceof URL || Array.isArray(gateway);
-  return isAddress ? new WebSocketAdapter(gateway) : gateway as NetworkAdapter;
+  return isAddress ? new WebTransportAdapter(gateway) : gateway as NetworkAdapter;
 }
 
 export function connectWith<Input extends Fields>(

@@ -11,7 +11,7 @@ import { StrategySwitcher } from "./confirmed/strategy_manager.ts";
 import { GameLoop, type LoopSettings } from "./game_loop.ts";
 import type { InputManager } from "./input/input_manager.ts";
 import { MessageLink } from "./message_link.ts";
-import type { NetworkAdapter } from "./network/network_adapter.ts";
+import { type NetworkAdapter, STREAM_STATS } from "./network/network_adapter.ts";
 import { ClientSession, type SessionSettings, toRadiusRequest } from "./session.ts";
 import { type Blender, hookBlender, interpolatableBlender } from "./view/blenders.ts";
 
@@ -98,6 +98,7 @@ export function createClient<Input extends Fields>(
         ...receiver.stats,
         ...prediction.stats,
         ...session.stats,
+        ...socket.network.adapter.linkStats?.() ?? STREAM_STATS,
         rollbacks,
         lateInputs: input.sent.lateCount,
       };

@@ -17,9 +17,10 @@ export { type KeyboardAndPointer, keyboardAndPointer } from "./input/keyboard_an
 export { touch, type TouchOptions, type TouchState, type TouchStick } from "./input/touch.ts";
 export type { Closure } from "../proto/close_code.ts";
 export { InMemoryAdapter } from "./network/in_memory_adapter.ts";
-export type { NetworkAdapter } from "./network/network_adapter.ts";
+export type { LinkStats, NetworkAdapter, Transport } from "./network/network_adapter.ts";
 export { type ConditionerOptions, NetworkConditioner, type NetworkConditions } from "./network/network_conditioner.ts";
 export type { NetworkManager } from "./network/network_manager.ts";
 export { WebSocketAdapter } from "./network/web_socket_adapter.ts";
+export { WebTransportAdapter } from "./network/web_transport_adapter.ts";
 export type { PredictionError } from "./prediction/prediction.ts";
 export type { Interpolatable } from "./view/blenders.ts";

@@ -19,15 +19,31 @@ const HELLO_LIMIT_MS = 5000;
 const SILENCE_LIMIT_MS = 10_000;
 const HEARTBEAT_MS = 1000;
 /** Enough for a change of input on every tick at the highest tick rate, and the game's own messages. */
-const MAX_MESSAGES_PER_SECOND = 400;
+export const MAX_MESSAGES_PER_SECOND = 400;
 /** Messages held up on the way arrive all at once. */
-const MAX_MESSAGE_BURST = 1000;
+export const MAX_MESSAGE_BURST = 1000;
 
 /** A client's socket, as the gateway needs it. */
 export interface ClientSocket {
   /** `wholeBytes` is the length of the message that `bytes` is, or is a part of. */
   send(bytes: Uint8Array, wholeBytes: number): void;
   close(code: number, reason: string): void;
+  /** The client has been welcomed, and is sent no message longer than a part. */
+  mayUpgrade?(): void;
+}
+
+/** What a transport does with the connection that its socket is for. */
+export type SocketEvents = Pick<Connection, "fromClient" | "socketClosed" | "refuse">;
+
+/** Gives WebSockets another way to carry their messages. */
+export interface SocketUpgrader {
+  /** `host` is the request's Host header. `ended` is called when neither way is in use any more. */
+  wrap(
+    socket: ClientSocket,
+    host: string | undefined,
+    accept: (socket: ClientSocket) => SocketEvents,
+    ended: () => void,
+  ): SocketEvents;
 }
 
 /** Why a client may not come in. Its message is for the client, and holds nothing of its token. */
@@ -106,6 +122,7 @@ export class Connection implements UpstreamListener {
     this.#welcomeCount++;
     this.#silentMs = 0;
     this.send(welcome);
+    if (this.#takesParts) this.#socket?.mayUpgrade?.();
   }
 
   send(bytes: Uint8Array): void {

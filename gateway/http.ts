@@ -1,6 +1,7 @@
 import { serveStatic } from "@hono/node-server/serve-static";
 import type { Hono } from "hono";
 import { appWithHealth, type Health, type HttpListener, listen, type ListenAddress } from "../shared/service/http.ts";
+import type { SocketUpgrader } from "./connection.ts";
 import { ConnectionFilter, type ConnectionPolicy } from "./connection_filter.ts";
 import type { Gateway } from "./gateway.ts";
 import { revalidate, tagOfFile, tagOfText } from "./page_cache.ts";
@@ -22,6 +23,7 @@ export interface HttpOptions extends ListenAddress, ConnectionPolicy {
   readonly page?: Page;
   /** What `/readyz` tells of. Default: the gateway. */
   readonly health?: Health;
+  readonly upgrader?: SocketUpgrader;
 }
 
 /** Serves a gateway's routes. Throws a `SetupError` if the address cannot be had. */
@@ -38,7 +40,7 @@ export async function serveGateway(gateway: Gateway, options: HttpOptions): Prom
   }
   const listener = await listen(app, options, "--port or PORT");
   listener.server.maxConnections = gateway.maxConnections + SPARE_CONNECTIONS;
-  serveWebSockets(listener.server, "/ws", gateway, new ConnectionFilter(options));
+  serveWebSockets(listener.server, "/ws", gateway, new ConnectionFilter(options), options.upgrader);
   return listener;
 }
 

@@ -7,7 +7,7 @@ import { WebSocket } from "ws";
  * The sim pauses a client that does not acknowledge. This stops one that acknowledges without reading. The longest
  * message that waits does not count, so that any one can be sent.
  */
-const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
+export const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
 
 // The header of an unmasked binary frame: RFC 6455, section 5.2.
 const FINAL_BINARY = 0x82;

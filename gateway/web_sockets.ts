@@ -2,10 +2,9 @@ import type { Server } from "node:http";
 import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import { WebSocket, WebSocketServer } from "ws";
-import type { ClientAddress } from "../proto/bus_entry.ts";
 import { MAX_CLIENT_MESSAGE_BYTES } from "../proto/client_message.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import type { Connection } from "./connection.ts";
+import type { ClientSocket, SocketEvents, SocketUpgrader } from "./connection.ts";
 import type { ConnectionFilter } from "./connection_filter.ts";
 import type { Gateway } from "./gateway.ts";
 import { SocketWriter } from "./socket_writer.ts";
@@ -27,7 +26,13 @@ class ExplainedSocket extends WebSocket {
 }
 
 /** Hands the gateway every WebSocket that is opened at `path`. */
-export function serveWebSockets(server: Server, path: string, gateway: Gateway, filter: ConnectionFilter): void {
+export function serveWebSockets(
+  server: Server,
+  path: string,
+  gateway: Gateway,
+  filter: ConnectionFilter,
+  upgrader?: SocketUpgrader,
+): void {
   const options = { maxPayload: MAX_CLIENT_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS, clientTracking: false };
   const sockets = new WebSocketServer({ ...options, noServer: true, path, WebSocket: ExplainedSocket });
   server.on("upgrade", (request, stream, head) => {
@@ -42,9 +47,15 @@ export function serveWebSockets(server: Server, path: string, gateway: Gateway, 
         origin,
         host,
       });
-      const connection = relay(socket, stream, gateway, "leave" in verdict ? verdict.address : undefined);
-      if ("leave" in verdict) socket.once("close", verdict.leave);
-      else connection.refuse(verdict.code, verdict.reason);
+      if (!("leave" in verdict)) {
+        return relay(socket, stream, (way) => gateway.accept(way)).refuse(verdict.code, verdict.reason);
+      }
+      const accept = (way: ClientSocket): SocketEvents => gateway.accept(way, verdict.address);
+      // The address is counted until both the socket and any datagrams have ended.
+      let inUse = upgrader ? 2 : 1;
+      const release = (): void => void (--inUse === 0 && verdict.leave());
+      relay(socket, stream, upgrader ? (way) => upgrader.wrap(way, host, accept, release) : accept);
+      socket.once("close", release);
     });
   });
 }
@@ -56,15 +67,15 @@ function refuseUpgrade(stream: Duplex, reason: string): void {
   stream.end(`${head}\r\n\r\n${reason}\n`, () => stream.destroy());
 }
 
-function relay(socket: WebSocket, stream: Duplex, gateway: Gateway, address: ClientAddress | undefined): Connection {
+function relay(socket: WebSocket, stream: Duplex, accept: (socket: ClientSocket) => SocketEvents): SocketEvents {
   const writer = new SocketWriter(socket, stream);
-  const connection = gateway.accept({
+  const connection = accept({
     send: (bytes, wholeBytes) => writer.send(bytes, wholeBytes),
     close(code, reason) {
       writer.flush();
       socket.close(code, reason);
     },
-  }, address);
+  });
   socket.on("message", (data, isBinary) => {
     if (isBinary) connection.fromClient(data as Uint8Array);
     else connection.refuse(CloseCode.TextFrame, "text frames are not accepted: the protocol is binary");

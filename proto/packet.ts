@@ -31,6 +31,7 @@ export const ServerKind = {
   LastPart: 8,
   /** A batch of the game's messages, for a player who is leaving the world and gets no more ticks. */
   LastMessages: 9,
+  // 10 and 11 are in datagrams/.
 } as const;
 
 /** A client learns of a message only once it has all of it, so on a slow link a long one would pass for silence. */

@@ -41,7 +41,17 @@ export async function dev(game: string | undefined, settings: Settings, flags: D
 
 function startRun(port: number): AsyncDisposable & { readonly ended: Promise<number>; complaint(): string } {
   const child = new Deno.Command(Deno.execPath(), {
-    args: ["run", "-A", "--quiet", Deno.mainModule, ...Deno.args, "--supervised", "--port", `${port}`],
+    args: [
+      "run",
+      "-A",
+      "--unstable-net",
+      "--quiet",
+      Deno.mainModule,
+      ...Deno.args,
+      "--supervised",
+      "--port",
+      `${port}`,
+    ],
     // As it was before .env was read, which may have changed since.
     env: STARTING_ENVIRONMENT,
     clearEnv: true,

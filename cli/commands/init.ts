@@ -93,6 +93,8 @@ function denoJson(main: string, isInstalled: boolean): object {
     compilerOptions: { lib: ["deno.ns", "dom", "dom.iterable", "esnext"] },
     fmt: { lineWidth: 120 },
     exclude: ["dist", "vendor"],
+    // For WebTransport.
+    unstable: ["net"],
     ...!isInstalled && { nodeModulesDir: "none", imports: Object.fromEntries([...ours, ...theirs]) },
   };
 }

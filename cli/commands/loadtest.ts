@@ -20,6 +20,7 @@ interface LoadtestSettings {
   readonly latency: number;
   readonly jitter: number;
   readonly workers?: number;
+  readonly webtransport?: boolean;
   readonly json?: boolean;
 }
 
@@ -28,6 +29,9 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
     throw new SetupError(
       `Set --thin below --clients (${settings.clients}): only a real client can check what it is sent.`,
     );
+  }
+  if (settings.webtransport && typeof WebTransport === "undefined") {
+    throw new SetupError(`--webtransport needs Deno's QUIC: add "unstable": ["net"] to deno.json.`);
   }
   // Here first, so that a mistake in the game is told once.
   await new GameFolder(folder).loadGame();
@@ -54,6 +58,7 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
     return startWorker({
       folder,
       urls,
+      webTransport: settings.webtransport ?? false,
       world,
       seconds,
       numbers,
@@ -87,6 +92,7 @@ export async function loadtest(folder: string | undefined, settings: LoadtestSet
     resyncs: total("resyncs"),
     resumes: total("resumes"),
     rejoins: total("rejoins"),
+    ...settings.webtransport && { onWebTransport: total("onWebTransport") },
   };
   for (const [name, value] of Object.entries({ ...figures, inputToEchoMs: `p50 ${p50}, p99 ${p99}` })) {
     console.log(`${name.padEnd(22)}${value}`);

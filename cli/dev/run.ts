@@ -46,6 +46,7 @@ async function run(folder: GameFolder, settings: Settings, { record, supervised 
   if (server.hooks.routes && (secret ?? jwksUrl) === undefined) {
     settings = { ...settings, JWT_SECRET: crypto.randomUUID(), ALLOW_ANONYMOUS: allowAnonymous };
   }
+  if ("QuicEndpoint" in Deno) settings = { WEBTRANSPORT_PORT: 0, ...settings };
   // Its input ends when its supervisor wants it gone, or is gone itself.
   const stopped = Promise.race([
     stopRequested(),

@@ -1,7 +1,7 @@
 import { ConnectError } from "../../client/connect.ts";
 import type { ClientSettings } from "../../client/create_client.ts";
 import { FrameStamper } from "../../client/input/input_manager.ts";
-import type { NetworkAdapter } from "../../client/network/network_adapter.ts";
+import type { NetworkAdapter, Transport } from "../../client/network/network_adapter.ts";
 import { ReconnectingSocket } from "../../client/network/reconnecting_socket.ts";
 import { BitReader } from "../../proto/bit_stream.ts";
 import { encodeInputMessage } from "../../proto/client_message.ts";
@@ -66,6 +66,10 @@ export class ThinClient {
 
   get isConnected(): boolean {
     return this.#socket.state === "playing";
+  }
+
+  get transport(): Transport | undefined {
+    return this.#socket.network.adapter.linkStats?.().transport;
   }
 
   close(): Promise<Closure> {

@@ -1,7 +1,7 @@
 // One thread's share of a load test. It joins, says so, and measures from when it is told to.
 import { setTimeout as sleep } from "node:timers/promises";
 import { connectWith, settingsFrom } from "../../client/connect.ts";
-import { type Client, type ClientStats, WebSocketAdapter } from "../../client/mod.ts";
+import { type Client, WebSocketAdapter, WebTransportAdapter } from "../../client/mod.ts";
 import { NetworkConditioner, type NetworkConditions } from "../../client/network/network_conditioner.ts";
 import { every, systemClock } from "../../shared/clock.ts";
 import type { Game } from "../../shared/game.ts";
@@ -15,9 +15,12 @@ const CONNECTING_AT_ONCE = 10;
 /** Each decodes every bit and checks every checksum. One thread cannot also do what hundreds of pages would with them. */
 const UNPREDICTED = { interpolation: false, prediction: false };
 
+type Counts = Omit<Client["stats"], "transport">;
+
 export interface WorkerShare {
   readonly folder: string | undefined;
   readonly urls: readonly string[];
+  readonly webTransport: boolean;
   readonly world: string;
   readonly seconds: number;
   readonly rampMs: number;
@@ -41,6 +44,7 @@ export interface ShareResult {
   readonly resyncs: number;
   readonly resumes: number;
   readonly rejoins: number;
+  readonly onWebTransport: number;
 }
 
 export type Report =
@@ -58,10 +62,11 @@ function nextMessage<Data>(): Promise<Data> {
 /** Clients are dealt out over the gateways. One that loses its own, or finds it gone, tries the next. */
 async function join(
   game: Game,
-  { urls, world, network, firstThin }: WorkerShare,
+  { urls, webTransport, world, network, firstThin }: WorkerShare,
   number: number,
 ): Promise<Client | ThinClient> {
-  const socket = new WebSocketAdapter(urls.map((_, i) => urls[(number + i) % urls.length]));
+  const Adapter = webTransport ? WebTransportAdapter : WebSocketAdapter;
+  const socket = new Adapter(urls.map((_, i) => urls[(number + i) % urls.length]));
   const adapter = network.roundTripMs + network.jitterMs > 0
     ? new NetworkConditioner(socket, { ...network, seed: number })
     : socket;
@@ -82,8 +87,8 @@ async function join(
 async function play({ seconds }: WorkerShare, all: readonly (Client | ThinClient)[]): Promise<ShareResult> {
   const thin = all.filter((one) => one instanceof ThinClient);
   const clients = all.filter((one): one is Client => !(one instanceof ThinClient));
-  const total = (stat: keyof ClientStats): number =>
-    all.reduce((sum, { stats }) => sum + ((stats as Partial<ClientStats>)[stat] ?? 0), 0);
+  const total = (stat: keyof Counts): number =>
+    all.reduce((sum, { stats }) => sum + ((stats as Partial<Counts>)[stat] ?? 0), 0);
   const echoesMs: number[] = [];
   const reportEchoes = (): void => report({ type: "echoes", echoesMs: echoesMs.splice(0) });
   const stopReporting = every(systemClock, 1000, reportEchoes);
@@ -105,6 +110,8 @@ async function play({ seconds }: WorkerShare, all: readonly (Client | ThinClient
     resyncs: total("resyncs"),
     resumes: total("resumes"),
     rejoins: total("rejoins"),
+    onWebTransport:
+      all.filter((one) => (one instanceof ThinClient ? one : one.stats).transport === "webtransport").length,
   };
   const lostBecause = [...players, ...thin].filter(({ isConnected }) => !isConnected).map((one) => one.lostBecause);
   return { ...figures, lostBecause };

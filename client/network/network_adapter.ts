@@ -1,3 +1,17 @@
+/** What carries a client's packets. */
+export type Transport = "websocket" | "webtransport";
+
+/** What an adapter knows of its link. */
+export interface LinkStats {
+  /** It is `"webtransport"` only while datagrams are in use. It may change at any time. */
+  readonly transport: Transport;
+  /** The share of the gateway's recent datagrams that were lost or overtaken. A WebSocket hides its losses, so has 0. */
+  readonly loss: number;
+}
+
+/** Those of an adapter that has no datagrams. */
+export const STREAM_STATS: LinkStats = { transport: "websocket", loss: 0 };
+
 /**
  * A reliable, ordered way to a gateway. Each `on…` replaces the callback before it. After a close, none is called
  * until it is opened again.
@@ -15,6 +29,8 @@ export interface NetworkAdapter {
   /** For every message from the server. */
   onServerUpdate(callback: (bytes: Uint8Array) => void): void;
   onClose(callback: (code: number, reason: string) => void): void;
+  /** For `client.stats`. Default: a WebSocket's. */
+  linkStats?(): LinkStats;
 }
 
 /** Keeps an adapter's callbacks, and sends input as it does anything else. */

@@ -17,7 +17,7 @@ export function socketUrl(address: string | URL): URL {
   return url;
 }
 
-/** The usual adapter: `connect` makes one when it is given an address. Given several, it takes each in turn. */
+/** Carries everything on a WebSocket. Given several addresses, it takes each in turn. */
 export class WebSocketAdapter extends BaseAdapter {
   readonly #urls: readonly URL[];
   #openCount = 0;

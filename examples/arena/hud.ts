@@ -19,11 +19,13 @@ function create(tag: string, ...children: (string | Node)[]): HTMLElement {
 
 export function showPanel(client: ArenaClient, network: NetworkConditioner, scene: Scene): void {
   const apply = (): void => {
-    const [roundTripMs, jitterMs, radius] = ["#latency", "#jitter", "#radius"].map((id) => {
+    const [roundTripMs, jitterMs, lossPercent, radius] = ["#latency", "#jitter", "#loss", "#radius"].map((id) => {
       element(`${id} + output`).value = element(id).value;
       return element(id).valueAsNumber;
     });
-    network.set({ roundTripMs, jitterMs });
+    // Without datagrams, it shows what the same loss does to a WebSocket.
+    const transport = element("#datagrams").checked ? undefined : "websocket";
+    network.set({ roundTripMs, jitterMs, loss: lossPercent / 100, transport });
     client.requestViewRadius(scene.viewRadius = radius);
     client.prediction = element("#prediction").checked;
     client.interpolation = element("#interpolation").checked;
@@ -37,6 +39,9 @@ export function showPanel(client: ArenaClient, network: NetworkConditioner, scen
   let before = client.stats;
   const showFigures = (): void => {
     const { stats } = client;
+    element("#transport").value = stats.transport === "websocket"
+      ? "WebSocket"
+      : `WebTransport, ${(100 * stats.loss).toFixed(0)}% lost`;
     element("#bandwidth").value = `${((stats.bytesReceived - before.bytesReceived) / 1000).toFixed(1)} kB/s`;
     element("#round-trip").value = `${client.network.roundTripMs.toFixed(0)} ± ${
       client.network.jitterMs.toFixed(0)

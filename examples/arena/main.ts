@@ -1,11 +1,11 @@
-import { connect, gamepad, keyboardAndPointer, NetworkConditioner, touch, WebSocketAdapter } from "sightline/client";
+import { connect, gamepad, keyboardAndPointer, NetworkConditioner, touch, WebTransportAdapter } from "sightline/client";
 import { game } from "./game.ts";
 import { element, showChat, showPanel, showStatus } from "./hud.ts";
 import { Scene } from "./scene.ts";
 
 try {
   // A real game would pass location.origin itself. This one lets you make the network worse.
-  const network = new NetworkConditioner(new WebSocketAdapter(location.origin));
+  const network = new NetworkConditioner(new WebTransportAdapter(location.origin));
   const name = new URLSearchParams(location.search).get("name") ?? "";
   const client = await connect(network, game, { name, resume: sessionStorage.getItem("arena") });
   // A reload comes back as the same fighter.

@@ -71,9 +71,9 @@ test("over a virtual minute at 150 ms, input is on time, nothing is corrected, a
   );
 });
 
-test("the client workload runs as planned, and the client's bundle is under 40 KB gzipped", async () => {
-  const { bundleGzipKb } = await client(true);
-  assert.ok(bundleGzipKb < 40, `${bundleGzipKb} KB`);
+test("the client workload runs as planned, and the client's bundle is under 40 KB gzipped, and 4 more for WebTransport", async () => {
+  const { bundleGzipKb, webTransportGzipKb } = await client(true);
+  assert.ok(bundleGzipKb < 44 && webTransportGzipKb <= 4, `${bundleGzipKb} KB, of which ${webTransportGzipKb}`);
 });
 
 test("a recording reads the same however a spreadsheet saved it, and a bad line is named", () => {

@@ -18,6 +18,7 @@ import { BaseAdapter } from "../../client/network/network_adapter.ts";
 import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
 import { openEntry, readGatewayRecords, readSimRecords, SimEntryWriter } from "../../proto/bus_entry.ts";
 import { decodeClientControl, decodeServerControl, encodeControl } from "../../proto/control.ts";
+import { DatagramChannel } from "../../proto/datagrams/datagram_channel.ts";
 import { deflate, inflate } from "../../proto/deflate.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { Layout } from "../../proto/fields/layout.ts";
@@ -160,6 +161,30 @@ export async function createTargets(): Promise<Record<string, Target>> {
     "control messages"({ pick, corrupt }) {
       const bytes = corrupt(pick(controls), controls);
       return [decodeClientControl, decodeServerControl].map((decode) => refuses(() => decode(bytes))).every(Boolean);
+    },
+
+    "segments, into a datagram channel"({ random, pick, corrupt }) {
+      const segments: [way: "fromStream" | "fromDatagram", Uint8Array][] = [];
+      const sender = new DatagramChannel({
+        stream: (bytes) => segments.push(["fromStream", bytes]),
+        datagram: (bytes) => segments.push(["fromDatagram", bytes]),
+        message: ignore,
+      });
+      for (let i = 0; i < 8; i++) {
+        if (i === 4) sender.loseStream();
+        sender.send(pick(commands));
+        sender.flush(i);
+      }
+      const bad = pick(segments)[1], sound = (bytes: Uint8Array) => assert.ok(bytes.length <= 4096);
+      const receiver = new DatagramChannel({ stream: sound, datagram: sound, message: sound }, 4096);
+      return refuses(() =>
+        segments.forEach(([way, bytes], i) => {
+          receiver.send(pick(commands));
+          receiver.poll(200 * i);
+          if (random() < 0.1) receiver.loseStream();
+          receiver[way](bytes === bad ? corrupt(bytes) : bytes, 200 * i);
+        })
+      );
     },
 
     "searches and lists"({ pick, corrupt }) {
