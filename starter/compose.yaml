@@ -54,6 +54,8 @@ services:
     command: [gateway, --static, dist]
     ports:
       - 127.0.0.1:8080:8080
+      # For WebTransport, add this, and WEBTRANSPORT_PORT: "4433" below.
+      # - 127.0.0.1:4433:4433/udp
     environment:
       REDIS_URL: redis://redis:6379
       HOST: 0.0.0.0

@@ -1,7 +1,5 @@
 import { connect } from "sightline/client";
-import { playAtRandom } from "../../cli/load/bot.ts";
 import { game } from "../../examples/arena/game.ts";
-import { systemClock } from "../../shared/clock.ts";
 import { seededRandom } from "../../shared/random.ts";
 
 /** Plays the arena without drawing it, and notes when each tick is confirmed. */
@@ -9,7 +7,9 @@ async function play(gateway: string) {
   const client = await connect(gateway, game, { interpolation: false });
   const arrivals: [tick: number, ms: number, transport: string][] = [];
   client.onTick((tick) => arrivals.push([tick, performance.timeOrigin + performance.now(), client.stats.transport]));
-  playAtRandom(game, systemClock, client, seededRandom(1));
+  const random = seededRandom(1), axis = () => Math.round(2 * random() - 1);
+  setInterval(() => client.input.set({ move: { x: axis(), y: axis() }, aim: 6 * random() - 3 }), 200);
+  client.requestViewRadius(96);
   return { client, arrivals };
 }
 

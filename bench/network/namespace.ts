@@ -23,8 +23,8 @@ export async function inNamespace(script: URL, quick: boolean): Promise<Results>
 
 /** For such a script to begin with. */
 export async function enterNamespace(): Promise<{ quick: boolean }> {
-  const devices: { ifname: string; operstate: string }[] = JSON.parse(await run("ip -json link show up"));
-  if (devices.length > 0) {
+  const devices: { ifname?: string }[] = JSON.parse(await run("ip -json link show up"));
+  if (devices.some(({ ifname }) => ifname)) {
     throw new SetupError("Run this through `deno task bench`, which gives it a network of its own.");
   }
   await run("ip link set lo up");

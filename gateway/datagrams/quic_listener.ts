@@ -96,6 +96,8 @@ export class QuicListener {
       if (datagram[0] === SESSION_ID) socket.fromDatagram(datagram.subarray(1));
     }
     socket.detach(peer);
+    // This also keeps it referred to until now. Once collected, it would close its streams, and the browser the session.
+    session.transport.close();
   }
 
   /** QUIC's handshake proves the client's address, and until then sends it at most three times what it has sent. */
@@ -113,9 +115,9 @@ export class QuicListener {
       // The session would read datagrams too, into a queue that keeps only the latest. This ends its loop.
       const read = connection.readDatagram.bind(connection);
       connection.readDatagram = () => Promise.reject(new Error("The listener reads the datagrams"));
-      const session = await Deno.upgradeWebTransport(connection);
-      session.closed.catch(ignore);
-      return { connection, read, ticket: new URL(session.url).pathname.slice(1) };
+      const transport = await Deno.upgradeWebTransport(connection);
+      transport.closed.catch(ignore);
+      return { connection, transport, read, ticket: new URL(transport.url).pathname.slice(1) };
     } catch {
       // Anyone may send anything to the port.
       return void connection?.close();
@@ -128,6 +130,7 @@ export class QuicListener {
 
 interface QuicSession {
   readonly connection: Deno.QuicConn;
+  readonly transport: WebTransport;
   readonly ticket: string;
   read(): Promise<Uint8Array>;
 }

@@ -176,10 +176,12 @@ export class DatagramChannel {
     this.#lastRepair = this.#path.sent;
   }
 
-  /** The first repeat may take datagrams of its own. The others only fill one up. */
+  /** The last send is always repeated. So is the one before if all fits one datagram, or on the worst paths, two. */
   #repeatFrom(to: number): number {
-    const earlier = this.#earlierSent;
-    const wanted = Math.min(earlier[0], Math.max(earlier[this.#repeats - 1], to - DATAGRAM_PAYLOAD_BYTES));
+    const earlier = this.#earlierSent, repeats = this.#repeats;
+    const fits = (start: number, i: number): boolean =>
+      i < repeats && to - start <= (repeats - 1) * DATAGRAM_PAYLOAD_BYTES;
+    const wanted = earlier.findLast(fits) ?? earlier[0];
     // A long run that went on the stream is not worth repeating in part.
     const from = wanted < to - BURST_BYTES ? Math.max(to - BURST_BYTES, this.#streamed) : wanted;
     return Math.min(this.#sent, Math.max(from, this.#outgoing.acknowledged));

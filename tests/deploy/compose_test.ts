@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Redis } from "ioredis";
+import { connect } from "sightline/client";
 import { postgresStore } from "sightline/stores";
 import { freePort } from "../../cli/private_redis.ts";
+import { game as arena } from "../../examples/arena/game.ts";
 import { watchedClient } from "../chaos/deployment.ts";
 import { temporaryFolder } from "../support/deno_tool.ts";
 import { needCompose, needPostgres, needRedis } from "../support/needs.ts";
@@ -15,6 +17,7 @@ import { skipNginx, startNginx } from "./nginx.ts";
 
 const [compose, redis, postgres] = [needCompose(), needRedis(), needPostgres()];
 
+const WITH_WEBTRANSPORT = ["compose.yaml", "compose.webtransport.yaml"];
 const INIT = ["/tini", "--"];
 
 interface Service {
@@ -27,8 +30,9 @@ interface Service {
   readonly build?: { target: string };
 }
 
-async function readServices(file = "compose.yaml"): Promise<Record<string, Service>> {
-  const args = ["--file", file, "--env-file", "/dev/null", "--profile", "loadtest", "config", "--format", "json"];
+async function readServices(...files: string[]): Promise<Record<string, Service>> {
+  const named = (files.length > 0 ? files : ["compose.yaml"]).flatMap((file) => ["--file", file]);
+  const args = [...named, "--env-file", "/dev/null", "--profile", "loadtest", "config", "--format", "json"];
   const program = new Program(compose.path, args, { CLIENTS: "4", LOAD_SECONDS: "2" });
   assert.deepEqual([await program.ended, program.stderr], [0, ""]);
   return JSON.parse(program.stdout).services;
@@ -45,6 +49,15 @@ test(
     assert.deepEqual(new Set(users), new Set(["deno", "nginx", "postgres", "redis"]));
   },
 );
+
+test("with WebTransport, each gateway publishes the UDP port that it offers", { skip: compose.skip }, async () => {
+  const services = await readServices(...WITH_WEBTRANSPORT);
+  const published = ["gateway-1", "gateway-2"].map((name) => {
+    const { ports: [{ published, target, protocol, host_ip }], environment } = services[name];
+    return [environment.WEBTRANSPORT_PORT, `${host_ip}:${published}:${target}/${protocol}`];
+  });
+  assert.deepEqual(published, [["4433", "127.0.0.1:4433:4433/udp"], ["4434", "127.0.0.1:4434:4434/udp"]]);
+});
 
 test("each Deno image keeps the init of its base", () => {
   for (const text of [stage("service"), Deno.readTextFileSync(`${ROOT}starter/Dockerfile`)]) {
@@ -95,7 +108,7 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
   skip: compose.skip || skipNginx || redis.skip,
 }, async () => {
   await using resources = new AsyncDisposableStack();
-  const [services, folder] = [await readServices(), await temporaryFolder(resources)];
+  const [services, folder] = [await readServices(...WITH_WEBTRANSPORT), await temporaryFolder(resources)];
   // What the image holds, and no more.
   const app = `${folder}/app`;
   for (const path of ["app", "data"]) Deno.mkdirSync(`${folder}/${path}`);
@@ -113,7 +126,8 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
       const owner = host === "127.0.0.1" ? name : host;
       return `${hostOf(owner)}:${portOf(`${owner}:${port}`)}`;
     }).replace(/^8080$/, () => `${portOf("gateways:8080")}`).replace(/^9090$/, () => `${portOf(`${name}:9090`)}`)
-      .replace(/^8081$/, () => `${portOf("sims:8081")}`).replace(/^0\.0\.0\.0$/, hostOf(name)).replace(
+      .replace(/^443\d$/, "0").replace(/^8081$/, () => `${portOf("sims:8081")}`).replace(/^0\.0\.0\.0$/, hostOf(name))
+      .replace(
         /^\/data$/,
         `${folder}/data`,
       );
@@ -159,6 +173,11 @@ test("compose's commands, settings and nginx serve the arena, and outlive a rest
 
   const { client, news } = await watchedClient([url], 0);
   resources.defer(async () => void await client.close());
+  for (const _ of gateways) {
+    const player = await connect(url, arena);
+    await eventually("datagrams go past nginx", () => player.stats.transport === "webtransport");
+    await player.close();
+  }
   const load = start("loadtest");
   assert.equal(await load.ended, 0, load.stderr);
   assert.match(load.stdout, /connectedAtEnd +4/);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { freePort, startPrivateRedis } from "../../cli/private_redis.ts";
 import { launchBrowser } from "../support/browser.ts";
+import { temporaryFolder } from "../support/deno_tool.ts";
 import { needChromium, needRedis } from "../support/needs.ts";
 import { Cli, eventually } from "../support/processes.ts";
 import { UdpProxy } from "../support/udp_proxy.ts";
@@ -33,9 +34,17 @@ test("the arena plays in datagrams, outlives its gateway, and falls back when UD
     resources.use(await UdpProxy.start()),
   ];
   resources.use(new Cli(["sim"], { REDIS_URL }));
-  const env = { REDIS_URL, PORT: `${freePort()}`, WEBTRANSPORT_PORT: "0", WEBTRANSPORT_ADDRESS: `:${udp.port}` };
+  const folder = await temporaryFolder(resources);
+  assert.equal(await new Cli(["build", "--out", folder]).ended, 0);
+  const env = {
+    REDIS_URL,
+    PORT: `${freePort()}`,
+    DENO_V8_FLAGS: "--expose-gc",
+    WEBTRANSPORT_PORT: "0",
+    WEBTRANSPORT_ADDRESS: `:${udp.port}`,
+  };
   async function startGateway() {
-    const gateway = resources.use(new Cli(["gateway"], env));
+    const gateway = resources.use(new Cli(["gateway", "--static", folder], env, "tests/support/collecting_cli.ts"));
     udp.target = Number((await gateway.printed(/"port":(\d+),"msg":"serving WebTransport"/))[1]);
     return gateway;
   }
@@ -49,7 +58,7 @@ test("the arena plays in datagrams, outlives its gateway, and falls back when UD
     async () => /^WebTransport, [1-9]/.test(await page.textContent("#transport")),
   );
   await page.locator("#loss").fill("0");
-  assert.deepEqual(browser.errors, []);
+  assert.deepEqual([browser.errors, udp.senderCount], [[], 1]);
 
   await gateway.stop("SIGKILL");
   await startGateway();

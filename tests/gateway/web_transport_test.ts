@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { X509Certificate } from "node:crypto";
 import { test } from "node:test";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { CloseCode, connect, WebSocketAdapter, WebTransportAdapter } from "sightline/client";
 import { readSettings } from "../../cli/settings.ts";
 import { certificateFiles, ownCertificates } from "../../cli/web_transport/certificate.ts";
@@ -98,6 +100,9 @@ test("a renewed certificate is taken up with no player dropped, and a broken one
     await using offers = new AsyncDisposableStack();
     return `${(await offerFrom(offers, url)).hash}` !== `${hash}`;
   });
+  // Deno stops listening when the listener of an earlier certificate is collected.
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
   await upgraded(await join(resources, url));
   await plays(early);
   await upgraded(early);

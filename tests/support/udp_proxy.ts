@@ -21,6 +21,11 @@ export class UdpProxy implements Disposable {
     return this.#front.address().port;
   }
 
+  /** How many ports it has been sent to from. */
+  get senderCount(): number {
+    return this.#backs.size;
+  }
+
   [Symbol.dispose](): void {
     this.isBlocked = true;
     for (const socket of [this.#front, ...this.#backs.values()]) socket.close();
