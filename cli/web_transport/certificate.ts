@@ -6,8 +6,6 @@ import { readText, userPath } from "../environment.ts";
 const DAY_MS = 86_400_000;
 /** A browser trusts a certificate by its hash only if that is valid for no longer, and has a P-256 key. */
 const MAX_HASHED_DAYS = 14;
-/** One of our own is valid for this long before and after it is made, since a player's clock may be days out. */
-const OWN_DAYS = 6.5;
 
 export interface Certificate extends KeyPair {
   /** If a browser is to trust it by this, and not by who signed it. */
@@ -22,6 +20,7 @@ export function ownCertificates(): CertificateSource {
   let latest: Certificate | undefined, madeAtMs = 0;
   return async (nowMs) => {
     if (latest && Math.abs(nowMs - madeAtMs) < DAY_MS) return latest;
+    const { selfSigned } = await import("./self_signed.ts");
     [latest, madeAtMs] = [check(await selfSigned(nowMs), nowMs), nowMs];
     return latest;
   };
@@ -67,19 +66,4 @@ function parse<Parsed>(read: () => Parsed, problem: string): Parsed {
   } catch {
     throw new SetupError(`${problem}.`);
   }
-}
-
-async function selfSigned(nowMs: number): Promise<KeyPair> {
-  // The library needs this loaded first.
-  await import("reflect-metadata");
-  const { PemConverter, X509CertificateGenerator } = await import("@peculiar/x509");
-  const signingAlgorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-  const keys = await crypto.subtle.generateKey(signingAlgorithm, true, ["sign", "verify"]);
-  const certificate = await X509CertificateGenerator.createSelfSigned({
-    ...{ name: "CN=Sightline", keys, signingAlgorithm },
-    notBefore: new Date(nowMs - OWN_DAYS * DAY_MS),
-    notAfter: new Date(nowMs + OWN_DAYS * DAY_MS),
-  });
-  const key = PemConverter.encode(await crypto.subtle.exportKey("pkcs8", keys.privateKey), "PRIVATE KEY");
-  return { cert: certificate.toString("pem"), key };
 }

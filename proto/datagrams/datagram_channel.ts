@@ -203,7 +203,7 @@ export class DatagramChannel {
 
   /** At least one. With a time, they are numbered as datagrams. All are made first, since sending may bring an answer. */
   #cut(offset: number, to: number, payloadBytes: number, nowMs?: number): Uint8Array<ArrayBuffer>[] {
-    const path = this.#path, segments = [];
+    const path = this.#path, segments: Uint8Array<ArrayBuffer>[] = [];
     do {
       const end = Math.min(to, offset + payloadBytes);
       if (nowMs !== undefined) path.noteSent(end, nowMs);

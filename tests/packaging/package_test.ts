@@ -59,7 +59,7 @@ test("the package depends on just what its source imports, at the versions that 
   );
   const used = files.flatMap((
     file,
-  ) => [...readFileSync(file, "utf8").matchAll(/ from "(?!node:)((?:@[\w-]+\/)?\w[\w.-]*)/g)]);
+  ) => [...readFileSync(file, "utf8").matchAll(/(?: from|^import) "(?!node:)((?:@[\w-]+\/)?\w[\w.-]*)/gm)]);
   const expected = Object.fromEntries(used.map(([, name]) => [name, imports[name].split("@").at(-1)]));
   // Beside a node_modules, Deno looks there for the types of node:assert, which a game's tests import.
   assert.deepEqual(manifest.dependencies, { ...expected, "@types/node": "^24.0.0" });
