@@ -160,8 +160,10 @@ export class ClientSession {
     this.#receiver.stats.bytesReceived += bytes.length;
     if (message.type === "schema") {
       this.socket.closeReason = `update required: ${schemaOf(this.#game).difference(message.declarations)}`;
-    } else if (message.type === "waiting") this.#sendInputIfQuiet(INPUT_INTERVAL_MS);
-    else if (this.socket.state !== "leaving") this.#takeWelcome(message);
+    } else if (message.type === "waiting") {
+      if (message.crossed) this.#receiver.hasCrossed = true;
+      this.#sendInputIfQuiet(INPUT_INTERVAL_MS);
+    } else if (this.socket.state !== "leaving") this.#takeWelcome(message);
   }
 
   #takeWelcome(welcome: Welcome): void {

@@ -96,6 +96,7 @@ export class Gateway {
       accept: (number, epoch, welcome) => find(number)?.accepted(epoch, welcome),
       message: (number, bytes) => find(number)?.fromSim(bytes),
       packet: (number, header, body, tail) => find(number)?.fromSim(this.#join(header, body, tail)),
+      adopt: (number, epoch, region) => receivers.get(number)?.adopted(writerId, epoch, region),
       redirect: (number, redirection) => find(number)?.redirected(redirection),
       close: (number, code, reason) => find(number)?.closed(code, reason),
     });

@@ -13,6 +13,8 @@ export interface SimReceiver {
   /** Whether `simId` is the sim that it deals with. No other may speak to it. */
   belongsTo(simId: string): boolean;
   accepted(epoch: number, welcome: Uint8Array): void;
+  /** Any sim may say this. */
+  adopted(simId: string, epoch: number, region: string): void;
   fromSim(bytes: Uint8Array): void;
   redirected(redirection: Redirection): void;
   closed(code: number, reason: string): void;

@@ -1,6 +1,6 @@
 import type { JoinRequest, LeaveAction, Redirection } from "../proto/bus_entry.ts";
 import { CloseCode } from "../proto/close_code.ts";
-import { decodeServerControl } from "../proto/control.ts";
+import { decodeServerControl, encodeControl } from "../proto/control.ts";
 import type { JoinTerms, Search } from "../proto/search.ts";
 import { isWorldPattern } from "../proto/world_name.ts";
 import { ADVERT_MS, LEASE_MS } from "../shared/service/bus/registry.ts";
@@ -102,6 +102,18 @@ export class Upstream implements SimReceiver {
     this.#wasWelcomed = true;
     if (this.#owesGoodbye) this.leave("despawnAll");
     else this.#client.welcomed(bytes);
+  }
+
+  adopted(simId: string, epoch: number, region: string): void {
+    // If the welcome was lost, the join is repeated at the region that the player has left, which shows the way.
+    if (this.#attempt === undefined || this.isJoining) return;
+    const router = this.#router, left = this.#route!, route = this.#route = router.enterRoute(this.#game, region);
+    router.leaveRoute(left, this);
+    route.epoch = Math.max(route.epoch, epoch);
+    this.#attempt = { simId, epoch, number: this.#attempt.number };
+    if (this.#stage !== "playing") return router.sims.to(simId).leave(this.#attempt.number, this.#stage as LeaveAction);
+    this.#waitedMs = 0;
+    this.#client.send(encodeControl({ type: "waiting", crossed: true }));
   }
 
   fromSim(bytes: Uint8Array): void {

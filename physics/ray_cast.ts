@@ -77,7 +77,9 @@ function solidsNear({ space, level, fixedSolidsOf }: Setup, world: ReadonlyWorld
   const found = new Set<Solid>(), isIndexed = world instanceof Ecs && !world.storage.sealed;
   level.solids.find(box, found);
   if (isIndexed) fixedSolidsOf(world).grid.find(box, found);
-  for (const entity of world.query(Collider, Transform, ...isIndexed ? [Body] : [])) {
+  for (
+    const entity of isIndexed ? world.queryWithGhosts([Collider, Transform, Body]) : world.query(Collider, Transform)
+  ) {
     const solid = solidOf(world, entity, space);
     if (typeof solid !== "string") found.add(solid);
   }

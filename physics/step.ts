@@ -1,7 +1,7 @@
 import type { Vec3 } from "../proto/fields/types/floats.ts";
 import { Transform } from "../shared/components/transform.ts";
 import type { Ecs } from "../shared/ecs/ecs.ts";
-import type { Entity } from "../shared/ecs/entity.ts";
+import { type Entity, slotOf } from "../shared/ecs/entity.ts";
 import type { ReadonlyWorld, World } from "../shared/ecs/world.ts";
 import { Character, type Walk } from "./character.ts";
 import { Body, Collider, Contact, Rotation } from "./components.ts";
@@ -44,18 +44,19 @@ export function step(setup: Setup, world: Ecs): void {
   if (faults.length > 0) throw new RangeError(`Entity ${faults[0][0]} is left out of the physics: ${faults[0][1]}`);
 }
 
-/** The obstacles are the bodies that a client does not predict. */
+/** The obstacles are the bodies that a client does not predict, and a region's ghosts. */
 function gatherBodies(
   { space }: Setup,
   world: Ecs,
   faults: (readonly [Entity, string])[],
 ): [movers: Mover[], obstacles: Solid[]] {
   const [movers, obstacles] = [[] as Mover[], [] as Solid[]];
-  for (const entity of world.query(Body, Collider, Transform)) {
+  for (const entity of world.queryWithGhosts([Body, Collider, Transform])) {
     const [solid, body] = [solidOf(world as World, entity, space), world.read(entity, Body)];
     const { velocity, spin, mass, damping, spinDamping, gravityScale } = body;
     const isSound = [velocity, spin, { x: mass + gravityScale, y: damping, z: spinDamping }].every(isWithinReach);
     if (typeof solid === "string") faults.push([entity, solid]);
+    else if (world.ghosts?.has(slotOf(entity))) obstacles.push(solid);
     else if (world.predicted?.has(entity) === false) obstacles.push(asDrawn(world.drawn as World, solid, space));
     else if (!isSound) faults.push([entity, `a number of its Body is not within ${MAX_MAGNITUDE}`]);
     else if (!(mass > 0) || Math.min(damping, spinDamping) < 0) {

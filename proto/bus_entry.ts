@@ -24,6 +24,7 @@ const Tag = {
   Move: 10,
   Inquiry: 11,
   Peer: 12,
+  Adopt: 13,
 } as const;
 
 const CAUSES = ["unknown", "full", "moved"] as const;
@@ -95,6 +96,8 @@ export interface GatewayRecords {
   accept(connection: number, epoch: number, welcome: Uint8Array): void;
   message(connection: number, bytes: Uint8Array): void;
   redirect(connection: number, redirection: Redirection): void;
+  /** Says that the player has crossed into this region, whose sim is the writer. The connection goes on as it is. */
+  adopt(connection: number, epoch: number, region: string): void;
   /** Ends a connection. It also acknowledges a leave. */
   close(connection: number, code: number, reason: string): void;
 }
@@ -170,6 +173,12 @@ export class GatewayEntryWriter extends EntryWriter implements GatewayRecords {
     const writer = this.begin(Tag.Accept, connection);
     writer.writeVarint(epoch);
     writer.writeSized(welcome);
+  }
+
+  adopt(connection: number, epoch: number, region: string): void {
+    const writer = this.begin(Tag.Adopt, connection);
+    writer.writeVarint(epoch);
+    writeString(writer, region);
   }
 
   redirect(connection: number, redirection: Redirection): void {
@@ -250,6 +259,7 @@ export function readGatewayRecords(reader: BitReader, gateway: GatewayRecords & 
       gateway.packet(connection, header, body, reader.readSized());
     } else if (tag === Tag.Message) gateway.message(connection, reader.readSized());
     else if (tag === Tag.Accept) gateway.accept(connection, reader.readVarint(), reader.readSized());
+    else if (tag === Tag.Adopt) gateway.adopt(connection, reader.readVarint(), readString(reader));
     else if (tag === Tag.Redirect) gateway.redirect(connection, readRedirection(reader));
     else if (tag === Tag.Close) gateway.close(connection, reader.readBits(16), readString(reader));
     else throw new MalformedError(`a gateway cannot read bus record ${tag}`);

@@ -72,8 +72,8 @@ export type ClientControl = Hello | { readonly type: "goodbye" | "ready" };
 
 export type ServerControl =
   | Welcome
-  /** The gateway's heartbeat, while it has nothing else to send. */
-  | { readonly type: "waiting" }
+  /** The gateway's heartbeat, while it has nothing else to send. With `crossed`, the next packet is another region's. */
+  | { readonly type: "waiting"; readonly crossed?: unknown }
   /** Precedes a close for a wrong schema, so that the client can name what differs. */
   | { readonly type: "schema"; readonly declarations: readonly Declaration[] };
 
@@ -129,7 +129,7 @@ export function decodeClientControl(bytes: Uint8Array): ClientControl {
 export function decodeServerControl(bytes: Uint8Array): ServerControl {
   const message = parseControl(bytes);
   const { type, declarations } = message;
-  if (type === "waiting") return { type };
+  if (type === "waiting") return message as ServerControl;
   if (type === "welcome" && isWelcome(message)) return message as Welcome;
   if (type === "schema" && Array.isArray(declarations) && declarations.every(isDeclaration)) {
     return { type, declarations };

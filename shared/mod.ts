@@ -52,12 +52,12 @@ export {
   type SnapshotOptions,
 } from "./ecs/component.ts";
 export type { Entity } from "./ecs/entity.ts";
-export { event, type EventType } from "./ecs/events.ts";
+export { event, type EventOptions, type EventType } from "./ecs/events.ts";
 export { NetworkId, ServerOnly } from "./ecs/network_id.ts";
 export type { Query, QueryBlock, ReadonlyQuery } from "./ecs/query.ts";
 export { type Resource, resource, type ResourceOptions } from "./ecs/resource.ts";
 export { type Placement, type System, system, type SystemGroup, systemGroup } from "./ecs/system.ts";
-export type { ReadonlyValues, ReadonlyWorld, World } from "./ecs/world.ts";
+export type { ReadonlyValues, ReadonlyWorld, Region, World } from "./ecs/world.ts";
 export { randomFor } from "./entity_random.ts";
 export type { FramePlayer, FrameSyncRules } from "./frames/frame_rules.ts";
 export type { Game } from "./game.ts";

@@ -8,9 +8,10 @@ import { checkBytesPerSecond, checkLevelOfDetail } from "./api/level_of_detail.t
 import { checkViewRadius, numberWithin, wholeNumberFrom } from "./api/option_checks.ts";
 import { locatePosition, type PositionField } from "../shared/position_field.ts";
 import { checkPredictionRules } from "./api/prediction_rules.ts";
+import { borderWidthsFor } from "./api/regions.ts";
 import type { Server, ServerOptions } from "./api/server.ts";
 import { listStrategies } from "./api/strategies.ts";
-import { WorldRules } from "./api/world_rules.ts";
+import { type WorldRule, WorldRules } from "./api/world_rules.ts";
 import { checkSaves } from "./cluster/saves.ts";
 import { orderTick } from "./world/tick_order.ts";
 import { combineCode } from "./world_code.ts";
@@ -38,6 +39,7 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
   const heldMs = Math.round(2000 / game.sendRate - 2000 / game.tickRate);
   const maxPlayers = wholeNumberFrom(1, "maxPlayers", options.maxPlayers ?? 10_000);
   const worlds = new WorldRules(options.worlds, maxPlayers);
+  for (const rule of worlds.all) checkRegions(rule, game, maxViewRadius);
   const code = combineCode(game, options, worlds.all);
   return {
     ...{ game, worlds, components, position, viewRadius, maxViewRadius, maxMessagesPerSecond, maxPlayers },
@@ -56,4 +58,15 @@ export function defineServer<Position extends Fields, Loaded = undefined>(
     strategies: listStrategies(game, options.strategies),
     hooks: { ...options },
   };
+}
+
+function checkRegions({ pattern, grid }: WorldRule, game: AnyGame, maxViewRadius: number): void {
+  if (grid === undefined) return;
+  const refusal = `World ${pattern} cannot have regions`, { margin } = borderWidthsFor(maxViewRadius);
+  if (game.frameSync) throw new TypeError(`${refusal}: with frame sync, each client runs the whole world`);
+  if (margin > grid.size) {
+    throw new RangeError(
+      `${refusal} of size ${grid.size}: a view radius of ${maxViewRadius} needs a size of at least ${margin}`,
+    );
+  }
 }

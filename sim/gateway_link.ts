@@ -32,9 +32,15 @@ export class GatewayLink implements SimRecords {
 
   join(connection: number, request: JoinRequest): void {
     if (this.#clients.has(connection)) return this.#clients.get(connection)!.listener?.joinRepeated();
+    this.#listener.join(this.adopt(connection), request);
+  }
+
+  /** Makes the client of a connection, in place of any that it has. */
+  adopt(connection: number): RemoteClient {
+    this.#clients.get(connection)?.forget();
     const client = new RemoteClient(this.#gatewayId, connection, this.entry, () => this.#clients.delete(connection));
     this.#clients.set(connection, client);
-    this.#listener.join(client, request);
+    return client;
   }
 
   input(connection: number, message: Uint8Array): void {

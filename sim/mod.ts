@@ -20,7 +20,16 @@ export {
   onRequest,
 } from "./api/handlers.ts";
 export { broadcast, sendToViewers } from "./players/messages/send.ts";
-export { type Guest, JoinRefused, type LeaveReason, type Player, Players } from "./api/player.ts";
+export { Ghost, type RegionOptions } from "./api/regions.ts";
+export {
+  allPlayers,
+  type Guest,
+  JoinRefused,
+  type LeaveReason,
+  type ListedPlayer,
+  type Player,
+  Players,
+} from "./api/player.ts";
 export { playReplay, ReplayError, type ReplayOptions, type ReplayResult } from "./replay/playback.ts";
 export { asSeenBy } from "./lag_compensation/seen_world.ts";
 export { defineServer } from "./define_server.ts";

@@ -15,16 +15,19 @@ import type { StoreDriver } from "./api/store.ts";
 import { type BackendParts, createBackend, type Tokens } from "./backend/create_backend.ts";
 import { Messenger } from "./backend/messenger.ts";
 import { ProcessCode } from "./backend/process_code.ts";
+import { Balancer } from "./cluster/balancer.ts";
 import { FixedWorlds } from "./cluster/fixed_worlds.ts";
 import { Joins } from "./cluster/joins.ts";
 import type { ClusterContext, LeasedWorld } from "./cluster/leased_world.ts";
 import { LeasedWorlds } from "./cluster/leased_worlds.ts";
 import { Peers } from "./cluster/peers.ts";
+import { RegionNetwork } from "./cluster/region_network.ts";
 import { engineOf, type SimSaves } from "./cluster/saves.ts";
 import { Seats } from "./cluster/seats.ts";
 import { GatewayLink, type LinkListener } from "./gateway_link.ts";
 import { Inspector } from "./inspector/inspector.ts";
 import { Overload } from "./overload.ts";
+import type { HostedRegion } from "./regions/hosted_region.ts";
 import { Recorder, type ReplayWriter } from "./replay/recorder.ts";
 import { SimMetrics } from "./sim_metrics.ts";
 import type { HostedWorld } from "./world/hosted_world.ts";
@@ -64,6 +67,7 @@ export class Sim {
   readonly #sims: SimLinks;
   readonly #worlds: LeasedWorlds;
   readonly #fixedWorlds: FixedWorlds;
+  readonly #balancer: Balancer | undefined;
   readonly #metrics: SimMetrics | undefined;
   readonly #linkListener: LinkListener;
   readonly #gateways = new Map<string, GatewayLink>();
@@ -88,15 +92,26 @@ export class Sim {
       otherSims: () => worlds.advertiser.others,
       wake: (world) => worlds.wake(world),
     });
+    const regions = server.worlds.all.some(({ grid }) => grid)
+      ? new RegionNetwork(
+        {
+          ...{ ...service, server, latestVersion },
+          adoptClient: (gatewayId, connection) => this.#linkTo(gatewayId).adopt(connection),
+          regionNamed: (name) => worlds.held.get(name)?.isRunning ? worlds.held.get(name)!.region : undefined,
+        },
+        locator,
+        peers,
+      )
+      : undefined;
     const context = this.#context = {
-      ...{ ...service, server, seed, latestVersion, saves },
+      ...{ ...service, server, seed, latestVersion, saves, regions },
       playerSavesFor: engine?.playerSavesFor,
       stats: new SimStats(),
       lateHooks: new LateHooks(),
       backendFor: (log: Pick<Log, "error">): Backend => createBackend(backendParts, log),
-      onWorldStart: (host: HostedWorld) => {
+      onWorldStart: (host: HostedWorld, region: HostedRegion | undefined) => {
         if (this.#metrics) host.observers.add(this.#metrics);
-        if (record) host.hooks.attempt("recording", () => Recorder.attach(host, record(host.world.name)));
+        if (record) host.hooks.attempt("recording", () => Recorder.attach(host, record(host.name), region));
       },
     };
     this.#ticksPerSend = server.game.tickRate / server.game.sendRate;
@@ -112,6 +127,7 @@ export class Sim {
     this.backend = createBackend(backendParts);
     this.#processCode = new ProcessCode(service, server.hooks, this.backend);
     const joins = new Joins(context, worlds);
+    this.#balancer = regions && new Balancer(context, worlds, peers);
     this.#fixedWorlds = new FixedWorlds(context, worlds, locator);
     this.inspector = new Inspector(context, (name) => worlds.held.get(name)?.host, sims, directory);
     this.#metrics = metrics && new SimMetrics(metrics, context.stats, worlds);
@@ -138,7 +154,7 @@ export class Sim {
       throw error;
     });
     await sim.#worlds.advertiser.introduce();
-    for (const result of await sim.#fixedWorlds.take()) {
+    for (const result of await sim.#fixedWorlds.take(true)) {
       if (typeof result !== "object" || !("error" in result)) continue;
       await sim.stop("close");
       throw result.error;
@@ -149,7 +165,7 @@ export class Sim {
       startTicker(clock, server.game.tickRate, (lostMs) => {
         overload.note(lostMs, sim.#worlds.held);
         sim.#tick();
-      }),
+      }, sim.#context.regions?.time.align),
     );
     return sim;
   }
@@ -208,11 +224,15 @@ export class Sim {
   }
 
   #read({ writerId, records }: Entry): void {
+    readSimRecords(records, this.#linkTo(writerId));
+  }
+
+  #linkTo(writerId: string): GatewayLink {
     let link = this.#gateways.get(writerId);
     if (link === undefined) {
       this.#gateways.set(writerId, link = new GatewayLink(this.#context.id, writerId, this.#linkListener));
     }
-    readSimRecords(records, link);
+    return link;
   }
 
   #tick(): void {
@@ -220,17 +240,22 @@ export class Sim {
     const startMs = clock.now();
     [stats.lastViewStatesDue, stats.viewStatesDue] = [stats.viewStatesDue, 0];
     // A world that is out of step waits, so that its clients can tell from a tick's number when that was sent.
-    const due = [...this.#worlds.held.values()].filter(({ isRunning, host: { world } }) =>
-      isRunning && world.tick % this.#ticksPerSend === this.#phase
+    const due = [...this.#worlds.held.values()].filter(({ isRunning, region, host: { world } }) =>
+      isRunning && (region || world.tick % this.#ticksPerSend === this.#phase)
     );
+    let isUrgent = false;
     for (const leased of due) {
-      this.#unsent.add(leased);
-      leased.tick();
+      // A region goes by the time that it shares with the others.
+      for (let count = leased.region?.countDueTicks() ?? 1; count > 0; count--) {
+        this.#unsent.add(leased);
+        leased.tick();
+        isUrgent ||= leased.region?.wantsFlush ?? false;
+      }
     }
     this.#worlds.listings.listChanges();
     this.#phase = (this.#phase + 1) % this.#ticksPerSend;
     // Nothing may be sent after a lease has run out, so what would wait past that goes now.
-    if (this.#phase === 0 || this.#leaseEndsWithin(LONGEST_HOLD_MS)) this.#flush();
+    if (this.#phase === 0 || isUrgent || this.#leaseEndsWithin(LONGEST_HOLD_MS)) this.#flush();
     this.#metrics?.noteTick(clock.now() - startMs);
   }
 
@@ -254,5 +279,7 @@ export class Sim {
     this.#worlds.keepUp();
     // What fails is tried again next time, and the bus reports its own outages.
     this.#fixedWorlds.take().catch(() => {});
+    this.#context.regions?.time.read().catch(() => {});
+    this.#balancer?.keepUp();
   }
 }

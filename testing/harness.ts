@@ -19,6 +19,7 @@ import type { Player } from "../sim/api/player.ts";
 import type { Server } from "../sim/api/server.ts";
 import type { StoreDriver } from "../sim/api/store.ts";
 import { BeforeJoinTimeout } from "../sim/cluster/joins.ts";
+import type { HostedWorld } from "../sim/world/hosted_world.ts";
 import { MemoryDriver, realStores } from "../stores/memory_driver.ts";
 import type { LocalServerOptions } from "./local_server.ts";
 import { type Rig, startRig } from "./rig.ts";
@@ -27,6 +28,7 @@ import { AwaitGuard, REAL_WAIT_HINT } from "./virtual_time_hints.ts";
 
 /** For a gateway to find a world's new sim, and for the slowest likely client to be back in. */
 const RETURN_SECONDS = 2;
+const GREETING_SECONDS = 0.3;
 
 /** What `startHarness` takes. */
 export interface HarnessOptions extends Omit<LocalServerOptions, "clock"> {
@@ -51,8 +53,8 @@ export interface TestPlayer<Input extends Fields = Fields> {
   readonly player: Player;
   /** To change the conditions, or to break the connection. */
   readonly network: NetworkConditioner;
-  /** What one of the sim's entities is in the client's view, if it is there. */
-  replica(entity: Entity): Entity | undefined;
+  /** What one of the sim's entities is in the client's view, if it is there. Give `world` if it is of another region. */
+  replica(entity: Entity, world?: World): Entity | undefined;
 }
 
 /** A real sim and real clients in one process. Time passes only when asked to, and a test runs the same each time. */
@@ -63,8 +65,10 @@ export interface Harness<Input extends Fields = Fields> {
   readonly backend: Backend;
   /** Ticks until the game's routes have answered a request, at a path such as `/api/login`. */
   fetch(path: string, init?: RequestInit): Promise<Response>;
-  /** A world by name. Default: the server's first. */
+  /** A world by name. Default: the server's first. Of one that has regions, it is the first of those. */
   world(name?: string): World;
+  /** All the regions of a world, row by row. One whose sim is down is left out. */
+  regions(name?: string): World[];
   /** Ticks until the player is in. Rejects with a `ConnectError` if it is refused. */
   join(options?: JoinOptions): Promise<TestPlayer<Input>>;
   /** Rejects if the sim has logged a warning or an error, as for a system that threw. */
@@ -119,12 +123,17 @@ export async function startHarness<Input extends Fields>(
     });
   const tick: Harness["tick"] = (count) => awaits.whileTicking(() => stepper.tick(count));
   const pass = (seconds: number): Promise<void> => tick(Math.ceil(seconds * game.tickRate));
+  // A region waits for the first one's first checkpoint, and then greets the others.
+  if (server.worlds.all.some(({ grid }) => grid)) {
+    await until(() => server.worlds.fixed.every((name) => rig.worlds.has(name)));
+    await pass(GREETING_SECONDS);
+  }
   return {
     tick,
     until,
     async crash(name) {
-      const { world } = rig.host(name);
-      rig.killSim(rig.sims.find(({ worlds }) => worlds.has(world.name))!);
+      const host = rig.host(name);
+      rig.killSim(rig.sims.find(({ worlds }) => worlds.has(host.name))!);
       await rig.addSim();
       await pass(LEASE_MS / 1000 + RETURN_SECONDS);
     },
@@ -142,6 +151,7 @@ export async function startHarness<Input extends Fields>(
     },
     fetch: (path, init) => until(rig.fetch(path, init)),
     world: (name) => rig.host(name).world,
+    regions: (name) => rig.partsOf(name).map(({ world }) => world),
     async join({ network: conditions, claims, ...settings } = {}) {
       if (claims !== undefined) {
         if (typeof settings.auth !== "string") throw new TypeError("With claims, give join the user's id as auth");
@@ -191,17 +201,19 @@ export function bothEnds<Input extends Fields>(
   client: Client<Input>,
   onPlayer?: (player: Player) => void,
 ): Omit<TestPlayer<Input>, "network"> {
-  let player = rig.host(client.world).roster.sessions.get(client.playerId)!;
+  const findHost = (): HostedWorld | undefined =>
+    rig.partsOf(client.world).find(({ roster }) => roster.sessions.has(client.playerId));
+  let player = findHost()?.roster.sessions.get(client.playerId)!;
   if (player) onPlayer?.(player);
   return {
     client,
     get player() {
-      const latest = rig.worlds.get(client.world)?.roster.sessions.get(client.playerId) ?? player;
+      const latest = findHost()?.roster.sessions.get(client.playerId) ?? player;
       if (latest !== player) onPlayer?.(latest);
       return player = latest;
     },
-    replica(entity) {
-      const id = rig.host(client.world).world.tryGet(entity, NetworkId)?.id;
+    replica(entity, world = (findHost() ?? rig.host(client.world)).world) {
+      const id = world.tryGet(entity, NetworkId)?.id;
       return [...client.view.query(NetworkId)].find((other) => client.view.get(other, NetworkId).id === id);
     },
   };

@@ -57,6 +57,12 @@ export class Rig {
     throw new RangeError(`No world ${name} is running; these are: ${[...worlds.keys()].join(", ") || "none"}`);
   }
 
+  /** A world's regions, or else the world itself; as many as are running. */
+  partsOf(name: string = this.server.worlds.fixed[0]): HostedWorld[] {
+    const { worlds } = this;
+    return (this.server.worlds.ruleFor(name)?.grid?.names ?? [name]).flatMap((part) => worlds.get(part) ?? []);
+  }
+
   /** A request to the game's routes, at a path such as `/api/login`. */
   fetch(path: string, init?: RequestInit): Promise<Response> {
     if (!path.startsWith("/api/")) throw new TypeError(`The game's routes are under /api/, and ${path} is not`);

@@ -82,6 +82,7 @@ const LAYERS = [
   "backend",
   "cluster",
   "queue",
+  "regions",
   "world",
   "lag_compensation",
   "players",

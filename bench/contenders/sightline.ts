@@ -51,6 +51,7 @@ export function sightline(worlds: readonly Workload[], options: Partial<ServerOp
       readGatewayRecords(openEntry(entry).records, {
         accept: (viewer, _epoch, welcome) => deliver(viewer, welcome),
         redirect: () => throwingLog.error({}, "redirected"),
+        adopt: () => throwingLog.error({}, "adopted"),
         message: deliver,
         packet: deliver,
         close: (_viewer, _code, reason) => throwingLog.error({}, reason),

@@ -43,6 +43,7 @@ const records: Parameters<typeof readGatewayRecords>[1] = {
   packet: (number, header, body, tail) => sockets[number].send(Buffer.concat([header, body, tail])),
   close: (number, code, reason) => sockets[number].close(code, reason),
   redirect() {},
+  adopt() {},
 };
 for (let cursor = "0";;) {
   for (

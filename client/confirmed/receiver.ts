@@ -27,6 +27,8 @@ export class Receiver implements StateTarget {
   afterGap = false;
   /** Whether it also came by another strategy than the one before. */
   afterSwitch = false;
+  /** Whether the next packet is the first of another region. That is a full sync, though nothing is amiss. */
+  hasCrossed = false;
   /** Whether the strategy sent nothing with it. */
   isBlank = false;
   /** Whatever the strategy keeps for this connection. It goes when the strategy does. */
@@ -80,7 +82,8 @@ export class Receiver implements StateTarget {
       this.mirror.beginChange(this.mirror.world.tick);
       this.mirror.keep((networkId) => networkId === this.mirror.ownId);
     }
-    const isResync = start !== undefined && !this.#isRestarted;
+    const isResync = start !== undefined && !this.#isRestarted && !(this.hasCrossed && follows);
+    this.hasCrossed = false;
     if (this.#inStep) {
       this.#begin(start?.tick ?? this.tick + 1, start?.strategy);
       this.#handle(reader.readBytes(reader.remainingBits / 8), items);

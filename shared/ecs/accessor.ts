@@ -29,9 +29,10 @@ export interface Accessor {
   $detach(): void;
 }
 
-export function defineAccessor(record: RecordPlace, readOnly: boolean): AccessorClass {
+/** With `refuse`, it is read-only, and calls that at a write. */
+export function defineAccessor(record: RecordPlace, refuse: ((place: Place) => never) | undefined): AccessorClass {
   const nested = record.parts.filter((place) => place instanceof RecordPlace), gone = storeOfGone(record);
-  const [FirstPart, ...LaterParts] = nested.map((place) => defineAccessor(place, readOnly));
+  const [FirstPart, ...LaterParts] = nested.map((place) => defineAccessor(place, refuse));
   // Its fields are its prototype's, since making them its own would cost microseconds for each entity. A spread would
   // miss them in silence, so it is given one property of its own that a spread trips on.
   const spreadGuard = { enumerable: true, get: () => refuseSpread(record) };
@@ -61,7 +62,7 @@ export function defineAccessor(record: RecordPlace, readOnly: boolean): Accessor
   record.parts.forEach((place, index) => {
     Object.defineProperty(Defined.prototype, record.keys[index], {
       get: place instanceof RecordPlace ? partGetter(nested.indexOf(place)) : getter(place),
-      set: readOnly ? () => refuseWrite(place) : setter(place),
+      set: refuse ? () => refuse(place) : setter(place),
       enumerable: true,
     });
   });
@@ -119,7 +120,7 @@ function storeOfGone(record: Place): AccessorStore {
   return new Proxy({} as AccessorStore, { get: (_, key) => key === "writeNumber" ? refuse : refuse(record) });
 }
 
-function refuseWrite({ path }: Place): never {
+export function refuseWrite({ path }: Place): never {
   throw new TypeError(`Cannot change ${path}: the engine manages it`);
 }
 

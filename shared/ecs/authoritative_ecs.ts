@@ -47,11 +47,15 @@ export class AuthoritativeEcs extends Ecs {
     this.resources.set(resource, value);
   }
 
+  protected nextNetworkId(): number {
+    return ++this.lastNetworkId;
+  }
+
   /** Returns whether it assigned one. */
   #settleNetworkId(slot: number): boolean {
     const replicates = !this.#serverOnly.members.has(slot);
     if (replicates === this.networkIds.members.has(slot)) return false;
-    if (replicates) this.networkIds.put(slot, { id: ++this.lastNetworkId });
+    if (replicates) this.networkIds.put(slot, { id: this.nextNetworkId() });
     else this.networkIds.delete(slot);
     return replicates;
   }

@@ -3,7 +3,7 @@ import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { checkFields } from "../../proto/fields/field_check.ts";
 import { Layout } from "../../proto/fields/layout.ts";
 import { Section } from "../../proto/fields/section.ts";
-import { type AccessorClass, defineAccessor } from "./accessor.ts";
+import { type AccessorClass, defineAccessor, refuseWrite } from "./accessor.ts";
 import type { ComponentStore } from "./component_store.ts";
 import type { Children, Storage } from "./storage.ts";
 import type { System } from "./system.ts";
@@ -81,7 +81,7 @@ function declare<F extends Fields>(name: string, fields: F, managed: boolean, sh
   const layout = new Layout(name, fields);
   const definition: ComponentDefinition = {
     layout,
-    Accessor: defineAccessor(layout.root, managed),
+    Accessor: defineAccessor(layout.root, managed ? refuseWrite : undefined),
     managed,
     shouldSerialize,
   };

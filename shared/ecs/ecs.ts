@@ -1,3 +1,4 @@
+import type { BitSet } from "../../base/arrays.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { Generator } from "../random.ts";
 import { CommandBuffer } from "./commands.ts";
@@ -54,6 +55,8 @@ export class Ecs implements World {
   declare predicted?: ReadonlySet<Entity>;
   /** With it: the world that the player sees. */
   declare drawn?: Ecs;
+  /** In a region: the slots of the entities that are another's. */
+  declare ghosts?: BitSet;
   /** Only in a replay of the first release. */
   declare keepsFailedJoins?: true;
   readonly #systems: readonly System[];
@@ -131,6 +134,11 @@ export class Ecs implements World {
   }
 
   query(...components: ComponentType[]): Query {
+    return this.queryWithGhosts(components);
+  }
+
+  /** For the engine's own searches, which in a region must find its neighbours' entities too. */
+  queryWithGhosts(components: readonly ComponentType[]): Query {
     let query = this.#everything;
     for (const component of components) query = query.with(component);
     return query;

@@ -3,7 +3,18 @@ declare const payloadType: unique symbol;
 /** Names a kind of event, and the type of what it carries. */
 export interface EventType<Payload> {
   readonly name: string;
+  /** As in `EventOptions`. */
+  readonly entities?: readonly string[];
   readonly [payloadType]?: (payload: Payload) => Payload;
+}
+
+/** What `event` takes. */
+export interface EventOptions<Payload> {
+  /**
+   * The keys of the payload that hold entities. In a world that has regions, the event goes to the region that has the
+   * first of them, and all are given their handles there.
+   */
+  readonly entities?: readonly (keyof Payload & string)[];
 }
 
 /**
@@ -13,8 +24,8 @@ export interface EventType<Payload> {
  * const Hit = event<{ target: Entity; damage: number }>("Hit");
  * ```
  */
-export function event<Payload = void>(name: string): EventType<Payload> {
-  return { name };
+export function event<Payload = void>(name: string, { entities }: EventOptions<Payload> = {}): EventType<Payload> {
+  return entities?.length ? { name, entities } : { name };
 }
 
 const MAX_EVENTS_PER_TICK = 1 << 20;

@@ -25,9 +25,23 @@ export interface ReadonlyWorld {
   query(...components: ComponentType[]): ReadonlyQuery;
 }
 
+/** One square of a world that has regions. An outer one also has whatever lies beyond its outer edges. */
+export interface Region {
+  readonly minX: number;
+  readonly maxX: number;
+  readonly minZ: number;
+  readonly maxZ: number;
+  /** True in one region, at the origin. Make there what the whole world has just one of. */
+  readonly isFirst: boolean;
+  /** Whether a point is this region's. Exactly one region says so of each. */
+  contains(x: number, z: number): boolean;
+}
+
 /** What systems work on. */
 export interface World extends ReadonlyWorld {
   readonly name: string;
+  /** On a sim, in a world that has regions: the one that this is. */
+  readonly region?: Region;
   /** The length of a tick. It never varies. */
   readonly deltaSeconds: number;
   readonly commands: Commands;

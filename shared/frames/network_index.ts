@@ -11,7 +11,9 @@ export function indexByNetworkId(world: Ecs): EntityMap {
   return (networkId) => {
     if (version !== store.version) {
       version = store.version;
-      entities = new Map(Array.from(world.query(NetworkId), (entity) => [world.storage.toNetworkId(entity)!, entity]));
+      entities = new Map(
+        Array.from(world.queryWithGhosts([NetworkId]), (entity) => [world.storage.toNetworkId(entity)!, entity]),
+      );
     }
     return entities.get(networkId) ?? null;
   };

@@ -42,6 +42,11 @@ export class Requests {
     this.#host = host;
   }
 
+  /** Whether either end is waiting for the other. */
+  get areOpen(): boolean {
+    return this.#awaited.size + this.answering.size > 0;
+  }
+
   make(
     type: RequestType,
     values: object = {},

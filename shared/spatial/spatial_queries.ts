@@ -87,7 +87,8 @@ export function spatialQueries<F extends Fields>(
     components: readonly ComponentType[],
     rankAt: (x: number, y: number, z: number) => number,
   ): Found[] {
-    const found: Found[] = [], query = world.query(component, ...components);
+    const found: Found[] = [], wanted = [component, ...components];
+    const query = world instanceof Ecs ? world.queryWithGhosts(wanted) : world.query(...wanted);
     const add = (entity: Entity, rank: number): unknown =>
       found.push({ entity, rank, id: world.tryGet(entity, NetworkId)?.id ?? Number.MAX_SAFE_INTEGER });
     // A client's view is drawn into without marking what changed, and `asSeenBy` has no columns.

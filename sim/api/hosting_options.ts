@@ -1,9 +1,13 @@
+import type { RegionOptions } from "./regions.ts";
+
 /** How one world, or one kind of world, is hosted. */
 export interface HostingOptions {
   /** Default: the server's. */
   readonly maxPlayers?: number;
   /** Whether its checkpoint is kept for good, through being empty and through any restart. Default false. */
   readonly persistent?: boolean;
+  /** Of a world with a name: spreads it over many sims. Default: it runs on one. */
+  readonly regions?: RegionOptions;
   /** Of a kind: how many may run at once, on all sims together. Default 100. */
   readonly maxWorlds?: number;
   /** Of a kind: how long one runs on with nobody in it, from 1 to 3,600. Default 10. */

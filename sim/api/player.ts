@@ -1,6 +1,7 @@
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import type { Entity } from "../../shared/ecs/entity.ts";
 import { type Resource, simResource } from "../../shared/ecs/resource.ts";
+import type { World } from "../../shared/ecs/world.ts";
 import type { MessageType, Payload, RequestOptions, RequestType } from "../../shared/messages/message.ts";
 import type { WorldRequest } from "../../shared/worlds/world_kind.ts";
 import type { EntityViewer } from "./entity_viewer.ts";
@@ -45,10 +46,22 @@ export interface Player extends Guest {
 /** Why a player is leaving. One who is `lost` did not come back within the grace period. */
 export type LeaveReason = "goodbye" | "lost" | "kicked" | "moved" | "shutdown";
 
-/** A hosted world's players, by id: `world.resource(Players)`. */
+/** A hosted world's players, by id: `world.resource(Players)`. In a region, they are that region's alone. */
 export const Players: Resource<ReadonlyMap<number, Player>> = simResource("Players");
 
 /** Throw it from `beforeJoin` or `onJoin` to turn a client away. Its text reaches the client. */
 export class JoinRefused extends Error {
   override readonly name = "JoinRefused";
+}
+
+/** What any region knows of a player. */
+export type ListedPlayer = Pick<Player, "id" | "name" | "user">;
+
+/** In a region: the players of the others. */
+export const DistantPlayers: Resource<() => Iterable<ListedPlayer>> = simResource("allPlayers");
+
+/** The players of the whole world, in the order of their ids. Those of other regions are as of up to a second ago. */
+export function allPlayers(world: World): ListedPlayer[] {
+  const all = [...world.region ? world.resource(DistantPlayers)() : [], ...world.resource(Players).values()];
+  return [...new Map(all.map(({ id, name, user }) => [id, { id, name, user }])).values()].sort((a, b) => a.id - b.id);
 }

@@ -20,6 +20,7 @@ export const Control: Resource<WorldControl> = simResource("Control");
 
 /** Ends the world once this tick is over, and deletes its checkpoint. Any players are sent away. */
 export function deleteWorld(world: World): void {
+  if (world.region) throw new Error(`Cannot delete ${world.name}: it has regions, and this is only one of them`);
   world.resource(Control).isDeleted = true;
 }
 

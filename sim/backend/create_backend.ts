@@ -99,7 +99,9 @@ export function createBackend(parts: BackendParts, worldLog?: Pick<Log, "error">
     },
     findUser(user) {
       checkUser(user);
-      return limited(() => messenger.findUser(user));
+      // A game knows a world with regions by its one name.
+      const wholeOf = (name: string): string => parts.server.worlds.ruleFor(name)?.grid?.names[0] ?? name;
+      return limited(async () => [...new Set((await messenger.findUser(user)).map(wholeOf))]);
     },
     sendToUser(user, type, values) {
       checkUser(user);

@@ -108,8 +108,8 @@ export class Messenger {
 
   #worldsWith(user: string): string[] | "busy" {
     const found: string[] = [];
-    for (const { name, roster, moves, isRunning } of this.#worlds.held.values()) {
-      if (moves.isCarrying(user) || (roster.ofUser(user) && !isRunning)) return "busy";
+    for (const { name, roster, moves, region, isRunning } of this.#worlds.held.values()) {
+      if (moves.isCarrying(user) || region?.isCarrying(user) || (roster.ofUser(user) && !isRunning)) return "busy";
       if (roster.ofUser(user)) found.push(name);
     }
     return found;

@@ -4,13 +4,13 @@ import { type Advert, LEASE_MS, ONE_RENEWAL_MS } from "../../shared/service/bus/
 import type { ServiceContext } from "../../shared/service/context.ts";
 import type { Server } from "../api/server.ts";
 import type { WorldRule } from "../api/world_rules.ts";
-import type { Roster } from "../players/roster.ts";
 
 /** What an advertiser needs of a world that is running. */
 export interface AdvertisedWorld {
   readonly name: string;
   readonly rule: WorldRule;
-  readonly roster: Pick<Roster, "sessions">;
+  /** Its share of an advert's. */
+  readonly load: number;
   /** How many more it would take of those who ask for any world of its kind. */
   countVacancies(): number;
 }
@@ -99,10 +99,12 @@ export class Advertiser {
       ...latestVersion > version && { rollbackFrom: latestVersion },
       ...saves?.storeId !== undefined && { storeId: saves.storeId },
       ...failing.length > 0 && { failing },
-      load: running.reduce((load, { roster }) => load + 1 + roster.sessions.size, 0),
+      load: running.reduce((sum, { load }) => sum + load, 0),
       offers: this.isDraining || !this.#isIntroduced
         ? []
-        : rules.all.map(({ pattern, maxPlayers }) => [pattern, maxPlayers]),
+        : rules.all.flatMap(({ pattern, grid, maxPlayers }) =>
+          (grid?.names ?? [pattern]).map((name) => [name, maxPlayers])
+        ),
       worlds: running.filter(({ rule }) => !(rule.onDemand && allHaveListings)).map((
         world,
       ) => [world.name, roomIn(world)]),

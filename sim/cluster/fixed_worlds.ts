@@ -16,9 +16,13 @@ export class FixedWorlds {
     this.#locator = locator;
   }
 
-  /** Advertises, and then starts each that has no sim and falls to this one. */
-  async take(): Promise<OpenResult[]> {
-    const { id, server: { game, worlds: { fixed } } } = this.#context, worlds = this.#worlds;
+  /**
+   * Advertises, and then starts each that has no sim and falls to this one. A sim that `isStarting` takes no region but a
+   * world's first, since the others may have to wait for that.
+   */
+  async take(isStarting = false): Promise<OpenResult[]> {
+    const { id, server: { game, worlds: rules } } = this.#context, worlds = this.#worlds;
+    const fixed = isStarting ? rules.fixed.filter((name) => rules.ruleOfWorld(name)) : rules.fixed;
     await worlds.advertiser.advertise();
     return await Promise.all(
       fixed.filter((world) => !worlds.held.has(world)).map(async (world) => {

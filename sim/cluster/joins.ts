@@ -107,7 +107,7 @@ export class Joins {
       params = leased?.host.setup.params ?? params;
       try {
         const guest = { ...guestOf(request), joinParams: terms.joinParams };
-        loaded = await this.#withinLimit(() => beforeJoin(guest, world, params));
+        loaded = await this.#withinLimit(() => beforeJoin(guest, rule.grid ? rule.pattern : world, params));
       } catch (err) {
         if (!(err instanceof JoinRefused)) log.error({ world, err }, "beforeJoin failed");
         return refuse(client, "beforeJoin", err);
@@ -144,9 +144,9 @@ export class Joins {
     else client.close(opened.code, opened.reason);
   }
 
-  #answersKnown({ roster, moves }: LeasedWorld, client: RemoteClient, request: JoinRequest): boolean {
+  #answersKnown({ roster, moves, region }: LeasedWorld, client: RemoteClient, request: JoinRequest): boolean {
     return moves.hold(client, request.resume ?? request.secret) || moves.hold(client, request.secret) ||
-      admitKnown(roster, client, request);
+      admitKnown(roster, client, request) || (region?.routes.answer(client, request) ?? false);
   }
 
   #turnsAway(leased: LeasedWorld, client: RemoteClient, request: JoinRequest, terms: CheckedTerms): boolean {

@@ -11,6 +11,8 @@ import type { WorldRule } from "../api/world_rules.ts";
 import type { WorldSetup } from "../api/world_setup.ts";
 import type { SeatAnswer } from "../players/group_moves.ts";
 import type { Roster } from "../players/roster.ts";
+import { HostedRegion } from "../regions/hosted_region.ts";
+import type { SavedRegion } from "../regions/saved_region.ts";
 import { HostedWorld, type WorldContext } from "../world/hosted_world.ts";
 import type { SimStats } from "../world/sim_stats.ts";
 import type { AdvertisedWorld } from "./advertiser.ts";
@@ -22,6 +24,9 @@ import { runInSlices } from "./checkpoints/slices.ts";
 import type { Lease } from "./lease.ts";
 import type { CompletedMove } from "./move_journal.ts";
 import { type MoveContext, Moves } from "./moves.ts";
+import type { RegionNetwork } from "./region_network.ts";
+import { LeasedRegion } from "./regions/leased_region.ts";
+import { type RegionGrant, resumeRegion, startRegion } from "./regions/region_start.ts";
 import type { FoundWorld, SavesOwner, SimSaves, WorldSaves } from "./saves.ts";
 
 /** A last checkpoint is tried for this long, if the bus is down. */
@@ -30,12 +35,15 @@ const SAVE_RETRY_MS = 200;
 /** Before a handover, the world runs on for up to this long while handlers, or messages, are not done. */
 const ANSWER_LIMIT_MS = 2000;
 const POLL_MS = 20;
+/** About this many entities cost a sim what one player does. */
+const ENTITIES_PER_PLAYER = 50;
 
 /** What all of a sim's worlds share. */
 export interface ClusterContext
   extends ServiceContext, Pick<WorldContext, "watchdog" | "lateHooks" | "backendFor" | "playerSavesFor"> {
   readonly server: Server;
   readonly saves?: SimSaves;
+  readonly regions?: RegionNetwork;
   readonly seed: number;
   readonly stats: SimStats;
   /** Of the game: the latest whose worlds and players this sim takes. */
@@ -43,7 +51,7 @@ export interface ClusterContext
   /** Text that nobody could guess. */
   readonly makeSecret: () => string;
   /** Called each time that a world starts here, before its first tick. */
-  onWorldStart(host: HostedWorld): void;
+  onWorldStart(host: HostedWorld, region: HostedRegion | undefined): void;
 }
 
 export interface SeatOrder {
@@ -65,6 +73,9 @@ export interface LeasedWorldContext extends ClusterContext, MoveContext {
   readonly seats: SeatFinder;
 }
 
+/** All that a world starts from. */
+export type WorldGrant = ClaimedLease & FoundWorld & { readonly region?: RegionGrant };
+
 /** One world's time on one sim. It runs only while its lease is good and the bus works, and otherwise waits as it is. */
 export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   readonly name: string;
@@ -74,6 +85,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   readonly moves: Moves;
   readonly checkpointer: Checkpointer;
   readonly saves: WorldSaves | undefined;
+  readonly region: LeasedRegion | undefined;
   /** Whether it only plays on until its players have left, since its sim is stopping. */
   isDraining = false;
   /** If it is new: the very object that it was asked for with, by which the one who asked can tell. */
@@ -89,7 +101,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   static async open(
     context: LeasedWorldContext,
     lease: Lease,
-    grant: ClaimedLease & FoundWorld,
+    grant: WorldGrant,
     lostMoves: readonly CompletedMove[],
     setup: WorldSetup | undefined,
     onEnd: () => void,
@@ -101,20 +113,27 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     const decoded = checkpoint && await lease.keepDuring(
       runInSlices(clock, decodeCheckpoint(host, checkpoint), (slice) => host.timer.run("the world's start", slice)),
     );
-    let saves: WorldSaves | undefined;
+    const hosted = grant.region && new HostedRegion(host);
+    let saves: WorldSaves | undefined, region: [HostedRegion, SavedRegion] | undefined;
     host.start(() => {
       host.control.epoch = host.timeline = host.firstEpoch = lease.leaseId.epoch;
       if (setup) host.setUp(setup);
       if (decoded) restoreCheckpoint(host, decoded, previousEpoch);
       saves = context.saves?.attach(host, decoded?.header.saves, grant);
+      if (hosted) {
+        const { tickCount } = context.regions!.time;
+        region = decoded
+          ? [hosted, resumeRegion(host, hosted, decoded.header.region, grant.region!, tickCount)]
+          : [hosted, startRegion(host, hosted, grant.region!, tickCount)];
+      }
       if (decoded) host.hooks.run("onRestore");
-      else host.runOnStart();
+      else if (!hosted) host.runOnStart();
     });
-    const leased = new LeasedWorld(context, lease, host, saves, ownSeed >>> 16, decoded?.header.moves, onEnd);
+    const leased = new LeasedWorld(context, lease, host, saves, ownSeed >>> 16, decoded?.header.moves, region, onEnd);
     if (decoded === undefined) leased.madeWith = setup;
     if (saves) await lease.keepDuring(saves.start(leased));
     leased.moves.redo(lostMoves);
-    context.onWorldStart(host);
+    context.onWorldStart(host, hosted);
     return leased;
   }
 
@@ -125,17 +144,24 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
     saves: WorldSaves | undefined,
     checkpointPhase: number,
     savedMoves: SavedMoves | undefined,
+    region: [HostedRegion, SavedRegion] | undefined,
     onEnd: () => void,
   ) {
     this.#context = context;
     this.#lease = lease;
     this.#onEnd = onEnd;
-    [this.host, this.name, this.rule, this.roster] = [host, host.world.name, host.rule, host.roster];
+    [this.host, this.name, this.rule, this.roster] = [host, host.name, host.rule, host.roster];
     this.saves = saves;
-    const writer = new CheckpointWriter(host, () => this.moves.saved, context.allowsIncrements, saves);
+    const writer = new CheckpointWriter(
+      host,
+      () => ({ moves: this.moves.saved, ...this.region && { region: this.region.save() } }),
+      context.allowsIncrements,
+      saves,
+    );
     this.checkpointer = new Checkpointer(context, host, lease, checkpointPhase, (isFinal) => writer.take(isFinal));
     if (saves) this.checkpointer.mustLast = () => saves.isBehind;
     this.moves = new Moves(host, this.checkpointer, savedMoves, context, saves);
+    this.region = region && new LeasedRegion(context.regions!, host, ...region, lease, this.checkpointer, saves);
   }
 
   get leaseLeftMs(): number {
@@ -144,6 +170,11 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
 
   get isRunning(): boolean {
     return this.#ending === undefined && this.#lease.isValid && this.#context.bus.healthy;
+  }
+
+  get load(): number {
+    const entityCount = this.region ? this.host.world.storage.entities.size : 0;
+    return 1 + this.roster.sessions.size + Math.floor(entityCount / ENTITIES_PER_PLAYER);
   }
 
   get isIdle(): boolean {
@@ -158,7 +189,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   tick(): void {
     const { host, moves, saves, rule, roster } = this;
     if (saves?.isStale) return void (this.#ending = this.#abandon());
-    host.hooks.attempt("a tick", () => host.tick());
+    host.hooks.attempt("a tick", () => (this.region ?? host).tick());
     moves.afterTick();
     saves?.afterTick();
     if (roster.groupMoves.unsought.length > 0) this.#findSeats();
@@ -241,7 +272,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
 
   async #end(isKept: boolean, news: string): Promise<void> {
     const { bus, log, stats } = this.#context, { saves } = this;
-    const { roster, world: { name: world, tick }, messages, hooks } = this.host;
+    const { roster, name: world, world: { tick }, messages, hooks } = this.host;
     // From here on nothing reaches the world, so the checkpoint is of all that was ever done in it.
     const clients = Array.from(roster.sessions.values(), (session) => session.detach());
     for (const client of clients) if (client) client.isHeld = true;
@@ -315,6 +346,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
 
   #stop(): void {
     this.moves.releaseClients();
+    this.region?.stop();
     this.saves?.stop();
     this.host.stop();
     this.#onEnd();

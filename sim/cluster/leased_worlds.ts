@@ -7,7 +7,7 @@ import type { WorldSetup } from "../api/world_setup.ts";
 import { Advertiser } from "./advertiser.ts";
 import { progressOf, type SavesProgress } from "./checkpoints/format.ts";
 import { Lease } from "./lease.ts";
-import { type ClusterContext, LeasedWorld, type LeasedWorldContext } from "./leased_world.ts";
+import { type ClusterContext, LeasedWorld, type LeasedWorldContext, type WorldGrant } from "./leased_world.ts";
 import { Listings } from "./listings.ts";
 import { type CompletedMove, MoveJournal } from "./move_journal.ts";
 import { decodeMoveMessage, sendToSim, sendToWorld } from "./move_messages.ts";
@@ -206,8 +206,10 @@ export class LeasedWorlds {
     const refusal = (isLimited ? forbid?.() ?? await this.#checkRunning(name, rule) : undefined) ??
       await this.#checkStored(name, rule, isLimited && isNew ? rule.maxStoredWorlds : Infinity);
     if (refusal || this.isDraining) return await giveUp(refusal ?? "busy");
+    const region = rule.grid && await lease.keepDuring(context.regions!.prepare(name, rule, !isNew)).catch(() => {});
+    if (rule.grid && !region) return await giveUp("busy");
     const promised = lostMoves.find(({ to, group }) => to === name && group)?.group?.setup;
-    const result = await this.#start(lease, grant, lostMoves, promised ?? setup);
+    const result = await this.#start(lease, { ...grant, ...region && { region } }, lostMoves, promised ?? setup);
     if (result instanceof LeasedWorld) return result;
     if (isNew && rule.persistent) await registry.uncountStored(world, rule.pattern);
     return await giveUp(result, isNew ? "discarded" : "pinned");
@@ -252,7 +254,7 @@ export class LeasedWorlds {
 
   async #start(
     lease: Lease,
-    grant: ClaimedLease & FoundWorld,
+    grant: WorldGrant,
     lostMoves: readonly CompletedMove[],
     setup: WorldSetup | undefined,
   ): Promise<LeasedWorld | Refusal> {

@@ -29,8 +29,9 @@ export class Listings {
 
   /** Of the worlds that always run, only those that a game may list have one. It is written after the next tick. */
   add(world: ListableWorld): void {
-    const { onDemand, isDeclared } = world.host.rule;
-    if (onDemand || isDeclared) this.#written.set(world, { taken: -1, left: -1 });
+    const { rule: { onDemand, isDeclared }, name, world: whole } = world.host;
+    // The first region lists the whole.
+    if ((onDemand || isDeclared) && name === whole.name) this.#written.set(world, { taken: -1, left: -1 });
   }
 
   /** One that was handed over keeps its listing, which its next sim is about to write again. */

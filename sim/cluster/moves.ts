@@ -41,7 +41,8 @@ const START_LIMIT_SECONDS = 8;
 
 /** What a world's moves need of it. */
 export interface MovingWorld {
-  readonly world: { readonly name: string; readonly tick: number };
+  readonly name: string;
+  readonly world: { readonly tick: number };
   readonly epoch: number;
   readonly server: { readonly game: { readonly tickRate: number } };
   readonly roster: Roster;
@@ -117,12 +118,12 @@ export class Moves {
 
   /** Takes up the players who have left on this tick. */
   afterTick(): void {
-    const { roster: { outgoing }, world, epoch } = this.#host;
+    const { roster: { outgoing }, name, world, epoch } = this.#host;
     if (this.#unsent.size > 0) this.#callOffStuck();
     if (outgoing.length === 0) return;
     outgoing.splice(0).forEach(({ to, players, seats }, index) => {
       // `#admit` reads the epoch and the tick from it.
-      const id = `${world.name} ${epoch} ${world.tick} ${index}`;
+      const id = `${name} ${epoch} ${world.tick} ${index}`;
       const [traveller, ...companions] = players.map(({ transfer }) => transfer);
       this.#addOutgoing(id, { to, traveller, ...seats && { group: { ...seats, companions } } });
       this.#saves?.depart(id, [traveller, ...companions]);
@@ -177,7 +178,7 @@ export class Moves {
 
   /** For a world whose checkpoint is older than these moves: does them again, in their order. */
   redo(moves: readonly CompletedMove[]): void {
-    const { world: { name }, roster, log } = this.#host;
+    const { name, roster, log } = this.#host;
     const momentOf = (move: CompletedMove): Moment => move.to === name ? move.arrivedAt : move.leftAt;
     // On one tick, an arrival comes before a departure.
     const order = (a: CompletedMove, b: CompletedMove): number =>
@@ -199,8 +200,7 @@ export class Moves {
 
   /** Sends each message that is due. Call it after each checkpoint, and now and then. */
   keepUp(): void {
-    const { world, server: { game } } = this.#host;
-    const from = world.name;
+    const { name: from, world, server: { game } } = this.#host;
     for (const [id, serial] of this.#awaited) if (serial <= this.#checkpointer.savedSerial) this.#awaited.delete(id);
     for (const [id, move] of this.#unjournaled) {
       if (!this.#awaited.has(id) && this.#unjournaled.delete(id)) this.#context.journal.note(move);
@@ -270,7 +270,7 @@ export class Moves {
     this.#withSaves(id, transfersOf(move), (transfers) => {
       if (!this.#outgoing.has(id)) return;
       const isBack = this.#arrive(transfers, move.group && refusal);
-      if (isBack) this.#outgoing.set(id, { ...move, to: this.#host.world.name });
+      if (isBack) this.#outgoing.set(id, { ...move, to: this.#host.name });
       then(isBack);
     });
   }
@@ -292,7 +292,7 @@ export class Moves {
     if (move === undefined || this.#awaited.has(id) || this.#unsent.get(id)?.refusal !== undefined) return;
     if (this.#saves?.isDeparting(id, transfersOf(move))) return;
     this.#unsent.delete(id);
-    this.#context.send({ kind: "transfer", id, from: this.#host.world.name, ...move });
+    this.#context.send({ kind: "transfer", id, from: this.#host.name, ...move });
   }
 
   #callOffStuck(): void {
@@ -316,7 +316,7 @@ export class Moves {
     this.#host.vacancies.release(id);
     for (const { secret } of transfersOf(move)) {
       // The way there is shown for as long as the player waits there, however long it took to arrive.
-      if (!roster.withSecret(secret) && move.to !== this.#host.world.name) {
+      if (!roster.withSecret(secret) && move.to !== this.#host.name) {
         roster.former.note(secret, roster.former.exitOf(secret) ?? { world: move.to });
       }
       this.#heldClients.get(secret)?.redirect({ cause: "moved", world: move.to });

@@ -72,6 +72,7 @@ export interface SavesOwner {
   readonly isRunning: boolean;
   readonly checkpointer: { readonly isOverdue: boolean; hurry(): void };
   readonly moves: { readonly isQuiet: boolean; isCarrying(user: string): boolean; keepUp(): void };
+  readonly region?: { readonly routes: { mayHave(user: string): boolean } };
 }
 
 /** One world's saves. */
@@ -106,6 +107,8 @@ export interface WorldSaves {
    * cannot now, it does nothing, so call it again.
    */
   receive(id: string, transfers: readonly PlayerTransfer[], admit: (transfers: PlayerTransfer[]) => void): void;
+  /** Whether all is safe that has changed in a user's record, its position aside. If not, this hurries that. */
+  mayCross(user: string): boolean;
   /** After the last checkpoint. Resolves to whether the store has all of that. */
   flush(): Promise<boolean>;
   stop(): void;

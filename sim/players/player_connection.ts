@@ -7,6 +7,7 @@ import type { EntityMap } from "../../proto/fields/entity.ts";
 import { MalformedError } from "../../proto/malformed.ts";
 import { ServerKind } from "../../proto/packet.ts";
 import type { Clock } from "../../shared/clock.ts";
+import { schemaOf } from "../../shared/game.ts";
 import type { Log } from "../../shared/service/log.ts";
 import type { Server } from "../api/server.ts";
 import type { Turn } from "./input/turn.ts";
@@ -49,6 +50,21 @@ export interface ConnectedPlayer extends PlayerParts {
   readonly lastSequence: number;
 }
 
+/** What a client's hello settles for as long as its connection lasts. */
+export type ConnectionTerms = Pick<JoinRequest, "schemaHash" | "revision" | "strategy">;
+
+/** A connection that goes on in another region. */
+export interface ConnectionInFlight extends ConnectionTerms {
+  readonly gatewayId: string;
+  readonly number: number;
+  /** Of its last packet. */
+  readonly sequence: number;
+  readonly radius: number;
+  readonly predictsOwned: boolean;
+  readonly exceptions: readonly number[];
+  readonly drawsWholeTicks: boolean;
+}
+
 /** A session's traffic with its client, for as long as one connection lasts. */
 export class PlayerConnection {
   /** Of the protocol. */
@@ -76,7 +92,7 @@ export class PlayerConnection {
     context: ConnectionContext,
     player: ConnectedPlayer,
     readonly client: RemoteClient,
-    request: JoinRequest,
+    request: ConnectionTerms | ConnectionInFlight,
   ) {
     const { server: { game, strategies }, sync } = this.#context = context, { viewer } = this.#player = player;
     const plain = this.#plain = request.schemaHash === undefined ? new PlainClient(game) : undefined;
@@ -86,7 +102,7 @@ export class PlayerConnection {
     this.flow = new FlowControl(
       context,
       viewer,
-      revision > 0 ? 0 : player.lastSequence,
+      "sequence" in request ? request.sequence : revision > 0 ? 0 : player.lastSequence,
       () => this.#count("resyncs", 1),
     );
     const { entry, connection } = client;
@@ -97,6 +113,22 @@ export class PlayerConnection {
     // The strategy that was asked for takes over at the next tick.
     this.#sender = viewer.sink = sync.createSender(0, this.#link);
     this.lastHeardTick = context.world.tick;
+    if (!("sequence" in request)) return;
+    [this.#radius, this.#predictsOwned] = [request.radius, request.predictsOwned];
+    [this.#exceptions, this.#drawsWholeTicks] = [request.exceptions, request.drawsWholeTicks];
+  }
+
+  handOff(): ConnectionInFlight {
+    const { client: { gatewayId, connection: number }, revision, flow: { sequence } } = this;
+    const { game, strategies } = this.#context.server;
+    return {
+      ...{ gatewayId, number, revision, sequence, strategy: strategies[this.#strategy].name },
+      schemaHash: this.#plain ? undefined : schemaOf(game).hash,
+      radius: this.#radius,
+      predictsOwned: this.#predictsOwned,
+      exceptions: this.#exceptions,
+      drawsWholeTicks: this.#drawsWholeTicks,
+    };
   }
 
   /** Takes a client's input or batch. Returns why the session must end, if it must. */

@@ -21,6 +21,20 @@ export interface UserGrant {
   readonly values: object;
 }
 
+/** A user's time in a world that has regions. Each region that has it may write its row, and the highest `step` counts. */
+export interface Visit {
+  readonly id: string;
+  /** Rises when the user leaves a region, and again when it arrives in the next. */
+  readonly step: number;
+}
+
+/** What a region needs to go on saving a user. It is part of the formats of checkpoints and replays. */
+export interface CarriedRow {
+  /** The latest that is known. */
+  readonly version: string | undefined;
+  readonly visit: Visit;
+}
+
 /** What saves need of a player. */
 export interface SavingPlayer {
   readonly id: number;
@@ -44,4 +58,8 @@ export interface PlayerSaves {
   save(player: SavingPlayer): SaveRecord | undefined;
   /** Throws if the record does not load. */
   restore(player: SavingPlayer, record: SaveRecord | undefined): void;
+  /** For a player who goes to the region of this name. Its entity keeps its components. */
+  handOff(player: SavingPlayer, region: string): CarriedRow | undefined;
+  /** For one who has come from another region, and has been restored. */
+  takeOver(player: SavingPlayer, row: CarriedRow | undefined): void;
 }

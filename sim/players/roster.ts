@@ -9,7 +9,7 @@ import type { WorldTracker } from "../tracker/world_tracker.ts";
 import { FormerPlayers } from "./former_players.ts";
 import { type GroupMove, GroupMoves, type SeatAnswer } from "./group_moves.ts";
 import type { Hooks } from "./hooks.ts";
-import { type ConnectionContext, PlayerConnection } from "./player_connection.ts";
+import { type ConnectionContext, type ConnectionTerms, PlayerConnection } from "./player_connection.ts";
 import type { JoinDetails, PlayerRecorder } from "./player_recorder.ts";
 import type { RemoteClient } from "./remote_client.ts";
 import { restorePlayer, type SavedPlayer, savePlayer } from "./saved_player.ts";
@@ -51,6 +51,8 @@ export class Roster {
   readonly outgoing: Departure[] = [];
   /** How many have left, for any reason. */
   leaveCount = 0;
+  /** Rises when one comes, goes, or is given another secret. */
+  changeCount = 0;
   recorder: PlayerRecorder | undefined;
   readonly #context: RosterContext;
   readonly #bySecret = new Map<string, Session>();
@@ -77,6 +79,7 @@ export class Roster {
     this.#byUser.set(session.user, session);
     this.sessions.set(session.id, session);
     this.former.forget(secret);
+    this.changeCount++;
   }
 
   /** Throws what the game's `onJoin` does. */
@@ -115,11 +118,12 @@ export class Roster {
   }
 
   /** The world must have been restored. */
-  restore(saved: SavedPlayer, withMessages: boolean): void {
+  restore(saved: SavedPlayer, withMessages: boolean): Session {
     const session = this.#open(saved.id, saved.guest, this.#context.rule.schema.joinParams.restore(saved.joinParams));
     restorePlayer(this.#context, session, saved, withMessages);
     this.register(session, saved.secret);
     if (saved.groupMove) this.groupMoves.add(saved.groupMove);
+    return session;
   }
 
   save(withMessages: boolean): SavedPlayer[] {
@@ -133,7 +137,17 @@ export class Roster {
   /** Gives a session a connection, in place of any other. Its next packet is a full sync. */
   connect(session: Session, client: RemoteClient, request: JoinRequest): void {
     session.detach()?.close(CloseCode.Replaced, "another connection has taken this player over");
-    const connection = session.connection = new PlayerConnection(this.#context, session, client, request);
+    this.attach(session, client, request);
+    session.address = request.address?.key;
+    session.input.restart(this.#context.time);
+    if (!session.connected) this.resume(session);
+    session.sendWelcome(client);
+  }
+
+  /** The part of `connect` that also serves for a connection that comes from another region. */
+  attach(session: Session, client: RemoteClient, terms: ConnectionTerms): void {
+    const connection = session.connection = new PlayerConnection(this.#context, session, client, terms);
+    session.revision = connection.revision;
     client.listener = {
       joinRepeated: () => session.sendWelcome(client),
       receive: (message) => {
@@ -145,10 +159,17 @@ export class Roster {
         else this.leave(session, "goodbye", CloseCode.Goodbye, "goodbye");
       },
     };
-    [session.revision, session.address] = [connection.revision, request.address?.key];
-    session.input.restart(this.#context.time);
-    if (!session.connected) this.resume(session);
-    session.sendWelcome(client);
+  }
+
+  /** Lets go of a session that another region has now. The game is not told, and the player's entity is left alone. */
+  release(session: Session): RemoteClient | undefined {
+    const { messages: queue, tracker } = this.#context, client = session.detach();
+    this.#unlist(session);
+    queue.recipients.delete(session.viewer);
+    session.messages.hasMoved = true;
+    session.messages.requests.close();
+    tracker.removeViewer(session.viewer);
+    return client;
   }
 
   /** A player has the claims of the token that it last came with. */
@@ -267,7 +288,7 @@ export class Roster {
     const rival = this.ofUser(guest.user);
     if (rival) this.#remove(rival, "kicked", CloseCode.Replaced, "this user has come in from another world");
     const session = this.#open(sync.nextPlayerId(), guest, joinParams);
-    Object.assign(session, { generation, connected, ticket });
+    Object.assign(session, { generation, connected, ticket, arrivalTick: world.tick });
     if (mail) session.messages.restore(mail);
     session.input.arrive(heldButtons, world.tick);
     if (sync.movesEntities) session.control(spawn?.(session.id) ?? null);
@@ -312,13 +333,18 @@ export class Roster {
     }
   }
 
+  #unlist({ id, secret, user }: Session): void {
+    this.sessions.delete(id);
+    this.leaveCount++;
+    this.changeCount++;
+    this.#bySecret.delete(secret);
+    this.#byUser.delete(user);
+  }
+
   /** Takes a session off the lists, tells the game, and sends its client the last of its messages. */
   #unregister(session: Session, reason: LeaveReason): void {
     const { hooks, sync, messages: queue } = this.#context;
-    this.sessions.delete(session.id);
-    this.leaveCount++;
-    this.#bySecret.delete(session.secret);
-    this.#byUser.delete(session.user);
+    this.#unlist(session);
     hooks.run("onLeave", session, reason);
     sync.leave(session.id);
     if (reason === "moved") session.messages.failUnanswered("The player moved to another world");

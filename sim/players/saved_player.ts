@@ -22,6 +22,8 @@ export interface SavedPlayer extends Pick<PlayerTransfer, "joinParams" | "ticket
   readonly mail: SavedMessages | undefined;
   /** Only in a handover: the slots of what it saw. */
   readonly seen?: readonly number[];
+  /** In a region. The timeline is that of the region where it began, and counts only in a handover. */
+  readonly crossings?: { readonly count: number; readonly timeline: number };
   /** One that is looking for seats, if this is the first of its players. */
   readonly groupMove?: GroupMove;
 }
@@ -41,6 +43,7 @@ export function savePlayer(
     mail: withMessages || messages.earlierStays ? messages.save() : undefined,
     ...withMessages && { seen: saveSeen(scene, session.viewer) },
     ...session.ofKind,
+    ...session.crossingCount > 0 && { crossings: { count: session.crossingCount, timeline: session.timeline } },
     ...save && { save },
     ...groupMove?.playerIds[0] === id && { groupMove },
   };
@@ -55,6 +58,8 @@ export function restorePlayer(
 ): void {
   const { generation, connected, kickReason, destination, ticket, mail } = saved;
   Object.assign(session, { generation, connected, kickReason, destination, ticket });
+  session.crossingCount = saved.crossings?.count ?? 0;
+  if (withMessages && saved.crossings) session.timeline = saved.crossings.timeline;
   if (!connected) session.absentSinceTick = saved.absentSinceTick;
   restoreViewer(game, scene, session.viewer, saved.viewer);
   saves?.restore(session, saved.save);

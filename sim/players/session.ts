@@ -73,6 +73,13 @@ export class Session implements Mover, ConnectedPlayer {
   destination: string | undefined;
   /** In a queue. Null once it has left that, and is still in its world. */
   ticket: Ticket | null | undefined;
+  /** That of its world. In a region, it is kept through each crossing, so that the client sees one world. */
+  timeline: number;
+  crossingCount = 0;
+  /** The tick on which it came from another world, if it did. */
+  arrivalTick: number | undefined;
+  /** Whether it is sent nothing, because its first view is to be another region's. */
+  awaitsRegion = false;
   readonly #context: SessionContext;
 
   constructor(
@@ -91,6 +98,7 @@ export class Session implements Mover, ConnectedPlayer {
     this.turn = firstTurn(inputRules.layout.defaults);
     this.timeShare = new TimeShare(game.tickRate);
     this.absentSinceTick = world.tick;
+    this.timeline = context.timeline;
   }
 
   get entity(): Entity | undefined {
@@ -147,7 +155,7 @@ export class Session implements Mover, ConnectedPlayer {
   moveTo(to: string | WorldRequest): void {
     const { server: { worlds }, world } = this.#context;
     if (typeof to !== "string" || isWorldPattern(to)) return void world.resource(GroupMoveStarter).start([this], to);
-    if (worlds.ruleFor(to) === undefined) {
+    if (worlds.ruleOfWorld(to) === undefined) {
       const known = worlds.all.map(({ pattern }) => pattern).join(", ");
       throw new RangeError(`Cannot move a player to ${describeValue(to)}: name one world among ${known}`);
     }
@@ -172,14 +180,23 @@ export class Session implements Mover, ConnectedPlayer {
     turn.controls = input.advance(tick);
     turn.viewLag = input.viewLag(tick);
     connection?.beforeTick(turn);
-    turn.paused = connection?.flow.isPaused ?? true;
+    turn.paused = this.awaitsRegion || (connection?.flow.isPaused ?? true);
     turn.cleared = this.viewer.needsFullSync;
+  }
+
+  /** Its world has skipped these ticks. A delta cannot span that, so its next packet is a full sync. */
+  skip(tickCount: number): void {
+    this.absentSinceTick += tickCount;
+    this.input.restart(this.#context.world.tick);
+    if (this.connection === undefined) return;
+    this.connection.lastHeardTick += tickCount;
+    this.viewer.clear();
   }
 
   /** It is sent again for each join that is repeated. */
   sendWelcome({ entry, connection }: RemoteClient): void {
-    const { world, server, epoch, timeline } = this.#context;
-    const { id: playerId, secret, generation, revision, input: { appliedFrame }, messages } = this;
+    const { world, server, epoch } = this.#context;
+    const { id: playerId, secret, timeline, generation, revision, input: { appliedFrame }, messages } = this;
     const welcome = encodeControl({
       type: "welcome",
       ...{ world: world.name, playerId, secret, generation, timeline, tick: world.tick, appliedFrame },
@@ -203,7 +220,7 @@ export class Session implements Mover, ConnectedPlayer {
 
   /** All of it that goes to another world. Its messages end here. */
   toTransfer(entity: PackedEntity | undefined): PlayerTransfer {
-    const { world, server, timeline } = this.#context, { guest, secret, generation, connected, input } = this;
+    const { world, server } = this.#context, { guest, timeline, secret, generation, connected, input } = this;
     const stay = stayOf({ world: world.name, timeline, playerId: this.id });
     return {
       ...{ guest, secret, generation, connected, from: world.name, luggage: entity, version: server.version },

@@ -10,7 +10,7 @@ import { Parent } from "../../shared/components/parent.ts";
 import { type ComponentType, type ComponentValue, definitionOf } from "../../shared/ecs/component.ts";
 import type { Ecs } from "../../shared/ecs/ecs.ts";
 import { type Entity, MAX_ENTITIES, slotOf } from "../../shared/ecs/entity.ts";
-import { NetworkId } from "../../shared/ecs/network_id.ts";
+import type { World } from "../../shared/ecs/world.ts";
 import { conformFields, storeValue } from "../../shared/snapshots/stored_fields.ts";
 import { serializedStores } from "../../shared/snapshots/versions.ts";
 import { MovesWithParent } from "../api/moves.ts";
@@ -21,7 +21,7 @@ import type { SaveRecord } from "./player_saves.ts";
 
 const MAX_CHILDREN = 256;
 
-type StoredComponents = Map<string, Record<string, unknown> | null>;
+export type StoredComponents = Map<string, Record<string, unknown> | null>;
 
 /** An entity's components by name, as a snapshot stores them, and the tick of the world that they were in. */
 export interface PackedEntity {
@@ -69,7 +69,7 @@ export interface PlayerTransfer {
 }
 
 export interface TransferContext {
-  readonly world: Ecs;
+  readonly world: Ecs & Pick<World, "region">;
   readonly server: Pick<Server, "game" | "version" | "hooks">;
   /** By name: the components that can be made again from what is stored. */
   readonly storedTypes: ReadonlyMap<string, ComponentType>;
@@ -81,14 +81,16 @@ export function packEntity(context: TransferContext, entity: Entity | undefined)
   if (entity === undefined || !world.isAlive(entity)) return undefined;
   const children = movingChildrenOf(world, entity), family = children.length > 0 ? [entity, ...children] : [];
   const rename: EntityMap = (named) => family.includes(named) ? standIn(family.indexOf(named)) : null;
-  const owner = world.tryGet(entity, Owner)?.player;
+  const owner = world.tryGet(entity, Owner)?.player,
+    managed = [...context.storedTypes.values()].filter((type) => definitionOf(type).managed);
+  const leftBehind = [...managed, Owner, context.server.game.input];
   const packChild = (child: Entity): PackedChild => ({
-    components: packComponents(context, child, rename, []),
+    components: packComponents(context, child, rename, leftBehind),
     isOwned: owner !== undefined && world.tryGet(child, Owner)?.player === owner,
   });
   return {
     tick: world.tick,
-    components: packComponents(context, entity, rename, [Parent]),
+    components: packComponents(context, entity, rename, [...leftBehind, Parent]),
     ...children.length > 0 && { children: children.map(packChild) },
   };
 }
@@ -116,9 +118,10 @@ export function unpackEntity(
     const rename: EntityMap = (named) => entities[named - standIn(0)] ?? null;
     family.forEach((components, index) => {
       for (const { component, values } of components) {
-        const { layout } = definitionOf(component), row = new Columns(layout);
-        layout.root.store(row, 0, values);
-        world.add(entities[index], { component, values: renameReferences(layout, row, rename) });
+        world.add(entities[index], {
+          component,
+          values: withReferences(definitionOf(component).layout, values, rename),
+        });
       }
       if (children[index - 1]?.isOwned) world.add(entities[index], Owner({ player }));
     });
@@ -144,18 +147,21 @@ function movingChildrenOf(world: Ecs, entity: Entity): Entity[] {
   throw new RangeError(`Cannot move a player with ${found.size} children: the limit is ${MAX_CHILDREN}`);
 }
 
-function packComponents(
-  { world, server, storedTypes }: TransferContext,
+export function packComponents(
+  { world, storedTypes }: TransferContext,
   entity: Entity,
   rename: EntityMap,
-  alsoLeft: readonly ComponentType[],
+  leftBehind: readonly ComponentType[],
 ): Map<string, object> {
-  const leftBehind = [NetworkId, Owner, server.game.input, ...alsoLeft];
   const components = new Map<string, object>();
   for (const { component, members, columns, layout } of serializedStores(world.storage)) {
     if (!members.has(slotOf(entity)) || leftBehind.includes(component)) continue;
     if (storedTypes.get(component.name) !== component) {
-      throw new TypeError(`Cannot move a player with ${component.name}: list it in the server's components`);
+      throw new TypeError(
+        `Cannot move ${
+          world.region ? "an entity" : "a player"
+        } with ${component.name}: list it in the server's components`,
+      );
     }
     const row = new Columns(layout);
     row.copyRow(0, columns, slotOf(entity));
@@ -164,7 +170,7 @@ function packComponents(
   return components;
 }
 
-function unpackComponents(
+export function unpackComponents(
   { storedTypes }: TransferContext,
   components: StoredComponents,
   tickShift: number,
@@ -184,6 +190,13 @@ export function unpackComponent(component: ComponentType, stored: object, tickSh
   const shifted = Object.entries(conformFields(layout, stored))
     .map(([key, value]) => [key, shiftTicks(layout.declared[key], value, tickShift)]);
   return { component, values: layout.root.accept(Object.fromEntries(shifted)) };
+}
+
+/** A copy of a component's values, with each reference renamed. */
+export function withReferences(layout: Layout, values: Readonly<Values>, rename: EntityMap): Values {
+  const row = new Columns(layout);
+  layout.root.store(row, 0, values);
+  return renameReferences(layout, row, rename);
 }
 
 function renameReferences({ root, fields }: Layout, row: Columns, rename: EntityMap): Values {

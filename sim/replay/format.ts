@@ -10,6 +10,7 @@ import type { Turn } from "../players/input/turn.ts";
 import type { SaveRecord, UserGrant } from "../players/player_saves.ts";
 import type { SavedPlayer } from "../players/saved_player.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
+import type { RegionStep } from "../regions/format.ts";
 import type { Notice } from "../world/notices.ts";
 
 // A replay is a record file of plain data: its start, then a frame for each tick. It holds what the game was given, by
@@ -29,6 +30,7 @@ export interface ReplayStart {
   readonly rulesVersion?: number;
   readonly game: string;
   readonly tickRate: number;
+  /** Or the region's name. */
   readonly world: string;
   /** The world as `onStart` or `onRestore` left it. */
   readonly snapshot: Uint8Array;
@@ -59,7 +61,8 @@ export type ReplayStep =
   | readonly [kind: "grant", player: number, grant: UserGrant]
   | readonly [kind: "turn", player: number, changes: Partial<Turn>]
   | readonly [kind: "message", player: number, envelope: StoredEnvelope]
-  | readonly [kind: "event", type: string, payload: unknown]
+  | readonly [kind: "event", type: string, payload: unknown, entities?: readonly string[]]
+  | readonly [kind: "region", step: RegionStep]
   /** Here the promises of requests that had settled had their turn. */
   | readonly [kind: "wait"];
 

@@ -20,6 +20,7 @@ import { Durability } from "../api/saves.ts";
 import type { Server } from "../api/server.ts";
 import { engineOf } from "../cluster/saves.ts";
 import type { Turn } from "../players/input/turn.ts";
+import { HostedRegion } from "../regions/hosted_region.ts";
 import { HostedWorld } from "../world/hosted_world.ts";
 import { followFirstRules } from "./first_rules.ts";
 import {
@@ -128,6 +129,7 @@ function checkStart({ game }: Server, record: unknown): ReplayStart {
 /** A hosted world whose players are a recording. It has a real tracker, since a game can ask who sees what. */
 class Playback {
   readonly host: HostedWorld;
+  #region: HostedRegion | undefined;
 
   constructor(server: Server, start: ReplayStart, log: Log) {
     const clock = { now: () => 0, after: () => () => {} };
@@ -135,6 +137,7 @@ class Playback {
     this.host = new HostedWorld(server, start.world, 0, context).start(
       (host) => {
         const { world } = host;
+        if (host.rule.grid) this.#region = new HostedRegion(host);
         if (host.saves) world.provide(Durability, neverAnswer);
         trusting("a param", () => host.setUp(start.setup));
         if (!start.rulesVersion) followFirstRules(host);
@@ -148,6 +151,7 @@ class Playback {
           `it has ${snapshot.dropped.join(", ")}, which the server's components do not list`,
         );
         updateStateFromSnapshot(world, snapshot);
+        this.#region?.begin();
         trusting("a player", () => start.players?.forEach((player) => host.roster.restore(player, false)));
       },
     );
@@ -187,6 +191,11 @@ class Playback {
     if (step[0] === "evict") {
       const { roster } = host;
       return trusting("a player", () => roster.evict(step[1].flatMap((id) => roster.sessions.get(id) ?? [])));
+    }
+    if (step[0] === "region") return trusting("a region's step", () => this.#region!.take(step[1]));
+    if (step[0] === "event" && step[3]) {
+      const event = { name: String(step[1]), payload: step[2] as Record<string, unknown>, entities: step[3] };
+      return trusting("an event", () => this.#region!.world.addressedEvents.push(event));
     }
     if (step[0] === "event") {
       const { world } = host, type = String(step[1]);

@@ -13,6 +13,8 @@ import { firstTurn, type Turn } from "../players/input/turn.ts";
 import type { JoinDetails, PlayerRecorder } from "../players/player_recorder.ts";
 import type { UserGrant } from "../players/player_saves.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
+import type { BatchItem, Delivery, RegionStep } from "../regions/format.ts";
+import type { HostedRegion } from "../regions/hosted_region.ts";
 import type { HostedWorld, WorldObserver } from "../world/hosted_world.ts";
 import {
   encodeRecord,
@@ -40,11 +42,16 @@ export class Recorder implements PlayerRecorder, WorldObserver {
   #writtenBytes = 0;
 
   /** Call it before anything else reaches the world. */
-  static attach(host: HostedWorld, write: ReplayWriter): void {
+  static attach(host: HostedWorld, write: ReplayWriter, region?: HostedRegion): void {
     const { world, roster, observers, notices } = host;
     const recorder = roster.recorder = new Recorder(host, write);
     observers.add(recorder);
-    world.admitsEvent = (type, payload) => (recorder.#note(["event", type, payload]), true);
+    world.admitsEvent = (
+      type,
+      payload,
+      entities,
+    ) => (recorder.#note(entities ? ["event", type, payload, entities] : ["event", type, payload]), true);
+    if (region) region.onStep = (step) => recorder.#note(["region", withoutSecrets(step)]);
     notices.onTake = (notice) => recorder.#note(["notice", notice]);
   }
 
@@ -60,7 +67,7 @@ export class Recorder implements PlayerRecorder, WorldObserver {
         rulesVersion: RULES_VERSION,
         game: name,
         tickRate,
-        world: world.name,
+        world: host.name,
         snapshot,
         players: roster.save(false).map((player) => ({ ...player, secret: "" })),
         setup,
@@ -161,6 +168,27 @@ export class Recorder implements PlayerRecorder, WorldObserver {
       this.#host.log.error({ err }, "recording has stopped");
     }
   }
+}
+
+function withoutSecrets(step: RegionStep): RegionStep {
+  if (step.kind !== "deliver") return step;
+  const inItem = (item: BatchItem): BatchItem =>
+    item.kind === "crossing"
+      ? {
+        ...item,
+        players: item.players.map((one) => ({ ...one, address: undefined, saved: { ...one.saved, secret: "" } })),
+      }
+      : item;
+  const inDelivery = ({ players, batches, ...rest }: Delivery): Delivery => ({
+    ...rest,
+    players: players &&
+      {
+        ...players,
+        entries: new Map(Array.from(players.entries, ([id, entry]) => [id, entry && { ...entry, secret: "" }])),
+      },
+    batches: batches.map(({ tick, items }) => ({ tick, items: items.map(inItem) })),
+  });
+  return { ...step, deliveries: step.deliveries.map(inDelivery) };
 }
 
 function differences<Values extends object>(values: Values, from: Values): Partial<Values> {

@@ -1,9 +1,9 @@
 import { delay } from "../../shared/clock.ts";
-import type { StoreChange, StoreKey } from "../api/store.ts";
+import type { StoreChange, StoreKey, StoreRow } from "../api/store.ts";
 import type { TakenGrant } from "../cluster/checkpoints/format.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
-import type { Comparison, Ledger } from "./ledger.ts";
-import { encodeRow, type Head, headOf, keyOf } from "./rows.ts";
+import type { Comparison, Holding, Ledger } from "./ledger.ts";
+import { encodeRow, type Head, headOf, holderOf, keyOf } from "./rows.ts";
 import type { StoreLink } from "./store_link.ts";
 import { changeParts, type CheckpointPart } from "./stored_worlds.ts";
 
@@ -25,7 +25,7 @@ export class Committer {
   /** What went wrong with the latest try, if anything did. */
   failure: unknown;
   isStopped = false;
-  readonly #host: Pick<HostedWorld, "world" | "server" | "epoch" | "clock">;
+  readonly #host: Pick<HostedWorld, "name" | "server" | "epoch" | "clock">;
   readonly #link: StoreLink;
   readonly #ledger: Ledger;
   readonly #listener: CommitListener;
@@ -57,11 +57,21 @@ export class Committer {
   }
 
   get #headKey(): StoreKey {
-    return keyOf(this.#host.server.game.name, "world", this.#host.world.name);
+    return keyOf(this.#host.server.game.name, "world", this.#host.name);
   }
 
   #keyOfGrant({ id }: TakenGrant): StoreKey {
     return { game: this.#host.server.game.name, kind: "grant", id };
+  }
+
+  #keysOf(holdings: readonly Holding[]): StoreKey[] {
+    return holdings.map(({ user }) => keyOf(this.#host.server.game.name, "user", user));
+  }
+
+  #followVisits(holdings: readonly Holding[], rows: readonly (StoreRow | undefined)[]): void {
+    holdings.forEach((holding, i) => {
+      if (holding.visit) this.#ledger.followVisit(holding, rows[i]?.version, holderOf(rows[i]).visit);
+    });
   }
 
   async #loop(): Promise<void> {
@@ -79,7 +89,11 @@ export class Committer {
   }
 
   async #commit(): Promise<boolean> {
-    const { world, epoch, server: { game, version: gameVersion } } = this.#host,
+    const crossed = [...this.#ledger.holdings.values()].filter(({ hasCrossed, pending }) => hasCrossed && pending);
+    // The other region has most likely written their rows, and a write that fails costs a comparison of all.
+    if (crossed.length > 0) this.#followVisits(crossed, await this.#link.read(this.#keysOf(crossed)));
+    if (this.isStopped) return true;
+    const { name, epoch, server: { game, version: gameVersion } } = this.#host,
       ledger = this.#ledger,
       { parts } = this;
     const cut = ledger.checkpointed, version = ledger.versionOf(cut);
@@ -89,7 +103,7 @@ export class Committer {
       const head = encodeRow({ parts: versions, gameVersion, epoch });
       const changes: StoreChange[] = [
         { key: this.#headKey, expected: ledger.headVersion, row: { version, data: head } },
-        ...changeParts(game.name, world.name, this.#storedParts, parts ?? []),
+        ...changeParts(game.name, name, this.#storedParts, parts ?? []),
         ...ledger.grants.filter((grant) => grant.cut <= cut).map((grant) => ({
           key: this.#keyOfGrant(grant),
           expected: grant.version,
@@ -105,7 +119,10 @@ export class Committer {
       if (!await this.#link.write(changes)) return false;
       [this.#isInDoubt, this.#storedParts, ledger.headVersion] = [false, versions ?? [], version];
       ledger.ownsHead = true;
-      for (const holding of changed) holding.version = version;
+      for (const holding of changed) {
+        holding.version = version;
+        holding.hasCrossed &&= holding.changedIn > cut && holding.left !== undefined;
+      }
     }
     ledger.noteCommitted(cut);
     this.#listener.committed(changed.length);
@@ -113,13 +130,13 @@ export class Committer {
   }
 
   async #compare(): Promise<void> {
-    const { game } = this.#host.server, ledger = this.#ledger, held = [...ledger.holdings.values()];
-    const keys = held.map(({ user }) => keyOf(game.name, "user", user));
+    const ledger = this.#ledger, held = [...ledger.holdings.values()], keys = this.#keysOf(held);
     const grants = [...ledger.grants], grantKeys = grants.map((grant) => this.#keyOfGrant(grant));
     const [headRow, ...rows] = await this.#link.read([this.#headKey, ...keys, ...grantKeys]);
     if (this.isStopped) return;
     const head = headOf(headRow);
     this.#listener.beforeCompare();
+    this.#followVisits(held, rows);
     const comparison = ledger.compare(
       headRow?.version,
       new Map(held.map((holding, i) => [holding, rows[i]?.version])),

@@ -6,6 +6,7 @@ import type { DenseSnapshot } from "../../shared/snapshots/snapshot.ts";
 import { Durability } from "../api/saves.ts";
 import type { EncodedCheckpoint, LeftRecord, SavesCut, SavesProgress } from "../cluster/checkpoints/format.ts";
 import type { FoundWorld, SavesOwner, WorldSaves } from "../cluster/saves.ts";
+import type { Visit } from "../players/player_saves.ts";
 import type { PlayerTransfer } from "../players/transfer.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import { CANNOT_SAVE, RecordClaims } from "./record_claims.ts";
@@ -62,7 +63,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     const components = this.#components = host.saves as SavedComponents;
     const ledger = this.#ledger = new Ledger(parts.nextName(), progress);
     if (progress === undefined) ledger.headVersion = found.head?.version;
-    [this.#isStored, this.#isFromStore] = [isStored(parts.server, host.world.name), found.isFromStore ?? false];
+    [this.#isStored, this.#isFromStore] = [isStored(parts.server, host.name), found.isFromStore ?? false];
     this.#wasRestored = progress !== undefined;
     this.#committer = new Committer(host, parts.link, ledger, (found.checkpoint ?? found.head) !== undefined, this);
     this.inboxes = new Inboxes(parts, host, (user, { id, version }) => {
@@ -73,15 +74,24 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     // To be restored is not to be changed.
     components.takeChanged();
     for (const { user } of host.roster.sessions.values()) {
-      if (user !== undefined && !ledger.holdings.has(user)) ledger.hold(user, undefined);
-      if (user !== undefined) this.inboxes.check(user);
+      if (user === undefined) continue;
+      if (!ledger.holdings.has(user)) ledger.hold(user, undefined);
+      this.#beginVisit(user);
+      this.inboxes.check(user);
     }
     components.listener = {
       entered: (user) => {
         ledger.hold(user, this.#claims.versionOf(user));
+        this.#beginVisit(user);
         this.inboxes.open(user);
       },
       left: (user, record) => ledger.change(user, { record }),
+      handedOff: (user, record, region) => ledger.handOff(user, { record, region }),
+      tookOver: (user, row) => {
+        // It left a sim whose game had no saves yet.
+        ledger.takeOver(user, row ?? { version: undefined, visit: { id: parts.nextName(), step: 0 } });
+        this.inboxes.open(user);
+      },
     };
     host.world.provide(Durability, () => this.#whenDurable());
   }
@@ -112,7 +122,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     this.#owner = owner;
     this.#claims = new RecordClaims(this.#parts, this.#host, this.#ledger, owner);
     await this.#work(START_LIMIT_MS);
-    this.#worlds.set(this.#host.world.name, this);
+    this.#worlds.set(this.#host.name, this);
   }
 
   afterTick(): void {
@@ -127,13 +137,13 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   }
 
   cut(snapshot: DenseSnapshot, isFinal: boolean): SavesCut {
-    const ledger = this.#ledger, { world: { name }, control: { isDeleted } } = this.#host;
+    const ledger = this.#ledger, { name, control: { isDeleted } } = this.#host;
     if (this.#hasChanges || this.#isStored) ledger.unsavedSinceTick ??= snapshot.tick;
     const encoders = ledger.cut().map((holding): [Holding, () => string] => {
-      const { user, left } = holding;
-      if (left) return [holding, () => encodeLeft(name, left)];
+      const { user, left, visit } = holding;
+      if (left) return [holding, () => encodeLeft(name, left, visit)];
       const read = this.#components.readerOf(user, snapshot);
-      return [holding, () => encodeUser({ world: name }, read())];
+      return [holding, () => encodeUser({ world: name, visit }, read())];
     });
     // Until its last player is out, a deleted world's checkpoint may be all that has one who is on the way.
     const isGone = isDeleted && isFinal && this.#owner!.moves.isQuiet, cut = ledger.lastCut;
@@ -160,6 +170,14 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     return this.#holdingsOf(transfers).some(({ left }) => left?.move === id);
   }
 
+  mayCross(user: string): boolean {
+    this.beforeCompare();
+    const ledger = this.#ledger, holding = ledger.holdings.get(user)!;
+    const cut = holding.changedBesidesPositionIn ?? holding.changedIn;
+    if (cut > ledger.lastCut) this.#owner!.checkpointer.hurry();
+    return cut <= Math.max(ledger.committed, this.#parts.link.isAway ? ledger.checkpointed : 0);
+  }
+
   async flush(): Promise<boolean> {
     const ledger = this.#ledger;
     this.#isFlushing = true;
@@ -171,7 +189,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 
   stop(): void {
     this.#committer.isStopped = true;
-    this.#worlds.delete(this.#host.world.name);
+    this.#worlds.delete(this.#host.name);
     this.#waits.rejectAll("The world stopped on this sim before it was known to be durable");
   }
 
@@ -181,7 +199,9 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   }
 
   beforeCompare(): void {
-    for (const user of this.#components.takeChanged()) this.#ledger.change(user, undefined);
+    for (const [user, onlyPosition] of this.#components.takeChanged()) {
+      this.#ledger.change(user, undefined, onlyPosition);
+    }
   }
 
   compared(comparison: Comparison, head: Head): boolean {
@@ -208,7 +228,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   committed(records: number): void {
     this.#parts.stats.committedRecords += records;
     this.#waits.resolveUpTo(this.#ledger.committed);
-    if (this.#owner!.isRunning && this.#worlds.has(this.#host.world.name)) this.#owner!.moves.keepUp();
+    if (this.#owner!.isRunning && this.#worlds.has(this.#host.name)) this.#owner!.moves.keepUp();
   }
 
   get #hasChanges(): boolean {
@@ -234,7 +254,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   }
 
   #sendUsersAway(): void {
-    const { world, roster, log } = this.#host, ledger = this.#ledger;
+    const { name, roster, log } = this.#host, ledger = this.#ledger;
     this.#waits.rejectAll("Saves have not reached the store for too long");
     for (const session of roster.sessions.values()) {
       if (session.user === undefined) continue;
@@ -245,9 +265,13 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     // It is the checkpoint that fails, and these users could log in nowhere for as long as it did. Their records
     // need none now, unless a stored world must go with them.
     if (this.#isStored) return void (this.isStale = true);
-    const records = new Map(ledger.cut().map((holding) => [holding, encodeLeft(world.name, holding.left!)]));
+    const records = new Map(ledger.cut().map((holding) => [holding, encodeLeft(name, holding.left!, holding.visit)]));
     ledger.noteCheckpointed(ledger.lastCut, records);
     void this.#committer.work();
+  }
+
+  #beginVisit(user: string): void {
+    if (this.#host.rule.grid) this.#ledger.holdings.get(user)!.visit ??= { id: this.#parts.nextName(), step: 0 };
   }
 
   #holdingsOf(transfers: readonly PlayerTransfer[]): Holding[] {
@@ -290,6 +314,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 }
 
 /** One who is on the way to another world stays this one's until that claims the record. */
-function encodeLeft(world: string, { record, move }: LeftRecord): string {
+function encodeLeft(world: string, { record, move, region }: LeftRecord, visit: Visit | undefined): string {
+  if (region !== undefined) return encodeUser({ world: region, visit }, record);
   return encodeUser(move === undefined ? {} : { world, move }, record);
 }

@@ -1,4 +1,5 @@
 import type { LeftRecord, SavedHoldings, SavesProgress, TakenGrant } from "../cluster/checkpoints/format.ts";
+import type { CarriedRow, Visit } from "../players/player_saves.ts";
 
 // A world *holds* the record of each of its users. It knows the version of the row that it loaded, and whether the user
 // has changed since. Each checkpoint is also a *cut* of those records, all at one tick. Once the checkpoint is in Redis,
@@ -9,6 +10,9 @@ import type { LeftRecord, SavedHoldings, SavesProgress, TakenGrant } from "../cl
 //
 // Cuts are numbered through the world's life. A *run* is its time on one sim. A commit gives its rows the version
 // "<cut> <run>", so a sim that takes the world over can tell a commit that led to its checkpoint from any other.
+//
+// A user who crosses between regions is held by both for a moment, and neither waits for the other. Each writes over a
+// row of an earlier step of the same visit. The region that the user has left gives way to any other.
 
 export interface Holding {
   readonly user: string;
@@ -16,6 +20,12 @@ export interface Holding {
   version: string | undefined;
   /** The first cut that has the user's latest change. */
   changedIn: number;
+  /** The same, but for changes of its position alone. A restored holding has none. */
+  changedBesidesPositionIn?: number;
+  /** In a region. */
+  visit?: Visit;
+  /** Whether it has crossed a border since it was last committed. */
+  hasCrossed?: boolean;
   /** Once the user has left. */
   left?: LeftRecord;
   /** The record as of the latest cut in Redis, until that is committed. */
@@ -61,7 +71,8 @@ export class Ledger {
     this.unsavedSinceTick = progress?.unsavedSinceTick ?? undefined;
     for (const [version, changedIn, users] of progress?.holdings ?? []) {
       for (const user of users) {
-        this.holdings.set(user, { user, version: version ?? undefined, changedIn, left: progress!.left.get(user) });
+        const [left, visit] = [progress!.left.get(user), progress!.visits?.get(user)];
+        this.holdings.set(user, { user, version: version ?? undefined, changedIn, left, visit });
       }
     }
   }
@@ -76,7 +87,11 @@ export class Ledger {
     const left = new Map(all.filter(({ left }) => left).map(({ user, left }) => [user, left!]));
     const { committed, headVersion = null, ownsHead, unsavedSinceTick = null } = this;
     const runs = [...this.#earlierRuns, [this.#run, this.lastCut] as const];
-    return { committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings, left, grants: [...this.grants] };
+    const visits = new Map(all.filter(({ visit }) => visit).map(({ user, visit }) => [user, visit!]));
+    return {
+      ...{ committed, runs, headVersion, ownsHead, unsavedSinceTick, holdings, left, grants: [...this.grants] },
+      ...visits.size > 0 && { visits },
+    };
   }
 
   get hasChanges(): boolean {
@@ -94,9 +109,36 @@ export class Ledger {
     this.change(user, undefined);
   }
 
-  change(user: string, left: Holding["left"]): void {
+  change(user: string, left: Holding["left"], onlyPosition = false): void {
     const holding = this.holdings.get(user)!;
+    holding.changedBesidesPositionIn = onlyPosition
+      ? holding.changedBesidesPositionIn ?? holding.changedIn
+      : this.lastCut + 1;
     [holding.changedIn, holding.left] = [this.lastCut + 1, left];
+  }
+
+  /** For a user who goes to another region. */
+  handOff(user: string, left: LeftRecord): CarriedRow {
+    const holding = this.holdings.get(user)!, visit = nextStep(holding.visit!);
+    [holding.visit, holding.hasCrossed] = [visit, true];
+    this.change(user, left);
+    return { version: holding.version, visit };
+  }
+
+  /** For one who comes from another. Any holding from an earlier step is dropped, with what it had yet to commit. */
+  takeOver(user: string, { version, visit }: CarriedRow): void {
+    this.holdings.set(user, { user, version, changedIn: this.lastCut + 1, visit: nextStep(visit), hasCrossed: true });
+  }
+
+  /** Takes in what another region may have written to a holding's row. */
+  followVisit(holding: Holding, version: string | undefined, written: Visit | undefined): void {
+    const { user, visit, left } = holding;
+    if (visit === undefined || version === holding.version || this.holdings.get(user) !== holding) return;
+    if (written?.id === visit.id && written.step < visit.step) holding.version = version;
+    else if (left?.region !== undefined) {
+      this.holdings.delete(user);
+      this.grants = this.grants.filter((grant) => grant.user !== user);
+    }
   }
 
   /** Takes the next cut, and returns the holdings whose records must go with it. */
@@ -165,4 +207,8 @@ export class Ledger {
     for (const { user } of lost) this.holdings.delete(user);
     this.grants = this.grants.filter(({ user }) => this.holdings.has(user));
   }
+}
+
+function nextStep({ id, step }: Visit): Visit {
+  return { id, step: step + 1 };
 }

@@ -117,7 +117,12 @@ export class RecordClaims {
       const { code, reason } = claimant === "erasure" ? ERASED : LOGGED_IN_ELSEWHERE;
       roster.leave(session, "kicked", code, reason);
     }
-    return this.#isBusyWith(user, claimant) ? "busy" : "free";
+    return this.#isBusyWith(user, claimant) ? "busy" : this.#freeUnlessCrossing(user);
+  }
+
+  /** A row names a region that the user is only on the way to, or has just left, until the next commit. */
+  #freeUnlessCrossing(user: string): ReleaseAnswer {
+    return this.#owner.region?.routes.mayHave(user) ? "busy" : "free";
   }
 
   #takesOver(claimant: Claimant): boolean {
@@ -154,8 +159,10 @@ export class RecordClaims {
     const save = this.#load(user, () => recordOf(row));
     if ("code" in save) return save;
     const { world } = holderOf(row);
-    const answer = world === undefined || world === this.#host.world.name
+    const answer = world === undefined
       ? "free"
+      : world === this.#host.name
+      ? this.#freeUnlessCrossing(user)
       : await holders.ask(world, user, claimant);
     if (answer !== "free") return answer;
     return !this.#isBusyWith(user, claimant) && await this.#write([{ user, row }], () => admit(save))
@@ -168,7 +175,7 @@ export class RecordClaims {
     transfers: readonly PlayerTransfer[],
     admit: (transfers: PlayerTransfer[]) => void,
   ): Promise<void> {
-    const { link, server: { game } } = this.#parts, { name } = this.#host.world;
+    const { link, server: { game } } = this.#parts, { name } = this.#host;
     const ofUsers = transfers.filter(({ guest }) => guest.user !== undefined);
     const rows = await link.read(ofUsers.map(({ guest }) => keyOf(game.name, "user", guest.user!)));
     const [claims, saves] = [[] as Claim[], new Map<string, SaveRecord>()];
@@ -187,7 +194,7 @@ export class RecordClaims {
 
   /** A claim whose user is not admitted is just forgotten: asked for that user, this world says that it is free. */
   async #write(claims: readonly Claim[], admit: () => void): Promise<boolean> {
-    const { link, nextName, server: { game } } = this.#parts, version = nextName(), world = this.#host.world.name;
+    const { link, nextName, server: { game } } = this.#parts, version = nextName(), world = this.#host.name;
     const changes = claims.map(({ user, row, move }) => ({
       key: keyOf(game.name, "user", user),
       expected: row?.version,

@@ -3,7 +3,7 @@ import { describeValue, isObject } from "../../base/values.ts";
 import { encodeUtf8 } from "../../proto/bit_stream.ts";
 import { expect } from "../../shared/snapshots/stored_body.ts";
 import type { StoreKey, StoreRow } from "../api/store.ts";
-import type { SaveRecord, UserGrant } from "../players/player_saves.ts";
+import type { SaveRecord, UserGrant, Visit } from "../players/player_saves.ts";
 import { fromJsonValue, toJsonValue } from "./json_values.ts";
 
 // What a store's rows hold. docs/stores.md describes them for operators. Each decoder throws if its row is not sound.
@@ -44,24 +44,30 @@ export interface Holder {
   readonly world?: string;
   /** The move that the user is in. */
   readonly move?: string;
+  /** If the world has regions. */
+  readonly visit?: Visit;
 }
 
 export function encodeUser(
-  { world, move }: Holder,
+  { world, move, visit }: Holder,
   { gameVersion, tick, grants, skipped, components }: SaveRecord,
 ): string {
   const json = toJsonValue(Object.fromEntries(components));
-  return JSON.stringify({ format: FORMAT, world, move, gameVersion, tick, grants, skipped, components: json });
+  return JSON.stringify({ format: FORMAT, world, move, visit, gameVersion, tick, grants, skipped, components: json });
 }
 
 /** The same record, under another holder. */
 export function withHolder(row: StoreRow | undefined, { world, move }: Holder): string {
-  return encodeRow({ ...row && decodeRow(row), world, move });
+  return encodeRow({ ...row && decodeRow(row), world, move, visit: undefined });
 }
 
 export function holderOf(row: StoreRow | undefined): Holder {
-  const { world, move } = row ? decodeRow(row) : {};
-  return { ...typeof world === "string" && { world }, ...typeof move === "string" && { move } };
+  const { world, move, visit } = row ? decodeRow(row) : {};
+  return {
+    ...typeof world === "string" && { world },
+    ...typeof move === "string" && { move },
+    ...isObject(visit) && { visit: { id: String(visit.id), step: Number(visit.step) } },
+  };
 }
 
 /** A user whose first visit has not been saved yet has a row, and no record. */

@@ -5,7 +5,7 @@ import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import type { DenseSnapshot } from "../../shared/snapshots/snapshot.ts";
 import { conformFields, storeValue } from "../../shared/snapshots/stored_fields.ts";
 import type { Player } from "../api/player.ts";
-import type { PlayerSaves, SaveRecord, SavingPlayer, UserGrant } from "../players/player_saves.ts";
+import type { CarriedRow, PlayerSaves, SaveRecord, SavingPlayer, UserGrant } from "../players/player_saves.ts";
 import { unpackComponent } from "../players/transfer.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
 import { emptyRecord, loadRecord } from "./load_record.ts";
@@ -28,6 +28,8 @@ interface UserState {
 export interface UserListener {
   entered(user: string): void;
   left(user: string, record: SaveRecord): void;
+  handedOff(user: string, record: SaveRecord, region: string): CarriedRow;
+  tookOver(user: string, row: CarriedRow | undefined): void;
 }
 
 /** The part of saves that is in the world, and that a replay repeats. */
@@ -48,7 +50,8 @@ export class SavedComponents implements PlayerSaves {
     const { world: { storage }, server } = this.#host = host;
     this.#stores = server.saves!.components.map((type) => storage.storeOf(type));
     this.#watchers = this.#stores.map((store) => store.watch());
-    storage.onDestroy = (slot) => this.#detach(this.#bySlot.get(slot));
+    const { onDestroy } = storage;
+    storage.onDestroy = (slot) => (this.#detach(this.#bySlot.get(slot)), onDestroy?.(slot));
   }
 
   enter(player: SavingPlayer, { tick, grants, skipped = [], components }: SaveRecord, isAll = false): void {
@@ -119,17 +122,31 @@ export class SavedComponents implements PlayerSaves {
     if (entity !== undefined) this.#attach(state, entity);
   }
 
-  /** The users whose records have changed since the last call. */
-  takeChanged(): string[] {
-    const written = this.#written, changed = this.#changed;
-    written.length = 0;
-    for (const watcher of this.#watchers) watcher.drainInto(written);
-    for (let i = 0; i < written.length; i++) {
-      const state = this.#bySlot.get(written.items[i]);
-      if (state) changed.add(state);
-    }
-    const users = Array.from(changed, ({ user }) => user);
-    changed.clear();
+  handOff(player: SavingPlayer, region: string): CarriedRow | undefined {
+    const state = this.#stateOf(player);
+    if (state === undefined) return undefined;
+    this.#forget(state);
+    return this.listener?.handedOff(state.user, this.#recordOf(state), region);
+  }
+
+  takeOver({ user }: SavingPlayer, row: CarriedRow | undefined): void {
+    if (user !== undefined) this.listener?.tookOver(user, row);
+  }
+
+  /** The users whose records have changed since the last call, each with whether only its position has. */
+  takeChanged(): Map<string, boolean> {
+    const written = this.#written, { position } = this.#host.server;
+    const users = new Map<string, boolean>(Array.from(this.#changed, ({ user }) => [user, false]));
+    this.#changed.clear();
+    this.#watchers.forEach((watcher, index) => {
+      const isPosition = this.#stores[index].component === position.component;
+      written.length = 0;
+      watcher.drainInto(written);
+      for (let i = 0; i < written.length; i++) {
+        const user = this.#bySlot.get(written.items[i])?.user;
+        if (user !== undefined) users.set(user, isPosition && (users.get(user) ?? true));
+      }
+    });
     this.#storageVersion = this.#host.world.storage.version;
     return users;
   }

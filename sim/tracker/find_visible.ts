@@ -33,6 +33,7 @@ export const CollectVisible: System = system("CollectVisible", (world) => {
     crossed.length = 0;
     if (focus === undefined && entity === undefined) interest.range.loseCentre(crossed);
     else if (centre !== undefined && scene.isAlive(centre)) positions.centre(interest.range, slotOf(centre));
+    if (viewer.inheritedRange) inheritRange(scene, viewer, crossed);
     if (looks) interest.range.update(positions.index, radius, crossed, positions.scratch);
     unsettle(scene, viewer, crossed);
     const { reachPerSize } = viewer.settings.levelOfDetail;
@@ -107,6 +108,15 @@ function introduceAppeared({ scene, centres, near, scratch: crossed }: WorldTrac
       unsettle(scene, viewer, crossed);
     }
   }
+}
+
+function inheritRange(scene: Scene, viewer: Viewer, crossed: IntList): void {
+  for (const entity of viewer.looks ? viewer.inheritedRange! : []) {
+    if (!scene.isAlive(entity) || !scene.positions.index.has(slotOf(entity))) continue;
+    viewer.interest.range.inherit(slotOf(entity));
+    crossed.push(slotOf(entity));
+  }
+  viewer.inheritedRange = undefined;
 }
 
 function unsettle(scene: Scene, { interest, settings }: Viewer, crossed: IntList): void {

@@ -43,6 +43,13 @@ export interface ViewRequest extends LinkState {
   cleared: boolean;
 }
 
+/** What a game has said that one viewer is to be shown of some entities, as plain data. */
+export interface SavedExceptions {
+  readonly hidden: readonly Entity[];
+  /** Null where the component is removed. */
+  readonly overrides: readonly (readonly [entity: Entity, component: string, values: unknown])[];
+}
+
 /** What a server decides for all its viewers. */
 export type ViewerSettings = Pick<
   Server,
@@ -103,6 +110,10 @@ export class Viewer {
   assignedRadius: number | undefined;
   /** What it saw when it was cleared, until it looks again: slots by NetworkId. */
   seenBeforeClear: Map<number, number> | undefined;
+  /** What it saw in the region that it has just left. One at the edge of its view then stays, as it would have there. */
+  inheritedRange: readonly Entity[] | undefined;
+  /** In a region: what the game has hidden or overridden of entities that are too far away to have ghosts. */
+  absentExceptions: SavedExceptions | undefined;
   readonly #context: ViewerContext;
   readonly #predicted: PredictionChoice;
   readonly #ruled: RuledPrediction | undefined;

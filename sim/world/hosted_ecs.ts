@@ -8,7 +8,7 @@ import type { System } from "../../shared/ecs/system.ts";
 /** A sim's ECS. It tells the events that the game emits as it runs from those that come from outside, as from a timer. */
 export class HostedEcs extends AuthoritativeEcs {
   /** Told of each event from outside. Returns whether to let it in. */
-  admitsEvent: (type: string, payload: unknown) => boolean = () => true;
+  admitsEvent: (type: string, payload: unknown, entities?: readonly string[]) => boolean = () => true;
   /** Told of each event that is let in. Returns whether it has taken it, to emit later. */
   defersEvent: (type: string, payload: unknown) => boolean = () => false;
   /** Whether the code that is running may add a resource to the world's state. */
@@ -35,11 +35,14 @@ export class HostedEcs extends AuthoritativeEcs {
   }
 
   override emit<Payload>(type: EventType<Payload>, payload: Payload): void {
-    if (!this.running && this.#hooksRunning === 0 && !this.admitsEvent(type.name, payload)) return;
-    if (!this.defersEvent(type.name, payload)) super.emit(type, payload);
+    if (this.admits(type.name, payload) && !this.defersEvent(type.name, payload)) super.emit(type, payload);
   }
 
   override resource<Value>(resource: Resource<Value>): Value {
     return resource.shouldSerialize && !this.mayCreateResources() ? peek(this, resource) : super.resource(resource);
+  }
+
+  protected admits(type: string, payload: unknown, entities?: readonly string[]): boolean {
+    return this.running || this.#hooksRunning > 0 || this.admitsEvent(type, payload, entities);
   }
 }

@@ -4,6 +4,7 @@ import { Owner } from "../../shared/components/owner.ts";
 import { STANDARD_COMPONENTS } from "../../shared/components/standard.ts";
 import { peek } from "../../shared/ecs/authoritative_ecs.ts";
 import type { ComponentType, ComponentValue } from "../../shared/ecs/component.ts";
+import type { EcsOptions } from "../../shared/ecs/ecs.ts";
 import { slotOf } from "../../shared/ecs/entity.ts";
 import type { System } from "../../shared/ecs/system.ts";
 import { PlayerIds } from "../../shared/input/control.ts";
@@ -30,6 +31,7 @@ import { HookRunner } from "./hook_runner.ts";
 import { HostedEcs } from "./hosted_ecs.ts";
 import type { LateHooks } from "./late_hooks.ts";
 import { type NoticeContext, Notices } from "./notices.ts";
+import { RegionEcs } from "./region_ecs.ts";
 import { SimStats } from "./sim_stats.ts";
 import { StateSync, type SyncContext } from "./state_sync.ts";
 import { StepTimer, type Watchdog } from "./step_timer.ts";
@@ -83,6 +85,8 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   /** That of the lease under which it began, which is also about when that was. */
   firstEpoch = 0;
   setup!: WorldSetup;
+  /** Called after a tick's last system, while its one-shots and snaps still stand. */
+  afterSystems: (() => void) | undefined;
   #lastTickMs = 0;
   /** How many systems have run on this tick. */
   #systemCount = 0;
@@ -90,7 +94,8 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   /** It is empty until `start` is called. */
   constructor(
     server: Server,
-    name: string,
+    /** That of its lease. Only a region's is not the name of its `world`. */
+    readonly name: string,
     seed: number,
     { clock, log, stats = new SimStats(), watchdog, lateHooks, backendFor, playerSavesFor }: WorldContext,
   ) {
@@ -98,12 +103,14 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
     this.rule = server.worlds.ruleFor(name) ?? server.worlds.all[0];
     const { systems, handlers } = this.code = server.codeFor(this.rule);
     const { game } = server = this.server = { ...server, systems, handlers };
-    const world = this.world = new HostedEcs({
-      ...{ name, seed, systems, tickRate: game.tickRate },
-      onError: (err, system) => this.#noteThrow(err, system),
-    });
+    const { grid } = this.rule,
+      options: EcsOptions = {
+        ...{ name: grid?.names[0] ?? name, seed, systems, tickRate: game.tickRate },
+        onError: (err, system) => this.#noteThrow(err, system),
+      };
+    const world = this.world = grid ? new RegionEcs(options, grid, grid.names.indexOf(name)) : new HostedEcs(options);
     world.afterSystem = (system) => this.#afterSystem(system);
-    this.log = new WorldLog(log, world, game.tickRate);
+    this.log = new WorldLog(log, name, world, game.tickRate);
     this.timer = new StepTimer(name, clock, watchdog);
     this.hooks = new HookRunner(this.code.hooks, world, this.timer, this.log, lateHooks);
     const tracker = this.tracker = new WorldTracker(server, world.storage, this.log.reportFault);
@@ -187,6 +194,14 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
     this.timer.run(this.server.systems[0].name, () => this.world.step());
   }
 
+  /** For a region that has fallen behind the others. The ticks between do not count against any player. */
+  skipTo(tick: number): void {
+    const count = tick - this.world.tick;
+    this.world.tick = tick;
+    this.tracker.nextPacketTick = tick + 1;
+    for (const session of this.roster.sessions.values()) session.skip(count);
+  }
+
   /** It runs no more on this sim. Any clients are sent to look for it elsewhere. */
   stop(): void {
     const { sessions } = this.roster;
@@ -207,6 +222,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   #afterSystem({ name }: System): void {
     const ms = this.timer.begin(this.server.systems[++this.#systemCount]?.name ?? "a tick");
     if (this.observers.size > 0) { for (const observer of this.observers) observer.afterSystem?.(name, ms); }
+    if (this.#systemCount === this.server.systems.length) this.afterSystems?.();
   }
 
   /** A client may have predicted what a shared system spawns for its player. */

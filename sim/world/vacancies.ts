@@ -22,6 +22,8 @@ export interface VacancyContext {
 /** Whom one world would take. It counts its players, and the seats that it keeps for those on their way in or out. */
 export class Vacancies {
   keptCount = 0;
+  /** In a region: how many players the others have. */
+  distantCount = 0;
   readonly #context: VacancyContext;
   /** By the id of a move. No checkpoint has them, so a group that arrives is counted again. */
   readonly #kept = new Map<string, { readonly count: number; readonly untilTick: number }>();
@@ -31,7 +33,7 @@ export class Vacancies {
   }
 
   get takenCount(): number {
-    return this.#context.roster.sessions.size + this.keptCount;
+    return this.#context.roster.sessions.size + this.keptCount + this.distantCount;
   }
 
   get freeCount(): number {

@@ -9,12 +9,14 @@ const REPEAT_SECONDS = 10;
 /** One world's log. Each line names the world and the tick, and one that recurs is held back for a while. */
 export class WorldLog implements Pick<Log, "warn" | "error"> {
   readonly #log: Log;
-  readonly #world: Pick<Ecs, "name" | "tick">;
+  readonly #name: string;
+  readonly #world: Pick<Ecs, "tick">;
   readonly #repeatTicks: number;
   readonly #lastLoggedTicks = new Map<string, number>();
 
-  constructor(log: Log, world: Pick<Ecs, "name" | "tick">, tickRate: number) {
+  constructor(log: Log, name: string, world: Pick<Ecs, "tick">, tickRate: number) {
     this.#log = log;
+    this.#name = name;
     this.#world = world;
     this.#repeatTicks = REPEAT_SECONDS * tickRate;
   }
@@ -36,7 +38,7 @@ export class WorldLog implements Pick<Log, "warn" | "error"> {
   };
 
   #placed(fields: object): object {
-    return { world: this.#world.name, tick: this.#world.tick, ...fields };
+    return { world: this.#name, tick: this.#world.tick, ...fields };
   }
 
   #isDue(subject: string): boolean {

@@ -244,6 +244,7 @@ export async function createTargets(): Promise<Record<string, Target>> {
         move: ignore,
         inquiry: ignore,
         redirect: ignore,
+        adopt: ignore,
       };
       return [readSimRecords, readGatewayRecords].map((read) => refuses(() => read(openEntry(bytes).records, records)))
         .every(Boolean);

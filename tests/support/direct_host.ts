@@ -57,6 +57,7 @@ export class DirectHost {
       accept() {},
       close() {},
       redirect() {},
+      adopt() {},
       message: deliver,
       packet: deliver,
     });

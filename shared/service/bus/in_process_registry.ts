@@ -5,6 +5,7 @@ import {
   ADVERT_MS,
   type CheckpointWrite,
   type ClaimedLease,
+  type JournalWrite,
   type KindId,
   LEASE_MS,
   type LeaseId,
@@ -24,6 +25,7 @@ interface WorldRecord {
   untilMs: number;
   serial: number;
   checkpoint: (CheckpointWrite & { readonly increments?: readonly Uint8Array[] }) | undefined;
+  journal?: readonly JournalWrite[];
   expiresAtMs: number;
   /** The epoch with which this record began. */
   firstEpoch?: number;
@@ -87,12 +89,29 @@ export class InProcessRegistry implements Registry {
     return Promise.resolve(true);
   }
 
+  appendJournal(leaseId: LeaseId, write: JournalWrite): Promise<boolean> {
+    const record = this.#heldRecord(leaseId);
+    if (record) record.journal = [...record.journal?.filter(({ tick }) => tick > write.savedTick) ?? [], write];
+    return Promise.resolve(record !== undefined);
+  }
+
+  readJournal(world: WorldId): Promise<Uint8Array[]> {
+    return Promise.resolve(this.#recordOf(world).journal?.map(({ bytes }) => bytes) ?? []);
+  }
+
+  now(): Promise<number> {
+    return Promise.resolve(this.#clock.now());
+  }
+
   release(leaseId: LeaseId, parting: Parting): Promise<void> {
     const record = this.#heldRecord(leaseId);
     if (record === undefined) return Promise.resolve();
     record.holder = undefined;
     if (parting === "pinned") record.expiresAtMs = Infinity;
-    if (parting === "discarded") [record.checkpoint, record.expiresAtMs] = [undefined, this.#clock.now() + STOPPED_MS];
+    if (parting === "discarded") {
+      record.checkpoint = record.journal = undefined;
+      record.expiresAtMs = this.#clock.now() + STOPPED_MS;
+    }
     return Promise.resolve();
   }
 

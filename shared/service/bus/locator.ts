@@ -59,9 +59,13 @@ export class Locator {
     return this.#shared(game, () => this.#registry.adverts(game));
   }
 
+  leaseOf(id: WorldId): Promise<LeaseState> {
+    return this.#shared(`${id.game}:${id.world}`, () => this.#registry.leaseOf(id));
+  }
+
   async locate(id: WorldId, schemaHash: number | undefined, minVersion = 0): Promise<Location> {
     const key = `${id.game}:${id.world}`;
-    const lease = await this.#shared(key, () => this.#registry.leaseOf(id));
+    const lease = await this.leaseOf(id);
     if (lease.holder !== undefined) return { simId: lease.holder, lease };
     const adverts = await this.adverts(id.game);
     for (const [old, { atMs }] of this.#choices) if (this.#clock.now() - atMs > CHOICE_MS) this.#choices.delete(old);

@@ -7,6 +7,7 @@ import {
   ADVERT_MS,
   type CheckpointWrite,
   type ClaimedLease,
+  type JournalWrite,
   type KindId,
   LEASE_MS,
   type LeaseId,
@@ -66,6 +67,17 @@ const WORLD = `${NOW}
     if pinned then redis.call("PERSIST", KEYS[1]) else redis.call("PEXPIRE", KEYS[1], ${UNCLAIMED_MS}) end
   end`;
 
+/** A region's journal is the fields from `journalFirst` up to `journalEnd`, each with its tick in another. */
+const JOURNAL = `
+  local span = redis.call("HMGET", KEYS[1], "journalFirst", "journalEnd")
+  local first, last = tonumber(span[1]) or 0, (tonumber(span[2]) or 0) - 1
+  local function trimJournal(tick)
+    while first <= last and tonumber(redis.call("HGET", KEYS[1], "journalTick" .. first)) <= tick do
+      redis.call("HDEL", KEYS[1], "journal" .. first, "journalTick" .. first)
+      first = first + 1
+    end
+  end`;
+
 const SCRIPTS = {
   claim: `${WORLD}
     if (current and current ~= ARGV[1]) or tonumber(ARGV[3]) < version then return false end
@@ -96,12 +108,25 @@ const SCRIPTS = {
     else return 0 end
     pin(ARGV[5] == "true")
     return 1`,
-  release: `${WORLD}
+  appendJournal: `${WORLD}${JOURNAL}
+    if not held then return 0 end
+    trimJournal(tonumber(ARGV[4]))
+    last = last + 1
+    redis.call("HSET", KEYS[1], "journalFirst", first, "journalEnd", last + 1)
+    redis.call("HSET", KEYS[1], "journal" .. last, ARGV[5], "journalTick" .. last, ARGV[3])
+    return 1`,
+  readJournal: `${JOURNAL}
+    local entries = {}
+    for i = first, last do table.insert(entries, redis.call("HGET", KEYS[1], "journal" .. i)) end
+    return entries`,
+  now: `return redis.call("TIME")`,
+  release: `${WORLD}${JOURNAL}
     if not held then return end
     redis.call("HDEL", KEYS[1], "holder")
     if ARGV[3] == "pinned" then pin(true) end
     if ARGV[3] == "discarded" then
-      redis.call("HDEL", KEYS[1], "checkpoint", "version", "pinned")
+      trimJournal(math.huge)
+      redis.call("HDEL", KEYS[1], "checkpoint", "version", "pinned", "journalFirst", "journalEnd")
       dropIncrements()
       redis.call("PEXPIRE", KEYS[1], ${STOPPED_MS})
     end`,
@@ -181,6 +206,21 @@ export class RedisRegistry implements Registry {
     return await this.#run("save", keyOf(leaseId), holder, epoch, ...write) === 1;
   }
 
+  async appendJournal(leaseId: LeaseId, { tick, savedTick, bytes }: JournalWrite): Promise<boolean> {
+    const { holder, epoch } = leaseId;
+    return await this.#run("appendJournal", keyOf(leaseId), holder, epoch, tick, savedTick, asBuffer(bytes)) === 1;
+  }
+
+  async readJournal(world: WorldId): Promise<Uint8Array[]> {
+    return (await this.#run<Buffer[]>("readJournal", keyOf(world))).map((entry) => new Uint8Array(entry));
+  }
+
+  /** The key makes it the same node's time for all of a game's sims. */
+  async now(game: string): Promise<number> {
+    const [seconds, micros] = await this.#run<[Buffer, Buffer]>("now", advertsKeyOf(game));
+    return Number(`${seconds}`) * 1000 + Number(`${micros}`) / 1000;
+  }
+
   async release(leaseId: LeaseId, parting: Parting): Promise<void> {
     await this.#run("release", keyOf(leaseId), leaseId.holder, leaseId.epoch, parting);
   }
@@ -231,7 +271,7 @@ export class RedisRegistry implements Registry {
   }
 
   async #changeAdverts(game: string, ...change: string[]): ReturnType<Registry["advertise"]> {
-    const [added, current] = await this.#run<[number, Buffer[]]>("adverts", `${KEY_PREFIX}sims:${game}`, ...change);
+    const [added, current] = await this.#run<[number, Buffer[]]>("adverts", advertsKeyOf(game), ...change);
     return { adverts: current.map((text) => JSON.parse(text.toString())), wasListed: added === 0 };
   }
 
@@ -254,6 +294,10 @@ export class RedisRegistry implements Registry {
 
 function keyOf({ game, world }: WorldId): string {
   return `${KEY_PREFIX}world:${game}:${world}`;
+}
+
+function advertsKeyOf(game: string): string {
+  return `${KEY_PREFIX}sims:${game}`;
 }
 
 function storedKeyOf(game: string, kind: string): string {

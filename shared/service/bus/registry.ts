@@ -70,6 +70,14 @@ export interface CheckpointWrite {
   readonly persistent: boolean;
 }
 
+/** What a region has given to others on one tick. It is kept until a checkpoint has that tick. */
+export interface JournalWrite {
+  readonly tick: number;
+  readonly bytes: Uint8Array;
+  /** That of the latest checkpoint. Entries up to it are deleted. */
+  readonly savedTick: number;
+}
+
 /** What becomes of the checkpoint when a lease is given up. One that is `pinned` never expires. */
 export type Parting = "kept" | "pinned" | "discarded";
 
@@ -88,7 +96,7 @@ export interface Advert {
   /** In a game that has saves. All sims must have the same store. */
   readonly storeId?: string;
   readonly schemaHash: number;
-  /** Its players and worlds together. */
+  /** Its players and worlds together. The entities of a region count too. */
   readonly load: number;
   /** The worlds that it may host, as the server names them, and the most players in each. */
   readonly offers: readonly (readonly [pattern: string, maxPlayers: number])[];
@@ -130,6 +138,12 @@ export interface Registry {
   renew(leaseId: LeaseId, isValid?: boolean): Promise<number | undefined>;
   /** Resolves to whether it was written, which it is only under the current lease. */
   save(leaseId: LeaseId, write: CheckpointWrite): Promise<boolean>;
+  /** Likewise. The journal goes when the checkpoint is discarded. */
+  appendJournal(leaseId: LeaseId, write: JournalWrite): Promise<boolean>;
+  /** Oldest first. An entry whose write was repeated is there twice. */
+  readJournal(world: WorldId): Promise<Uint8Array[]>;
+  /** The registry's own time, in ms with a fraction. */
+  now(game: string): Promise<number>;
   release(leaseId: LeaseId, parting: Parting): Promise<void>;
   leaseOf(world: WorldId): Promise<LeaseState>;
   /** Marks a world for this long, or until it is claimed. `Infinity` is final, and pins its checkpoint. 0 lifts it. */

@@ -18,7 +18,6 @@ import {
   FormatVersion,
   type IncrementHeader,
   type Progress,
-  type SavedMoves,
   type SavesCut,
 } from "./format.ts";
 import { findChanges } from "./world_changes.ts";
@@ -51,7 +50,7 @@ interface SavesCutter {
 /** Turns one world into checkpoints. */
 export class CheckpointWriter {
   readonly #host: HostedWorld;
-  readonly #moves: () => SavedMoves;
+  readonly #underWay: () => Pick<Progress, "moves" | "region">;
   readonly #allowsIncrements: () => boolean;
   readonly #saves: SavesCutter | undefined;
   /** Only while the checkpoint that was taken last is known to be saved. */
@@ -60,9 +59,14 @@ export class CheckpointWriter {
   #spare: DenseSnapshot | undefined;
 
   /** `allowsIncrements` says whether every sim that might take the world over can read them. */
-  constructor(host: HostedWorld, moves: () => SavedMoves, allowsIncrements: () => boolean, saves?: SavesCutter) {
+  constructor(
+    host: HostedWorld,
+    underWay: () => Pick<Progress, "moves" | "region">,
+    allowsIncrements: () => boolean,
+    saves?: SavesCutter,
+  ) {
     this.#host = host;
-    this.#moves = moves;
+    this.#underWay = underWay;
     this.#allowsIncrements = allowsIncrements;
     this.#saves = saves;
   }
@@ -166,7 +170,7 @@ export class CheckpointWriter {
   #progress(): Progress {
     const { world: { tick }, epoch, timeline, control, sync } = this.#host;
     return {
-      ...{ epoch, tick, timeline, moves: this.#moves(), frameEvents: sync.saveEvents() },
+      ...{ epoch, tick, timeline, ...this.#underWay(), frameEvents: sync.saveEvents() },
       ...control.isDeleted && { isDeleted: true },
     };
   }

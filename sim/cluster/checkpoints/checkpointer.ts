@@ -47,7 +47,9 @@ export class Checkpointer {
   readonly #phase: number;
   #isBusy = false;
   /** That of the latest checkpoint in the registry, or else the one at which the world started here. */
-  #savedTick: number;
+  savedTick: number;
+  /** Ticks since then that the world did not run. */
+  #skippedTicks = 0;
   #failure: unknown;
 
   constructor(context: ServiceContext, host: SavedWorld, lease: HeldLease, phase: number, take: CheckpointSource) {
@@ -56,17 +58,23 @@ export class Checkpointer {
     this.#lease = lease;
     this.#phase = phase;
     this.#take = take;
-    this.#savedTick = host.world.tick;
+    this.savedTick = host.world.tick;
   }
 
   /** How much play a crash would lose now. */
   get ageSeconds(): number {
     const { world, server } = this.#host;
-    return (world.tick - this.#savedTick) / server.game.tickRate;
+    return Math.max(0, world.tick - this.savedTick - this.#skippedTicks) / server.game.tickRate;
   }
 
   get isOverdue(): boolean {
     return this.ageSeconds > this.#host.server.checkpointSeconds + OVERDUE_SECONDS;
+  }
+
+  /** For a region that skips ticks. No play is lost with those. */
+  excuse(tickCount: number): void {
+    this.#skippedTicks += tickCount;
+    this.hurry();
   }
 
   /** Asks for one as soon as may be, and returns the number of the first that will have the world as it is now. */
@@ -91,7 +99,7 @@ export class Checkpointer {
   /** It never rejects. */
   async save(isFinal: boolean): Promise<boolean> {
     const [{ bus, clock }, host, serial] = [this.#context, this.#host, ++this.#serial];
-    const { tick } = host.world;
+    const { tick } = host.world, skippedTicks = this.#skippedTicks;
     let checkpoint: EncodedCheckpoint;
     try {
       const steps = this.#take(isFinal);
@@ -119,7 +127,8 @@ export class Checkpointer {
     });
     if (!isSaved) return false;
     checkpoint.confirm();
-    [this.#savedTick, this.#failure] = [Math.max(this.#savedTick, tick), undefined];
+    [this.savedTick, this.#failure] = [Math.max(this.savedTick, tick), undefined];
+    this.#skippedTicks -= skippedTicks;
     host.stats.checkpointBytes += bytes.length;
     this.savedSerial = Math.max(this.savedSerial, serial);
     return true;

@@ -9,10 +9,11 @@ import type { StoredCheckpoint } from "../../../shared/service/bus/registry.ts";
 import { expect } from "../../../shared/snapshots/stored_body.ts";
 import type { WorldSetup } from "../../api/world_setup.ts";
 import type { FormerPlayer } from "../../players/former_players.ts";
-import type { SaveRecord } from "../../players/player_saves.ts";
+import type { SaveRecord, Visit } from "../../players/player_saves.ts";
 import type { GroupSeats } from "../../players/roster.ts";
 import type { SavedPlayer } from "../../players/saved_player.ts";
 import type { PlayerTransfer } from "../../players/transfer.ts";
+import type { SavedRegion } from "../../regions/saved_region.ts";
 
 // A checkpoint begins with a base: one record, as in proto/record_file.ts, of a `CheckpointHeader` as plain data; then
 // a stored snapshot. Format 1 is no more than that. In format 2, increments may follow it in the registry. Each is two
@@ -53,6 +54,8 @@ export interface EncodedCheckpoint {
 export interface LeftRecord {
   readonly record: SaveRecord;
   readonly move?: string;
+  /** The region that the user has crossed into. */
+  readonly region?: string;
 }
 
 /** Users whose records a world holds. Most were committed together, and so share one of these. */
@@ -77,6 +80,8 @@ export interface SavesProgress {
   readonly holdings: readonly SavedHoldings[];
   readonly left: ReadonlyMap<string, LeftRecord>;
   readonly grants: readonly TakenGrant[];
+  /** In a region: by user. */
+  readonly visits?: ReadonlyMap<string, Visit>;
 }
 
 /** The saves that go with one checkpoint. */
@@ -99,6 +104,8 @@ export interface Progress {
   readonly frameEvents: readonly FrameStep[];
   /** In a game that has saves. */
   readonly saves?: SavesProgress;
+  /** In a world that has regions. */
+  readonly region?: SavedRegion;
 }
 
 export interface CheckpointHeader extends Progress {

@@ -26,6 +26,7 @@ export interface DecodedCheckpoint {
 export function* decodeCheckpoint(host: HostedWorld, checkpoint: StoredCheckpoint): Steps<DecodedCheckpoint> {
   const { log, storedTypes, server: { version, hooks } } = host;
   const [baseHeader, stored] = openBase(checkpoint.base);
+  expect(!baseHeader.region || host.rule.grid !== undefined, "it is of one region, and regions cannot be joined again");
   yield;
   const body = readBody(stored);
   expect(body.sinceVersion === null, "it is not whole");

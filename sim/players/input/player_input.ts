@@ -22,6 +22,16 @@ const MAX_WAITING = 512;
 const MAX_LATE_EVENTS = 4;
 const MAX_ARRIVALS_PER_PACKET = 4;
 
+/** All that one region knows of a player's input, for the next. `Stored` is the form that the controls take. */
+export interface InputInFlight<Stored = Controls> {
+  readonly last: Stored;
+  readonly waiting: readonly (Omit<StampedInput, "controls"> & { readonly controls: Stored })[];
+  readonly applied: (Pick<StampedInput, "frame" | "viewLag"> & { readonly tick: number }) | undefined;
+  readonly latestFrame: number;
+  readonly lastHeardTime: number;
+  readonly arrivals: readonly number[];
+}
+
 /** The sim's end of one player's input: what it takes of the client's frames, and what it says of them. */
 export class PlayerInput implements FrameTaker {
   readonly #game: AnyGame;
@@ -89,6 +99,27 @@ export class PlayerInput implements FrameTaker {
     [this.#earlierAppliedFrame, this.#latestFrame, this.#lastHeardTime] = [appliedFrame, 0, time];
     this.#arrivalCount = 0;
     this.#isExpected = true;
+  }
+
+  handOff(): InputInFlight {
+    const applied = this.#applied;
+    return {
+      last: this.#last,
+      waiting: this.#buffer.waiting,
+      applied: applied && { frame: applied.frame, viewLag: applied.viewLag, tick: this.#appliedTick },
+      latestFrame: this.#latestFrame,
+      lastHeardTime: this.#lastHeardTime,
+      arrivals: [...this.#arrivals.subarray(0, 2 * this.#arrivalCount)],
+    };
+  }
+
+  /** Goes on just where `handOff` left off. */
+  takeOver({ last, waiting, applied, latestFrame, lastHeardTime, arrivals }: InputInFlight): void {
+    this.restore(last, this.appliedFrame, lastHeardTime);
+    this.#buffer.waiting.push(...waiting);
+    if (applied) [this.#applied, this.#appliedTick] = [{ ...applied, controls: last }, applied.tick];
+    [this.#latestFrame, this.#isExpected, this.#arrivalCount] = [latestFrame, false, arrivals.length / 2];
+    this.#arrivals.set(arrivals);
   }
 
   /** The living entity that one of the client's provisional ids names, or null. Any other number is a handle already. */

@@ -18,6 +18,7 @@ import type { Viewer } from "../../tracker/viewer.ts";
 import type { WorldTracker } from "../../tracker/world_tracker.ts";
 
 const MAX_MESSAGES_PER_TICK = 1 << 17;
+const EVERYONE: RecipientFilter = () => true;
 const UNVETTED = "its viewers are unknown, since a system that decides them has thrown";
 
 /** One player, as the queue needs it. */
@@ -43,7 +44,11 @@ type Addressee = Recipient | "everyone" | Viewers;
 interface QueuedMessage {
   readonly envelope: Uint8Array;
   readonly addressee: Addressee;
+  /** Leaves out those who have had it in another region. */
+  readonly admits?: RecipientFilter;
 }
+
+export type RecipientFilter = (recipient: Recipient) => boolean;
 
 /** One world's messages. All that it sends waits in one queue until the tick's views are settled, and so keeps its order. */
 export class MessageQueue {
@@ -58,6 +63,8 @@ export class MessageQueue {
   isWindingDown = false;
   /** Whether it has gone. */
   isHandedOver = false;
+  /** In a region: told of each message to everyone, or to an entity's viewers, since others have players too. */
+  relay: ((envelope: Uint8Array, about: Entity | undefined) => void) | undefined;
   readonly #tracker: WorldTracker;
   readonly #log: Pick<Log, "error">;
   readonly #queue: QueuedMessage[] = [];
@@ -123,6 +130,15 @@ export class MessageQueue {
       throw new RangeError(`A world may send at most ${MAX_MESSAGES_PER_TICK} messages a tick`);
     }
     this.#queue.push({ envelope, addressee });
+    if (this.relay && !isRecipient(addressee)) {
+      this.relay(envelope, addressee === "everyone" ? undefined : addressee.entity);
+    }
+  }
+
+  /** For a message of another region: to everyone, or to the viewers of an entity. */
+  addRelayed(envelope: Uint8Array, about: Entity | undefined, admits: RecipientFilter): void {
+    const addressee = about === undefined ? "everyone" : this.viewersOf(about);
+    if (addressee) this.#queue.push({ envelope, addressee, admits });
   }
 
   /** Puts each envelope in the outboxes of those that it is for. Unless it `isFinal`, some may wait for the next tick. */
@@ -131,11 +147,11 @@ export class MessageQueue {
     if (this.#dying.size > 0) this.#dying.clear();
     if (this.#queue.length === 0) return;
     let count = 0;
-    for (const { envelope, addressee } of this.#queue) {
+    for (const { envelope, addressee, admits = EVERYONE } of this.#queue) {
       if (isRecipient(addressee)) addressee.deliver(envelope);
       else if (addressee === "everyone") {
-        for (const recipient of this.recipients.values()) recipient.deliver(envelope);
-      } else if (!this.#isUndecided(addressee)) this.#deliverToViewers(envelope, addressee);
+        for (const recipient of this.recipients.values()) if (admits(recipient)) recipient.deliver(envelope);
+      } else if (!this.#isUndecided(addressee)) this.#deliverToViewers(envelope, addressee, admits);
       else if (!isFinal && this.#tracker.vetting.isWorthAwaiting) break;
       else this.#reportUnsent(envelope, UNVETTED);
       count++;
@@ -149,18 +165,22 @@ export class MessageQueue {
     this.#tracker.scene.noticeSpawnsAndDeaths();
     this.recipients.delete(recipient.viewer);
 
-    for (const { envelope, addressee } of this.#queue) {
+    for (const { envelope, addressee, admits = EVERYONE } of this.#queue) {
       if (this.#isUndecided(addressee)) this.#reportUnsent(envelope, UNVETTED);
-      else if (this.#isFor(recipient, addressee)) recipient.deliver(envelope);
+      else if (this.#isFor(recipient, addressee) && admits(recipient)) recipient.deliver(envelope);
     }
   }
 
-  #deliverToViewers(envelope: Uint8Array, { entity, witnesses }: Viewers): void {
+  #deliverToViewers(envelope: Uint8Array, { entity, witnesses }: Viewers, admits: RecipientFilter): void {
+    const deliver = (viewer: Viewer): void => {
+      const recipient = this.recipients.get(viewer);
+      if (recipient && admits(recipient)) recipient.deliver(envelope);
+    };
     for (const viewer of witnesses ?? this.#tracker.viewersOf(slotOf(entity))) {
-      if (!viewer.untracked) this.recipients.get(viewer)?.deliver(envelope);
+      if (!viewer.untracked) deliver(viewer);
     }
     for (const viewer of this.#tracker.inactiveViewers) {
-      if (viewer.untracked) this.recipients.get(viewer)?.deliver(envelope);
+      if (viewer.untracked) deliver(viewer);
     }
   }
 

@@ -101,6 +101,12 @@ export class ViewRange extends BitSet {
     this.#size--;
   }
 
+  /** Counts a slot as inside until the next scan says otherwise, which must be on this tick. */
+  inherit(slot: number): void {
+    if (!this.has(slot)) this.#size++;
+    this.add(slot);
+  }
+
   /** Has no centre until the next `moveTo`. Appends the slots that so leave to `crossed`. */
   loseCentre(crossed: IntList): void {
     if (Number.isNaN(this.#centres.numbers[this.at + X])) return;

@@ -1,0 +1,197 @@
+import { membersOf } from "../../base/arrays.ts";
+import type { ComponentType } from "../../shared/ecs/component.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import { NetworkId } from "../../shared/ecs/network_id.ts";
+import { conform } from "../../shared/snapshots/stored_fields.ts";
+import { Ghost } from "../api/regions.ts";
+import { keepExceptions, restoreExceptions } from "../tracker/saved_viewer.ts";
+import type { WorldTracker } from "../tracker/world_tracker.ts";
+import { Absent, Identity, type RegionEcs } from "../world/region_ecs.ts";
+import { objectFieldsOf } from "./copied_stores.ts";
+import { absenceExpiry, handleOf, toHandles } from "./entity_ids.ts";
+import { type GhostRows, type GhostUpdate, unpackNumbers } from "./format.ts";
+
+/** How long the ghost of an entity that was handed off waits for its new region to send it. */
+const CLAIM_SECONDS = 0.5;
+/** How often absent entities that nothing refers to are forgotten. */
+const SWEEP_SECONDS = 10;
+
+/** A region's copies of others' entities. An entity passes between own, ghost and absent here, and keeps its handle. */
+export class Ghosts {
+  readonly #world: RegionEcs;
+  readonly #tracker: WorldTracker;
+  readonly #types: ReadonlyMap<string, ComponentType>;
+  /** Ghosts that may have an expiry. */
+  readonly #expiring = new Set<Entity>();
+  /** Whether any entity has stopped being absent since `settle`. */
+  #anyReturned = false;
+
+  constructor(world: RegionEcs, tracker: WorldTracker, types: ReadonlyMap<string, ComponentType>) {
+    [this.#world, this.#tracker, this.#types] = [world, tracker, types];
+    for (const entity of world.query(Ghost)) {
+      if (world.identityAt(slotOf(entity)).expiry > 0) this.#expiring.add(entity);
+    }
+  }
+
+  /** The first half of an update: what entered, and what changed. */
+  write(from: number, { isFull, entered, rows, whereabouts, snapped }: GhostUpdate): void {
+    const world = this.#world, pairs = unpackNumbers(entered);
+    /** Each with the components that it has been sent. */
+    const claimed = new Map<number, Set<ComponentType>>();
+    for (let i = 0; i < pairs.length; i += 2) {
+      const slot = slotOf(handleOf(world, pairs[i], from)), epoch = pairs[i + 1];
+      // Its sender has yet to learn that it has moved on. Only after a journal was lost can two regions both have it.
+      const lead = epoch - world.identityAt(slot).epoch;
+      if (lead < 0 || (lead === 0 && world.isOwn(slot) && from > world.index)) continue;
+      this.#makePresent(slot);
+      world.storage.storeOf(Ghost).put(slot, {});
+      world.setIdentity(slot, { epoch, region: from, expiry: 0 });
+      claimed.set(slot, new Set());
+    }
+    for (const slot of isFull ? membersOf(world.ghosts) : []) {
+      const { region, expiry } = world.identityAt(slot);
+      if (region === from && expiry === 0 && !claimed.has(slot)) this.makeAbsent(slot, from);
+    }
+    for (const one of rows) this.#writeRows(from, one, toHandles(world, whereabouts), claimed);
+    for (const [slot, kept] of claimed) this.keepOnly(slot, kept);
+    for (const id of snapped) {
+      const slot = this.#slotFrom(from, id);
+      if (slot >= 0) world.snap(world.storage.entities.at(slot));
+    }
+  }
+
+  /** The second half, which waits for the tick's messages, since those may be about one that dies. */
+  remove(from: number, { released, died }: GhostUpdate): void {
+    const world = this.#world;
+    for (const [id, to] of released) {
+      const slot = this.#slotFrom(from, id);
+      // One that is far away stays for this tick, so that its viewers see it leave, and not die.
+      if (slot >= 0) this.#expire(slot, to ?? from, to === undefined ? 1 : CLAIM_SECONDS / world.deltaSeconds);
+    }
+    for (const id of died) {
+      const slot = this.#slotFrom(from, id);
+      if (slot >= 0) world.storage.destroy(slot);
+    }
+  }
+
+  /** For an entity that this region has handed off. It stands still until its new region sends it. */
+  demote(slot: number, to: number, epoch: number): void {
+    const world = this.#world;
+    world.storage.storeOf(Ghost).put(slot, {});
+    world.setIdentity(slot, { epoch });
+    this.#expire(slot, to, CLAIM_SECONDS / world.deltaSeconds);
+  }
+
+  /** For one that this region is given. */
+  promote(slot: number, epoch: number): void {
+    const world = this.#world;
+    this.#makePresent(slot);
+    world.storage.storeOf(Ghost).delete(slot);
+    world.setIdentity(slot, { epoch, region: world.index, expiry: 0 });
+  }
+
+  makeAbsent(slot: number, region: number): void {
+    const world = this.#world, { viewers, scene } = this.#tracker, entity = world.storage.entities.at(slot);
+    for (const viewer of viewers) keepExceptions(scene, viewer, entity);
+    for (const store of world.storage.stores.values()) if (store.component !== Identity) store.delete(slot);
+    world.storage.storeOf(Absent).put(slot, {});
+    world.setIdentity(slot, { region, expiry: absenceExpiry(world) });
+  }
+
+  /** Takes away any other component that is copied between regions. */
+  keepOnly(slot: number, kept: ReadonlySet<ComponentType>): void {
+    for (const store of this.#world.storage.stores.values()) {
+      if (this.#types.has(store.component.name) && !kept.has(store.component)) store.delete(slot);
+    }
+  }
+
+  /** Call it before each tick, after all that has come. */
+  settle(): void {
+    const { game, scene, viewers } = this.#tracker;
+    if (!this.#anyReturned) return;
+    this.#anyReturned = false;
+    for (const viewer of viewers) {
+      if (viewer.absentExceptions) restoreExceptions(game, scene, viewer, viewer.absentExceptions);
+    }
+  }
+
+  /** Call it after each tick. */
+  expire(): void {
+    const world = this.#world;
+    for (const entity of this.#expiring) {
+      const slot = slotOf(entity), isGhost = world.isAlive(entity) && world.ghosts.has(slot);
+      const { expiry = 0, region = 0 } = isGhost ? world.identityAt(slot) : {};
+      if (expiry > world.tick) continue;
+      if (expiry > 0) this.makeAbsent(slot, region);
+      this.#expiring.delete(entity);
+    }
+    if (world.tick % Math.ceil(SWEEP_SECONDS / world.deltaSeconds) === 0) this.#sweep();
+  }
+
+  #expire(slot: number, region: number, afterTicks: number): void {
+    const world = this.#world;
+    world.setIdentity(slot, { region, expiry: world.tick + Math.ceil(afterTicks) });
+    this.#expiring.add(world.storage.entities.at(slot));
+  }
+
+  #makePresent(slot: number): void {
+    const { storage } = this.#world;
+    if (!storage.storeOf(Absent).delete(slot)) return;
+    this.#anyReturned = true;
+    // What refers to it has been sent as null.
+    storage.lateNetworkIds++;
+  }
+
+  /** The slot of a ghost that the region is sending, or -1. */
+  #slotFrom(from: number, id: number): number {
+    const world = this.#world, entity = world.withId(id), slot = entity === undefined ? -1 : slotOf(entity);
+    return slot >= 0 && world.ghosts.has(slot) && world.regionAt(slot) === from ? slot : -1;
+  }
+
+  #writeRows(
+    from: number,
+    { component, objects, removed, ...packed }: GhostRows,
+    rename: (id: Entity) => Entity | null,
+    claimed: ReadonlyMap<number, Set<ComponentType>>,
+  ): void {
+    const type = this.#types.get(component)!, store = this.#world.storage.storeOf(type), { columns, layout } = store;
+    const [ids, numbers, fields] = [unpackNumbers(packed.ids), unpackNumbers(packed.numbers), objectFieldsOf(layout)];
+    for (let row = 0; row < ids.length; row++) {
+      const slot = this.#slotFrom(from, ids[row]);
+      if (slot < 0) continue;
+      if (claimed.size > 0) claimed.get(slot)?.add(type);
+      store.reserve(slot + 1);
+      // To the tracker, a write of that is a death and a spawn.
+      if (type === NetworkId && store.members.has(slot) && columns.numbers[0][slot] === numbers[row]) continue;
+      for (let i = 0; i < layout.numberCount; i++) columns.numbers[i][slot] = numbers[i * ids.length + row];
+      for (let i = 0; i < fields.length; i++) {
+        const { field, type, place } = fields[i], value = place.accept(conform(field, objects[i][row]));
+        place.store(columns, slot, "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value);
+      }
+      store.admit(slot);
+    }
+    for (const id of removed) {
+      const slot = this.#slotFrom(from, id);
+      if (slot >= 0) store.delete(slot);
+    }
+  }
+
+  #sweep(): void {
+    const world = this.#world, { storage } = world;
+    const old = new Set(membersOf(world.absent).filter((slot) => world.identityAt(slot).expiry <= world.tick));
+    if (old.size === 0) return;
+    const keep = (entity: Entity): Entity => (storage.entities.isAlive(entity) && old.delete(slotOf(entity)), entity);
+    for (const { layout, members, columns } of storage.stores.values()) {
+      for (const { type, place } of layout.fields) {
+        if (!("mapEntities" in type && type.mapEntities)) continue;
+        for (const slot of membersOf(members)) type.mapEntities(place.load(columns, slot), keep);
+      }
+    }
+    for (const { absentExceptions, assignedFocus } of this.#tracker.viewers) {
+      if (assignedFocus !== undefined) keep(assignedFocus);
+      absentExceptions?.hidden.forEach(keep);
+      absentExceptions?.overrides.forEach(([entity]) => keep(entity));
+    }
+    for (const slot of old) storage.destroy(slot);
+  }
+}

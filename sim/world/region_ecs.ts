@@ -1,0 +1,197 @@
+import type { BitSet } from "../../base/arrays.ts";
+import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
+import { t } from "../../proto/fields/types/t.ts";
+import { type AccessorClass, defineAccessor } from "../../shared/ecs/accessor.ts";
+import { type ComponentType, type ComponentValue, managedComponent } from "../../shared/ecs/component.ts";
+import type { ComponentStore } from "../../shared/ecs/component_store.ts";
+import type { EcsOptions } from "../../shared/ecs/ecs.ts";
+import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
+import type { EventType } from "../../shared/ecs/events.ts";
+import type { Query } from "../../shared/ecs/query.ts";
+import type { Region } from "../../shared/ecs/world.ts";
+import { Ghost, type RegionGrid } from "../api/regions.ts";
+import { HostedEcs } from "./hosted_ecs.ts";
+
+/** Which entity this is, in whichever region. Every entity of a region has one. */
+export const Identity = managedComponent("RegionIdentity", {
+  /** Its first NetworkId, or a number from the same series. */
+  id: t.float64(),
+  /** Rises with each hand-off. */
+  epoch: t.float64(),
+  /** The index of its authority, as far as this region knows. */
+  region: t.uint16(),
+  /** Unless it is 0: the tick at which a ghost that nobody sends becomes absent, or an absent one may be forgotten. */
+  expiry: t.float64(),
+});
+
+/**
+ * Marks an entity that is too far away to have a ghost. It has no other component, and a game finds it not alive. It
+ * keeps its handle, so that whatever refers to it does so again when it comes near.
+ */
+export const Absent = managedComponent("RegionAbsence", {});
+
+export interface IdentityValues {
+  readonly id: number;
+  readonly epoch: number;
+  readonly region: number;
+  readonly expiry: number;
+}
+
+/** An event that is for the authority of an entity. */
+export interface AddressedEvent {
+  readonly name: string;
+  readonly entities: readonly string[];
+  readonly payload: Readonly<Record<string, unknown>>;
+}
+
+const MAX_WAITING_EVENTS = 1 << 16;
+
+/** A region's ECS. It has its own entities, and ghosts, which a game can read but neither loops over nor changes. */
+export class RegionEcs extends HostedEcs {
+  readonly region: Region;
+  override readonly ghosts: BitSet;
+  readonly identities: ComponentStore = this.storage.storeOf(Identity);
+  readonly absent: BitSet = this.storage.storeOf(Absent).members;
+  /** They wait until the tick's hand-offs have settled where their entities are. Its reader empties it. */
+  readonly addressedEvents: AddressedEvent[] = [];
+  readonly #byId = new Map<number, Entity>();
+  readonly #ghostAccessors = new Map<ComponentStore, AccessorClass>();
+
+  constructor(options: EcsOptions, readonly grid: RegionGrid, readonly index: number) {
+    super(options);
+    this.region = grid.regionOf(index);
+    this.ghosts = this.storage.storeOf(Ghost).members;
+    this.storage.onDestroy = (slot) => this.#byId.delete(this.idAt(slot));
+    this.numberAbove(0);
+  }
+
+  isOwn(slot: number): boolean {
+    return this.identities.members.has(slot) && !this.ghosts.has(slot) && !this.absent.has(slot);
+  }
+
+  idAt(slot: number): number {
+    return this.identities.numbers[0][slot];
+  }
+
+  /** The `region` of its identity. */
+  regionAt(slot: number): number {
+    return this.identities.numbers[2][slot];
+  }
+
+  identityAt(slot: number): IdentityValues {
+    return this.identities.read(slot) as unknown as IdentityValues;
+  }
+
+  setIdentity(slot: number, changes: Partial<IdentityValues>): void {
+    this.identities.put(slot, { ...this.identityAt(slot), ...changes });
+  }
+
+  /** It may be a ghost, or absent. */
+  withId(id: number): Entity | undefined {
+    return this.#byId.get(id);
+  }
+
+  /** For an entity of another region that this one has not heard of. */
+  createAbsent(identity: IdentityValues): Entity {
+    const entity = this.storage.create();
+    this.storage.storeOf(Absent).put(slotOf(entity), {});
+    this.#identify(entity, identity);
+    return entity;
+  }
+
+  /** Regions take their ids in turn from one series, so that none needs to ask. */
+  numberAbove(lastId: number): void {
+    const count = this.grid.names.length;
+    this.lastNetworkId = Math.ceil(lastId / count) * count + this.index;
+  }
+
+  /** After a snapshot has been put in. With `renumbers`, its entities are new to the world, whatever ids they had. */
+  reindex(renumbers = false): void {
+    const { networkIds, identities } = this;
+    this.#byId.clear();
+    for (const entity of this.queryWithGhosts([])) {
+      const slot = slotOf(entity);
+      if (renumbers && networkIds.members.has(slot)) networkIds.put(slot, { id: this.nextNetworkId() });
+      if (renumbers || !identities.members.has(slot)) this.#identifyOwn(entity);
+      else this.#byId.set(this.idAt(slot), entity);
+    }
+  }
+
+  override isAlive(entity: Entity): boolean {
+    return super.isAlive(entity) && !this.absent.has(slotOf(entity));
+  }
+
+  override query(...components: ComponentType[]): Query {
+    const query = this.queryWithGhosts(components);
+    if (components.includes(Ghost)) return query;
+    return components.length > 0 ? query.without(Ghost) : query.without(Ghost, Absent);
+  }
+
+  override get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
+    if (!this.ghosts.has(slotOf(entity)) || !this.has(entity, component)) return super.get(entity, component);
+    const store = this.storage.storeOf(component), accessors = this.#ghostAccessors;
+    if (!accessors.has(store)) {
+      accessors.set(store, defineAccessor(store.layout.root, ({ path }) => refuseChange(`change ${path} of`)));
+    }
+    return new (accessors.get(store)!)(store, slotOf(entity)) as unknown as ValuesOf<F>;
+  }
+
+  override spawn(...values: ComponentValue[]): Entity {
+    // A clone has its original's.
+    const entity = super.spawn(
+      ...values.filter((value) => value?.component !== Identity && value?.component !== Ghost),
+    );
+    this.#identifyOwn(entity);
+    return entity;
+  }
+
+  override despawn(entity: Entity): boolean {
+    this.#checkOwn(entity, "despawn");
+    return super.despawn(entity);
+  }
+
+  override add(entity: Entity, ...values: ComponentValue[]): void {
+    this.#checkOwn(entity, "add to");
+    super.add(entity, ...values);
+  }
+
+  override remove(entity: Entity, ...components: ComponentType[]): void {
+    this.#checkOwn(entity, "remove from");
+    super.remove(entity, ...components);
+  }
+
+  override emit<Payload>(type: EventType<Payload>, payload: Payload): void {
+    const { name, entities } = type;
+    if (entities === undefined) return super.emit(type, payload);
+    if (this.addressedEvents.length === MAX_WAITING_EVENTS) {
+      throw new RangeError(`Cannot emit ${name}: ${MAX_WAITING_EVENTS} events are waiting for their regions`);
+    }
+    const event = { name, entities, payload: payload as AddressedEvent["payload"] };
+    if (this.admits(name, payload, entities)) this.addressedEvents.push(event);
+  }
+
+  protected override nextNetworkId(): number {
+    return this.lastNetworkId += this.grid.names.length;
+  }
+
+  #identifyOwn(entity: Entity): void {
+    const id = this.storage.toNetworkId(entity) ?? this.nextNetworkId();
+    this.#identify(entity, { id, epoch: 0, region: this.index, expiry: 0 });
+  }
+
+  #identify(entity: Entity, identity: IdentityValues): void {
+    this.identities.put(slotOf(entity), { ...identity });
+    this.#byId.set(identity.id, entity);
+  }
+
+  #checkOwn(entity: Entity, action: string): void {
+    if (this.ghosts.has(slotOf(entity)) && this.isAlive(entity)) refuseChange(action);
+  }
+}
+
+function refuseChange(action: string): never {
+  throw new TypeError(
+    `Cannot ${action} a ghost, which is a copy of another region's entity. Send an event to that region: declare it ` +
+      `as event("Hit", { entities: ["target"] }), and make the change in the system that reads it`,
+  );
+}
