@@ -107,7 +107,7 @@ export interface WorldSaves {
    * cannot now, it does nothing, so call it again.
    */
   receive(id: string, transfers: readonly PlayerTransfer[], admit: (transfers: PlayerTransfer[]) => void): void;
-  /** Whether all is safe that has changed in a user's record, its position aside. If not, this hurries that. */
+  /** Whether a user's changes are safe enough for it to go to another region. If not, this hurries them. */
   mayCross(user: string): boolean;
   /** After the last checkpoint. Resolves to whether the store has all of that. */
   flush(): Promise<boolean>;

@@ -12,8 +12,6 @@ import type { Geography } from "./geography.ts";
 const DWELL_SECONDS = 1;
 /** A request cannot follow its player, who so waits for it for up to this long. */
 const REQUEST_SECONDS = 2;
-/** A user waits for up to this long for its saved components to be in the store, so that no crash undoes half a trade. */
-const SAVE_SECONDS = 0.5;
 /** The rest wait. It bounds a tick's work, as when a large world is first cut into regions. */
 const MAX_HAND_OFFS_PER_TICK = 256;
 
@@ -22,7 +20,7 @@ export interface DepartureContext {
   isReachable(region: number): boolean;
   /** That of the latest checkpoint. */
   readonly savedTick: number;
-  /** If not, it is hurried. */
+  /** Whether a user need wait no longer for its save. */
   isSaved(user: string): boolean;
   /** Whether its one-shots are set on this tick. */
   hasOneShots(slot: number): boolean;
@@ -38,8 +36,6 @@ export class Departures {
   readonly #written = new IntList();
   /** Each with the tick since which it has been. */
   readonly #outside = new Map<Entity, number>();
-  /** The ticks from which and up to which each user has waited to be saved. */
-  readonly #saveWaits = new WeakMap<Session, readonly [first: number, last: number]>();
 
   constructor(world: RegionEcs, geography: Geography, roster: Roster, viewRadius: number) {
     [this.#world, this.#geography, this.#roster, this.#viewRadius] = [world, geography, roster, viewRadius];
@@ -121,16 +117,8 @@ export class Departures {
   #isFree(session: Session, sinceTick: number, context: DepartureContext): boolean {
     const world = this.#world, { id, isLeaving, arrivalTick = -Infinity, messages: { requests } } = session;
     if (isLeaving || arrivalTick >= context.savedTick || this.#roster.groupMoves.byPlayer.has(id)) return false;
-    if (this.#awaitsSave(session, context)) return false;
+    if (session.user !== undefined && !context.isSaved(session.user)) return false;
     return !requests.areOpen || (world.tick - sinceTick) * world.deltaSeconds >= REQUEST_SECONDS;
-  }
-
-  #awaitsSave(session: Session, context: DepartureContext): boolean {
-    if (session.user === undefined || context.isSaved(session.user)) return false;
-    const { tick, deltaSeconds } = this.#world, [first, last] = this.#saveWaits.get(session) ?? [tick, tick];
-    const sinceTick = last >= tick - 1 ? first : tick;
-    this.#saveWaits.set(session, [sinceTick, tick]);
-    return (tick - sinceTick) * deltaSeconds < SAVE_SECONDS;
   }
 
   #staysForNow(root: Entity, hasPlayers: boolean, context: DepartureContext): boolean {

@@ -18,9 +18,16 @@ export function toIds(world: RegionEcs, whereabouts: Map<number, number>): Entit
   };
 }
 
-/** The reverse. An entity that the region has not heard of gets a handle, as an absent one. */
-export function toHandles(world: RegionEcs, whereabouts: Whereabouts): EntityMap {
-  return (id) => id >= FIRST_PROVISIONAL_ID ? id : handleOf(world, id, whereabouts.get(id) ?? world.index);
+/**
+ * The reverse. An entity that the region has not heard of gets a handle, as an absent one. If that is said to be here,
+ * it is still on its way, and the region that said so knows the way to it.
+ */
+export function toHandles(world: RegionEcs, whereabouts: Whereabouts, from: number): EntityMap {
+  return (id) => {
+    if (id >= FIRST_PROVISIONAL_ID) return id;
+    const region = whereabouts.get(id) ?? from;
+    return handleOf(world, id, region === world.index ? from : region);
+  };
 }
 
 export function handleOf(world: RegionEcs, id: number, region: number): Entity {

@@ -92,8 +92,8 @@ export interface GhostUpdate {
   readonly whereabouts: Whereabouts;
   readonly snapped: readonly number[];
   readonly hasOneShots: boolean;
-  /** Those that are sent no more. Each is now too far away, or is the given region's. */
-  readonly released: readonly (readonly [id: number, to?: number])[];
+  /** Those that are sent no more. Each is now too far away, or is another region's. */
+  readonly released: readonly (readonly [id: number, isHandedOff: boolean])[];
   readonly died: readonly number[];
 }
 

@@ -19,7 +19,7 @@ class Draft {
   readonly rows: GhostRows[] = [];
   readonly whereabouts = new Map<number, number>();
   readonly snapped: number[] = [];
-  readonly released: [id: number, to?: number][] = [];
+  readonly released: [id: number, isHandedOff: boolean][] = [];
   readonly died: number[] = [];
   hasOneShots = false;
   /** In pairs, as in an update. */
@@ -85,9 +85,9 @@ export class GhostWriter {
   }
 
   /** For an entity that is handed off after `write`. */
-  release(slot: number, to: number): void {
+  release(slot: number): void {
     for (const region of this.#geography.regionsOf(this.#audiences[slot] ?? NOBODY)) {
-      this.#drafts[region]?.released.push([this.#ids[slot], to]);
+      this.#drafts[region]?.released.push([this.#ids[slot], true]);
     }
     if (slot < this.#audiences.length) this.#audiences[slot] = NOBODY;
   }
@@ -122,7 +122,7 @@ export class GhostWriter {
     for (const region of before) {
       if (!isSame) this.#drafts[region]?.died.push(idBefore);
       else if (!after.includes(region)) {
-        this.#drafts[region]?.released.push([id]);
+        this.#drafts[region]?.released.push([id, false]);
         this.#parting.set(slot, [...this.#parting.get(slot) ?? [], region]);
       }
     }

@@ -23,6 +23,8 @@ export class Ghosts {
   readonly #types: ReadonlyMap<string, ComponentType>;
   /** Ghosts that may have an expiry. */
   readonly #expiring = new Set<Entity>();
+  /** Those that have been released, or have died, since `settle`. One that enters again is taken off. */
+  readonly #removals = new Map<number, { readonly from: number; readonly afterTicks: number | undefined }>();
   /** Whether any entity has stopped being absent since `settle`. */
   #anyReturned = false;
 
@@ -33,8 +35,8 @@ export class Ghosts {
     }
   }
 
-  /** The first half of an update: what entered, and what changed. */
-  write(from: number, { isFull, entered, rows, whereabouts, snapped }: GhostUpdate): void {
+  /** Its removals wait for `settle`, since the tick's messages may be about one that dies. */
+  write(from: number, { isFull, entered, rows, whereabouts, snapped, released, died }: GhostUpdate): void {
     const world = this.#world, pairs = unpackNumbers(entered);
     /** Each with the components that it has been sent. */
     const claimed = new Map<number, Set<ComponentType>>();
@@ -47,31 +49,24 @@ export class Ghosts {
       world.storage.storeOf(Ghost).put(slot, {});
       world.setIdentity(slot, { epoch, region: from, expiry: 0 });
       claimed.set(slot, new Set());
+      this.#removals.delete(pairs[i]);
     }
     for (const slot of isFull ? membersOf(world.ghosts) : []) {
       const { region, expiry } = world.identityAt(slot);
-      if (region === from && expiry === 0 && !claimed.has(slot)) this.makeAbsent(slot, from);
+      if (region === from && expiry === 0 && !claimed.has(slot)) this.#expire(slot, from, 0);
     }
-    for (const one of rows) this.#writeRows(from, one, toHandles(world, whereabouts), claimed);
+    for (const one of rows) this.#writeRows(from, one, toHandles(world, whereabouts, from), claimed);
     for (const [slot, kept] of claimed) this.keepOnly(slot, kept);
     for (const id of snapped) {
       const slot = this.#slotFrom(from, id);
       if (slot >= 0) world.snap(world.storage.entities.at(slot));
     }
-  }
-
-  /** The second half, which waits for the tick's messages, since those may be about one that dies. */
-  remove(from: number, { released, died }: GhostUpdate): void {
-    const world = this.#world;
-    for (const [id, to] of released) {
-      const slot = this.#slotFrom(from, id);
+    for (const [id, isHandedOff] of released) {
       // One that is far away stays for this tick, so that its viewers see it leave, and not die.
-      if (slot >= 0) this.#expire(slot, to ?? from, to === undefined ? 1 : CLAIM_SECONDS / world.deltaSeconds);
+      const afterTicks = isHandedOff ? CLAIM_SECONDS / world.deltaSeconds : 1;
+      if (this.#slotFrom(from, id) >= 0) this.#removals.set(id, { from, afterTicks });
     }
-    for (const id of died) {
-      const slot = this.#slotFrom(from, id);
-      if (slot >= 0) world.storage.destroy(slot);
-    }
+    for (const id of died) if (this.#slotFrom(from, id) >= 0) this.#removals.set(id, { from, afterTicks: undefined });
   }
 
   /** For an entity that this region has handed off. It stands still until its new region sends it. */
@@ -108,6 +103,13 @@ export class Ghosts {
   /** Call it before each tick, after all that has come. */
   settle(): void {
     const { game, scene, viewers } = this.#tracker;
+    for (const [id, { from, afterTicks }] of this.#removals) {
+      const slot = this.#slotFrom(from, id);
+      if (slot >= 0 && afterTicks === undefined) this.#world.storage.destroy(slot);
+      // Until the next region claims it, its events go by the last, and so cannot overtake it.
+      else if (slot >= 0) this.#expire(slot, from, afterTicks!);
+    }
+    this.#removals.clear();
     if (!this.#anyReturned) return;
     this.#anyReturned = false;
     for (const viewer of viewers) {
@@ -115,7 +117,7 @@ export class Ghosts {
     }
   }
 
-  /** Call it after each tick. */
+  /** Call it just before each tick. A client could not follow an id that died and came back in one packet. */
   expire(): void {
     const world = this.#world;
     for (const entity of this.#expiring) {

@@ -21,15 +21,17 @@ import { Geography } from "./geography.ts";
 import { Ghosts } from "./ghosts.ts";
 import { entryOf, PlayerDirectory } from "./player_directory.ts";
 
-/** An event that has followed its entity this often is going round in a circle. */
-const MAX_HOPS = 16;
+/** An event that is ahead of its entity, as after a crash, goes to and fro, a hop a tick, for up to this long. */
+const MAX_HOP_SECONDS = 30;
 
 /** What a region tells whoever connects it to the others. In a replay there is nobody. */
 export interface RegionListener {
   /** Puts an item in this tick's batch for a region. */
   post(to: number, item: BatchItem): void;
   forwarded(event: RelayedEvent): void;
-  entityLeft(slot: number, to: number): void;
+  /** Whether some that it was given may be yet to come, since it has missed messages or gone back. */
+  mayLackEntities(): boolean;
+  entityLeft(slot: number): void;
   playerLeft(id: number, client: RemoteClient | undefined, to: number): void;
   /** For a player whose client can go on just as it was. */
   playerCame(session: Session, player: CrossingPlayer): void;
@@ -69,6 +71,7 @@ export class HostedRegion {
   begin(renumbers = false): void {
     this.world.reindex(renumbers);
     this.#ghosts = new Ghosts(this.world, this.#host.tracker, this.ghostTypes);
+    this.#host.beforeStep = () => this.#ghosts.expire();
   }
 
   take(step: RegionStep): void {
@@ -123,21 +126,18 @@ export class HostedRegion {
       for (const { tick, items } of batches) {
         this.#broadcasts.take(from, tick, items.filter((item) => item.kind === "message"));
         for (const item of items) {
-          if (item.kind === "crossing") this.#admit(item, tick);
-          else if (item.kind === "event") this.#takeEvent(item);
+          if (item.kind === "crossing") this.#admit(item, from, tick);
+          else if (item.kind === "event") this.#takeEvent(item, from);
         }
       }
     }
-    for (const { from, ghosts: update, players } of deliveries) {
-      if (update) ghosts.remove(from, update);
-      if (players) this.directory.update(from, players);
-    }
+    for (const { from, players } of deliveries) if (players) this.directory.update(from, players);
     for (const body of bodies) if (world.isOwn(slotOf(body))) world.despawn(body);
     ghosts.settle();
   }
 
-  #admit(crossing: Crossing, tick: number): void {
-    const { world, listener } = this, host = this.#host, toHandle = toHandles(world, crossing.whereabouts);
+  #admit(crossing: Crossing, from: number, tick: number): void {
+    const { world, listener } = this, host = this.#host, toHandle = toHandles(world, crossing.whereabouts, from);
     this.unpackEntities(crossing).forEach((components, i) => {
       const { id, epoch } = crossing.entities[i], entity = handleOf(world, id, world.index), slot = slotOf(entity);
       this.#ghosts.promote(slot, epoch);
@@ -161,17 +161,18 @@ export class HostedRegion {
     }
   }
 
-  #takeEvent(event: RelayedEvent): void {
+  #takeEvent(event: RelayedEvent, from: number): void {
     const { world } = this, { name, entities, payload, whereabouts, hops } = event;
     const target = world.withId(payload[entities[0]] as number);
     // Its entity has died.
-    if (target === undefined) return;
-    if (world.isOwn(slotOf(target))) {
-      return emitNamed(world.eventLog, name, renameEntities(event, toHandles(world, whereabouts)));
+    if (target === undefined && !this.listener?.mayLackEntities()) return;
+    if (target !== undefined && world.isOwn(slotOf(target))) {
+      return emitNamed(world.eventLog, name, renameEntities(event, toHandles(world, whereabouts, from)));
     }
-    const to = world.regionAt(slotOf(target));
-    if (to === world.index) return;
-    if (hops === MAX_HOPS) return this.#host.log.error({ event: name }, "an event could not find its entity's region");
+    const to = target === undefined ? from : world.regionAt(slotOf(target));
+    if (hops * world.deltaSeconds >= MAX_HOP_SECONDS) {
+      return this.#host.log.error({ event: name }, "an event could not find its entity's region");
+    }
     this.listener?.forwarded(event);
     this.listener?.post(to, { ...event, hops: hops + 1 });
   }
@@ -187,7 +188,6 @@ export class HostedRegion {
     for (const event of world.addressedEvents.splice(0)) {
       hooks.attempt(`sending the event ${event.name}`, () => this.#sendEvent(event));
     }
-    this.#ghosts.expire();
     this.directory.expire(world.tick);
   }
 
@@ -212,7 +212,7 @@ export class HostedRegion {
       return player;
     });
     [...slots].forEach((slot, i) => {
-      listener?.entityLeft(slot, to);
+      listener?.entityLeft(slot);
       this.#ghosts.demote(slot, to, entities[i].epoch);
     });
     listener?.post(to, { kind: "crossing", version, schemaHash: schemaOf(game).hash, entities, players, whereabouts });

@@ -12,6 +12,7 @@ import type { HostedWorld } from "../world/hosted_world.ts";
 import { CANNOT_SAVE, RecordClaims } from "./record_claims.ts";
 import { type CommitListener, Committer } from "./committer.ts";
 import type { SavesParts } from "./context.ts";
+import { CrossingWaits } from "./crossing_waits.ts";
 import { DurabilityWaits } from "./durability.ts";
 import type { Claimant, HoldingWorld, ReleaseAnswer } from "./holders.ts";
 import { Inboxes } from "./inboxes.ts";
@@ -42,6 +43,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
   readonly #wasRestored: boolean;
   readonly #worlds: Map<string, HostedSaves>;
   readonly #waits = new DurabilityWaits();
+  readonly #crossingWaits: CrossingWaits;
   /** From `start` on. */
   #owner: SavesOwner | undefined;
   #claims!: RecordClaims;
@@ -64,6 +66,7 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
     const ledger = this.#ledger = new Ledger(parts.nextName(), progress);
     if (progress === undefined) ledger.headVersion = found.head?.version;
     [this.#isStored, this.#isFromStore] = [isStored(parts.server, host.name), found.isFromStore ?? false];
+    this.#crossingWaits = new CrossingWaits(host.world);
     this.#wasRestored = progress !== undefined;
     this.#committer = new Committer(host, parts.link, ledger, (found.checkpoint ?? found.head) !== undefined, this);
     this.inboxes = new Inboxes(parts, host, (user, { id, version }) => {
@@ -172,10 +175,12 @@ export class HostedSaves implements WorldSaves, HoldingWorld, CommitListener {
 
   mayCross(user: string): boolean {
     this.beforeCompare();
-    const ledger = this.#ledger, holding = ledger.holdings.get(user)!;
-    const cut = holding.changedBesidesPositionIn ?? holding.changedIn;
-    if (cut > ledger.lastCut) this.#owner!.checkpointer.hurry();
-    return cut <= Math.max(ledger.committed, this.#parts.link.isAway ? ledger.checkpointed : 0);
+    const { holdings, committed, checkpointed, lastCut } = this.#ledger;
+    // Play must go on through an outage of the store.
+    const safeCut = Math.max(committed, this.#parts.link.isAway ? checkpointed : 0);
+    const awaited = this.#crossingWaits.awaitedBy(holdings.get(user)!, safeCut);
+    if (awaited !== undefined && awaited > lastCut) this.#owner!.checkpointer.hurry();
+    return awaited === undefined;
   }
 
   async flush(): Promise<boolean> {

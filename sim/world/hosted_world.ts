@@ -85,6 +85,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   /** That of the lease under which it began, which is also about when that was. */
   firstEpoch = 0;
   setup!: WorldSetup;
+  beforeStep: (() => void) | undefined;
   /** Called after a tick's last system, while its one-shots and snaps still stand. */
   afterSystems: (() => void) | undefined;
   #lastTickMs = 0;
@@ -188,6 +189,7 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   /** The part of a tick that a replay repeats: it applies the players' turns, and runs the systems of tick_order.ts. */
   step(): void {
     const { sessions } = this.roster;
+    this.beforeStep?.();
     for (const { viewer, turn } of sessions.values()) viewer.applyRequest(turn);
     this.sync.applyControls(sessions.values());
     this.#systemCount = 0;

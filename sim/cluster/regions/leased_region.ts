@@ -227,8 +227,12 @@ export class LeasedRegion implements RegionListener {
     this.#forwarded.push(this.#eventKeys.get(event)!);
   }
 
-  entityLeft(slot: number, to: number): void {
-    this.#ghostWriter.release(slot, to);
+  mayLackEntities(): boolean {
+    return this.routes.isUnsure;
+  }
+
+  entityLeft(slot: number): void {
+    this.#ghostWriter.release(slot);
   }
 
   playerLeft(id: number, client: RemoteClient | undefined, to: number): void {

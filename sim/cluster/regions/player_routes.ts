@@ -60,7 +60,7 @@ export class PlayerRoutes {
 
   /** Whether a user may be in any region, or between two. */
   mayHave(user: string): boolean {
-    return this.#isUnsure ||
+    return this.isUnsure ||
       [...this.#region.directory.all(), ...this.listed.values()].some((one) => one.user === user);
   }
 
@@ -72,7 +72,7 @@ export class PlayerRoutes {
       entry.user === user && (user !== undefined || entry.secret === resume || entry.secret === secret);
     const [found] = [...directory.all(), ...this.listed.values()].filter(isIts)
       .sort((a, b) => b.id - a.id || b.crossingCount - a.crossingCount);
-    const isUnsure = (resume ?? user) !== undefined && this.#isUnsure;
+    const isUnsure = (resume ?? user) !== undefined && this.isUnsure;
     // Its player is on the way here, or may be in a region that is yet to say. The gateway asks again.
     if (found ? found.region === world.index : isUnsure && world.index === 0) client.forget();
     else if (found || world.index > 0) client.redirect({ cause: "moved", world: world.grid.names[found?.region ?? 0] });
@@ -80,7 +80,8 @@ export class PlayerRoutes {
     return true;
   }
 
-  get #isUnsure(): boolean {
+  /** Whether another region has news for this one that is yet to come. */
+  get isUnsure(): boolean {
     const { tick, deltaSeconds } = this.#region.world;
     return !this.#links.values().every(({ isCurrent }) => isCurrent) &&
       (tick - this.#currentTick) * deltaSeconds < PATIENCE_SECONDS;

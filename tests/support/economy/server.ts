@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import type { World } from "sightline";
+import { system, Transform, type World } from "sightline";
 import {
   defineServer,
   defineWorld,
@@ -23,9 +23,29 @@ function belongingsOf(world: World, { entity }: Player) {
   return [world.get(entity!, Purse), world.get(entity!, Inventory)] as const;
 }
 
+function isLeavingRegion(world: World, { entity }: Player) {
+  const { x, z } = world.tryGet(entity!, Transform)?.position ?? { x: 0, z: 0 };
+  return world.region?.contains(x, z) === false;
+}
+
+/** Each takes small steps, and now and then leaps to any of four regions. */
+const roam = system("roam", (world) => {
+  for (const entity of world.region ? world.query(Purse) : []) {
+    if (!world.has(entity, Transform)) world.add(entity, Transform());
+    const { position } = world.get(entity, Transform);
+    position.y++;
+    if (world.random() < 0.08 && world.region!.contains(position.x, position.z)) {
+      [position.x, position.z] = [world.random() * 400, world.random() * 400];
+    }
+  }
+});
+
 function trade(world: World, player: Player) {
   const pick = <T>(items: readonly T[]) => items[Math.floor(world.random() * items.length)];
-  const others = [...world.resource(Players).values()].filter((other) => other !== player);
+  if (isLeavingRegion(world, player)) return { isDone: false };
+  const others = [...world.resource(Players).values()].filter((other) =>
+    other !== player && !isLeavingRegion(world, other)
+  );
   const chests = Array.from(world.query(Chest), (entity) => world.get(entity, Chest));
   const partner = pick([
     ...others.map((other) => belongingsOf(world, other)),
@@ -44,13 +64,14 @@ function trade(world: World, player: Player) {
   return { isDone: true };
 }
 
-export function economyServer(saves: Omit<SaveOptions, "components">, options: ServerOptions = {}) {
+export function economyServer(saves: Omit<SaveOptions, "components">, options: ServerOptions = {}, hasRegions = false) {
   return defineServer(economy.game, {
-    saves: { components: [Purse, Inventory, Receipts], ...saves },
+    saves: { components: [Purse, Inventory, Receipts, ...hasRegions ? [Transform] : []], ...saves },
+    systems: hasRegions ? [roam] : [],
     components: [Chest],
     graceSeconds: 5,
     worlds: [
-      "main",
+      hasRegions ? defineWorld("main", { regions: { size: 200, columns: 2, rows: 2 } }) : "main",
       defineWorld("vault", {
         persistent: true,
         onStart: (world) => void world.spawn(Chest()),
