@@ -28,6 +28,7 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   delay: async () => (await import("./path/path.ts")).delay,
   find: async () => (await import("./find/find.ts")).find,
   physics: async () => (await import("./physics.ts")).physicsFigures,
+  regions: async () => (await import("./town/town.ts")).regions,
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 
@@ -117,7 +118,7 @@ async function benchSolo(workload: string, { quick = false, json }: Options): Pr
   const figures = Object.fromEntries(measured.map(([name, figure]) => [name, Number(figure.toPrecision(4))]));
   console.table(figures);
   if (json) console.log(JSON.stringify({ workload, figures }));
-  if (figures.mismatches > 0) Deno.exitCode = 1;
+  if (figures.mismatches > 0 || figures.lost > 0 || figures.doubled > 0) Deno.exitCode = 1;
 }
 
 async function runAlone(name: string, workload: string, { trace, quick }: Options): Promise<Result> {

@@ -87,7 +87,7 @@ export interface SimRecords {
   /** From another sim: an inspector's question, or its answer. */
   inquiry(text: string): void;
   /** From another sim: any other question, answer or notice. */
-  peer(message: Uint8Array): void;
+  peer(message: Uint8Array, attachment?: Uint8Array): void;
 }
 
 /** The records that a sim sends to a gateway. */
@@ -160,8 +160,10 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
     writeString(this.begin(Tag.Inquiry, 0), text);
   }
 
-  peer(message: Uint8Array): void {
-    this.begin(Tag.Peer, 0).writeSized(message);
+  peer(message: Uint8Array, attachment: Uint8Array = new Uint8Array()): void {
+    const writer = this.begin(Tag.Peer, 0);
+    writer.writeSized(message);
+    writer.writeSized(attachment);
   }
 }
 
@@ -240,7 +242,7 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
     else if (tag === Tag.Move) sim.move(reader.readSized());
-    else if (tag === Tag.Peer) sim.peer(reader.readSized());
+    else if (tag === Tag.Peer) sim.peer(reader.readSized(), reader.readSized());
     else if (tag === Tag.Inquiry) sim.inquiry(readString(reader));
     else if (tag === Tag.Join) sim.join(connection, parseJoin(readString(reader)));
     else throw new MalformedError(`a sim cannot read bus record ${tag}`);

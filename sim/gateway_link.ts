@@ -8,7 +8,7 @@ export interface LinkListener {
   join(client: RemoteClient, request: JoinRequest): void;
   move(message: Uint8Array): void;
   inquiry(text: string): void;
-  peer(message: Uint8Array): void;
+  peer(message: Uint8Array, attachment?: Uint8Array): void;
 }
 
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
@@ -66,7 +66,7 @@ export class GatewayLink implements SimRecords {
     this.#listener.inquiry(text);
   }
 
-  peer(message: Uint8Array): void {
-    this.#listener.peer(message);
+  peer(message: Uint8Array, attachment?: Uint8Array): void {
+    this.#listener.peer(message, attachment);
   }
 }

@@ -135,7 +135,7 @@ export class Sim {
       join: (client, request) => void joins.enter(client, request).then(() => this.#unsent.size > 0 || this.#flush()),
       move: (message) => worlds.receiveMove(message),
       inquiry: (text) => this.inspector.receive(text),
-      peer: (message) => peers.receive(message),
+      peer: (message, attachment) => peers.receive(message, attachment),
     };
   }
 

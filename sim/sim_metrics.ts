@@ -34,6 +34,7 @@ export class SimMetrics implements WorldObserver {
     metrics.gauge("viewers", "Players in them, connected or not", total(({ roster }) => roster.sessions.size));
     metrics.counter("late_inputs_total", "Inputs that came after their frames", () => stats.lateInputs);
     metrics.counter("resyncs_total", "Full syncs that clients asked for, or were paused for", () => stats.resyncs);
+    metrics.counter("handoffs_total", "Entities that its regions have given to others", () => stats.handOffs);
     metrics.counter("checkpoint_bytes_total", "Bytes of the checkpoints that were saved", () => stats.checkpointBytes);
   }
 

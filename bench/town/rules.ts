@@ -6,6 +6,8 @@ export interface Rates {
 }
 
 export const SPAN = 1024;
+/** The first of Sightline's players are real clients, which decode and predict all, and check each checksum. */
+export const REAL_CLIENTS = 3;
 export const VIEW_RADIUS = 96;
 export const PLAYER_BLOCKS_PER_SECOND = 6;
 /** A player's heading is one of this many, and its aim one of 4,096. */
@@ -19,8 +21,8 @@ export function nextLeg(random: () => number, tickRate: number) {
   return { ticks, speed, yaw: (2 * random() - 1) * Math.PI };
 }
 
-export function withinTown(coordinate: number): number {
-  return Math.max(0, Math.min(SPAN, coordinate));
+export function withinTown(coordinate: number, span = SPAN): number {
+  return Math.max(0, Math.min(span, coordinate));
 }
 
 /** Gives one player's controls, tick after tick: the heading changes about every 1.5 s, and the aim on every tick. */

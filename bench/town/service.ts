@@ -19,11 +19,17 @@ export interface TownService {
   readonly port: number;
   /** Resolves once that player has had a tick. */
   join(number: number): Promise<TownPlayer>;
+  /** More figures, once the timing is over. */
+  audit?(): Promise<Record<string, number>>;
 }
 
 export interface TownOptions extends Rates {
   readonly players: number;
   readonly others: number;
+  /** The town's side, if it is not the usual. Its entities are then counted at the end. */
+  readonly span?: number;
+  /** Cuts the town into the square of this many regions, with a sim for each. */
+  readonly regionsPerSide?: number;
   /** The folder of another version of Sightline, whose services are to run. */
   readonly checkout?: string;
   /** A folder for the CPU profiles of Sightline's services. */

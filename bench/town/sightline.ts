@@ -16,11 +16,10 @@ import { needPostgres, needRedis } from "../../tests/support/needs.ts";
 import { startPostgres } from "../../tests/support/postgres.ts";
 import { Program, ROOT } from "../../tests/support/processes.ts";
 import { townGame } from "./game.ts";
-import { aimToRadians } from "./rules.ts";
+import { aimToRadians, REAL_CLIENTS } from "./rules.ts";
 import { openThin, type StartTown, type TownOptions, type TownPlayer } from "./service.ts";
+import { countEntities, oneRegionEach, totalOf } from "../../tests/support/region_sims.ts";
 
-/** The first players are real clients, which decode and predict all, and check each checksum. */
-const REAL_CLIENTS = 3;
 /** How many sends ahead of its latest tick a thin client stamps its input, and so how many sends carry each frame. */
 const LEAD_SENDS = 2;
 
@@ -28,33 +27,51 @@ type TownGame = ReturnType<typeof townGame>;
 
 export const sightline: StartTown = async (
   resources,
-  { others, tickRate, sendRate, checkout = ROOT, profile, saves },
+  { others, tickRate, sendRate, checkout = ROOT, profile, saves, span, regionsPerSide, players },
 ) => {
-  const rates = { tickRate, sendRate }, game = townGame(rates);
+  const rules = { tickRate, sendRate, span }, game = townGame(rules);
   const { path, skip } = needRedis();
   if (skip) throw new SetupError("This workload needs Redis.");
   const redis = resources.use(await startPrivateRedis(path));
   const store = saves && await startStore(resources, saves), JWT_SECRET = crypto.randomUUID();
   const env = {
-    ...{ REDIS_URL: redis.url, PORT: "0", TOWN_OTHERS: `${others}`, TOWN_RATES: JSON.stringify(rates) },
+    ...{
+      REDIS_URL: redis.url,
+      PORT: "0",
+      TOWN_OTHERS: `${others}`,
+      TOWN_RULES: JSON.stringify({ ...rules, regionsPerSide }),
+    },
+    ...span && { ADMIN_PORT: "0" },
     ...store && { TOWN_STORE: store.address, JWT_SECRET },
   };
   const tokens = createTokens({ JWT_SECRET }, throwingLog);
-  const start = (command: string, argument: string) => {
+  const start = (name: string, command: string, argument: string) => {
     const flags = profile
-      ? [`--cpu-prof-dir=${resolve(profile)}`, `--cpu-prof-name=${command}.cpuprofile`, "--cpu-prof"]
+      ? [`--cpu-prof-dir=${resolve(profile)}`, `--cpu-prof-name=${name}.cpuprofile`, "--cpu-prof"]
       : [];
     return resources.use(
       new Program(Deno.execPath(), ["run", "-A", "--quiet", ...flags, "cli/main.ts", command, argument], env, checkout),
     );
   };
-  const [sim, gateway] = [start("sim", join(ROOT, "bench/town")), start("gateway", "--no-page")];
-  await sim.printed(/hosting a world/);
+  const simNames = regionsPerSide ? Array.from({ length: regionsPerSide ** 2 }, (_, i) => `sim${i + 1}`) : ["sim"];
+  const sims = simNames.map((name) => start(name, "sim", join(ROOT, "bench/town")));
+  const gateway = start("gateway", "gateway", "--no-page");
+  await (regionsPerSide ? oneRegionEach(sims) : sims[0].printed(/hosting a world/));
   const url = await gateway.url();
   return {
-    pids: { sim: sim.process.pid, gateway: gateway.process.pid, redis: redis.process.pid },
+    pids: {
+      ...Object.fromEntries(sims.map((sim, i) => [simNames[i], sim.process.pid])),
+      gateway: gateway.process.pid,
+      redis: redis.process.pid,
+    },
     port: Number(new URL(url).port),
     databaseCpuMs: store?.cpuMs,
+    ...span && {
+      audit: async () => ({
+        crossings: await totalOf(sims, "sightline_handoffs_total"),
+        ...await countEntities(sims, sims.length, others + players),
+      }),
+    },
     async join(number) {
       const auth = store && await tokens.issue(`user ${number}`, { claims: {}, expiresInSeconds: 3600 });
       return number < REAL_CLIENTS ? joinReal(url, game, auth) : joinThin(url, game, auth);

@@ -7,12 +7,15 @@ import { startTicker } from "../../shared/service/ticker.ts";
 import { cpuMsOf } from "../../tests/support/processes.ts";
 import { median } from "../measure.ts";
 import { colyseus } from "./colyseus.ts";
-import { controlsFrom, type Rates } from "./rules.ts";
+import { controlsFrom, type Rates, SPAN } from "./rules.ts";
 import type { StartTown, TownOptions, TownPlayer } from "./service.ts";
 import { sightline } from "./sightline.ts";
 import { wireBytesAt } from "./wire.ts";
 
-const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 3, seconds: 3 };
+const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 25, seconds: 10 };
+/** With more, four sims, a gateway, Redis and the clients do not keep up on two cores. */
+const REGIONS_PLAYERS = Number(Deno.env.get("RP") ?? 200);
+const COUNTED = ["checked", "mismatches", "crossings", "lost", "doubled"];
 const JOINING_AT_ONCE = 25;
 /** Players send their inputs at this many moments between two sends. */
 const PHASES = 16;
@@ -43,6 +46,38 @@ export async function saves(options: TownOptions & { quick?: boolean }): Promise
     figures.simPercentAdded = Number((100 * (figures.simMsPerTick / results.none.simMsPerTick - 1)).toFixed(1));
   }
   return results;
+}
+
+/** A town of four times the area on one sim, and then as four regions on four. Returns one flat set of figures. */
+export async function regions(quick: boolean): Promise<Figures> {
+  const options = {
+    tickRate: Number(Deno.env.get("TR")),
+    sendRate: Number(Deno.env.get("TR")),
+    span: 2 * SPAN,
+    others: 40_000 - REGIONS_PLAYERS,
+    players: REGIONS_PLAYERS,
+  };
+  const { whole, cut } = await compare(options, quick ? QUICK : FULL, {
+    whole: (r) => sightline(r, { ...options, profile: Deno.env.get("PROF") }),
+    cut: (resources) => sightline(resources, { ...options, regionsPerSide: 2, profile: Deno.env.get("PROF") }),
+  });
+  const simsMs = [1, 2, 3, 4].map((number) => cut[`sim${number}MsPerTick`]);
+  const [busiestMsPerTick, sumMsPerTick] = [Math.max(...simsMs), simsMs.reduce((sum, ms) => sum + ms)];
+  const both = (key: string): Figures => ({
+    [key]: cut[key],
+    [`whole${key[0].toUpperCase()}${key.slice(1)}`]: whole[key],
+  });
+  return {
+    ...{ busiestToWhole: busiestMsPerTick / whole.simMsPerTick, sumToWhole: sumMsPerTick / whole.simMsPerTick },
+    ...{ crossings: cut.crossings, lost: cut.lost, doubled: cut.doubled },
+    ...{ checked: cut.checked, mismatches: cut.mismatches + whole.mismatches, players: options.players },
+    ...{ busiestMsPerTick, sumMsPerTick, wholeMsPerTick: whole.simMsPerTick },
+    ...Object.assign(
+      {},
+      ...["gatewayMsPerTick", "redisMsPerTick", "ticksPerSecond", "bytesPerViewerTick", "rssMb"].map(both),
+    ),
+    regionRssMb: Math.max(...[1, 2, 3, 4].map((number) => cut[`sim${number}RssMb`])),
+  };
 }
 
 async function compare(
@@ -106,6 +141,7 @@ async function measure(
     ...Object.fromEntries(pids.map(([name, pid]) => [`${name}RssMb`, rssMbOf(pid)])),
     checked: total("checks"),
     mismatches: total("mismatches"),
+    ...await service.audit?.(),
   };
 }
 
@@ -134,7 +170,7 @@ function rssMbOf(pid: number): number {
 function summarize(rounds: readonly Figures[]): Figures {
   return Object.fromEntries(
     Object.keys(rounds[0]).map((key) => {
-      const all = rounds.map((round) => round[key]), isCount = key === "checked" || key === "mismatches";
+      const all = rounds.map((round) => round[key]), isCount = COUNTED.includes(key);
       return [key, isCount ? all.reduce((sum, one) => sum + one) : Number(median(all).toPrecision(4))];
     }),
   );

@@ -25,9 +25,11 @@ export class Watcher {
     return this.#empty;
   }
 
-  /** Appends those slots to `list`, in order, and forgets them. */
-  drainInto(list: IntList): void {
+  /** Appends those slots to `list`, in order, and forgets them. It leaves out any that `among` lacks. */
+  drainInto(list: IntList, among?: BitSet): void {
     if (this.isEmpty) return;
+    const { words } = this.#slots;
+    for (let word = 0; among && word < words.length; word++) words[word] &= among.word(word);
     this.#slots.appendTo(list);
     this.#slots.clear();
     this.#empty = true;
@@ -42,6 +44,8 @@ export class ComponentStore implements AccessorStore {
   readonly members = new BitSet();
   /** Changes whenever `members` does. */
   version = 0;
+  /** Whether `arrays` has been called. */
+  hasLentColumns = false;
 
   readonly #Accessor: AccessorClass;
   /** Kept per slot, so that a steady tick allocates none. */
@@ -135,6 +139,7 @@ export class ComponentStore implements AccessorStore {
 
   /** The columns by field name. They are replaced when the store grows. */
   arrays(): unknown {
+    this.hasLentColumns = true;
     return this.#arrays ??= this.layout.root.arrays(this.columns);
   }
 

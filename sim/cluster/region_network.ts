@@ -13,6 +13,7 @@ const MAIL: Subject<RegionMail & { readonly simId: string }> = "region";
 const INTRODUCTION: Subject<{ readonly to: string; readonly asker: number }, Introduction | "busy"> = "introduction";
 /** Well within the lease of the region that is waiting. */
 const ASK_LIMIT_MS = 600;
+const NO_COLUMNS = new Uint8Array();
 
 /** What it needs of its sim. */
 export interface RegionHost extends ServiceContext, Pick<RegionContext, "latestVersion" | "adoptClient"> {
@@ -37,9 +38,9 @@ export class RegionNetwork implements RegionContext {
     [this.#host, this.#locator, this.#peers] = [host, locator, peers];
     [this.bus, this.clock, this.latestVersion] = [host.bus, host.clock, host.latestVersion];
     this.time = new SharedTime(host, host.server.game);
-    peers.answer(MAIL, (mail) => {
+    peers.answer(MAIL, (mail, columns) => {
       const names = host.server.worlds.ruleFor(mail.to)?.grid?.names;
-      if (host.regionNamed(mail.to)?.receive(mail)) this.#sims.set(names![mail.from], mail.simId);
+      if (host.regionNamed(mail.to)?.receive(withColumns(mail, columns))) this.#sims.set(names![mail.from], mail.simId);
     });
     peers.answer(INTRODUCTION, ({ to, asker }) => host.regionNamed(to)?.introduce(asker) ?? "busy");
   }
@@ -50,7 +51,9 @@ export class RegionNetwork implements RegionContext {
 
   send(mail: RegionMail, isSilent: boolean): void {
     const tell = (simId: string | undefined): void => {
-      if (simId !== undefined) this.#peers.tell([simId], MAIL, { ...mail, simId: this.#host.id });
+      if (simId === undefined) return;
+      const columns = "ghosts" in mail ? mail.ghosts?.columns : undefined;
+      this.#peers.tell([simId], MAIL, { ...withColumns(mail, NO_COLUMNS), simId: this.#host.id }, columns);
     };
     if (!isSilent) return tell(this.#sims.get(mail.to));
     // The next message tries again, and the bus reports its own outages.
@@ -80,4 +83,8 @@ export class RegionNetwork implements RegionContext {
   async #holderOf(world: string): Promise<string | undefined> {
     return (await this.#locator.leaseOf({ game: this.#host.server.game.name, world })).holder;
   }
+}
+
+function withColumns(mail: RegionMail, columns: Uint8Array): RegionMail {
+  return "ghosts" in mail && mail.ghosts ? { ...mail, ghosts: { ...mail.ghosts, columns } } : mail;
 }

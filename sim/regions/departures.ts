@@ -74,6 +74,7 @@ export class Departures {
     const world = this.#world, written = this.#written;
     written.length = 0;
     this.#watcher.drainInto(written);
+    this.#geography.dropInner(written, 0);
     for (let i = 0; i < written.length; i++) {
       const slot = written.items[i];
       if (world.ghosts.has(slot) || this.#geography.regionAt(slot) === world.index) continue;

@@ -70,13 +70,11 @@ export interface Batch {
   readonly items: readonly BatchItem[];
 }
 
-/** One component of some ghosts. Lists of numbers are the bytes of doubles. */
+/** One component of some ghosts. The update's `columns` have their ids, and then each of its columns of numbers. */
 export interface GhostRows {
   readonly component: string;
-  readonly ids: Uint8Array;
-  /** Each of its columns in turn. */
-  readonly numbers: Uint8Array;
-  /** Likewise. */
+  readonly count: number;
+  /** Each of its other columns in turn. */
   readonly objects: readonly (readonly unknown[])[];
   /** The ids of those that have lost it. */
   readonly removed: readonly number[];
@@ -87,8 +85,10 @@ export interface GhostUpdate {
   /** If so, it builds on nothing, and any ghost that does not enter is gone. */
   readonly isFull: boolean;
   /** In pairs: an id and an epoch. All their components follow. */
-  readonly entered: Uint8Array;
+  readonly entered: readonly number[];
   readonly rows: readonly GhostRows[];
+  /** For a `ColumnReader`. */
+  readonly columns: Uint8Array;
   readonly whereabouts: Whereabouts;
   readonly snapped: readonly number[];
   readonly hasOneShots: boolean;
@@ -134,12 +134,3 @@ export type RegionStep =
   | { readonly kind: "deliver"; readonly deliveries: readonly Delivery[] }
   /** It ends each tick. */
   | { readonly kind: "handOff"; readonly handOffs: readonly HandOff[] };
-
-export function packNumbers(numbers: ArrayLike<number>): Uint8Array {
-  return new Uint8Array((numbers instanceof Float64Array ? numbers : Float64Array.from(numbers)).buffer);
-}
-
-/** It copies them, since doubles must be aligned. */
-export function unpackNumbers(bytes: Uint8Array): Float64Array {
-  return new Float64Array(new Uint8Array(bytes).buffer);
-}

@@ -1,3 +1,4 @@
+import type { BitSet, IntList } from "../../base/arrays.ts";
 import { Parent } from "../../shared/components/parent.ts";
 import { AlwaysVisible, OwnerOnly, TeamOnly, VisibleToTeam } from "../../shared/components/visibility.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
@@ -52,6 +53,24 @@ export class Geography {
     const { grid, index } = this.#world, { numbers, members } = this.positions, { x, z } = this.#position;
     const found = members.has(slot) ? grid.indexAt(numbers[x][slot], numbers[z][slot]) : NaN;
     return Number.isNaN(found) ? index : found;
+  }
+
+  /** Takes out of a list the slots whose positions are more than `inset` inside this region, unless `kept` has them. */
+  dropInner(slots: IntList, inset: number, kept?: BitSet): void {
+    const { grid: { columns, rows, size }, region: { minX, maxX, minZ, maxZ } } = this.#world,
+      { items, length } = slots;
+    const [left, right] = [
+      minX > 0 ? minX + inset : -Infinity,
+      maxX < (columns - 0.5) * size ? maxX - inset : Infinity,
+    ];
+    const [top, bottom] = [minZ > 0 ? minZ + inset : -Infinity, maxZ < (rows - 0.5) * size ? maxZ - inset : Infinity];
+    const [xs, zs] = [this.positions.numbers[this.#position.x], this.positions.numbers[this.#position.z]];
+    let count = 0;
+    for (let i = 0; i < length; i++) {
+      const slot = items[i], x = xs[slot], z = zs[slot];
+      if (!(x > left && x < right && z > top && z < bottom) || kept?.has(slot)) items[count++] = slot;
+    }
+    slots.length = count;
   }
 
   /** Infinite for one with no position. */

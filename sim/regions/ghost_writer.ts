@@ -5,17 +5,26 @@ import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.t
 import { slotOf } from "../../shared/ecs/entity.ts";
 import { storeValue } from "../../shared/snapshots/stored_fields.ts";
 import type { RegionEcs } from "../world/region_ecs.ts";
+import { ColumnWriter } from "./columns.ts";
 import { objectFieldsOf } from "./copied_stores.ts";
+import type { DueWrites } from "./due_writes.ts";
 import { toIds } from "./entity_ids.ts";
-import { type GhostRows, type GhostUpdate, packNumbers } from "./format.ts";
+import type { GhostRows, GhostUpdate } from "./format.ts";
 import { type Geography, NOBODY } from "./geography.ts";
 
 /** What is wanted of a tick for one region: nothing, since it is down; its changes; or everything. */
 export type GhostDemand = "nothing" | "changes" | "everything";
 
+/** What one region's drafts reuse. */
+interface DraftMemory {
+  readonly written: IntList;
+  readonly columns: ColumnWriter;
+}
+
 /** One region's update, while it is being made. */
 class Draft {
-  readonly entered = new Set<number>();
+  readonly entered = new BitSet();
+  readonly enteredSlots: number[] = [];
   readonly rows: GhostRows[] = [];
   readonly whereabouts = new Map<number, number>();
   readonly snapped: number[] = [];
@@ -25,14 +34,17 @@ class Draft {
   /** In pairs, as in an update. */
   readonly identities: number[] = [];
   /** Of the store that is being read. */
-  readonly written: number[] = [];
+  readonly written: IntList;
+  readonly columns: ColumnWriter;
 
-  constructor(readonly isFull: boolean) {}
+  constructor(readonly isFull: boolean, { written, columns }: DraftMemory) {
+    [this.written, this.columns] = [written, columns];
+  }
 
   toUpdate(): GhostUpdate | undefined {
-    const { isFull, identities, rows, whereabouts, snapped, hasOneShots, released, died } = this;
-    if (!isFull && identities.length + rows.length + snapped.length + released.length + died.length === 0) return;
-    return { isFull, entered: packNumbers(identities), rows, whereabouts, snapped, hasOneShots, released, died };
+    const { isFull, identities: entered, rows, whereabouts, snapped, hasOneShots, released, died } = this;
+    if (!isFull && entered.length + rows.length + snapped.length + released.length + died.length === 0) return;
+    return { isFull, entered, rows, columns: this.columns.take(), whereabouts, snapped, hasOneShots, released, died };
   }
 }
 
@@ -41,23 +53,30 @@ export class GhostWriter {
   readonly #world: RegionEcs;
   readonly #geography: Geography;
   readonly #types: ReadonlyMap<string, ComponentType>;
-  /** For whatever may change an entity's audience. */
+  readonly #moves: Watcher;
+  /** For whatever else may change an entity's audience. */
   readonly #audienceWatchers: readonly Watcher[];
-  readonly #watchers = new Map<ComponentStore, Watcher>();
+  readonly #writes: DueWrites;
   // By slot: who has a ghost of it, and under which id.
   #audiences = new Float64Array(0);
   #ids = new Float64Array(0);
   /** By slot: the regions that it has left the margin of on this tick. They get its last values all the same. */
   readonly #parting = new Map<number, number[]>();
+  /** Its keys. A map is too slow to ask of every write. */
+  readonly #partingSlots = new BitSet();
+  /** The slots that have an audience, or are parting. Most have none, and writes to those cost nothing. */
+  readonly #watched = new BitSet();
   /** The slots whose one-shots are set on this tick. */
   readonly #shooting = new BitSet();
   readonly #slots = new IntList();
+  readonly #memory: DraftMemory[] = [];
   #drafts: (Draft | undefined)[] = [];
 
-  constructor(world: RegionEcs, geography: Geography, types: ReadonlyMap<string, ComponentType>) {
-    [this.#world, this.#geography, this.#types] = [world, geography, types];
+  constructor(world: RegionEcs, geography: Geography, types: ReadonlyMap<string, ComponentType>, writes: DueWrites) {
+    [this.#world, this.#geography, this.#types, this.#writes] = [world, geography, types, writes];
     const { positions, parents, farSeen } = geography;
-    this.#audienceWatchers = [world.identities, positions, parents, ...farSeen].map((store) => store.watch());
+    this.#moves = positions.watch();
+    this.#audienceWatchers = [world.identities, parents, ...farSeen].map((store) => store.watch());
   }
 
   /** Call it after each tick's last system. */
@@ -65,7 +84,11 @@ export class GhostWriter {
     const world = this.#world;
     this.#drafts = world.grid.names.map((_, region) => {
       const demand = region === world.index ? "nothing" : demandOf(region);
-      return demand === "nothing" ? undefined : new Draft(demand === "everything");
+      if (demand === "nothing") return undefined;
+      return new Draft(
+        demand === "everything",
+        this.#memory[region] ??= { written: new IntList(), columns: new ColumnWriter() },
+      );
     });
     this.#reviewAudiences();
     this.#shooting.clear();
@@ -90,18 +113,23 @@ export class GhostWriter {
       this.#drafts[region]?.released.push([this.#ids[slot], true]);
     }
     if (slot < this.#audiences.length) this.#audiences[slot] = NOBODY;
+    this.#watched.delete(slot);
   }
 
-  /** Of the last `write`, unless there was nothing to say. */
-  updateFor(region: number): GhostUpdate | undefined {
+  /** Call it once for each region after each `write`. It gives nothing if there is nothing to say. */
+  takeUpdate(region: number): GhostUpdate | undefined {
     return this.#drafts[region]?.toUpdate();
   }
 
   #reviewAudiences(): void {
     const slots = this.#slots, { length } = this.#world.storage.entities.handles;
     [this.#audiences, this.#ids] = [grown(this.#audiences, length), grown(this.#ids, length)];
+    for (const slot of this.#parting.keys()) if (this.#audiences[slot] === NOBODY) this.#watched.delete(slot);
     this.#parting.clear();
+    this.#partingSlots.clear();
     slots.length = 0;
+    this.#moves.drainInto(slots);
+    this.#geography.dropInner(slots, this.#geography.widths.margin, this.#watched);
     for (const watcher of this.#audienceWatchers) watcher.drainInto(slots);
     // A child's audience changes when any ancestor moves.
     this.#geography.parents.members.appendTo(slots);
@@ -124,9 +152,12 @@ export class GhostWriter {
       else if (!after.includes(region)) {
         this.#drafts[region]?.released.push([id, false]);
         this.#parting.set(slot, [...this.#parting.get(slot) ?? [], region]);
+        this.#partingSlots.add(slot);
       }
     }
     [this.#audiences[slot], this.#ids[slot]] = [audience, id];
+    if (audience !== NOBODY || this.#parting.has(slot)) this.#watched.add(slot);
+    else this.#watched.delete(slot);
     for (const region of after) if (!isSame || !before.includes(region)) this.#enter(this.#drafts[region], slot);
   }
 
@@ -134,60 +165,56 @@ export class GhostWriter {
     if (draft === undefined || draft.entered.has(slot)) return;
     const { id, epoch } = this.#world.identityAt(slot);
     draft.entered.add(slot);
+    draft.enteredSlots.push(slot);
     draft.identities.push(id, epoch);
   }
 
   #receiversOf(slot: number): readonly number[] {
     const regions = this.#geography.regionsOf(this.#audiences[slot]);
-    return this.#parting.size > 0 && this.#parting.has(slot) ? [...regions, ...this.#parting.get(slot)!] : regions;
+    return this.#partingSlots.has(slot) ? [...regions, ...this.#parting.get(slot)!] : regions;
   }
 
   #writeStore(store: ComponentStore): void {
-    const slots = this.#slots, drafts = this.#drafts, { members, columns, layout: { oneShots } } = store;
-    if (!this.#watchers.has(store)) this.#watchers.set(store, store.watch());
+    const slots = this.#slots, drafts = this.#drafts, { members, layout: { oneShots } } = store;
     slots.length = 0;
-    this.#watchers.get(store)!.drainInto(slots);
+    this.#writes.collect(store, this.#watched, slots);
     for (let i = 0; i < slots.length; i++) {
       const slot = slots.items[i];
-      if (this.#audiences[slot] === NOBODY && this.#parting.size === 0) continue;
-      const shoots = oneShots.length > 0 && members.has(slot) &&
-        oneShots.some(({ field, place }) => place.load(columns, slot) !== field.default);
+      const shoots = oneShots.length > 0 && members.has(slot) && isShooting(store, slot);
       if (shoots) this.#shooting.add(slot);
-      for (const region of this.#receiversOf(slot)) {
-        const draft = drafts[region];
+      for (let receivers = this.#receiversOf(slot), j = 0; j < receivers.length; j++) {
+        const draft = drafts[receivers[j]];
         if (draft && !draft.entered.has(slot)) draft.written.push(slot);
         if (draft && shoots) draft.hasOneShots = true;
       }
     }
     for (const draft of drafts) {
       if (draft === undefined) continue;
-      for (const slot of draft.entered) if (members.has(slot)) draft.written.push(slot);
-      if (draft.written.length > 0) draft.rows.push(this.#rowsOf(store, draft.written.splice(0), draft.whereabouts));
+      for (const slot of draft.enteredSlots) if (members.has(slot)) draft.written.push(slot);
+      if (draft.written.length > 0) draft.rows.push(this.#takeRows(store, draft));
     }
   }
 
-  #rowsOf(store: ComponentStore, written: readonly number[], whereabouts: Map<number, number>): GhostRows {
-    const { component, members, columns, layout } = store, world = this.#world;
-    const slots = written.filter((slot) => members.has(slot)), count = slots.length;
-    const [ids, numbers] = [new Float64Array(count), new Float64Array(count * layout.numberCount)];
-    for (let row = 0; row < count; row++) ids[row] = world.idAt(slots[row]);
-    columns.numbers.forEach((column, index) => {
-      for (let row = 0; row < count; row++) numbers[index * count + row] = column[slots[row]];
-    });
-    const rename: EntityMap = toIds(world, whereabouts);
-    return {
-      component: component.name,
-      ids: packNumbers(ids),
-      numbers: packNumbers(numbers),
-      objects: objectFieldsOf(layout).map(({ type, place }) =>
-        slots.map((slot) => {
-          const value = place.load(columns, slot);
-          return storeValue(place, "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value);
-        })
-      ),
-      removed: count === written.length
-        ? []
-        : written.filter((slot) => !members.has(slot)).map((slot) => world.idAt(slot)),
-    };
+  #takeRows({ component, members, columns, layout }: ComponentStore, draft: Draft): GhostRows {
+    const world = this.#world, slots = this.#slots, { written } = draft, removed: number[] = [];
+    slots.length = 0;
+    for (let i = 0; i < written.length; i++) {
+      if (members.has(written.items[i])) slots.push(written.items[i]);
+      else removed.push(world.idAt(written.items[i]));
+    }
+    written.length = 0;
+    for (const column of [world.identities.numbers[0], ...columns.numbers]) draft.columns.write(column, slots);
+    const rename: EntityMap = toIds(world, draft.whereabouts);
+    const objects = objectFieldsOf(layout).map(({ type, place }) =>
+      slots.toArray().map((slot) => {
+        const value = place.load(columns, slot);
+        return storeValue(place, "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value);
+      })
+    );
+    return { component: component.name, count: slots.length, objects, removed };
   }
+}
+
+function isShooting({ layout, columns }: ComponentStore, slot: number): boolean {
+  return layout.oneShots.some(({ field, place }) => place.load(columns, slot) !== field.default);
 }

@@ -1,4 +1,4 @@
-import { membersOf } from "../../base/arrays.ts";
+import { BitSet, IntList, membersOf } from "../../base/arrays.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
@@ -7,14 +7,21 @@ import { Ghost } from "../api/regions.ts";
 import { keepExceptions, restoreExceptions } from "../tracker/saved_viewer.ts";
 import type { WorldTracker } from "../tracker/world_tracker.ts";
 import { Absent, Identity, type RegionEcs } from "../world/region_ecs.ts";
+import { ColumnReader } from "./columns.ts";
 import { objectFieldsOf } from "./copied_stores.ts";
 import { absenceExpiry, handleOf, toHandles } from "./entity_ids.ts";
-import { type GhostRows, type GhostUpdate, unpackNumbers } from "./format.ts";
+import type { GhostRows, GhostUpdate } from "./format.ts";
 
 /** How long the ghost of an entity that was handed off waits for its new region to send it. */
 const CLAIM_SECONDS = 0.5;
 /** How often absent entities that nothing refers to are forgotten. */
 const SWEEP_SECONDS = 10;
+
+/** The ghosts that enter in one update, and the components that each has been sent. */
+interface Claims {
+  readonly slots: BitSet;
+  readonly types: Map<number, Set<ComponentType>>;
+}
 
 /** A region's copies of others' entities. An entity passes between own, ghost and absent here, and keeps its handle. */
 export class Ghosts {
@@ -25,21 +32,24 @@ export class Ghosts {
   readonly #expiring = new Set<Entity>();
   /** Those that have been released, or have died, since `settle`. One that enters again is taken off. */
   readonly #removals = new Map<number, { readonly from: number; readonly afterTicks: number | undefined }>();
+  readonly #slots = new IntList();
   /** Whether any entity has stopped being absent since `settle`. */
   #anyReturned = false;
 
   constructor(world: RegionEcs, tracker: WorldTracker, types: ReadonlyMap<string, ComponentType>) {
     [this.#world, this.#tracker, this.#types] = [world, tracker, types];
-    for (const entity of world.query(Ghost)) {
-      if (world.identityAt(slotOf(entity)).expiry > 0) this.#expiring.add(entity);
+    for (const slot of membersOf(world.ghosts)) {
+      if (world.identityAt(slot).expiry > 0) this.#expiring.add(world.storage.entities.at(slot));
     }
   }
 
   /** Its removals wait for `settle`, since the tick's messages may be about one that dies. */
-  write(from: number, { isFull, entered, rows, whereabouts, snapped, released, died }: GhostUpdate): void {
-    const world = this.#world, pairs = unpackNumbers(entered);
-    /** Each with the components that it has been sent. */
-    const claimed = new Map<number, Set<ComponentType>>();
+  write(
+    from: number,
+    { isFull, entered: pairs, rows, columns, whereabouts, snapped, released, died }: GhostUpdate,
+  ): void {
+    const world = this.#world, reader = new ColumnReader(columns);
+    const claimed: Claims = { slots: new BitSet(), types: new Map() };
     for (let i = 0; i < pairs.length; i += 2) {
       const slot = slotOf(handleOf(world, pairs[i], from)), epoch = pairs[i + 1];
       // Its sender has yet to learn that it has moved on. Only after a journal was lost can two regions both have it.
@@ -48,15 +58,16 @@ export class Ghosts {
       this.#makePresent(slot);
       world.storage.storeOf(Ghost).put(slot, {});
       world.setIdentity(slot, { epoch, region: from, expiry: 0 });
-      claimed.set(slot, new Set());
+      claimed.slots.add(slot);
+      claimed.types.set(slot, new Set());
       this.#removals.delete(pairs[i]);
     }
     for (const slot of isFull ? membersOf(world.ghosts) : []) {
       const { region, expiry } = world.identityAt(slot);
-      if (region === from && expiry === 0 && !claimed.has(slot)) this.#expire(slot, from, 0);
+      if (region === from && expiry === 0 && !claimed.slots.has(slot)) this.#expire(slot, from, 0);
     }
-    for (const one of rows) this.#writeRows(from, one, toHandles(world, whereabouts, from), claimed);
-    for (const [slot, kept] of claimed) this.keepOnly(slot, kept);
+    for (const one of rows) this.#writeRows(from, one, reader, toHandles(world, whereabouts, from), claimed);
+    for (const [slot, kept] of claimed.types) this.keepOnly(slot, kept);
     for (const id of snapped) {
       const slot = this.#slotFrom(from, id);
       if (slot >= 0) world.snap(world.storage.entities.at(slot));
@@ -146,26 +157,38 @@ export class Ghosts {
 
   /** The slot of a ghost that the region is sending, or -1. */
   #slotFrom(from: number, id: number): number {
-    const world = this.#world, entity = world.withId(id), slot = entity === undefined ? -1 : slotOf(entity);
+    const world = this.#world, slot = world.slotWithId(id);
     return slot >= 0 && world.ghosts.has(slot) && world.regionAt(slot) === from ? slot : -1;
   }
 
   #writeRows(
     from: number,
-    { component, objects, removed, ...packed }: GhostRows,
+    { component, count, objects, removed }: GhostRows,
+    reader: ColumnReader,
     rename: (id: Entity) => Entity | null,
-    claimed: ReadonlyMap<number, Set<ComponentType>>,
+    claimed: Claims,
   ): void {
     const type = this.#types.get(component)!, store = this.#world.storage.storeOf(type), { columns, layout } = store;
-    const [ids, numbers, fields] = [unpackNumbers(packed.ids), unpackNumbers(packed.numbers), objectFieldsOf(layout)];
-    for (let row = 0; row < ids.length; row++) {
+    const [ids, fields, slots] = [reader.read(count), objectFieldsOf(layout), this.#slots];
+    slots.length = 0;
+    for (let row = 0; row < count; row++) {
       const slot = this.#slotFrom(from, ids[row]);
+      slots.push(slot);
+      if (slot >= 0 && claimed.slots.has(slot)) claimed.types.get(slot)!.add(type);
+    }
+    const { items } = slots;
+    store.reserve(this.#world.storage.entities.handles.length);
+    for (const column of columns.numbers) {
+      const numbers = reader.read(count);
+      for (let row = 0; type === NetworkId && row < count; row++) {
+        // To the tracker, a write of that is a death and a spawn.
+        if (store.members.has(items[row]) && column[items[row]] === numbers[row]) items[row] = -1;
+      }
+      for (let row = 0; row < count; row++) if (items[row] >= 0) column[items[row]] = numbers[row];
+    }
+    for (let row = 0; row < count; row++) {
+      const slot = items[row];
       if (slot < 0) continue;
-      if (claimed.size > 0) claimed.get(slot)?.add(type);
-      store.reserve(slot + 1);
-      // To the tracker, a write of that is a death and a spawn.
-      if (type === NetworkId && store.members.has(slot) && columns.numbers[0][slot] === numbers[row]) continue;
-      for (let i = 0; i < layout.numberCount; i++) columns.numbers[i][slot] = numbers[i * ids.length + row];
       for (let i = 0; i < fields.length; i++) {
         const { field, type, place } = fields[i], value = place.accept(conform(field, objects[i][row]));
         place.store(columns, slot, "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value);

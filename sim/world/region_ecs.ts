@@ -45,6 +45,7 @@ export interface AddressedEvent {
 }
 
 const MAX_WAITING_EVENTS = 1 << 16;
+const CACHE_SIZE = 1 << 16;
 
 /** A region's ECS. It has its own entities, and ghosts, which a game can read but neither loops over nor changes. */
 export class RegionEcs extends HostedEcs {
@@ -54,7 +55,11 @@ export class RegionEcs extends HostedEcs {
   readonly absent: BitSet = this.storage.storeOf(Absent).members;
   /** They wait until the tick's hand-offs have settled where their entities are. Its reader empties it. */
   readonly addressedEvents: AddressedEvent[] = [];
+  /** The names of the components that a game's code has read on a ghost, in any region. */
+  readonly readOnGhosts = new Set<string>();
+  #queriesGhosts = false;
   readonly #byId = new Map<number, Entity>();
+  readonly #cachedSlots = new Int32Array(CACHE_SIZE);
   readonly #ghostAccessors = new Map<ComponentStore, AccessorClass>();
 
   constructor(options: EcsOptions, readonly grid: RegionGrid, readonly index: number) {
@@ -91,6 +96,15 @@ export class RegionEcs extends HostedEcs {
     return this.#byId.get(id);
   }
 
+  /** The same, as a slot, or -1. Each ghost is looked up on every tick, and a map is too slow for that. */
+  slotWithId(id: number): number {
+    // Ids come in about their order, so this reads the cache in order too.
+    const key = id & (CACHE_SIZE - 1), cached = this.#cachedSlots[key];
+    if (this.identities.members.has(cached) && this.idAt(cached) === id) return cached;
+    const entity = this.#byId.get(id);
+    return entity === undefined ? -1 : this.#cachedSlots[key] = slotOf(entity);
+  }
+
   /** For an entity of another region that this one has not heard of. */
   createAbsent(identity: IdentityValues): Entity {
     const entity = this.storage.create();
@@ -122,18 +136,30 @@ export class RegionEcs extends HostedEcs {
   }
 
   override query(...components: ComponentType[]): Query {
-    const query = this.queryWithGhosts(components);
-    if (components.includes(Ghost)) return query;
+    const query = super.queryWithGhosts(components);
+    if (components.includes(Ghost)) return (this.#queriesGhosts = true, query);
     return components.length > 0 ? query.without(Ghost) : query.without(Ghost, Absent);
   }
 
-  override get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
-    if (!this.ghosts.has(slotOf(entity)) || !this.has(entity, component)) return super.get(entity, component);
-    const store = this.storage.storeOf(component), accessors = this.#ghostAccessors;
-    if (!accessors.has(store)) {
-      accessors.set(store, defineAccessor(store.layout.root, ({ path }) => refuseChange(`change ${path} of`)));
+  override queryWithGhosts(components: readonly ComponentType[]): Query {
+    for (const { name } of components) this.readOnGhosts.add(name);
+    return super.queryWithGhosts(components);
+  }
+
+  /** A loop over blocks reads columns unseen, so any that were lent may have been read on a ghost. */
+  noteLentColumns(): void {
+    for (const store of this.#queriesGhosts ? this.storage.stores.values() : []) {
+      if (store.hasLentColumns) this.readOnGhosts.add(store.component.name);
     }
-    return new (accessors.get(store)!)(store, slotOf(entity)) as unknown as ValuesOf<F>;
+  }
+
+  override read<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
+    if (this.ghosts.has(slotOf(entity))) this.readOnGhosts.add(component.name);
+    return super.read(entity, component);
+  }
+
+  override get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
+    return this.ghosts.has(slotOf(entity)) ? this.#getOfGhost(entity, component) : super.get(entity, component);
   }
 
   override spawn(...values: ComponentValue[]): Entity {
@@ -172,6 +198,16 @@ export class RegionEcs extends HostedEcs {
 
   protected override nextNetworkId(): number {
     return this.lastNetworkId += this.grid.names.length;
+  }
+
+  #getOfGhost<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
+    if (!this.has(entity, component)) return super.get(entity, component);
+    this.readOnGhosts.add(component.name);
+    const store = this.storage.storeOf(component), accessors = this.#ghostAccessors;
+    if (!accessors.has(store)) {
+      accessors.set(store, defineAccessor(store.layout.root, ({ path }) => refuseChange(`change ${path} of`)));
+    }
+    return new (accessors.get(store)!)(store, slotOf(entity)) as unknown as ValuesOf<F>;
   }
 
   #identifyOwn(entity: Entity): void {

@@ -10,6 +10,7 @@ export function directLink(host: HostedWorld, hostOf = (_connection: number) => 
     join: (client, request) => admit(hostOf(client.connection), client, request, undefined),
     move() {},
     inquiry() {},
+    peer() {},
   });
   const join = (connection: number, strategy?: JoinRequest["strategy"]) => {
     const schemaHash = schemaOf(host.server.game).hash;

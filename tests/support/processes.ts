@@ -69,6 +69,13 @@ export class Program implements AsyncDisposable {
     return (await this.printed(/http:\/\/127\.0\.0\.1:\d+\//))[0];
   }
 
+  /** The figures on its ADMIN_PORT, by name and labels. */
+  async metrics() {
+    const [, port] = await this.printed(/"port":(\d+),"msg":"serving metrics"/);
+    const lines = (await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).matchAll(/^(\w.*) (\S+)$/gm);
+    return Object.fromEntries(Array.from(lines, ([, name, value]) => [name, Number(value)]));
+  }
+
   stop(signal: Deno.Signal = "SIGTERM"): Promise<number> {
     try {
       this.process.kill(signal);
@@ -89,12 +96,5 @@ export class Cli extends Program {
     const permissions = (script === "cli/main.ts" && tasks[args[0]]?.match(/ (-\S+)/g)) || ["-A"];
     const flags = permissions.map((flag: string) => flag.trim());
     super(Deno.execPath(), ["run", ...flags, "--quiet", script, ...args], { PORT: "0", ...env });
-  }
-
-  /** The figures on its ADMIN_PORT, by name and labels. */
-  async metrics() {
-    const [, port] = await this.printed(/"port":(\d+),"msg":"serving metrics"/);
-    const lines = (await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).matchAll(/^(\w.*) (\S+)$/gm);
-    return Object.fromEntries(Array.from(lines, ([, name, value]) => [name, Number(value)]));
   }
 }

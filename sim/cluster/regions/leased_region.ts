@@ -6,6 +6,7 @@ import type { RemoteClient } from "../../players/remote_client.ts";
 import type { Session } from "../../players/session.ts";
 import { hashColumns } from "../../regions/copied_stores.ts";
 import { Departures } from "../../regions/departures.ts";
+import { DueWrites } from "../../regions/due_writes.ts";
 import type { Batch, BatchItem, CrossingPlayer, Cursors, Delivery, RelayedEvent } from "../../regions/format.ts";
 import { GhostWriter } from "../../regions/ghost_writer.ts";
 import type { HostedRegion, RegionListener } from "../../regions/hosted_region.ts";
@@ -36,7 +37,10 @@ const MAX_OUTBOX_BYTES = 8 << 20;
 export type RegionMail =
   & { readonly to: string; readonly from: number }
   & (
-    | RegionMessage & Omit<Introduction, "knowsAsker" | "wasWhole"> & { readonly columnsHash: number }
+    | RegionMessage & Omit<Introduction, "knowsAsker" | "wasWhole"> & {
+      readonly columnsHash: number;
+      readonly readOnGhosts: readonly string[];
+    }
     | { readonly playerId: number; readonly fromClient: Uint8Array }
   );
 
@@ -75,6 +79,8 @@ export class LeasedRegion implements RegionListener {
   readonly #posted = new Map<number, BatchItem[]>();
   readonly #eventKeys = new WeakMap<BatchItem, ItemKey>();
   readonly #forwarded: ItemKey[] = [];
+  /** Of the components in `readOnGhosts`, when it was last sent. */
+  #readCount = 0;
   /** The cursors in the checkpoints that are on their way. */
   #saving: { readonly tick: number; readonly cursors: Cursors }[] = [];
   /** By region: the highest ids that it has told of. */
@@ -106,7 +112,7 @@ export class LeasedRegion implements RegionListener {
       }
     }
     this.routes = new PlayerRoutes(host, region, this.#links);
-    this.#ghostWriter = new GhostWriter(world, geography, ghostTypes);
+    this.#ghostWriter = new GhostWriter(world, geography, ghostTypes, new DueWrites(world, host.server));
     this.#departures = new Departures(world, geography, roster, maxViewRadius);
     this.#saves = saves;
     this.#repeats = new RepeatFilter(saved.repeats);
@@ -165,17 +171,18 @@ export class LeasedRegion implements RegionListener {
   }
 
   receive(mail: RegionMail): boolean {
-    const { log, world } = this.#host, link = this.#links.get(mail.from);
+    const { log } = this.#host, { world } = this.#region, link = this.#links.get(mail.from);
     if ("playerId" in mail) return this.#clients.receive(mail.playerId, mail.fromClient), false;
     if (link === undefined || mail.worldId !== this.#charter.worldId) {
       log.error({ region: mail.from }, "another region was stored with another world of this name, and is ignored");
       return false;
     }
     this.#charter.originTick = Math.min(this.#charter.originTick, mail.originTick);
+    for (const name of mail.readOnGhosts) world.readOnGhosts.add(name);
     this.#theirIds.set(mail.from, { lastId: mail.lastId, lastPlayerId: mail.lastPlayerId });
     // While sims of two versions of the game run side by side, they may have no ghosts of each other's entities.
     const ghosts = mail.ghosts && mail.columnsHash !== this.#columnsHash
-      ? { ...mail.ghosts, entered: new Uint8Array(), rows: [] }
+      ? { ...mail.ghosts, entered: [], rows: [] }
       : mail.ghosts;
     return link.receive({ ...mail, ghosts }, world.tick);
   }
@@ -233,6 +240,7 @@ export class LeasedRegion implements RegionListener {
 
   entityLeft(slot: number): void {
     this.#ghostWriter.release(slot);
+    this.#host.stats.handOffs++;
   }
 
   playerLeft(id: number, client: RemoteClient | undefined, to: number): void {
@@ -297,13 +305,17 @@ export class LeasedRegion implements RegionListener {
     const saved = this.#saving.findLast((one) => one.tick <= this.#checkpointer.savedTick);
     const { worldId, originTick } = this.#charter;
     this.routes.update();
+    this.#region.world.noteLentColumns();
+    const readOnGhosts = [...this.#region.world.readOnGhosts], hasReadMore = readOnGhosts.length > this.#readCount;
+    this.#readCount = readOnGhosts.length;
     const mails: [RegionMail, isSilent: boolean][] = [];
     for (const [to, link] of links) {
       if (saved) link.savedCursor = saved.cursors.get(to) ?? 0;
+      if (hasReadMore) link.owesMessage = true;
       // The first region lets players in, so it must know who is in already.
-      const news = { tick, run: this.#run, ghosts: this.#ghostWriter.updateFor(to), isUrgent: to === 0 };
+      const news = { tick, run: this.#run, ghosts: this.#ghostWriter.takeUpdate(to), isUrgent: to === 0 };
       const message = link.compose(news, () => this.routes.listed);
-      const about = { to: grid.names[to], from, worldId, originTick, columnsHash: this.#columnsHash };
+      const about = { to: grid.names[to], from, worldId, originTick, columnsHash: this.#columnsHash, readOnGhosts };
       if (message) mails.push([{ ...message, ...about, ...ids }, !link.isUp(tick)]);
     }
     this.#journal.write(record, () => mails.forEach((mail) => this.#context.send(...mail)));

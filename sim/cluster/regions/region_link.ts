@@ -49,6 +49,8 @@ export class RegionLink {
   readonly outbox: PackedBatch[];
   /** Whether all that it has said of its ghosts and players has been taken. */
   isCurrent = false;
+  /** Whether the next tick has one, though it has nothing else to say. */
+  owesMessage = false;
   /** What is yet to be said of this region's players. */
   readonly playerChanges = new Map<number, DirectoryEntry | null>();
   readonly #tickRate: number;
@@ -60,7 +62,6 @@ export class RegionLink {
   #heardTick = -Infinity;
   #takenTick = 0;
   #owesEverything = true;
-  #owesAnswer = false;
   #sentCount = 0;
   #sentTick = -Infinity;
   #sentEverythingTick = -Infinity;
@@ -95,7 +96,7 @@ export class RegionLink {
     const follows = !isNewRun && number === this.#theirNumber + 1 && this.#isInStep;
     this.#isInStep = hasRoom && (follows || ghosts?.isFull === true);
     this.isCurrent &&= this.#isInStep && !isNewRun;
-    this.#owesAnswer ||= isNewRun || !this.#isInStep;
+    this.owesMessage ||= isNewRun || !this.#isInStep;
     this.#owesEverything ||= isNewRun ||
       (message.wantsEverything && tick - this.#sentEverythingTick >= REPEAT_SECONDS * this.#tickRate);
     // It has gone back, or is new here.
@@ -117,7 +118,7 @@ export class RegionLink {
         if (batch === undefined) continue;
         batches.push(batch);
         this.cursor = batchTick;
-        this.#owesAnswer = true;
+        this.owesMessage = true;
       }
       if (ghosts?.isFull) this.isCurrent = this.#isInStep;
       if (ghosts || players || batches.length > 0) due.push({ ghosts, players, batches });
@@ -139,7 +140,7 @@ export class RegionLink {
   ): RegionMessage | undefined {
     const batches = this.#dueBatches(tick), changes = this.playerChanges;
     const interval = this.isUp(tick) ? this.#intervalTicks : NEAR_INTERVAL_SECONDS * this.#tickRate;
-    const hasNews = ghosts || batches.length > 0 || this.#owesAnswer || (isUrgent && changes.size > 0);
+    const hasNews = ghosts || batches.length > 0 || this.owesMessage || (isUrgent && changes.size > 0);
     if (!hasNews && tick - this.#sentTick < interval) return undefined;
     const players = ghosts?.isFull
       ? { isFull: true, entries: new Map(listAll()) }
@@ -148,7 +149,7 @@ export class RegionLink {
       : undefined;
     if (ghosts?.isFull) [this.#owesEverything, this.#sentEverythingTick] = [false, tick];
     changes.clear();
-    [this.#sentTick, this.#owesAnswer] = [tick, false];
+    [this.#sentTick, this.owesMessage] = [tick, false];
     const number = ++this.#sentCount, wantsEverything = !this.#isInStep;
     return {
       tick,
