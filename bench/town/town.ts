@@ -12,7 +12,7 @@ import type { StartTown, TownOptions, TownPlayer } from "./service.ts";
 import { sightline } from "./sightline.ts";
 import { wireBytesAt } from "./wire.ts";
 
-const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 25, seconds: 10 };
+const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 35, seconds: 10 };
 /** With more, four sims, a gateway, Redis and the clients do not keep up on two cores. */
 const REGIONS_PLAYERS = Number(Deno.env.get("RP") ?? 200);
 const COUNTED = ["checked", "mismatches", "crossings", "lost", "doubled"];
