@@ -28,7 +28,7 @@ const SOLO: Record<string, () => Promise<(quick: boolean) => Figures | Promise<F
   delay: async () => (await import("./path/path.ts")).delay,
   find: async () => (await import("./find/find.ts")).find,
   physics: async () => (await import("./physics.ts")).physicsFigures,
-  regions: async () => (await import("./town/town.ts")).regions,
+  regions: async () => (await import("./town/regions.ts")).regions,
   snapshot: async () => (await import("./snapshot.ts")).snapshot,
 };
 

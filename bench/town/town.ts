@@ -7,14 +7,12 @@ import { startTicker } from "../../shared/service/ticker.ts";
 import { cpuMsOf } from "../../tests/support/processes.ts";
 import { median } from "../measure.ts";
 import { colyseus } from "./colyseus.ts";
-import { controlsFrom, type Rates, SPAN } from "./rules.ts";
+import { controlsFrom, type Rates } from "./rules.ts";
 import type { StartTown, TownOptions, TownPlayer } from "./service.ts";
 import { sightline } from "./sightline.ts";
 import { wireBytesAt } from "./wire.ts";
 
-const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 35, seconds: 10 };
-/** With more, four sims, a gateway, Redis and the clients do not keep up on two cores. */
-const REGIONS_PLAYERS = Number(Deno.env.get("RP") ?? 200);
+const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 3, seconds: 3 };
 const COUNTED = ["checked", "mismatches", "crossings", "lost", "doubled"];
 const JOINING_AT_ONCE = 25;
 /** Players send their inputs at this many moments between two sends. */
@@ -48,39 +46,8 @@ export async function saves(options: TownOptions & { quick?: boolean }): Promise
   return results;
 }
 
-/** A town of four times the area on one sim, and then as four regions on four. Returns one flat set of figures. */
-export async function regions(quick: boolean): Promise<Figures> {
-  const options = {
-    tickRate: Number(Deno.env.get("TR")),
-    sendRate: Number(Deno.env.get("TR")),
-    span: 2 * SPAN,
-    others: 40_000 - REGIONS_PLAYERS,
-    players: REGIONS_PLAYERS,
-  };
-  const { whole, cut } = await compare(options, quick ? QUICK : FULL, {
-    whole: (r) => sightline(r, { ...options, profile: Deno.env.get("PROF") }),
-    cut: (resources) => sightline(resources, { ...options, regionsPerSide: 2, profile: Deno.env.get("PROF") }),
-  });
-  const simsMs = [1, 2, 3, 4].map((number) => cut[`sim${number}MsPerTick`]);
-  const [busiestMsPerTick, sumMsPerTick] = [Math.max(...simsMs), simsMs.reduce((sum, ms) => sum + ms)];
-  const both = (key: string): Figures => ({
-    [key]: cut[key],
-    [`whole${key[0].toUpperCase()}${key.slice(1)}`]: whole[key],
-  });
-  return {
-    ...{ busiestToWhole: busiestMsPerTick / whole.simMsPerTick, sumToWhole: sumMsPerTick / whole.simMsPerTick },
-    ...{ crossings: cut.crossings, lost: cut.lost, doubled: cut.doubled },
-    ...{ checked: cut.checked, mismatches: cut.mismatches + whole.mismatches, players: options.players },
-    ...{ busiestMsPerTick, sumMsPerTick, wholeMsPerTick: whole.simMsPerTick },
-    ...Object.assign(
-      {},
-      ...["gatewayMsPerTick", "redisMsPerTick", "ticksPerSecond", "bytesPerViewerTick", "rssMb"].map(both),
-    ),
-    regionRssMb: Math.max(...[1, 2, 3, 4].map((number) => cut[`sim${number}RssMb`])),
-  };
-}
-
-async function compare(
+/** Runs each contender in turn, in each round, and returns the medians of each. */
+export async function compare(
   options: TownOptions,
   plan: typeof FULL,
   contenders: Record<string, StartTown>,

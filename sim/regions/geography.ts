@@ -79,6 +79,13 @@ export class Geography {
     return members.has(slot) ? this.#world.grid.distanceOutside(region, numbers[x][slot], numbers[z][slot]) : Infinity;
   }
 
+  /** Whether this region would have a ghost of it, were it another's. */
+  isNear(slot: number): boolean {
+    const root = this.rootOf(slot);
+    return this.farSeen.some(({ members }) => members.has(root)) ||
+      this.distanceOutside(this.#world.index, root) < this.widths.margin;
+  }
+
   /** A child has its first ancestor's, since it is seen just when that is. */
   audienceOf(slot: number): number {
     const root = this.rootOf(slot), { grid } = this.#world, { farSeen, positions, widths: { margin } } = this;

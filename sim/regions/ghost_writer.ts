@@ -69,6 +69,7 @@ export class GhostWriter {
   /** The slots whose one-shots are set on this tick. */
   readonly #shooting = new BitSet();
   readonly #slots = new IntList();
+  readonly #arrivals: { readonly slot: number; readonly id: number; readonly audience: number }[] = [];
   readonly #memory: DraftMemory[] = [];
   #drafts: (Draft | undefined)[] = [];
 
@@ -91,6 +92,7 @@ export class GhostWriter {
       );
     });
     this.#reviewAudiences();
+    this.#releaseUnclaimed();
     this.#shooting.clear();
     for (const store of world.storage.stores.values()) {
       if (this.#types.get(store.component.name) === store.component) this.#writeStore(store);
@@ -101,6 +103,11 @@ export class GhostWriter {
         for (const region of this.#receiversOf(slot)) this.#drafts[region]?.snapped.push(world.idAt(slot));
       }
     }
+  }
+
+  /** For an entity that has just been given to this region. Others have ghosts of it, that wait to be claimed. */
+  admit(slot: number): void {
+    this.#arrivals.push({ slot, id: this.#world.idAt(slot), audience: this.#geography.audienceOf(slot) });
   }
 
   hasOneShots(slot: number): boolean {
@@ -139,6 +146,17 @@ export class GhostWriter {
         if (this.#geography.regionsOf(this.#audiences[slot]).includes(region)) this.#enter(draft, slot);
       }
     });
+  }
+
+  /** An arrival may die or move on before it is first sent. */
+  #releaseUnclaimed(): void {
+    for (const { slot, id, audience } of this.#arrivals.splice(0)) {
+      const isAlive = this.#world.slotWithId(id) === slot, receivers = isAlive ? this.#receiversOf(slot) : [];
+      for (const region of this.#geography.regionsOf(audience).filter((region) => !receivers.includes(region))) {
+        if (isAlive) this.#drafts[region]?.released.push([id, false]);
+        else this.#drafts[region]?.died.push(id);
+      }
+    }
   }
 
   #review(slot: number): void {

@@ -11,6 +11,7 @@ import { ColumnReader } from "./columns.ts";
 import { objectFieldsOf } from "./copied_stores.ts";
 import { absenceExpiry, handleOf, toHandles } from "./entity_ids.ts";
 import type { GhostRows, GhostUpdate } from "./format.ts";
+import type { Geography } from "./geography.ts";
 
 /** How long the ghost of an entity that was handed off waits for its new region to send it. */
 const CLAIM_SECONDS = 0.5;
@@ -26,6 +27,7 @@ interface Claims {
 /** A region's copies of others' entities. An entity passes between own, ghost and absent here, and keeps its handle. */
 export class Ghosts {
   readonly #world: RegionEcs;
+  readonly #geography: Geography;
   readonly #tracker: WorldTracker;
   readonly #types: ReadonlyMap<string, ComponentType>;
   /** Ghosts that may have an expiry. */
@@ -36,8 +38,13 @@ export class Ghosts {
   /** Whether any entity has stopped being absent since `settle`. */
   #anyReturned = false;
 
-  constructor(world: RegionEcs, tracker: WorldTracker, types: ReadonlyMap<string, ComponentType>) {
-    [this.#world, this.#tracker, this.#types] = [world, tracker, types];
+  constructor(
+    world: RegionEcs,
+    geography: Geography,
+    tracker: WorldTracker,
+    types: ReadonlyMap<string, ComponentType>,
+  ) {
+    [this.#world, this.#geography, this.#tracker, this.#types] = [world, geography, tracker, types];
     for (const slot of membersOf(world.ghosts)) {
       if (world.identityAt(slot).expiry > 0) this.#expiring.add(world.storage.entities.at(slot));
     }
@@ -73,11 +80,15 @@ export class Ghosts {
       if (slot >= 0) world.snap(world.storage.entities.at(slot));
     }
     for (const [id, isHandedOff] of released) {
-      // One that is far away stays for this tick, so that its viewers see it leave, and not die.
-      const afterTicks = isHandedOff ? CLAIM_SECONDS / world.deltaSeconds : 1;
-      if (this.#slotFrom(from, id) >= 0) this.#removals.set(id, { from, afterTicks });
+      const slot = this.#removableBy(from, id);
+      // The word of its next region may have come first.
+      if (slot >= 0 && !(isHandedOff && this.#removals.has(id))) {
+        this.#removals.set(id, { from, afterTicks: this.#ticksToKeep(slot, isHandedOff) });
+      }
     }
-    for (const id of died) if (this.#slotFrom(from, id) >= 0) this.#removals.set(id, { from, afterTicks: undefined });
+    for (const id of died) {
+      if (this.#removableBy(from, id) >= 0) this.#removals.set(id, { from, afterTicks: undefined });
+    }
   }
 
   /** For an entity that this region has handed off. It stands still until its new region sends it. */
@@ -85,7 +96,7 @@ export class Ghosts {
     const world = this.#world;
     world.storage.storeOf(Ghost).put(slot, {});
     world.setIdentity(slot, { epoch });
-    this.#expire(slot, to, CLAIM_SECONDS / world.deltaSeconds);
+    this.#expire(slot, to, this.#ticksToKeep(slot, true));
   }
 
   /** For one that this region is given. */
@@ -115,7 +126,7 @@ export class Ghosts {
   settle(): void {
     const { game, scene, viewers } = this.#tracker;
     for (const [id, { from, afterTicks }] of this.#removals) {
-      const slot = this.#slotFrom(from, id);
+      const slot = this.#removableBy(from, id);
       if (slot >= 0 && afterTicks === undefined) this.#world.storage.destroy(slot);
       // Until the next region claims it, its events go by the last, and so cannot overtake it.
       else if (slot >= 0) this.#expire(slot, from, afterTicks!);
@@ -141,6 +152,11 @@ export class Ghosts {
     if (world.tick % Math.ceil(SWEEP_SECONDS / world.deltaSeconds) === 0) this.#sweep();
   }
 
+  /** One that nobody will claim stays for a tick, so that its viewers see it leave, and not die. */
+  #ticksToKeep(slot: number, isHandedOff: boolean): number {
+    return isHandedOff && this.#geography.isNear(slot) ? CLAIM_SECONDS / this.#world.deltaSeconds : 1;
+  }
+
   #expire(slot: number, region: number, afterTicks: number): void {
     const world = this.#world;
     world.setIdentity(slot, { region, expiry: world.tick + Math.ceil(afterTicks) });
@@ -159,6 +175,12 @@ export class Ghosts {
   #slotFrom(from: number, id: number): number {
     const world = this.#world, slot = world.slotWithId(id);
     return slot >= 0 && world.ghosts.has(slot) && world.regionAt(slot) === from ? slot : -1;
+  }
+
+  /** Likewise, or that of a ghost which nobody is sending. */
+  #removableBy(from: number, id: number): number {
+    const world = this.#world, slot = world.slotWithId(id);
+    return slot >= 0 && world.ghosts.has(slot) && world.identityAt(slot).expiry > 0 ? slot : this.#slotFrom(from, id);
   }
 
   #writeRows(

@@ -31,6 +31,7 @@ export interface RegionListener {
   forwarded(event: RelayedEvent): void;
   /** Whether some that it was given may be yet to come, since it has missed messages or gone back. */
   mayLackEntities(): boolean;
+  entityCame(slot: number): void;
   entityLeft(slot: number): void;
   playerLeft(id: number, client: RemoteClient | undefined, to: number): void;
   /** For a player whose client can go on just as it was. */
@@ -70,7 +71,7 @@ export class HostedRegion {
   /** As for `RegionEcs.reindex`. */
   begin(renumbers = false): void {
     this.world.reindex(renumbers);
-    this.#ghosts = new Ghosts(this.world, this.#host.tracker, this.ghostTypes);
+    this.#ghosts = new Ghosts(this.world, this.geography, this.#host.tracker, this.ghostTypes);
     this.#host.beforeStep = () => this.#ghosts.expire();
   }
 
@@ -148,6 +149,7 @@ export class HostedRegion {
         world.storage.storeOf(component).put(slot, withReferences(definitionOf(component).layout, values, toHandle));
       }
     });
+    for (const { id } of crossing.entities) listener?.entityCame(world.slotWithId(id));
     const goesOn = crossing.schemaHash === schemaOf(host.server.game).hash && (listener?.goesOn(tick) ?? true);
     for (const player of crossing.players) {
       const { id, guest: { user } } = player.saved;

@@ -4,6 +4,7 @@ import { needPostgres, needRedis } from "../support/needs.ts";
 import { COMPOUND_FAULTS, runCompoundFault } from "./compound.ts";
 import { runEconomy } from "./economy.ts";
 import { FAULTS, runFault } from "./faults.ts";
+import { runRegions } from "./regions.ts";
 
 const { path, skip } = needRedis();
 
@@ -26,3 +27,12 @@ test("with real processes, traders lose nothing when Redis goes back, Postgres c
   const { figures, breaches } = await runEconomy(path, needPostgres().path, options);
   assert.deepEqual([breaches, figures.faults, figures.trades > 0], [[], 2, true]);
 });
+
+test(
+  "with real processes and a Cluster, a sim is killed under clients who cross, and nothing is lost",
+  { skip },
+  async () => {
+    const { figures, breaches } = await runRegions(path, { clients: 8, kills: 1, cluster: true });
+    assert.deepEqual([breaches, figures.clientCrossings > 8], [[], true]);
+  },
+);

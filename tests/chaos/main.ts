@@ -5,23 +5,25 @@ import { COMPOUND_FAULTS, runCompoundFault } from "./compound.ts";
 import { runEconomy } from "./economy.ts";
 import { FAULTS, runFault } from "./faults.ts";
 import { runLobby } from "./lobby.ts";
+import { runRegions } from "./regions.ts";
 
 const command = new Command("chaos")
   .description("Break real sims, gateways and Redis servers on loopback, under load, and time the recovery.")
-  .addArgument(new Argument("[name]", "run this scene in place of the faults").choices(["lobby", "economy"]))
+  .addArgument(new Argument("[name]", "run this scene in place of the faults").choices(["lobby", "economy", "regions"]))
   .option("--clients <count>", "how many clients (default: 100, or in the lobby 300)", wholeNumber("--clients", 2, 500))
-  .option("--cluster", "for the lobby: use a Redis Cluster")
+  .option("--cluster", "for lobby and regions: use a Redis Cluster")
   .option("--json", "for a scene: end with the figures as one line of JSON")
   .option("--only <text>", "run the faults whose names have this in them", "")
   .parse(Deno.args, { from: "user" });
 const { clients = 100, only, cluster, json } = command.opts();
 const { path, skip } = needRedis();
-if (command.args[0] === "lobby" && !skip) {
-  const { figures, breaches } = await runLobby(path, { clients: command.opts().clients, cluster });
+const scene = { lobby: runLobby, regions: runRegions }[command.args[0]];
+if (scene && !skip) {
+  const { figures, breaches } = await scene(path, { clients: command.opts().clients, cluster });
   for (const breach of breaches) console.error(breach);
-  for (const [name, value] of Object.entries(figures)) console.log(`${name.padEnd(16)}${value}`);
+  for (const [name, value] of Object.entries(figures)) console.log(`${name.padEnd(20)}${value}`);
   if (json) console.log(JSON.stringify(figures));
-  Deno.exit(breaches.length > 0 || figures.matches === 0 ? 1 : 0);
+  Deno.exit(breaches.length > 0 || ("matches" in figures ? figures.matches : figures.crossings) === 0 ? 1 : 0);
 }
 if (command.args[0] === "economy" && !skip) {
   const postgres = needPostgres(), results: Record<string, object> = {};

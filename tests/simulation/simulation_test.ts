@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { simulateEconomy } from "./economy.ts";
 import { simulateLobby } from "./lobby.ts";
+import { simulateRegions } from "./regions.ts";
 import { simulate } from "./simulate.ts";
 
 test("through crashes, freezes and a bad bus, each world has one authority and each client converges", async () => {
@@ -35,6 +36,20 @@ test("through those faults and the store's, with second logins and grants, nothi
     for (const name of Object.keys(totals)) totals[name] += figures[name];
   }
   assert.ok(Object.values(totals).every((count) => count > 0), JSON.stringify(totals));
+});
+
+test("through those faults each entity has one region, none is lost, and each view converges", async () => {
+  let [handOffs, trades] = [0, 0];
+  const explain = (flags: string) => (cause: unknown) => {
+    throw new Error(`To see it again: deno task simulate --regions ${flags}`, { cause });
+  };
+  for (let seed = 1; seed <= 16; seed++) {
+    handOffs += (await simulateRegions(seed).catch(explain(`--seed ${seed}`))).handOffs;
+    if (seed <= 2) {
+      trades += (await simulateEconomy(seed, undefined, true).catch(explain(`--economy --seed ${seed}`))).trades;
+    }
+  }
+  assert.ok(handOffs > 200 && trades > 20);
 });
 
 test("a seed plays the same each time", async () => {

@@ -238,6 +238,10 @@ export class LeasedRegion implements RegionListener {
     return this.routes.isUnsure;
   }
 
+  entityCame(slot: number): void {
+    this.#ghostWriter.admit(slot);
+  }
+
   entityLeft(slot: number): void {
     this.#ghostWriter.release(slot);
     this.#host.stats.handOffs++;

@@ -146,6 +146,27 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     assert.ok((await registry.renew({ ...WORLD, holder: "one", epoch: epoch - 10 }, true))! > epoch);
   },
 
+  async "a journal is written under the lease alone, and keeps what no checkpoint has"({ registry }) {
+    const one = { ...WORLD, holder: "one", epoch: (await registry.claim(WORLD, "one", 0, 0))!.epoch };
+    const append = (leaseId: typeof one, tick: number, savedTick: number) =>
+      registry.appendJournal(leaseId, { tick, savedTick, bytes: Uint8Array.of(tick, 255) });
+    const read = async () => (await registry.readJournal(WORLD)).map((bytes) => [...bytes]);
+    assert.deepEqual(
+      [await append(one, 1, 0), await append(one, 2, 0), await append({ ...one, epoch: one.epoch - 1 }, 3, 2)],
+      [true, true, false],
+    );
+    assert.deepEqual(await read(), [[1, 255], [2, 255]]);
+    await append(one, 4, 1);
+    assert.deepEqual(await read(), [[2, 255], [4, 255]]);
+    await registry.release(one, "discarded");
+    assert.deepEqual([await append(one, 5, 0), await read()], [false, []]);
+  },
+
+  async "its time goes on"({ registry }) {
+    const before = await registry.now("game");
+    await eventually("it is later", async () => await registry.now("game") > before);
+  },
+
   async "a large checkpoint comes back whole"({ registry }) {
     const leaseId = { ...WORLD, holder: "one", epoch: (await registry.claim(WORLD, "one", 0, 0))!.epoch };
     const bytes = Uint8Array.from({ length: 300_000 }, (_, i) => i % 251);

@@ -1,0 +1,3 @@
+export { game } from "../../support/plains.ts";
+
+export const HERD_PER_REGION = 50;

@@ -1,0 +1,107 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { system, Transform } from "sightline";
+import { Ghost } from "sightline/server";
+import { openEntry } from "../../../proto/bus_entry.ts";
+import { Fleet } from "../../support/fleet.ts";
+import { Drift, findNamed, game, Health, Hit, plainsServer } from "../../support/plains.ts";
+import { at, names, spawnNamed } from "../../support/small_game.ts";
+
+const NAMES = ["main", "main.1-0", "main.0-1", "main.1-1"];
+
+/** Each region on a sim of its own. */
+async function start(changes = {}) {
+  const fleet = await Fleet.start(game, plainsServer(changes), 4, 1);
+  await fleet.wait(15);
+  const regions = () => NAMES.map((name) => fleet.hostOf(name).world);
+  /** Gives what one region sends another these delays, until the result is called. */
+  const delay = (from: number, to: number, delays: () => number[]) => {
+    const [writer, reader] = [from, to].map((index) => fleet.holdersOf(NAMES[index])[0].id);
+    fleet.delaysOf = (stream, entry) =>
+      stream.endsWith(reader) && openEntry(entry).writerId === writer ? delays() : [1];
+    return () => fleet.delaysOf = () => [1];
+  };
+  return { fleet, regions, delay, authoritiesOf: (text: string) => regions().filter((one) => findNamed(one, text)) };
+}
+
+test("a ghost that leaves and comes back in updates that arrive together is still there, and still seen", async () => {
+  const { fleet, regions, delay } = await start(), [west, east] = regions(), hare = spawnNamed(east, "hare", 105, 50);
+  const { client } = await fleet.join({ name: "ada 95 50" });
+  for (const awayTicks of [1, 2, 3]) {
+    const untilMs = fleet.clock.now() + 250, end = delay(1, 0, () => [Math.max(1, untilMs - fleet.clock.now())]);
+    east.add(hare, at(190, 50));
+    await fleet.wait(awayTicks / game.tickRate);
+    east.add(hare, at(105, 50));
+    await fleet.wait(1);
+    end();
+    assert.deepEqual([findNamed(west, "hare", Ghost) !== undefined, names(client)], [true, ["ada", "hare"]]);
+  }
+});
+
+test("an event does not overtake its entity, when the hand-off of that is lost and sent again", async () => {
+  let shots = 0;
+  const shoot = system("shoot", (world) => {
+    const target = findNamed(world, "hare", Ghost);
+    if (target && world.region!.contains(50, 150) && shots > 0) world.emit(Hit, { target }), shots--;
+  });
+  const { fleet, regions, delay } = await start({ systems: [shoot] }), [west, east] = regions();
+  const hare = spawnNamed(west, "hare", 95, 95);
+  west.add(hare, Health());
+  await fleet.wait(0.2);
+  const end = delay(0, 1, () => []);
+  west.add(hare, at(190, 10));
+  shots = 8;
+  await fleet.wait(0.3);
+  end();
+  await fleet.wait(2);
+  assert.ok(shots < 8);
+  assert.equal(east.get(findNamed(east, "hare")!, Health).hp, 92 + shots);
+});
+
+test("what does not replicate is kept up on ghosts at every tick, once any has been read", async () => {
+  const { fleet, regions } = await start(), [west, east] = regions(), post = spawnNamed(east, "post", 105, 50);
+  const tick = () => fleet.wait(2 / game.tickRate);
+  await tick();
+  const ghost = findNamed(west, "post", Ghost)!;
+  for (let i = 0; i < 8; i++) {
+    i % 2 ? east.remove(post, Drift) : east.add(post, Drift());
+    await tick();
+    assert.equal(west.has(ghost, Drift), i % 2 === 0, "whether it has one is never late");
+  }
+  east.add(post, Drift());
+  east.get(post, Drift).z = 1e-9;
+  await fleet.wait(0.6);
+  assert.equal(west.get(ghost, Drift).z, 1e-9);
+  await tick();
+  for (const z of [0, -0, 2e-9, 2 ** -40, 3e-9, 4e-9, 5e-9, 0]) {
+    east.get(post, Drift).z = z;
+    await tick();
+    assert.equal(west.get(ghost, Drift).z, z);
+  }
+});
+
+test("after Redis is emptied, regions go on, and so do crossings", async () => {
+  const { fleet, regions, authoritiesOf } = await start(), { client, news } = await fleet.join({ name: "ada 90 50" });
+  regions()[0].add(spawnNamed(regions()[0], "hare", 60, 50), Drift({ x: 0.25 }));
+  const end = fleet.outage({ empties: true });
+  await fleet.wait(0.5);
+  end();
+  client.input.set({ x: 1 });
+  await fleet.wait(10);
+  assert.deepEqual(["ada", "hare"].map(authoritiesOf), [[regions()[1]], [regions()[1]]]);
+  assert.deepEqual([client.status, client.stats.mismatches, news.includes("rejoined")], ["connected", 0, false]);
+});
+
+test("when the registry's time goes back, or leaps ahead, the regions go on in step", async () => {
+  const { fleet, regions } = await start(), { registry } = fleet.hub, now = registry.now.bind(registry);
+  const { client } = await fleet.join({ name: "ada 90 50" });
+  for (const shiftMs of [-3_600_000, 60_000]) {
+    registry.now = async (name) => await now(name) + shiftMs;
+    await fleet.wait(4);
+    const { tick } = regions()[0], { x } = client.confirmed.get(client.entity!, Transform).position;
+    client.input.set({ x: 1 });
+    await fleet.wait(2);
+    assert.deepEqual(regions().map((world) => world.tick - tick), [60, 60, 60, 60]);
+    assert.ok(client.confirmed.get(client.entity!, Transform).position.x > x + 12);
+  }
+});
