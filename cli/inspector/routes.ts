@@ -12,12 +12,12 @@ import { PACKAGE_ROOT } from "../package.ts";
 export function inspectorRoutes(inspector: Inspector, token: string | undefined): Hono {
   const read = (name: string): string => readFileSync(join(PACKAGE_ROOT, "cli/inspector/page", name), "utf8");
   const number = (text: string | undefined): number | undefined => text ? Number(text) : undefined;
-  return new Hono().basePath("/inspector")
+  return new Hono().get("/inspector/", (c) => c.redirect("/inspector")).basePath("/inspector")
     .use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'self'"], imgSrc: ["data:"] } }))
     .get("/", (c) => c.html(read("index.html")))
     .get("/style.css", (c) => c.body(read("style.css"), 200, { "Content-Type": "text/css" }))
     .get(
-      "/:name{(?:main|map)\\.ts}",
+      "/:name{(?:main|api|map|tables|tree)\\.ts}",
       (c) => c.body(stripTypeScriptTypes(read(c.req.param("name"))), 200, { "Content-Type": "text/javascript" }),
     )
     .use("/api/*", async (c, next) => {
@@ -29,10 +29,16 @@ export function inspectorRoutes(inspector: Inspector, token: string | undefined)
     })
     .get("/api/sims", async (c) => c.json(await inspector.sims()))
     .get("/api/worlds/:world", async (c) => {
-      const { player, entity } = c.req.query();
+      const { player, entity, search } = c.req.query();
       return c.json(
-        await inspector.world({ world: c.req.param("world"), player: number(player), entity: number(entity) }) ?? null,
+        await inspector.world({
+          world: c.req.param("world"),
+          player: number(player),
+          entity: number(entity),
+          search,
+        }) ?? null,
       );
     })
+    .get("/api/grids/:world", async (c) => c.json(await inspector.grid(c.req.param("world")) ?? null))
     .onError((error, c) => c.text(`${error.message}\n`, 503));
 }

@@ -35,8 +35,6 @@ const SAVE_RETRY_MS = 200;
 /** Before a handover, the world runs on for up to this long while handlers, or messages, are not done. */
 const ANSWER_LIMIT_MS = 2000;
 const POLL_MS = 20;
-/** About this many entities cost a sim what one player does. */
-const ENTITIES_PER_PLAYER = 50;
 
 /** What all of a sim's worlds share. */
 export interface ClusterContext
@@ -173,8 +171,7 @@ export class LeasedWorld implements AdvertisedWorld, SavesOwner {
   }
 
   get load(): number {
-    const entityCount = this.region ? this.host.world.storage.entities.size : 0;
-    return 1 + this.roster.sessions.size + Math.floor(entityCount / ENTITIES_PER_PLAYER);
+    return this.host.load;
   }
 
   get isIdle(): boolean {

@@ -4,16 +4,17 @@ import { locatePosition } from "../../shared/position_field.ts";
 import type { Session } from "../players/session.ts";
 import { Centre } from "../tracker/interest/centres.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
+import { findEntities } from "./find_entities.ts";
 import { asJson } from "./plain_json.ts";
 import { Profiler } from "./profiler.ts";
-import type { GroupReport, PlayerReport, Question, WorldReport } from "./reports.ts";
+import type { GroupReport, LoadReport, PlayerReport, Question, WorldReport } from "./reports.ts";
 
 const MOST_ENTITIES = 20_000;
 const MOST_PLAYERS = 1000;
 const MOST_TEXT_LENGTH = 4000;
 
 /** It changes nothing that the game can see. */
-export function describeWorld(host: HostedWorld, { player, entity }: Question): WorldReport {
+export function describeWorld(host: HostedWorld, { player, entity, search = "" }: Question): WorldReport {
   const { world, world: { storage }, roster: { sessions }, server } = host;
   const position = locatePosition(server.position);
   const { members, columns: { numbers } } = storage.storeOf(position.component);
@@ -27,7 +28,9 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
   return {
     ...Profiler.keepOn(host).figures,
     tick: world.tick,
-    entityCount: storage.entities.size,
+    epoch: host.epoch,
+    ...describeLoad(host),
+    ...findEntities(world, search),
     entities: slots.toArray().slice(0, MOST_ENTITIES).map((
       slot,
     ) => [
@@ -35,6 +38,7 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
       rounded(numbers[position.x][slot]),
       rounded(numbers[position.z][slot]),
       seen?.has(slot) ?? false,
+      world.ghosts?.has(slot) ?? false,
     ]),
     players: [...sessions.values()].slice(0, MOST_PLAYERS).map((session) => describePlayer(host, session)),
     listing: Object.fromEntries(
@@ -46,6 +50,11 @@ export function describeWorld(host: HostedWorld, { player, entity }: Question): 
     groups: describeGroups(host),
     components: world.isAlive(entity as Entity) ? Object.fromEntries(components) : null,
   };
+}
+
+export function describeLoad({ world, roster: { sessions }, load }: HostedWorld): LoadReport {
+  const ghostCount = world.ghosts?.words.reduce((count, bits) => count + countBits(bits), 0) ?? 0;
+  return { load, playerCount: sessions.size, entityCount: world.query().size, ghostCount };
 }
 
 function describeGroups({ roster: { sessions, groupMoves }, world }: HostedWorld): GroupReport[] {
@@ -63,11 +72,11 @@ function describeGroups({ roster: { sessions, groupMoves }, world }: HostedWorld
 
 function describePlayer(
   { tracker, server }: HostedWorld,
-  { id, name, connected, viewer, connection, stats }: Session,
+  { id, name, connected, entity, viewer, connection, stats }: Session,
 ): PlayerReport {
   const [{ numbers }, { at }] = [tracker.centres, viewer.interest.range];
   return {
-    ...{ id, name, connected, ...stats },
+    ...{ id, name, connected, entity, ...stats },
     centre: Number.isNaN(numbers[at + Centre.X])
       ? null
       : [rounded(numbers[at + Centre.X]), rounded(numbers[at + Centre.Z])],

@@ -5,11 +5,11 @@ import type { Directory } from "../../shared/service/directory/directory.ts";
 import type { Listing } from "../../shared/service/directory/listing.ts";
 import type { Server } from "../api/server.ts";
 import type { HostedWorld } from "../world/hosted_world.ts";
-import { describeWorld } from "./describe_world.ts";
-import type { ListingReport, Question, SimReport, WorldReport } from "./reports.ts";
+import { describeLoad, describeWorld } from "./describe_world.ts";
+import type { GridReport, ListingReport, LoadReport, Question, SimReport, WorldReport } from "./reports.ts";
 
 const ANSWER_LIMIT_MS = 2000;
-const MAX_OPEN_QUESTIONS = 64;
+const MAX_OPEN_QUESTIONS = 512;
 const MOST_WORLDS_OF_KIND = 500;
 
 type InspectorContext = ServiceContext & { readonly server: Server };
@@ -18,7 +18,7 @@ type WorldFinder = (name: string) => HostedWorld | undefined;
 
 type Inquiry =
   & { readonly id: number }
-  & ({ readonly from: string; readonly question: Question } | { readonly report?: WorldReport });
+  & ({ readonly from: string; readonly question: Question } | { readonly report?: LoadReport });
 
 /** Answers for any world of the game, by asking the sim that has it. So one sim's port shows them all. */
 export class Inspector {
@@ -26,7 +26,7 @@ export class Inspector {
   readonly #find: WorldFinder;
   readonly #sims: SimLinks;
   readonly #directory: Directory;
-  readonly #open = new Map<number, (report: WorldReport | undefined) => void>();
+  readonly #open = new Map<number, (report: LoadReport | undefined) => void>();
   #lastId = 0;
 
   constructor(context: InspectorContext, find: WorldFinder, sims: SimLinks, directory: Directory) {
@@ -53,17 +53,15 @@ export class Inspector {
 
   /** Resolves to nothing if no sim answers for it. */
   async world(question: Question): Promise<WorldReport | undefined> {
-    const { id: from, bus, clock, server } = this.#context;
-    if (this.#find(question.world)) return this.#describe(question);
-    if (server.worlds.ruleFor(question.world) === undefined || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
-    const { holder } = await bus.registry.leaseOf({ game: server.game.name, world: question.world });
-    if (holder === undefined) return undefined;
-    const id = ++this.#lastId;
-    const { promise, resolve } = Promise.withResolvers<WorldReport | undefined>();
-    const cancel = clock.after(ANSWER_LIMIT_MS, () => resolve(undefined));
-    this.#open.set(id, resolve);
-    this.#send(holder, { id, from, question });
-    return await promise.finally(() => (cancel(), this.#open.delete(id)));
+    return await this.#ask(question) as WorldReport | undefined;
+  }
+
+  /** For any of a world's regions. Resolves to nothing for a world that has none. */
+  async grid(name: string): Promise<GridReport | undefined> {
+    const { grid } = this.#context.server.worlds.ruleFor(name) ?? {};
+    if (grid === undefined) return undefined;
+    const regions = grid.names.map(async (world) => ({ name: world, load: await this.#ask({ world, isBrief: true }) }));
+    return { size: grid.size, columns: grid.columns, rows: grid.rows, regions: await Promise.all(regions) };
   }
 
   /** From another sim. Throws a `MalformedError`. */
@@ -78,9 +76,23 @@ export class Inspector {
     else this.#open.get(inquiry.id)?.(inquiry.report);
   }
 
-  #describe(question: Question): WorldReport | undefined {
+  async #ask(question: Question): Promise<LoadReport | undefined> {
+    const { id: from, bus, clock, server } = this.#context;
+    if (this.#find(question.world)) return this.#describe(question);
+    if (server.worlds.ruleFor(question.world) === undefined || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
+    const { holder } = await bus.registry.leaseOf({ game: server.game.name, world: question.world });
+    if (holder === undefined) return undefined;
+    const id = ++this.#lastId;
+    const { promise, resolve } = Promise.withResolvers<LoadReport | undefined>();
+    const cancel = clock.after(ANSWER_LIMIT_MS, () => resolve(undefined));
+    this.#open.set(id, resolve);
+    this.#send(holder, { id, from, question });
+    return await promise.finally(() => (cancel(), this.#open.delete(id)));
+  }
+
+  #describe(question: Question): LoadReport | undefined {
     const host = this.#find(question.world);
-    return host && describeWorld(host, question);
+    return host && (question.isBrief ? describeLoad(host) : describeWorld(host, question));
   }
 
   #send(simId: string, inquiry: Inquiry): void {

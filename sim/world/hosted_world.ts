@@ -38,6 +38,9 @@ import { StepTimer, type Watchdog } from "./step_timer.ts";
 import { Vacancies, type VacancyContext } from "./vacancies.ts";
 import { WorldLog } from "./world_log.ts";
 
+/** About this many entities cost a sim what one player does. */
+const ENTITIES_PER_PLAYER = 50;
+
 /** What a world is handed of its sim. */
 export interface WorldContext {
   readonly clock: Clock;
@@ -165,6 +168,12 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
 
   get epoch(): number {
     return this.control.epoch;
+  }
+
+  /** What it weighs, when sims are compared. */
+  get load(): number {
+    const entityCount = this.rule.grid ? this.world.storage.entities.size : 0;
+    return 1 + this.roster.sessions.size + Math.floor(entityCount / ENTITIES_PER_PLAYER);
   }
 
   get time(): number {

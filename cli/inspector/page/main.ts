@@ -1,46 +1,57 @@
-import type { Question, SimReport, WorldReport } from "../../../sim/inspector/reports.ts";
+import type { GridReport, Question, SimReport, WorldReport } from "../../../sim/inspector/reports.ts";
+import { ask, keepToken, NeedsToken } from "./api.ts";
 import { WorldMap } from "./map.ts";
+import { fill, setText } from "./tables.ts";
+import { showTree } from "./tree.ts";
 
 const POLL_MS = 200;
+/** A world whose tick has not changed for this long is said to stand still. */
+const STILL_MS = 1500;
+const NO_ENTITY = "Choose one in the list, or on the map.";
 
-interface Row {
-  readonly cells: readonly (string | number)[];
-  readonly style?: string;
-  readonly choose?: () => void;
-}
-
-const form = document.querySelector("form")!;
-const status = document.getElementById("status")!;
-const map = new WorldMap(document.querySelector("canvas")!, (entity) => chosen = { ...chosen, entity });
+const byId = (id: string): HTMLElement => document.getElementById(id)!;
+const [form, entityNote, search] = [
+  document.querySelector("form")!,
+  byId("entity-note"),
+  byId("search") as HTMLInputElement,
+];
+const map = new WorldMap(document.querySelector("canvas")!, {
+  pickEntity: (entity) => choose({ ...chosen, entity }),
+  pickRegion: (world) => choose({ world }),
+});
 let chosen: Question = { world: "" };
+/** Of the chosen world: its latest report, and when its tick last changed. */
+let latest: { readonly epoch: number; readonly tick: number; readonly atMs: number } | undefined;
 
 form.onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.setItem("inspector", form.querySelector("input")!.value.trim());
-  form.hidden = true;
+  try {
+    keepToken(form.querySelector("input")!.value.trim());
+    form.hidden = true;
+  } catch (error) {
+    showFault(error as Error);
+  }
 };
 
-async function ask<Answer>(path: string): Promise<Answer> {
-  const token = sessionStorage.getItem("inspector") ?? "";
-  const response = await fetch(`/inspector/api/${path}`, { headers: { Authorization: `Bearer ${token}` } });
-  form.hidden = response.status !== 401;
-  if (!response.ok) throw new Error(await response.text());
-  return await response.json();
+function choose(question: Question): void {
+  if (question.world !== chosen.world) latest = undefined;
+  if (question.entity === undefined) setText(entityNote, NO_ENTITY);
+  chosen = question;
 }
 
-/** Rows are kept, so that a click or a selection of text outlives a refresh. */
-function fill(id: string, rows: readonly Row[]): void {
-  const table = document.getElementById(id) as HTMLTableElement;
-  while (table.rows.length > rows.length) table.deleteRow(-1);
-  rows.forEach(({ cells, style = "", choose }, index) => {
-    const row = table.rows[index] ?? table.insertRow();
-    row.className = `${style} ${choose ? "choice" : ""}`;
-    row.onclick = choose ?? null;
-    cells.forEach((text, column) => {
-      const cell = row.cells[column] ?? row.insertCell();
-      if (cell.textContent !== `${text}`) cell.textContent = `${text}`;
-    });
-  });
+function showStatus(text: string, isStale: boolean): void {
+  const age = isStale && latest
+    ? ` What you see is ${Math.round((performance.now() - latest.atMs) / 1000)} s old.`
+    : "";
+  setText(byId("status"), text + age);
+  document.body.classList.toggle("stale", isStale);
+}
+
+function showFault(error: Error): void {
+  showStatus(error.message, true);
+  if (!(error instanceof NeedsToken)) return;
+  form.hidden = false;
+  form.querySelector("input")!.select();
 }
 
 function showWorlds(sims: readonly SimReport[]): void {
@@ -51,15 +62,41 @@ function showWorlds(sims: readonly SimReport[]): void {
     return (worlds.length > 0 ? worlds : [""]).map((world) => ({
       cells: [world || "(none)", id, version, seats.get(world) ?? ""],
       style: world === chosen.world ? "chosen" : "",
-      choose: () => chosen = { world },
+      choose: () => choose({ world }),
     }));
   });
   fill("worlds", [{ cells: ["World", "Sim", "Version", "Seats"], style: "head" }, ...rows]);
 }
 
+function showEntities({ found, foundCount, components }: WorldReport): void {
+  fill("entities", [
+    ...found.map(([entity, label]) => ({
+      cells: [entity, label],
+      style: entity === chosen.entity ? "chosen" : "",
+      choose: () => choose({ ...chosen, entity }),
+    })),
+    ...foundCount > found.length ? [{ cells: ["", `and ${foundCount - found.length} more`], style: "head" }] : [],
+    ...foundCount === 0 ? [{ cells: ["", "No entity matches."], style: "head" }] : [],
+  ]);
+  if (components) setText(entityNote, `Entity ${chosen.entity}`);
+  else if (chosen.entity !== undefined) setText(entityNote, `Entity ${chosen.entity} has gone.`);
+  showTree(
+    byId("entity"),
+    Object.fromEntries(Object.entries(components ?? {}).map(([name, text]) => [name, parse(text)])),
+  );
+}
+
+/** A very large component is cut short, and then is shown as text. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return `${text}…`;
+  }
+}
+
 function showWorld(report: WorldReport): void {
-  status.textContent = `Tick ${report.tick}, ${report.entityCount} entities`;
-  map.draw(report, chosen);
+  map.show(report, chosen);
   fill("listing", Object.entries(report.listing).map((cells) => ({ cells })));
   fill("groups", [
     ...report.groups.map(({ players, state }) => ({ cells: [players.join(", "), state] })),
@@ -67,13 +104,13 @@ function showWorld(report: WorldReport): void {
   ]);
   fill("players", [
     { cells: ["Player", "Sees", "Round trip", "Late", "Resyncs"], style: "head" },
-    ...report.players.map(({ id, name, connected, seenCount, roundTripMs, lateInputs, resyncs }) => ({
+    ...report.players.map(({ id, name, connected, entity, seenCount, roundTripMs, lateInputs, resyncs }) => ({
       cells: [`${id} ${name}`, seenCount, connected ? `${roundTripMs} ms` : "away", lateInputs, resyncs],
       style: id === chosen.player ? "chosen" : "",
-      choose: () => chosen = { ...chosen, player: id === chosen.player ? undefined : id },
+      choose: () => choose({ ...chosen, player: id === chosen.player ? undefined : id, entity }),
     })),
   ]);
-  fill("entity", Object.entries(report.components ?? { "Click one on the map.": "" }).map((cells) => ({ cells })));
+  showEntities(report);
   const largestFirst = (figures: [string, number][]): [string, number][] => figures.sort((a, b) => b[1] - a[1]);
   fill(
     "systems",
@@ -94,19 +131,40 @@ function showWorld(report: WorldReport): void {
 }
 
 async function refresh(): Promise<void> {
-  const sims = await ask<SimReport[]>("sims");
-  const worlds = sims.flatMap(({ worlds }) => worlds);
-  if (!worlds.includes(chosen.world)) chosen = { world: worlds[0] ?? "" };
+  const sims = await ask<SimReport[]>("sims"), worlds = sims.flatMap(({ worlds }) => worlds);
+  if (worlds.length > 0 && !worlds.includes(chosen.world)) choose({ world: worlds[0] });
   showWorlds(sims.sort((a, b) => a.id.localeCompare(b.id)));
-  const { world, player = "", entity = "" } = chosen;
-  const report = world === ""
-    ? null
-    : await ask<WorldReport | null>(`worlds/${world}?player=${player}&entity=${entity}`);
-  if (report) showWorld(report);
-  else status.textContent = world ? `No sim answers for ${world}.` : "No world is running.";
+  if (worlds.length === 0) return showStatus("No world is running.", true);
+  const question = chosen, { world, player = "", entity = "" } = question;
+  const query = new URLSearchParams({ player: `${player}`, entity: `${entity}`, search: search.value });
+  const report = await ask<WorldReport | null>(`worlds/${world}?${query}`);
+  if (question !== chosen) return;
+  if (report === null) return showStatus(`No sim answers for ${world}. Its sim may be hanging.`, true);
+  const { epoch, tick, entityCount, ghostCount } = report,
+    hasRestarted = latest !== undefined && latest.epoch !== epoch;
+  if (hasRestarted || tick !== latest?.tick) latest = { epoch, tick, atMs: performance.now() };
+  if (hasRestarted && entity !== "") {
+    choose({ world });
+    return setText(entityNote, `The world has started again, so entity ${entity} is no longer chosen.`);
+  }
+  showWorld(report);
+  if (performance.now() - latest.atMs > STILL_MS) showStatus(`The world stands still at tick ${tick}.`, true);
+  else showStatus(`Tick ${tick}, ${entityCount} entities${ghostCount > 0 ? ` and ${ghostCount} ghosts` : ""}`, false);
 }
 
-for (;;) {
-  if (!document.hidden && form.hidden) await refresh().catch((error) => status.textContent = error.message);
-  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+/** By itself, since it asks every region, and waits for any that is down. */
+async function refreshGrid(): Promise<void> {
+  const { world } = chosen, grid = world ? await ask<GridReport | null>(`grids/${world}`) : null;
+  if (world === chosen.world) map.grid = grid ?? undefined;
 }
+
+async function poll(periodMs: number, action: () => Promise<unknown>): Promise<never> {
+  for (;;) {
+    if (!document.hidden && form.hidden) await action();
+    await new Promise((resolve) => setTimeout(resolve, periodMs));
+  }
+}
+
+void poll(POLL_MS, () => refresh().catch(showFault));
+// The other poll reports any fault.
+void poll(5 * POLL_MS, () => refreshGrid().catch(() => {}));
