@@ -50,7 +50,10 @@ export function openThin(
   socket.binaryType = "arraybuffer";
   socket.onopen = () => hello && socket.send(hello);
   return new Promise<{ socket: WebSocket; stats: typeof stats }>((resolve, reject) => {
-    socket.onclose = ({ code, reason }) => reject(new Error(`A player could not join: ${code} ${reason}`));
+    socket.onclose = ({ code, reason }) => {
+      if (code >= 4000) console.error(`A player was closed: ${code} ${reason}`);
+      reject(new Error(`A player could not join: ${code} ${reason}`));
+    };
     socket.onmessage = ({ data }) => {
       stats.bytesReceived += data.byteLength;
       const hadNone = stats.ticks === 0;

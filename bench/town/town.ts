@@ -81,7 +81,8 @@ async function measure(
     const length = Math.min(JOINING_AT_ONCE, options.players - players.length);
     // The first is alone, since it may be what starts the world.
     const joins = Array.from({ length: players.length === 0 ? 1 : length }, (_, i) => service.join(players.length + i));
-    players.push(...await Promise.all(joins));
+    // Each plays at once. One that waited for the rest would acknowledge nothing, and be paused for good.
+    await Promise.all(joins.map(async (join) => players.push(await join)));
   }
   await sleep(warmSeconds * 1000);
 

@@ -5,7 +5,7 @@ import type { SavedPlayer } from "../players/saved_player.ts";
 import type { StoredComponents } from "../players/transfer.ts";
 
 // What regions tell each other, as plain data. A handle means nothing in another region, so all of it names entities by
-// the ids of their identities, and regions by their indexes. A `Batch` is also part of the format of checkpoints, and a
+// the ids of their identities, and regions by their indexes. A `RegionBatch` is also part of the format of checkpoints, and a
 // `RegionStep` of that of replays.
 
 /** For each entity that is referred to: its authority, as far as the sender knows. */
@@ -65,7 +65,7 @@ export interface RelayedMessage {
 export type BatchItem = Crossing | RelayedEvent | RelayedMessage;
 
 /** What one region must get from another exactly once, for one tick. */
-export interface Batch {
+export interface RegionBatch {
   readonly tick: number;
   readonly items: readonly BatchItem[];
 }
@@ -118,7 +118,7 @@ export interface Delivery {
   readonly from: number;
   readonly ghosts?: GhostUpdate;
   readonly players?: DirectoryUpdate;
-  readonly batches: readonly Batch[];
+  readonly batches: readonly RegionBatch[];
 }
 
 /** Those that go to one region together: the first ancestors of entities, by their handles, or a spectator. */

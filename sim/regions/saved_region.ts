@@ -14,7 +14,7 @@ export interface Charter {
   readonly wasWhole: boolean;
 }
 
-/** A `Batch` that its receiver has yet to put in a checkpoint. */
+/** A `RegionBatch` that its receiver has yet to put in a checkpoint. */
 export interface PackedBatch {
   readonly tick: number;
   readonly bytes: Uint8Array;

@@ -182,7 +182,7 @@ export class RegionEcs extends HostedEcs {
   }
 
   override remove(entity: Entity, ...components: ComponentType[]): void {
-    this.#checkOwn(entity, "remove from");
+    this.#checkOwn(entity, "remove a component of");
     super.remove(entity, ...components);
   }
 

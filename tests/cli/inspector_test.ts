@@ -119,7 +119,7 @@ test("it draws regions and ghosts at any width, works from the keyboard, and say
     new Cli(["start", "tests/chaos/plains", "--no-page"], {
       ADMIN_PORT: "0",
       ALLOW_ANONYMOUS: "true",
-      INSPECTOR_TOKEN: "sixteen characters",
+      INSPECTOR_TOKEN: "sixteen-characters",
     }),
   );
   const client = await connect(await sim.url(), plains, { name: "ada 20 20" });
@@ -127,7 +127,7 @@ test("it draws regions and ghosts at any width, works from the keyboard, and say
   const page = await (await launchBrowser(resources, chromium.path)).open(`http://127.0.0.1:${port}/inspector`);
   const shows = (id: string, pattern: RegExp) =>
     eventually(`#${id} shows ${pattern}`, async () => pattern.test(await page.innerText(`#${id}`)));
-  await page.fill("form input", "sixteen characters");
+  await page.fill("form input", "sixteen-characters");
   await page.keyboard.press("Enter");
   await shows("status", /\d+ entities and \d+ ghosts/);
   const picture = () =>

@@ -5,21 +5,16 @@ import { clamp, lerp } from "../operations.ts";
 import type { Range } from "./integers.ts";
 import { exactFloat32, exactFloat64, type NumberForm, wideSteps } from "./number_forms.ts";
 
+// These are not interfaces, which would not pass for the records of numbers that spatial queries take.
+
 /** The value of a `t.vec2` or a `t.dvec2`. */
-export interface Vec2 {
-  x: number;
-  y: number;
-}
+export type Vec2 = { x: number; y: number };
 
 /** The value of a `t.vec3` or a `t.dvec3`. */
-export interface Vec3 extends Vec2 {
-  z: number;
-}
+export type Vec3 = { x: number; y: number; z: number };
 
 /** The value of a `t.vec4` or a `t.dvec4`. */
-export interface Vec4 extends Vec3 {
-  w: number;
-}
+export type Vec4 = { x: number; y: number; z: number; w: number };
 
 export type VectorColumns<Vector> = { readonly [Axis in keyof Vector]: Float64Array };
 export type FloatType = FieldType<number, Float64Array, Quantization>;

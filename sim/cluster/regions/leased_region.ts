@@ -7,7 +7,7 @@ import type { Session } from "../../players/session.ts";
 import { hashColumns } from "../../regions/copied_stores.ts";
 import { Departures } from "../../regions/departures.ts";
 import { DueWrites } from "../../regions/due_writes.ts";
-import type { Batch, BatchItem, CrossingPlayer, Cursors, Delivery, RelayedEvent } from "../../regions/format.ts";
+import type { BatchItem, CrossingPlayer, Cursors, Delivery, RegionBatch, RelayedEvent } from "../../regions/format.ts";
 import { GhostWriter } from "../../regions/ghost_writer.ts";
 import type { HostedRegion, RegionListener } from "../../regions/hosted_region.ts";
 import {
@@ -19,7 +19,6 @@ import {
 } from "../../regions/saved_region.ts";
 import type { HostedWorld } from "../../world/hosted_world.ts";
 import type { Checkpointer } from "../checkpoints/checkpointer.ts";
-import type { WorldSaves } from "../saves.ts";
 import { ClientPassing } from "./client_passing.ts";
 import { JournalWriter } from "./journal_writer.ts";
 import { PlayerRoutes } from "./player_routes.ts";
@@ -44,6 +43,11 @@ export type RegionMail =
     | { readonly playerId: number; readonly fromClient: Uint8Array }
   );
 
+/** What a region needs of its saves. */
+interface RegionSaves {
+  mayCross(user: string): boolean;
+}
+
 /** What a region needs of its sim. */
 export interface RegionContext extends Pick<ServiceContext, "bus" | "clock"> {
   readonly time: SharedTime;
@@ -65,7 +69,7 @@ export class LeasedRegion implements RegionListener {
   readonly #region: HostedRegion;
   readonly #checkpointer: Checkpointer;
   readonly #charter: { -readonly [Key in keyof Charter]: Charter[Key] };
-  readonly #saves: WorldSaves | undefined;
+  readonly #saves: RegionSaves | undefined;
   readonly #firstTick: number;
   readonly #run: number;
   readonly #columnsHash: number;
@@ -93,7 +97,7 @@ export class LeasedRegion implements RegionListener {
     saved: SavedRegion,
     lease: { readonly leaseId: LeaseId },
     checkpointer: Checkpointer,
-    saves: WorldSaves | undefined,
+    saves: RegionSaves | undefined,
   ) {
     const { world, geography, ghostTypes } = this.#region = region, { grid, index } = world;
     const { server: { game, maxViewRadius }, roster } = this.#host = host;
@@ -290,7 +294,7 @@ export class LeasedRegion implements RegionListener {
   }
 
   /** What a later version has added would be lost here, so its batch waits until that version has this region. */
-  #admit(from: number, { tick, items }: Batch): Batch | undefined {
+  #admit(from: number, { tick, items }: RegionBatch): RegionBatch | undefined {
     const isTakeable = (item: BatchItem): boolean =>
       item.kind !== "crossing" || (item.version <= this.#context.latestVersion &&
         this.#host.hooks.attempt("taking an entity from another region", () => this.#region.unpackEntities(item)));
@@ -326,7 +330,7 @@ export class LeasedRegion implements RegionListener {
   }
 }
 
-function packBatch(batch: Batch, region: number): PackedBatch {
+function packBatch(batch: RegionBatch, region: number): PackedBatch {
   const players = batch.items.flatMap((item) => item.kind === "crossing" ? item.players : []).map((
     { saved: { id, secret, guest: { name, user }, crossings } },
   ) => ({ id, name, user, secret, region, crossingCount: crossings!.count }));

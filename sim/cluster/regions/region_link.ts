@@ -1,4 +1,4 @@
-import type { Batch, DirectoryEntry, DirectoryUpdate, GhostUpdate } from "../../regions/format.ts";
+import type { DirectoryEntry, DirectoryUpdate, GhostUpdate, RegionBatch } from "../../regions/format.ts";
 import type { GhostDemand } from "../../regions/ghost_writer.ts";
 import { type PackedBatch, unpackPlain } from "../../regions/saved_region.ts";
 
@@ -35,7 +35,7 @@ export interface RegionMessage {
 
 /** A message whose tick has come. */
 export interface DueMessage extends Pick<RegionMessage, "ghosts" | "players"> {
-  readonly batches: readonly Batch[];
+  readonly batches: readonly RegionBatch[];
 }
 
 /**
@@ -109,10 +109,10 @@ export class RegionLink {
   }
 
   /** Those up to a tick. `admit` gives what to take of each batch that is new, or nothing if that cannot be taken yet. */
-  takeDue(tick: number, admit: (batch: Batch) => Batch | undefined): DueMessage[] {
+  takeDue(tick: number, admit: (batch: RegionBatch) => RegionBatch | undefined): DueMessage[] {
     const due: DueMessage[] = [], waiting = this.#waiting;
     while (waiting.length > 0 && waiting[0].tick <= tick) {
-      const { ghosts, players, batches: packed } = waiting.shift()!, batches: Batch[] = [];
+      const { ghosts, players, batches: packed } = waiting.shift()!, batches: RegionBatch[] = [];
       for (const [previousTick, batchTick, bytes] of packed) {
         const batch = batchTick > this.cursor && previousTick <= this.cursor ? admit(unpackPlain(bytes)) : undefined;
         if (batch === undefined) continue;

@@ -1,6 +1,6 @@
 import { PlayerIds } from "../../../shared/input/control.ts";
 import { expect } from "../../../shared/snapshots/stored_body.ts";
-import type { Batch } from "../../regions/format.ts";
+import type { RegionBatch } from "../../regions/format.ts";
 import type { HostedRegion } from "../../regions/hosted_region.ts";
 import { type Charter, type JournalRecord, type SavedRegion, unpackPlain } from "../../regions/saved_region.ts";
 import type { HostedWorld } from "../../world/hosted_world.ts";
@@ -70,7 +70,7 @@ export function resumeRegion(
   for (const { batches, cursors, forwarded } of records) {
     for (const [to, batch] of batches) {
       outboxes.set(to, [...outboxes.get(to) ?? [], batch]);
-      for (const item of unpackPlain<Batch>(batch.bytes).items.filter((item) => item.kind === "crossing")) {
+      for (const item of unpackPlain<RegionBatch>(batch.bytes).items.filter((item) => item.kind === "crossing")) {
         region.forget(item, to);
         repeats.noteHandOff(item, cursors);
       }
