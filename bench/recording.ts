@@ -1,3 +1,4 @@
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { parse } from "csv-parse/sync";
 import { SetupError } from "../shared/service/setup_error.ts";
 
@@ -25,8 +26,7 @@ export function readRecording(path: string): Recording {
 }
 
 export function parseRecording(bytes: Uint8Array): Recording {
-  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
-  const lines = new TextDecoder(encoding).decode(bytes).split(/\r\n|\r|\n/);
+  const lines = legacyHookDecode(bytes).split(/\r\n|\r|\n/);
   const headerAt = lines.findIndex((line) => COLUMNS.every((name) => new RegExp(`\\b${name}\\b`, "i").test(line)));
   if (headerAt < 0) throw new Error(`it needs a header line with the columns ${COLUMNS.join(",")}`);
   const delimiter = [",", ";", "\t", "|"].find((mark) => lines[headerAt].includes(mark)) ?? ",";

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { parse } from "dotenv";
 import { SetupError } from "../shared/service/setup_error.ts";
 
@@ -31,8 +32,7 @@ export function loadEnvironment(ours: readonly string[]): void {
 /** Takes UTF-8, or the UTF-16 that PowerShell writes. `setting` is what named the file. */
 export function readText(path: string, setting: string): string {
   try {
-    const bytes = readFileSync(path);
-    return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8").decode(bytes);
+    return legacyHookDecode(readFileSync(path));
   } catch (error) {
     const { code, message } = error as Error & { code?: string };
     throw new SetupError(`Cannot read ${path} (${code ?? message}): correct ${setting}.`);

@@ -75,11 +75,7 @@ export class GameFolder {
 
   #import(name: string): Promise<Record<string, unknown>> {
     return import(pathToFileURL(this.#file(name)).href).catch((error) => {
-      // Our own frames would only hide the game's.
-      const lines = String(error?.stack ?? error).replace(/^TypeError: (?=SyntaxError)/, "").split("\n").filter((
-        line,
-      ) => !/^\s+at /.test(line) || isGames(line));
-      throw new GameMistake(lines.join("\n"));
+      throw new GameMistake(withoutOurFrames(error));
     });
   }
 
@@ -90,6 +86,12 @@ export class GameFolder {
       `There is no ${name} in ${this.#path}: name a game's folder, or make one with the init command.`,
     );
   }
+}
+
+/** An error's stack. Our own frames would only hide the game's. */
+export function withoutOurFrames(error: unknown): string {
+  const stack = String((error as Error | undefined)?.stack ?? error).replace(/^TypeError: (?=SyntaxError)/, "");
+  return stack.split("\n").filter((line) => !/^\s+at /.test(line) || isGames(line)).join("\n");
 }
 
 function isGames(frame: string): boolean {

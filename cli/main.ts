@@ -61,7 +61,8 @@ service(
 )
   .option(...RECORD)
   .option("--no-watch", "run it once, in this process")
-  .addOption(new Option("--supervised").hideHelp());
+  .addOption(new Option("--supervised <folder>").hideHelp())
+  .addOption(new Option("--game-folder <folder>").hideHelp());
 
 service(gameCommand("sim", "Host a game's worlds."), SIM_SETTINGS, sim).option(...RECORD);
 

@@ -30,13 +30,22 @@ export interface PrivateRedis extends AsyncDisposable {
 /** Starts a Redis on loopback that saves nothing, and that only the holder of its URL can use. */
 export async function startPrivateRedis(
   program: string,
-  { port = freePort(), password = crypto.randomUUID() }: { port?: number; password?: string } = {},
+  { port = freePort(), password = crypto.randomUUID(), parent }: { port?: number; password?: string; parent?: string } =
+    {},
   moreSettings: readonly string[] = [],
 ): Promise<PrivateRedis> {
   // The settings go through standard input, where other users cannot read the password. It starts in a folder of its
   // own, because it would load any dump.rdb that it found.
-  const folder = await Deno.makeTempDir({ prefix: "sightline-redis-" });
-  const process = new Deno.Command(program, { args: ["-"], cwd: folder, stdin: "piped", stdout: "piped" }).spawn();
+  const folder = await Deno.makeTempDir({ dir: parent, prefix: "sightline-redis-" });
+  const process = new Deno.Command(program, {
+    args: ["-"],
+    cwd: folder,
+    stdin: "piped",
+    stdout: "piped",
+    stderr: "piped",
+  }).spawn();
+  // Not inherited: if this process is killed, Redis would hold that pipe open, and its reader would wait for good.
+  const complaint = new Response(process.stderr).text();
   const kill = (): void => {
     try {
       process.kill("SIGKILL");
@@ -73,5 +82,6 @@ export async function startPrivateRedis(
     return { url: `redis://:${password}@127.0.0.1:${port}`, port, password, process, [Symbol.asyncDispose]: stop };
   }
   await stop();
+  log += await complaint;
   throw new SetupError(`${program} did not start (${log.trim().split("\n").at(-1)}): mend it, or set REDIS_URL.`);
 }

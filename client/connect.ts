@@ -47,6 +47,8 @@ export interface ConnectOptions {
   readonly inputHistoryFrames?: number;
   /** From `sightline/sync`, or the game's own. Default: snapshot interpolation. */
   readonly strategy?: SyncStrategy;
+  /** Aborting it gives up connecting, or later closes the client. `connect` then rejects with its reason. */
+  readonly signal?: AbortSignal;
   /** For tests. Default: real time, and real chance. */
   readonly clock?: Clock;
   readonly random?: () => number;
@@ -73,7 +75,7 @@ export async function connect<Input extends Fields>(
 ): Promise<Client<Input>> {
   const adapter = adapterFor(gateway);
   schemaOf(game);
-  return await connectWith(adapter, game, settingsFrom(options));
+  return await connectWith(adapter, game, settingsFrom(options), options.signal);
 }
 
 export function adapterFor(gateway: GatewayAddress): NetworkAdapter {
@@ -85,9 +87,14 @@ export function connectWith<Input extends Fields>(
   adapter: NetworkAdapter,
   game: Game<Input>,
   settings: ClientSettings,
+  signal?: AbortSignal,
 ): Promise<Client<Input>> {
+  signal?.throwIfAborted();
   const client = createClient(game, adapter, settings);
   return new Promise((resolve, reject) => {
+    const abort = (): void => (reject(signal!.reason), void client.close());
+    signal?.addEventListener("abort", abort);
+    client.closed.then(() => signal?.removeEventListener("abort", abort));
     const unsubscribe = client.onTick(() => {
       unsubscribe();
       resolve(client);

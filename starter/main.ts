@@ -1,17 +1,22 @@
 // The page. It is served as main.js.
 import { Nameplate, Transform } from "sightline";
-import { connect, keyboardAndPointer } from "sightline/client";
+import { connectPage, keyboardAndPointer, touch } from "sightline/client";
 import { Coin, EDGE, game, Score } from "./game.ts";
 
 const canvas = document.querySelector("canvas")!;
 const pen = canvas.getContext("2d")!;
-const client = await connect(location.origin, game);
+// This shows a notice while the connection is down, and keeps the player across a reload.
+const client = await connectPage(location.origin, game);
 const { view } = client;
 
 client.input.use(keyboardAndPointer(canvas, ({ axis }) => ({
   x: axis(["KeyA", "ArrowLeft"], ["KeyD", "ArrowRight"]),
   z: axis(["KeyW", "ArrowUp"], ["KeyS", "ArrowDown"]),
 })));
+client.input.use(touch(canvas, ({ left, right }) => {
+  const { x, y } = left.down ? left : right;
+  return { x: Math.round(x), z: Math.round(y) };
+}));
 
 requestAnimationFrame(function frame() {
   client.update();

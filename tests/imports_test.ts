@@ -26,7 +26,7 @@ const ALLOWED: Record<string, RegExp> = {
   sim: /^(base|proto|shared|sim)\//,
   gateway:
     /^(base\/|proto\/(?!fields|chain|schema)|shared\/(service\/|clock.ts)|gateway\/|hono$|jose$|@hono\/|ws$|ipaddr.js$|node:)/,
-  client: /^(base\/|proto\/|shared\/(?!service\/)|client\/)/,
+  client: /^(base\/|proto\/|shared\/(?!service\/)|client\/|react$)/,
   stores: /^((base|shared|sim|stores)\/|pg$|node:(fs|path|sqlite)$)/,
   testing: /^(base|proto|shared|sim|stores|gateway|client|testing)\//,
   starter: /^(sightline(\/client|\/server)?$|starter\/)/,
@@ -144,4 +144,9 @@ test("time and randomness are handed in, never reached for", () => {
   const reachers = ["base", "proto", "shared", "physics", "sim", "gateway", "client"].flatMap(sources)
     .filter((file) => /Math\.random|Date\.now|performance\.now|setTimeout|setInterval/.test(code(file)));
   assert.deepEqual(reachers.sort(), ["shared/clock.ts", "shared/service/bus/redis_bus.ts"]);
+});
+
+test("only sightline/react imports React, and nothing else imports that", () => {
+  const outside = sources("client").filter((file) => !file.startsWith("client/react/"));
+  assert.deepEqual(outside.filter((file) => importsOf(file).some((name) => /^(client\/)?react/.test(name))), []);
 });

@@ -1,10 +1,11 @@
+import { join } from "node:path";
 import process from "node:process";
 import { stripVTControlCharacters } from "node:util";
 import { listen } from "../../shared/service/http.ts";
 import { accessFrom, DEFAULT_HOST } from "../access.ts";
 import { watchGame } from "../dev/changes.ts";
 import { mistakeApp } from "../dev/reload.ts";
-import { type DevFlags, MISTAKE_EXIT_CODE, runOnce } from "../dev/run.ts";
+import { type DevFlags, REDIS_PID_FILE, runOnce, SETUP_EXIT_CODE } from "../dev/run.ts";
 import { GameFolder } from "../game_folder.ts";
 import { freePort } from "../private_redis.ts";
 import { DEFAULT_PORT, stopRequested } from "../services.ts";
@@ -22,12 +23,14 @@ export async function dev(game: string | undefined, settings: Settings, flags: D
   const folder = new GameFolder(game).realPath();
   const address = { host: settings.HOST ?? DEFAULT_HOST, port: (settings.PORT ?? DEFAULT_PORT) || freePort() };
   const stopped = stopRequested().then(() => "stopped" as const);
-  for (;;) {
+  for (let isFirst = true;; isFirst = false) {
     await using resources = new AsyncDisposableStack();
     const changed = resources.use(watchGame(folder)).changed.then(() => "changed" as const);
-    const run = resources.use(startRun(address.port));
+    const run = resources.use(startRun(address.port, folder));
     let outcome = await Promise.race([stopped, changed, run.ended]);
-    if (outcome === MISTAKE_EXIT_CODE) {
+    // Settings that were wrong from the start are no edit in progress.
+    if (isFirst && outcome === SETUP_EXIT_CODE) outcome = 1;
+    else if (typeof outcome === "number" && outcome !== 0) {
       const app = mistakeApp(isLocal ? run.complaint() : "See the terminal.");
       const { url } = resources.adopt(await listen(app, address, "--port or PORT"), (listener) => listener.close());
       console.log(`Waiting for a change. ${url} shows the mistake too.`);
@@ -39,7 +42,11 @@ export async function dev(game: string | undefined, settings: Settings, flags: D
   }
 }
 
-function startRun(port: number): AsyncDisposable & { readonly ended: Promise<number>; complaint(): string } {
+function startRun(
+  port: number,
+  gameFolder: string,
+): AsyncDisposable & { readonly ended: Promise<number>; complaint(): string } {
+  const runFolder = Deno.makeTempDirSync({ prefix: "sightline-dev-" });
   const child = new Deno.Command(Deno.execPath(), {
     args: [
       "run",
@@ -48,9 +55,7 @@ function startRun(port: number): AsyncDisposable & { readonly ended: Promise<num
       "--quiet",
       Deno.mainModule,
       ...Deno.args,
-      "--supervised",
-      "--port",
-      `${port}`,
+      ...["--supervised", runFolder, "--game-folder", gameFolder, "--port", `${port}`],
     ],
     // As it was before .env was read, which may have changed since.
     env: STARTING_ENVIRONMENT,
@@ -64,7 +69,10 @@ function startRun(port: number): AsyncDisposable & { readonly ended: Promise<num
       complaint = (complaint + text).slice(-MOST_COMPLAINT_LENGTH);
       process.stderr.write(text);
     }
-    return (await child.status).code;
+    const { code, signal } = await child.status;
+    if (signal) killOrphanedRedis(runFolder);
+    await Deno.remove(runFolder, { recursive: true }).catch(() => {});
+    return code;
   })();
   return {
     ended,
@@ -76,4 +84,14 @@ function startRun(port: number): AsyncDisposable & { readonly ended: Promise<num
       clearTimeout(timer);
     },
   };
+}
+
+/** A run that was killed could not end its own. */
+function killOrphanedRedis(runFolder: string): void {
+  try {
+    const pid = Number(Deno.readTextFileSync(join(runFolder, REDIS_PID_FILE)));
+    if (pid > 0) Deno.kill(pid, "SIGKILL");
+  } catch {
+    // It had none, or that has ended.
+  }
 }

@@ -24,7 +24,8 @@ export async function sim(
   const log = createLog(settings.LOG_LEVEL);
   await using resources = new AsyncDisposableStack();
   const bus = await connectRedis(resources, settings, log);
-  const watchdog = await startWatchdog(resources, server, settings, redisAddressOf(settings));
+  const registry = { redis: redisAddressOf(settings), game: server.game.name, version: server.version };
+  const watchdog = await startWatchdog(resources, settings, { registry });
   const surroundings = { resources, settings, bus, log, watchdog, admin: await createAdmin(settings, bus) };
   const sim = await startSim(surroundings, server, "handOver", record);
   await serveAdmin(surroundings, sim, sim.inspector);

@@ -53,7 +53,8 @@ export async function start(
   if (server.saves && (secret ?? jwksUrl) === undefined) {
     log.warn({}, "every player is anonymous, so nobody can be saved: set JWT_SECRET or JWKS_URL");
   }
-  const watchdog = await startWatchdog(resources, server, settings, redis);
+  const registry = redis && { redis, game: server.game.name, version: server.version };
+  const watchdog = await startWatchdog(resources, settings, { registry });
   const surroundings = { resources, settings, bus, log, watchdog, admin: await createAdmin(settings, bus) };
   const ending = redis ? "handOver" : "close";
   const sim = await startSim(surroundings, server, ending, flags.record);

@@ -1,5 +1,5 @@
-import { readdirSync } from "node:fs";
-import { join, relative } from "node:path";
+import { readdirSync, statSync } from "node:fs";
+import { join, relative, sep } from "node:path";
 
 /** An editor saves in several steps. */
 const SETTLE_MS = 100;
@@ -10,23 +10,33 @@ const SOURCE = /^public[\\/]|(^\.env|\.([cm]?[jt]sx?|json|html|css|wasm))$/;
 /** Watches a game's folder. `changed` resolves once one of its source files has been written. */
 export function watchGame(folder: string): Disposable & { readonly changed: Promise<void> } {
   const { promise: changed, resolve } = Promise.withResolvers<void>();
-  // Folder by folder, since node_modules alone may use up the system's watches.
-  const inner = readdirSync(folder, { withFileTypes: true }).filter((entry) =>
-    entry.isDirectory() && !IGNORED.test(entry.name)
-  );
-  const watchers = [
-    Deno.watchFs(folder, { recursive: false }),
-    ...inner.map(({ name }) => Deno.watchFs(join(folder, name))),
-  ];
+  const watchers = new Map<string, Deno.FsWatcher>();
   let timer: ReturnType<typeof setTimeout> | undefined;
-  const follow = async (watcher: Deno.FsWatcher): Promise<void> => {
+  const note = (names: readonly string[]): void => {
+    if (!names.some((name) => SOURCE.test(name) && !IGNORED.test(name))) return;
+    clearTimeout(timer);
+    timer = setTimeout(resolve, SETTLE_MS);
+  };
+  const isFolder = (name: string): boolean =>
+    !IGNORED.test(name) && (statSync(join(folder, name), { throwIfNoEntry: false })?.isDirectory() ?? false);
+  const watch = async (inner: string): Promise<void> => {
+    const watcher = Deno.watchFs(join(folder, inner), { recursive: inner !== "" });
+    watchers.get(inner)?.close();
+    watchers.set(inner, watcher);
     for await (const { kind, paths } of watcher) {
+      if (kind === "access") continue;
       const names = paths.map((path) => relative(folder, path));
-      if (kind === "access" || !names.some((name) => SOURCE.test(name) && !IGNORED.test(name))) continue;
-      clearTimeout(timer);
-      timer = setTimeout(resolve, SETTLE_MS);
+      note(names);
+      for (const name of names) if (name !== "" && isFolder(name)) void adopt(name).catch(() => {});
     }
   };
-  watchers.forEach(follow);
+  /** A new folder may have been given its files before it could be watched. It may also be gone again. */
+  const adopt = async (name: string): Promise<void> => {
+    const watching = name.includes(sep) ? undefined : watch(name).catch(() => {});
+    note(readdirSync(join(folder, name), { recursive: true, encoding: "utf8" }).map((file) => join(name, file)));
+    await watching;
+  };
+  // Folder by folder, since node_modules alone may use up the system's watches.
+  for (const name of ["", ...readdirSync(folder).filter(isFolder)]) void watch(name);
   return { changed, [Symbol.dispose]: () => watchers.forEach((watcher) => watcher.close()) };
 }

@@ -1,6 +1,5 @@
 import { every, systemClock } from "../../shared/clock.ts";
 import type { RedisAddress } from "../../shared/service/bus/redis_connection.ts";
-import type { Server } from "../../sim/api/server.ts";
 import type { Watchdog } from "../../sim/world/step_timer.ts";
 import type { Settings } from "../settings.ts";
 import { Progress } from "./progress.ts";
@@ -10,20 +9,22 @@ const BEAT_MS = 100;
 
 export interface WatchdogSettings {
   readonly buffer: SharedArrayBuffer;
-  readonly game: string;
-  readonly version: number;
   readonly limitMs: number;
   /** Without it, no world can be set aside. */
-  readonly redis: RedisAddress | undefined;
+  readonly registry?: { readonly redis: RedisAddress; readonly game: string; readonly version: number };
+  /** It then waits less for a start, and writes for a person. */
+  readonly isDev?: boolean;
   readonly logLevel: string | undefined;
 }
 
 /** Resolves once a thread of its own is watching this one, unless the settings turn that off. Call `started` when the sim has its first worlds. */
 export async function startWatchdog(
   resources: AsyncDisposableStack,
-  { game, version }: Server,
-  { WATCHDOG_SECONDS: seconds = DEFAULT_WATCHDOG_SECONDS, LOG_LEVEL: logLevel }: Settings,
-  redis: RedisAddress | undefined,
+  { WATCHDOG_SECONDS: seconds = DEFAULT_WATCHDOG_SECONDS, LOG_LEVEL: logLevel }: Pick<
+    Settings,
+    "WATCHDOG_SECONDS" | "LOG_LEVEL"
+  >,
+  place: Pick<WatchdogSettings, "registry" | "isDev">,
 ): Promise<Watchdog & { started(): void } | undefined> {
   if (seconds === 0) return undefined;
   const progress = new Progress();
@@ -34,10 +35,8 @@ export async function startWatchdog(
   resources.defer(every(systemClock, BEAT_MS, () => progress.beat()));
   const settings: WatchdogSettings = {
     buffer: progress.buffer,
-    game: game.name,
-    version,
     limitMs: seconds * 1000,
-    redis,
+    ...place,
     logLevel,
   };
   worker.postMessage(settings);

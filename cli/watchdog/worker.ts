@@ -12,7 +12,7 @@ const SUSPECT_MS = 600;
 /** How long a mark outlasts the limit, to leave time for the final one. */
 const SPARE_MS = 5000;
 /** A game may build its first worlds slowly. */
-const START_LIMIT_MS = 300_000;
+const START_LIMIT_MS = 300_000, DEV_START_LIMIT_MS = 30_000;
 
 let hasStarted = false;
 
@@ -22,10 +22,11 @@ self.addEventListener("message", (event) => {
   else void watch(data);
 });
 
-async function watch({ buffer, game, version, limitMs, redis, logLevel }: WatchdogSettings): Promise<void> {
+async function watch({ buffer, limitMs, registry, isDev, logLevel }: WatchdogSettings): Promise<void> {
   const [progress, log] = [new Progress(buffer), createLog(logLevel)];
   const setAside = async (world: string, forMs: number): Promise<void> => {
-    if (world === "" || redis === undefined) return;
+    if (world === "" || registry === undefined) return;
+    const { redis, game, version } = registry;
     try {
       const bus = await RedisBus.connect(redis, { info() {}, warn() {}, error() {} });
       await bus.registry.setAside({ game, world }, version, forMs).finally(() => bus.close());
@@ -43,7 +44,7 @@ async function watch({ buffer, game, version, limitMs, redis, logLevel }: Watchd
     const { count } = progress;
     if (!await staysAt(count, SUSPECT_MS)) continue;
     const { world, step } = progress.place;
-    const mostMs = hasStarted ? limitMs : Math.max(limitMs, START_LIMIT_MS);
+    const mostMs = hasStarted ? limitMs : Math.max(limitMs, isDev ? DEV_START_LIMIT_MS : START_LIMIT_MS);
     const where = world === "" ? {} : { world, system: step };
     log.info(where, "the sim is held up");
     await setAside(world, mostMs + SPARE_MS);
@@ -51,8 +52,14 @@ async function watch({ buffer, game, version, limitMs, redis, logLevel }: Watchd
       await setAside(world, 0);
       continue;
     }
-    const cause = world === "" ? " outside any system or hook" : redis ? ", so its world is set aside" : "";
-    log.error({ ...where, seconds: mostMs / 1000 }, `the sim has hung${cause}`);
+    const cause = world === "" ? " outside any system or hook" : registry ? ", so its world is set aside" : "";
+    if (!isDev) log.error({ ...where, seconds: mostMs / 1000 }, `the sim has hung${cause}`);
+    else {
+      const culprit = world === "" ? "code outside any system or hook" : `${step}, in the world ${world},`;
+      console.error(
+        `The game has hung: ${culprit} has run for ${mostMs / 1000} s. To allow more, set WATCHDOG_SECONDS.`,
+      );
+    }
     await setAside(world, Infinity);
     // From a worker, `Deno.exit` would end the worker alone.
     process.kill(process.pid, "SIGKILL");

@@ -1,13 +1,12 @@
 import {
   CombatText,
-  component,
   type ComponentValue,
   type Entity,
   EntityEffects,
   Nameplate,
+  NetworkId,
   Owner,
   system,
-  t,
   Transform,
   type World,
 } from "sightline";
@@ -24,15 +23,13 @@ import {
   RailFired,
   Rocket,
   Scoreboard,
+  Tally,
   Weapons,
 } from "./game.ts";
 import { distance, freeSpot, type Spot } from "./level.ts";
 
 const RESPAWN_TICKS = 60;
 const SCORE_ROWS = 12;
-
-// The game does not list this among its components, so it stays in the sim.
-export const Tally = component("Tally", { kills: t.uint32(), deaths: t.uint32() });
 
 function somewhere(world: World): ComponentValue {
   return Transform({ position: { ...freeSpot(world.random), y: 0 } });
@@ -127,6 +124,7 @@ const rank = system("rank", (world) => {
   if (world.tick % 15 !== 1) return;
   const rows = Array.from(world.query(Tally), (fighter) => {
     return {
+      id: world.get(fighter, NetworkId).id,
       name: world.get(fighter, Nameplate).text,
       hue: world.get(fighter, Fighter).hue,
       ...world.read(fighter, Tally),

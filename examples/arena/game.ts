@@ -33,8 +33,15 @@ export const Weapons = component("Weapons", {
 export const Rocket = component("Rocket", { shooter: t.entity(), ticksLeft: t.uint8({ default: 36 }) });
 export const Pickup = component("Pickup", { kind: t.enum(["health", "haste"]) });
 export const Firefly = component("Firefly");
+export const Tally = component("Tally", {
+  kills: t.uint32({ sendTo: "owner" }),
+  deaths: t.uint32({ sendTo: "owner" }),
+});
+/** The best fighters, each by its NetworkId. */
 export const Scoreboard = component("Scoreboard", {
-  rows: t.list(t.struct({ name: t.string(), hue: t.uint16({ max: 359 }), kills: t.uint32(), deaths: t.uint32() })),
+  rows: t.list(
+    t.struct({ id: t.uint32(), name: t.string(), hue: t.uint16({ max: 359 }), kills: t.uint32(), deaths: t.uint32() }),
+  ),
 });
 
 export const Say = message("Say", { text: t.string({ maxBytes: 400 }) });
@@ -103,6 +110,7 @@ export const game = defineGame({
     Rocket,
     Pickup,
     Firefly,
+    Tally,
     Scoreboard,
     EntityEffects,
     CombatText,

@@ -1,11 +1,13 @@
 // The page around the canvas. Names and chat come from other players, so they are only ever set as text.
+import { Nameplate, NetworkId } from "sightline";
 import type { Client, NetworkConditioner } from "sightline/client";
-import { Chat, Down, Fighter, type game, RELOAD_TICKS, Say, Scoreboard, Weapons } from "./game.ts";
+import { Chat, Down, Fighter, type game, RELOAD_TICKS, Say, Scoreboard, Tally, Weapons } from "./game.ts";
 import type { Scene } from "./scene.ts";
 
 export type ArenaClient = Client<typeof game.input.fields>;
 
 const CHAT_LINES = 7;
+const SMALL_SCREEN = "(max-width: 800px), (max-height: 500px)";
 
 export function element<Kind extends HTMLElement = HTMLInputElement>(selector: string): Kind {
   return document.querySelector(selector)!;
@@ -32,8 +34,11 @@ export function showPanel(client: ArenaClient, network: NetworkConditioner, scen
     scene.outlines = element("#outlines").checked;
   };
   element("#panel").oninput = apply;
-  // Or the keys would go on working the control.
-  element("#panel").onchange = ({ target }) => (target as HTMLElement).blur();
+  // After a click the keys are the game's again. One who came by Tab keeps the control, and the game gets no keys.
+  element("#panel").onpointerup = ({ target }) =>
+    (target as Element).matches("#name") || setTimeout(() => (document.activeElement as HTMLElement).blur());
+  element("#panel").onkeydown = (event) => event.stopPropagation();
+  element<HTMLDetailsElement>("#panel").open = !matchMedia(SMALL_SCREEN).matches;
   apply();
 
   let before = client.stats;
@@ -53,15 +58,33 @@ export function showPanel(client: ArenaClient, network: NetworkConditioner, scen
   setInterval(showFigures, 1000);
 }
 
+/** A new name is a new fighter. */
+export function showName(client: ArenaClient, name: string): void {
+  const box = element("#name");
+  box.value = name;
+  box.onchange = () =>
+    client.close().then(() => location.search = `${new URLSearchParams({ name: box.value.trim() })}`);
+}
+
 export function showChat(client: ArenaClient): void {
   const [lines, box] = [element("#lines"), element("#say")];
   client.onMessage(Chat, ({ name, text }) => {
     lines.append(name ? create("li", create("strong", name), " ", text) : create("li", create("em", text)));
     if (lines.children.length > CHAT_LINES) lines.firstElementChild!.remove();
   });
-  addEventListener("keydown", ({ key }) => {
+  // What is sent while the connection is down would be lost, if the player came back as a new one.
+  const unsent: string[] = [];
+  const sendAll = (): void => {
+    while (client.status === "connected" && unsent.length > 0) client.send(Say, { text: unsent.shift()! });
+    box.placeholder = unsent.length > 0 ? `${unsent.length} waiting to be sent` : "Chat";
+  };
+  client.onResume(sendAll);
+  addEventListener("keydown", ({ key, isComposing, keyCode }) => {
+    // That Enter is the input method's. Safari has ended the composition by then, and shows it only in the code.
+    if (isComposing || keyCode === 229) return;
     if (key === "Enter" && document.activeElement !== box) return box.focus();
-    if (key === "Enter" && box.value.trim()) client.send(Say, { text: box.value.trim() });
+    if (key === "Enter" && unsent.length === CHAT_LINES) return;
+    if (key === "Enter" && box.value.trim()) unsent.push(box.value.trim()), sendAll();
     if (key !== "Enter" && key !== "Escape") return;
     box.value = "";
     box.blur();
@@ -83,13 +106,25 @@ export function showStatus(client: ArenaClient): void {
   const showScores = (): void => {
     const board = view.query(Scoreboard).first();
     const rows = board === undefined ? [] : view.get(board, Scoreboard).rows;
-    element("#scores").replaceChildren(...rows.map(({ name, hue, kills, deaths }) => {
+    const own = client.entity, ownId = own && view.get(own, NetworkId).id, shown = [...rows];
+    // The board has only the best.
+    if (own && !rows.some(({ id }) => id === ownId)) {
+      shown.push({
+        id: ownId!,
+        name: view.get(own, Nameplate).text,
+        hue: view.get(own, Fighter).hue,
+        ...view.read(own, Tally),
+      });
+    }
+    element("#scores").replaceChildren(...shown.map(({ id, name, hue, kills, deaths }) => {
       const row = create("tr", ...[name, kills, deaths].map((cell) => create("td", String(cell))));
+      if (id === ownId) row.ariaCurrent = "true";
       row.style.setProperty("--hue", String(hue));
       return row;
     }));
   };
   client.onChange(Scoreboard, showScores);
+  client.onChange(Tally, showScores);
   client.onResume(showScores);
   showScores();
 }

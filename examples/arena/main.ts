@@ -1,56 +1,57 @@
-import { connect, gamepad, keyboardAndPointer, NetworkConditioner, touch, WebTransportAdapter } from "sightline/client";
+import {
+  connectPage,
+  gamepad,
+  keyboardAndPointer,
+  NetworkConditioner,
+  touch,
+  WebTransportAdapter,
+} from "sightline/client";
 import { game } from "./game.ts";
-import { element, showChat, showPanel, showStatus } from "./hud.ts";
+import { element, showChat, showName, showPanel, showStatus } from "./hud.ts";
 import { Scene } from "./scene.ts";
+import { tapDetector } from "./tap.ts";
 
-try {
-  // A real game would pass location.origin itself. This one lets you make the network worse.
-  const network = new NetworkConditioner(new WebTransportAdapter(location.origin));
-  const name = new URLSearchParams(location.search).get("name") ?? "";
-  const client = await connect(network, game, { name, resume: sessionStorage.getItem("arena") });
-  // A reload comes back as the same fighter.
-  addEventListener("pagehide", () => sessionStorage.setItem("arena", client.resumeToken));
-  client.onDrop(() => element("#notice").textContent = "Reconnecting…");
-  client.onResume(() => element("#notice").textContent = "");
-  const canvas = element<HTMLCanvasElement>("canvas");
-  const scene = new Scene(canvas, client);
+// A real game would pass location.origin itself. This one lets you make the network worse.
+const network = new NetworkConditioner(new WebTransportAdapter(location.origin));
+const name = new URLSearchParams(location.search).get("name") ?? "";
+const client = await connectPage(network, game, { name });
+const canvas = element<HTMLCanvasElement>("canvas");
+const scene = new Scene(canvas, client);
 
-  // The player is always in the middle of the canvas.
-  client.input.use(keyboardAndPointer(canvas, ({ axis, down, pointer }) => ({
-    move: {
-      x: axis(["KeyA", "ArrowLeft"], ["KeyD", "ArrowRight"]),
-      y: axis(["KeyW", "ArrowUp"], ["KeyS", "ArrowDown"]),
-    },
-    aim: pointer && Math.atan2(pointer.x - canvas.clientWidth / 2, pointer.y - canvas.clientHeight / 2),
-    rail: down("Mouse0"),
-    rocket: down("Mouse2", "Space"),
-  })));
-  client.input.use(gamepad(({ left, right, down }) => ({
-    move: left,
-    aim: right.x || right.y ? Math.atan2(right.x, right.y) : undefined,
-    rail: down(7),
-    rocket: down(6),
-  })));
-  client.input.use(touch(canvas, ({ left, right }) => ({
-    move: left,
-    aim: right.x || right.y ? Math.atan2(right.x, right.y) : undefined,
-    rail: Math.hypot(right.x, right.y) > 0.9,
-    rocket: right.down && Math.hypot(right.x, right.y) < 0.2,
-  })));
-  canvas.oncontextmenu = (event) => event.preventDefault();
+// The player is always in the middle of the canvas.
+client.input.use(keyboardAndPointer(canvas, ({ axis, down, pointer }) => ({
+  move: {
+    x: axis(["KeyA", "ArrowLeft"], ["KeyD", "ArrowRight"]),
+    y: axis(["KeyW", "ArrowUp"], ["KeyS", "ArrowDown"]),
+  },
+  aim: pointer && Math.atan2(pointer.x - canvas.clientWidth / 2, pointer.y - canvas.clientHeight / 2),
+  rail: down("Mouse0"),
+  rocket: down("Mouse2", "Space"),
+})));
+client.input.use(gamepad(({ left, right, down }) => ({
+  move: left,
+  aim: right.x || right.y ? Math.atan2(right.x, right.y) : undefined,
+  rail: down(7),
+  rocket: down(6),
+})));
+const wasTapped = tapDetector();
+client.input.use(touch(canvas, ({ left, right }) => ({
+  move: left,
+  aim: right.x || right.y ? Math.atan2(right.x, right.y) : undefined,
+  rail: Math.hypot(right.x, right.y) > 0.9,
+  rocket: wasTapped(right),
+})));
+canvas.oncontextmenu = (event) => event.preventDefault();
 
-  showPanel(client, network, scene);
-  showChat(client);
-  showStatus(client);
-  requestAnimationFrame(function frame(nowMs) {
-    client.update();
-    scene.draw(nowMs);
-    requestAnimationFrame(frame);
-  });
+showPanel(client, network, scene);
+showName(client, name);
+showChat(client);
+showStatus(client);
+requestAnimationFrame(function frame(nowMs) {
+  client.update();
+  scene.draw(nowMs);
+  requestAnimationFrame(frame);
+});
 
-  // To look around from the browser's console.
-  Object.assign(globalThis, { client, game });
-  element("#notice").textContent = `Disconnected: ${(await client.closed).reason}. Reload to join again.`;
-} catch (error) {
-  element("#notice").textContent = (error as Error).message;
-}
+// To look around from the browser's console.
+Object.assign(globalThis, { client, game });

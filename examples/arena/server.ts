@@ -1,7 +1,7 @@
 import { AlwaysVisible } from "sightline";
 import { broadcast, defineServer, onMessage, type Player } from "sightline/server";
 import { Bot, spawnBots, think } from "./bots.ts";
-import { combat, spawnFighter, spawnPickup, Tally } from "./combat.ts";
+import { combat, spawnFighter, spawnPickup } from "./combat.ts";
 import { Flight, flutter, spawnFireflies } from "./fireflies.ts";
 import { Chat, game, Say, Scoreboard } from "./game.ts";
 
@@ -11,7 +11,7 @@ function nameOf({ name, id }: Player): string {
 
 export default defineServer(game, {
   systems: [think, flutter, ...combat],
-  components: [Bot, Flight, Tally],
+  components: [Bot, Flight],
   graceSeconds: 10,
   viewRadius: 32,
   maxViewRadius: 96,

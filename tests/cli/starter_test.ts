@@ -1,28 +1,18 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { startPrivateRedis } from "../../cli/private_redis.ts";
 import { launchBrowser } from "../support/browser.ts";
-import { temporaryFolder } from "../support/deno_tool.ts";
 import { needChromium, needCompose, needRedis } from "../support/needs.ts";
 import { Cli, eventually, Program } from "../support/processes.ts";
+import { initStarter } from "../support/starter.ts";
 
 const [chromium, compose, redis] = [needChromium(), needCompose(), needRedis()];
 
-async function init(resources: AsyncDisposableStack) {
-  const folder = join(await temporaryFolder(resources), "my game");
-  const cli = new Cli(["init", folder]);
-  assert.equal(await cli.ended, 0, cli.stderr);
-  const deno = (...args: string[]) => resources.use(new Program(Deno.execPath(), args, { PORT: "0" }, folder));
-  const edit = (name: string, from: string, to: string) =>
-    writeFileSync(join(folder, name), readFileSync(join(folder, name), "utf8").replace(from, to));
-  return { folder, deno, edit };
-}
-
 test("the starter passes its own test and checks, and init overwrites nothing", { skip: compose.skip }, async () => {
   await using resources = new AsyncDisposableStack();
-  const { folder, deno } = await init(resources);
+  const { folder, deno } = await initStarter(resources);
   const checks = [["task", "test"], ["check"], ["lint"], ["fmt", "--check"], ["task", "build"]];
   for (const args of checks) {
     const check = deno(...args);
@@ -37,7 +27,7 @@ test("the starter passes its own test and checks, and init overwrites nothing", 
 test("the sim task records in replays, and says why it may not elsewhere", { skip: redis.skip }, async () => {
   await using resources = new AsyncDisposableStack();
   const { url } = resources.use(await startPrivateRedis(redis.path));
-  const { folder, deno } = await init(resources);
+  const { folder, deno } = await initStarter(resources);
   const [sim, refused] = ["replays", "."].map((to) => deno("task", "sim", "--redis-url", url, "--record", to));
   await sim.printed(/hosting a world/);
   assert.deepEqual([await sim.stop(), await refused.ended], [0, 1]);
@@ -49,7 +39,7 @@ test("dev reloads the server and the page on a change, and shows a mistake by it
   skip: chromium.skip,
 }, async () => {
   await using resources = new AsyncDisposableStack();
-  const { deno, edit } = await init(resources);
+  const { deno, edit } = await initStarter(resources);
   const dev = deno("task", "dev");
   const page = await (await launchBrowser(resources, chromium.path)).open(await dev.url());
   const shows = (pattern: RegExp) =>

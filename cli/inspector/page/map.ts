@@ -24,6 +24,7 @@ export class WorldMap {
   constructor(canvas: HTMLCanvasElement, listener: MapListener) {
     [this.#canvas, this.#listener] = [canvas, listener];
     canvas.onpointerdown = (event) => this.#follow(event);
+    new ResizeObserver(() => this.#draw()).observe(canvas);
     canvas.ondblclick = () => this.#refit();
     canvas.onwheel = (event) => {
       event.preventDefault();
@@ -86,7 +87,7 @@ export class WorldMap {
       pen.strokeStyle = name === this.#chosen.world ? "#d5dbe6" : "#8793a844";
       pen.strokeRect(left, top, side, side);
       const lines = load
-        ? [`load ${load.load}`, `${load.playerCount} players`, `${load.entityCount} entities`]
+        ? [`load ${load.load}`, `players ${load.playerCount}`, `entities ${load.entityCount}`]
         : ["down"];
       pen.fillStyle = "#d5dbe6";
       [name, ...lines].slice(0, side / 20).forEach((line, i) =>
