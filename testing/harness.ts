@@ -53,8 +53,8 @@ export interface TestPlayer<Input extends Fields = Fields> {
   readonly player: Player;
   /** To change the conditions, or to break the connection. */
   readonly network: NetworkConditioner;
-  /** What one of the sim's entities is in the client's view, if it is there. Give `world` if it is of another region. */
-  replica(entity: Entity, world?: World): Entity | undefined;
+  /** What one of the sim's entities is in the client's view, if it is there. With regions, give its handle in the player's. */
+  replica(entity: Entity): Entity | undefined;
 }
 
 /** A real sim and real clients in one process. Time passes only when asked to, and a test runs the same each time. */
@@ -212,8 +212,8 @@ export function bothEnds<Input extends Fields>(
       if (latest !== player) onPlayer?.(latest);
       return player = latest;
     },
-    replica(entity, world = (findHost() ?? rig.host(client.world)).world) {
-      const id = world.tryGet(entity, NetworkId)?.id;
+    replica(entity) {
+      const id = (findHost() ?? rig.host(client.world)).world.tryGet(entity, NetworkId)?.id;
       return [...client.view.query(NetworkId)].find((other) => client.view.get(other, NetworkId).id === id);
     },
   };

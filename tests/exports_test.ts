@@ -2,42 +2,25 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import ts from "typescript";
+import { apiReference } from "../packaging/api_reference.ts";
+import { entryPoints, publicExports } from "../packaging/public_api.ts";
 import { ROOT } from "./support/processes.ts";
 
 const LIST = `${ROOT}tests/public_exports.txt`;
-const { exports } = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8"));
-const entries = Object.keys(exports).filter((name) => exports[name].default).map((name) => ({
-  name: `sightline${name.slice(1)}`,
-  path: ROOT + exports[name].default.replace(/\.\/dist\/(.*)js$/, "$1ts"),
-}));
-
-function publicSymbols() {
-  const program = ts.createProgram(entries.map(({ path }) => path), {
-    noLib: true,
-    types: [],
-    module: ts.ModuleKind.Preserve,
-  });
-  const checker = program.getTypeChecker();
-  return entries.flatMap(({ name, path }) =>
-    checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(path)!)!).map((exported) => {
-      const symbol = checker.getAliasedSymbol(exported);
-      const isType = !(symbol.flags & ts.SymbolFlags.Value) ||
-        exported.declarations!.every(ts.isTypeOnlyExportDeclaration);
-      return {
-        line: `${name} ${isType ? "type " : ""}${exported.name}`,
-        hasDoc: symbol.getDocumentationComment(checker).length > 0,
-      };
-    })
-  );
-}
+const [entries, symbols] = [entryPoints(), publicExports()];
 
 // A name may be added, with UPDATE_GOLDEN=1. None may go: programs written against a release keep working.
 test("the public exports are those that are listed, and each has a doc comment", () => {
-  const symbols = publicSymbols();
-  const lines = symbols.map(({ line }) => line).sort();
+  const lines = symbols.map(({ entry, isType, name }) => `${entry} ${isType ? "type " : ""}${name}`).sort();
   if (Deno.env.get("UPDATE_GOLDEN")) writeFileSync(LIST, `${lines.join("\n")}\n`);
   assert.deepEqual(lines, readFileSync(LIST, "utf8").trim().split(/\r?\n/));
-  assert.deepEqual(symbols.filter(({ hasDoc }) => !hasDoc).map(({ line }) => line), []);
+  assert.deepEqual(symbols.filter(({ doc }) => doc === "").map(({ name }) => name), []);
+});
+
+test("the API reference is up to date", () => {
+  const written = readFileSync(`${ROOT}docs/api.md`, "utf8").replaceAll("\r\n", "\n");
+  assert.ok(written === apiReference(symbols), "run deno task api");
+  assert.match(written, /### Owner\n[^#]*player: /);
 });
 
 test("what a client imports uses nothing that Node 20 lacks", () => {

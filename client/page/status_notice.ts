@@ -1,4 +1,4 @@
-import type { Client } from "../client.ts";
+import { type Cancel, every, systemClock } from "../../shared/clock.ts";
 
 const CHECK_MS = 250;
 /** A client that has had no tick for this many checks is waiting, as for another sim to take its world. */
@@ -11,7 +11,7 @@ const STYLE = `position: fixed; top: 12px; left: 50%; translate: -50%; z-index: 
 /** A line over the page, that is there only while something is wrong with the connection. */
 export class StatusNotice {
   readonly #element = document.createElement("div");
-  #timer: ReturnType<typeof setInterval> | undefined;
+  #stopChecking: Cancel | undefined;
 
   constructor(signal: AbortSignal | undefined) {
     const element = this.#element;
@@ -24,21 +24,21 @@ export class StatusNotice {
     this.#show("Connecting…");
   }
 
-  follow(client: Pick<Client, "status" | "stats">): void {
+  follow(client: { readonly status: string; readonly stats: { readonly ticks: number } }): void {
     let [lastTicks, quietChecks] = [0, 0];
     this.#show("");
-    this.#timer = setInterval(() => {
+    this.#stopChecking = every(systemClock, CHECK_MS, () => {
       const { status, stats: { ticks } } = client;
       [lastTicks, quietChecks] = [ticks, ticks === lastTicks ? quietChecks + 1 : 0];
       this.#show(
         status === "reconnecting" ? "Reconnecting…" : quietChecks >= QUIET_CHECKS ? "Waiting for the server…" : "",
       );
-    }, CHECK_MS);
+    });
   }
 
   /** With no text, it goes. Otherwise it stays, and offers to reload. */
   end(text: string): void {
-    clearInterval(this.#timer);
+    this.#stopChecking?.();
     if (text === "") return this.#element.remove();
     this.#show(`${text}. `);
     const button = this.#element.appendChild(document.createElement("button"));

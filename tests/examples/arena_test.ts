@@ -116,6 +116,73 @@ test("two pages, with no unsafe-eval, see each other move, shoot, chat and leave
   await eventually("the page's policy refuses to evaluate text", () => /unsafe-eval/.test(browser.errors.join()));
 });
 
+test(
+  "the page fits a phone, keeps what is typed while it reconnects, and works from the keyboard",
+  { skip },
+  async () => {
+    await using resources = new AsyncDisposableStack();
+    const { enter } = await startArena(resources), page = await enter("Di");
+    const shows = (selector: string, pattern: RegExp) =>
+      eventually(
+        `${selector} shows ${pattern}`,
+        async () => pattern.test(await page.innerText(selector).catch(() => "")),
+      );
+    await page.focus("#latency");
+    for (let i = 0; i < 2; i++) await page.keyboard.press("ArrowRight");
+    assert.deepEqual([await page.inputValue("#latency"), await page.evaluate(() => client.input.controls.move.x)], [
+      "20",
+      0,
+    ]);
+
+    await page.fill("#say", "unfinished");
+    await page.dispatchEvent("#say", "keydown", { key: "Enter", isComposing: true });
+    assert.equal(await page.inputValue("#say"), "unfinished");
+    // The open socket is lost, and no other opens until the test says.
+    await page.evaluate(`{
+    const { adapter } = client.network, open = adapter.open.bind(adapter);
+    [adapter.open, globalThis.letIn] = [() => {}, () => (adapter.open = open)()];
+    adapter.disconnect();
+  }`);
+    await shows("#sightline-notice", /Reconnecting/);
+    await page.fill("#say", "still here");
+    await page.keyboard.press("Enter");
+    await page.evaluate("letIn()");
+    await shows("#lines", /Di still here/);
+
+    const devTools = await page.context().newCDPSession(page);
+    await devTools.send("Emulation.setTouchEmulationEnabled", { enabled: true });
+    await page.setViewportSize({ width: 390, height: 760 });
+    await page.fill("#name", "Eve");
+    await page.keyboard.press("Enter");
+    await shows("#scores [aria-current]", /Eve/);
+    await shows("footer", /^(?![^]*WASD)[^]*Tap on the right/);
+    assert.equal(await page.isVisible("#latency"), false, "the panel starts closed");
+    for (const width of [390, 800, 1400]) {
+      await page.setViewportSize({ width, height: 760 });
+      const boxes = await Promise.all(
+        ["#panel", "table", "#say", "footer"].map(async (part) => (await page.locator(part).boundingBox())!),
+      );
+      const overlap = (a, b) =>
+        a !== b && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+      assert.ok(
+        boxes.every((a) => a.x >= 0 && a.x + a.width <= width && !boxes.some((b) => overlap(a, b))),
+        `at ${width}`,
+      );
+      if (Deno.env.get("SCREENSHOTS")) await page.screenshot({ path: `${Deno.env.get("SCREENSHOTS")}${width}.png` });
+    }
+
+    const finger = (type: "touchStart" | "touchEnd", ...touchPoints: { x: number; y: number }[]) =>
+      devTools.send("Input.dispatchTouchEvent", { type, touchPoints });
+    await finger("touchStart", { x: 900, y: 400 });
+    assert.equal(await page.evaluate(() => client.input.controls.rocket.down), false, "aiming starts with no rocket");
+    await finger("touchEnd");
+    await eventually("a tap fires one", async () => {
+      await Promise.all([finger("touchStart", { x: 900, y: 400 }), finger("touchEnd")]);
+      return await page.locator("#rocket").evaluate((bar: HTMLProgressElement) => bar.value < 0.9);
+    });
+  },
+);
+
 test("touch, a gamepad, the mouse and a lost focus each reach the controls", { skip }, async () => {
   await using resources = new AsyncDisposableStack();
   const { browser, enter } = await startArena(resources);

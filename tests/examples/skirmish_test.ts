@@ -60,4 +60,15 @@ test("a player boxes and orders units against the bot, and a late second page ag
   });
   assert.match((await red.textContent("header"))!, /<b>Ada<\/b>: \d+[^]*Bo \(you\)/);
   assert.deepEqual([(await census(blue)).mismatches, (await census(red)).mismatches, browser.errors], [0, 0, []]);
+
+  const shows = (page: Page, pattern: RegExp) =>
+    eventually(`it shows ${pattern}`, async () => pattern.test(await page.innerText("header").catch(() => "")));
+  await red.reload();
+  await shows(red, /Bo \(you\)/);
+  await blue.goto(`${url}?name=Cy`);
+  await shows(blue, /Both teams are taken/);
+  await red.evaluate(() => void client.close());
+  await shows(blue, /A team is free/);
+  await blue.click("text=Take it");
+  await shows(blue, /Cy \(you\)/);
 });

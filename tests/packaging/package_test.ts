@@ -18,6 +18,81 @@ client.input.set({ x: 1 });
 await new Promise((resolve) => client.onTick(() => client.input.appliedFrame > 0 && resolve()));
 console.log(client.view.query(Coin).size, (await client.close()).reason);`;
 
+const FOR_THE_RECIPE = "react@19.3.1 react-dom@19.3.1 @types/react@19 @types/react-dom@19";
+
+/** Uses each entry point that the recipe for React does not. */
+const OTHER_ENTRY_POINTS = `import { createPhysics } from "sightline/physics";
+import { listWorlds } from "sightline/lobby";
+import { checksumOf } from "sightline/snapshots";
+import { memoryStore } from "sightline/stores";
+import { FrameSyncStrategy } from "sightline/sync";
+import { startHarness } from "sightline/testing";
+import { game, Room } from "./game.ts";
+import server from "./server.ts";
+const harness = await startHarness(game, server, { store: memoryStore() });
+const { client } = await harness.join({ world: Room.create() });
+const { worlds } = await listWorlds(Deno.args[0], game, Room);
+const made = [checksumOf(harness.world(client.world)), new FrameSyncStrategy(), createPhysics];
+console.log(made.map((one) => typeof one).join(), worlds.length);`;
+
+/** Builds the manual's recipe for React as it says, in React's development mode, where StrictMode mounts all twice. */
+async function playReactRecipe(
+  resources: AsyncDisposableStack,
+  project: string,
+  browser: Awaited<ReturnType<typeof launchBrowser>>,
+) {
+  const folder = join(project, "clicker");
+  mkdirSync(folder);
+  for (
+    const [, code, name] of readFileSync(`${ROOT}docs/react.md`, "utf8").matchAll(
+      /^```tsx?\r?\n(\/\/ (\S+)[^]*?)^```/gm,
+    )
+  ) {
+    writeFileSync(
+      join(folder, name),
+      code.replace(
+        "  const name = useComponent",
+        "  Object.assign(globalThis, { renders: Reflect.get(globalThis, 'renders') + 1 || 1 });\n$&",
+      ),
+    );
+  }
+  const compilerOptions = {
+    jsx: "react-jsx",
+    strict: true,
+    skipLibCheck: true,
+    module: "nodenext",
+    target: "esnext",
+    noEmit: true,
+    allowImportingTsExtensions: true,
+  };
+  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["app.tsx"] }));
+  writeFileSync(
+    join(folder, "index.html"),
+    '<link rel="icon" href="data:,"><body><script type="module" src="app.tsx"></script>',
+  );
+  writeFileSync(join(folder, "others.ts"), OTHER_ENTRY_POINTS);
+  await run(folder, "npx tsc");
+  await run(folder, "npx vite build", { NODE_ENV: "development" });
+  const args = ["start", "clicker", "--static", "clicker/dist"];
+  const url = await resources.use(
+    new Program(join(project, "node_modules/.bin/sightline"), args, { PORT: "0" }, project),
+  ).url();
+  const [ada, bo] = [await browser.open(url), await browser.open(url)];
+  const shows = (page: typeof ada, pattern: RegExp) =>
+    eventually(`it shows ${pattern}`, async () => pattern.test(await page.innerText("main")));
+  await ada.click("text=New room");
+  await bo.click("text=1 of 4");
+  for (let i = 0; i < 3; i++) await ada.click("text=Click");
+  await shows(bo, /Player 1: 3\s+Player 2 \(you\): 0\s+3 points!/);
+  const renders = await bo.evaluate("renders");
+  assert.equal(await run(project, `deno run -A --no-check clicker/others.ts ${url}`), "number,object,function 1");
+  assert.equal(await bo.evaluate("renders"), renders, "ticks with no change render nothing");
+  await ada.click("text=Leave");
+  await shows(bo, /Leave\s+Player 2 \(you\): 0/);
+  await shows(ada, /1 of 4/);
+  for (const page of [ada, bo]) await page.close();
+}
+
 async function run(cwd: string, command: string, env: Record<string, string> = {}) {
   const [program, ...args] = command.split(" ");
   const process = new Program(program === "deno" ? Deno.execPath() : program, args, env, cwd);
@@ -60,7 +135,11 @@ test("the package depends on just what its source imports, at the versions that 
   const used = files.flatMap((
     file,
   ) => [...readFileSync(file, "utf8").matchAll(/(?: from|^import) "(?!node:)((?:@[\w-]+\/)?\w[\w.-]*)/gm)]);
-  const expected = Object.fromEntries(used.map(([, name]) => [name, imports[name].split("@").at(-1)]));
+  const expected = Object.fromEntries(
+    used.filter(([, name]) => !(name in manifest.peerDependencies)).map((
+      [, name],
+    ) => [name, imports[name].split("@").at(-1)]),
+  );
   // Beside a node_modules, Deno looks there for the types of node:assert, which a game's tests import.
   assert.deepEqual(manifest.dependencies, { ...expected, "@types/node": "^24.0.0" });
 });
@@ -73,7 +152,7 @@ test("from a tarball, with no Deno installed, it runs a game for a Vite page and
   await run(source, "npm pack --silent");
   await run(
     project,
-    `npm install --no-audit --no-fund --prefer-offline ${source}/sightline-${manifest.version}.tgz vite@7.1.9 typescript@6.0.3`,
+    `npm install --no-audit --no-fund --prefer-offline ${source}/sightline-${manifest.version}.tgz vite@7.1.9 typescript@6.0.3 ${FOR_THE_RECIPE}`,
   );
   const installed = join(project, "node_modules/sightline");
   for (const entry of readdirSync(installed, { recursive: true, withFileTypes: true })) {
@@ -128,6 +207,7 @@ test("from a tarball, with no Deno installed, it runs a game for a Vite page and
   );
   // A page that outlived its gateway would try to reconnect, and log that as an error.
   await page.close();
+  await playReactRecipe(resources, project, browser);
   assert.deepEqual([browser.errors, await gateway.stop(), await sim.stop()], [[], 0, 0]);
 });
 

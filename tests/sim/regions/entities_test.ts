@@ -124,7 +124,7 @@ test("what is always visible, or its owner's alone, is seen from any region", as
   assert.deepEqual([names(ada.client), names(bo.client)], [["ada", "bo", "mail", "sun"], ["ada", "bo", "sun"]]);
   first.get(sun, Health).hp = 7;
   await plains.tick(3);
-  assert.equal(ada.client.view.get(ada.replica(sun, first)!, Health).hp, 7);
+  assert.equal(ada.client.view.get(ada.replica(findNamed(plains.regions()[3], "sun", Ghost)!)!, Health).hp, 7);
 });
 
 test("what is hidden from a player, or overridden for it, stays so however far either goes", async () => {
