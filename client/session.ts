@@ -99,7 +99,7 @@ export class ClientSession {
         receiver.strategies.close();
       },
       roundTripMs: () => loop.predictedClock.roundTripMs,
-      jitterMs: () => loop.viewClock.delays.jitterMs,
+      jitterMs: () => loop.viewClock.delays.spreadMs,
     });
   }
 

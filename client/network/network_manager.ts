@@ -5,7 +5,7 @@ export interface NetworkManager {
   readonly adapter: NetworkAdapter;
   /** Smoothed, and without the time that an input waits in the sim. */
   readonly roundTripMs: number;
-  /** How much the delay of one packet usually differs from that of the next. */
+  /** About how far the delays of recent packets range to either side. */
   readonly jitterMs: number;
   /** Goes on through another adapter that carries the same connection, such as one that wraps `adapter`. */
   setAdapter(adapter: NetworkAdapter): void;

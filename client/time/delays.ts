@@ -10,7 +10,7 @@ const MAX_SPREAD_MS = 120;
 export class Delays {
   /** A delay that nearly all of them are within. */
   highMs = 0;
-  /** About how far they range to either side: half the span of all but the fastest and the slowest tenth. */
+  /** How much one usually differs from the next. It stays under a tick, since late packets come in a bunch. */
   jitterMs = 0;
   readonly #timesMs: number[] = [];
   readonly #delaysMs: number[] = [];
@@ -30,9 +30,14 @@ export class Delays {
     if (length > MIN_SAMPLES && delayMs <= this.highMs && ++this.#skipped % 8 !== 0) return;
     const usualMs = this.#percentile(Math.min(length, MIN_SAMPLES), 0.5, (i) => delays[length - 1 - i]);
     this.highMs = Math.min(this.#percentile(length, PERCENTILE, (i) => delays[i]), usualMs + MAX_SPREAD_MS);
-    // Not the change from one to the next: late packets come in a bunch, each a tick less late than the last.
-    const [low, high] = [0.1, 0.9].map((fraction) => this.#percentile(length, fraction, (i) => delays[i]));
-    this.jitterMs = (high - low) / 2;
+    if (length > 1) this.jitterMs = this.#percentile(length - 1, 0.5, (i) => Math.abs(delays[i + 1] - delays[i]));
+  }
+
+  /** About how far they range to either side: half the span of all but the fastest and the slowest tenth. */
+  get spreadMs(): number {
+    const delays = this.#delaysMs;
+    const [low, high] = [0.1, 0.9].map((fraction) => this.#percentile(delays.length, fraction, (i) => delays[i]));
+    return delays.length > 1 ? (high - low) / 2 : 0;
   }
 
   #percentile(count: number, fraction: number, valueAt: (index: number) => number): number {

@@ -34,10 +34,12 @@ export function showPanel(client: ArenaClient, network: NetworkConditioner, scen
     scene.outlines = element("#outlines").checked;
   };
   element("#panel").oninput = apply;
-  // After a click the keys are the game's again. One who came by Tab keeps the control, and the game gets no keys.
+  // After a click the keys are the game's again. One who came by Tab keeps the control, and the keys that work it.
   element("#panel").onpointerup = ({ target }) =>
     (target as Element).matches("#name") || setTimeout(() => (document.activeElement as HTMLElement).blur());
-  element("#panel").onkeydown = (event) => event.stopPropagation();
+  element("#panel").onkeydown = (event) => {
+    if (/^(Arrow|Space|Enter|NumpadEnter)/.test(event.code)) event.stopPropagation();
+  };
   element<HTMLDetailsElement>("#panel").open = !matchMedia(SMALL_SCREEN).matches;
   apply();
 

@@ -75,6 +75,7 @@ test("two pages, with no unsafe-eval, see each other move, shoot, chat and leave
   for (const page of pages) {
     await page.locator("#radius").fill("96");
     await page.locator("#latency").fill("100");
+    await page.locator("#latency").blur();
   }
   await seeEachOther(pages[0], names[0], pages[1]);
   await seeEachOther(pages[1], names[1], pages[0]);
