@@ -4,7 +4,7 @@ import { startPrivateRedis } from "../../cli/private_redis.ts";
 import { createTokens } from "../../cli/tokens.ts";
 import { BitReader } from "../../proto/bit_stream.ts";
 import { encodeInputMessage } from "../../proto/client_message.ts";
-import { encodeControl, PROTOCOL_REVISION, PROTOCOL_VERSION } from "../../proto/control.ts";
+import { decodeServerControl, encodeControl, PROTOCOL_REVISION, PROTOCOL_VERSION } from "../../proto/control.ts";
 import { refuse } from "../../proto/fields/fault.ts";
 import { encodeInputFrames, type InputFrame } from "../../proto/input_frames.ts";
 import { readPacketHeader, ServerKind } from "../../proto/packet.ts";
@@ -118,38 +118,41 @@ async function joinThin(url: string, game: TownGame, auth?: string): Promise<Tow
     ...auth && { auth },
   });
   let tick = 0, acknowledged = 0, isInParts = false;
-  const { socket, stats } = await openThin(`${url.replace("http", "ws")}ws`, hello, (bytes) => {
+  const { socket, stats } = await openThin(`${url.replace("http", "ws")}ws`, hello, (bytes, socket) => {
     const isPart = bytes[0] === ServerKind.Part || bytes[0] === ServerKind.LastPart, hasHeader = !isInParts;
     isInParts = bytes[0] === ServerKind.Part;
+    if (bytes[0] === ServerKind.Control && tick > 0 && decodeServerControl(bytes).type === "welcome") {
+      console.error("A player was welcomed again");
+      socket.send(encodeControl({ type: "ready" }));
+    }
     if (bytes[0] === ServerKind.Control || !hasHeader) return 0;
     const { kind, sequence, start } = readPacketHeader(new BitReader(isPart ? bytes.subarray(1) : bytes));
     acknowledged = sequence;
+    // It would otherwise wait for a tick before it answered, and none would come.
+    if (kind === ServerKind.Paused) console.error("A player was paused"), sendInputs([{ heading: 0, aim: 0 }]);
     if (kind !== ServerKind.Delta && kind !== ServerKind.FullSync) return 0;
     tick = start?.tick ?? tick + 1;
     return 1;
   });
-  return {
-    stats,
-    sendInputs(controls) {
-      const lead = LEAD_SENDS * controls.length;
-      for (const { heading, aim } of controls) {
-        const frame = Math.max(tick + lead - controls.length + 1, (frames.at(-1)?.frame ?? 0) + 1);
-        const snapshot = codec.toSnapshot({ heading, aim: aimToRadians(aim) }, refuse);
-        if (frames.push({ frame, viewLag: 2 * lead, snapshot }) > lead) frames.shift();
-      }
-      const [frame, packed] = encodeInputFrames(codec, frames);
-      socket.send(encodeInputMessage({
-        frame,
-        frames: packed,
-        acknowledged,
-        wantsResync: false,
-        viewRadius: 0,
-        messagesReceived: 0,
-        strategy: 0,
-        predictsOwned: true,
-        exceptions: [],
-      }));
-    },
-    close: () => socket.close(),
-  };
+  function sendInputs(controls: Parameters<TownPlayer["sendInputs"]>[0]): void {
+    const lead = LEAD_SENDS * controls.length;
+    for (const { heading, aim } of controls) {
+      const frame = Math.max(tick + lead - controls.length + 1, (frames.at(-1)?.frame ?? 0) + 1);
+      const snapshot = codec.toSnapshot({ heading, aim: aimToRadians(aim) }, refuse);
+      if (frames.push({ frame, viewLag: 2 * lead, snapshot }) > lead) frames.shift();
+    }
+    const [frame, packed] = encodeInputFrames(codec, frames);
+    socket.send(encodeInputMessage({
+      frame,
+      frames: packed,
+      acknowledged,
+      wantsResync: false,
+      viewRadius: 0,
+      messagesReceived: 0,
+      strategy: 0,
+      predictsOwned: true,
+      exceptions: [],
+    }));
+  }
+  return { stats, sendInputs, close: () => socket.close() };
 }

@@ -25,7 +25,7 @@ export async function dev(game: string | undefined, settings: Settings, flags: D
   const stopped = stopRequested().then(() => "stopped" as const);
   for (let isFirst = true;; isFirst = false) {
     await using resources = new AsyncDisposableStack();
-    const changed = resources.use(watchGame(folder)).changed.then(() => "changed" as const);
+    const watcher = resources.use(watchGame(folder)), changed = watcher.changed.then(() => "changed" as const);
     const run = resources.use(startRun(address.port, folder));
     let outcome = await Promise.race([stopped, changed, run.ended]);
     // Settings that were wrong from the start are no edit in progress.
@@ -38,7 +38,7 @@ export async function dev(game: string | undefined, settings: Settings, flags: D
     }
     if (typeof outcome === "number") Deno.exitCode = outcome;
     if (outcome !== "changed") return;
-    console.log("A file has changed.");
+    console.log(`${await watcher.changed} has changed.`);
   }
 }
 

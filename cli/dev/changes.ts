@@ -7,15 +7,16 @@ const SETTLE_MS = 100;
 const IGNORED = /(^|[\\/])(node_modules|vendor|dist|replays|\.(?!env$)[^\\/]*)([\\/]|$)/;
 const SOURCE = /^public[\\/]|(^\.env|\.([cm]?[jt]sx?|json|html|css|wasm))$/;
 
-/** Watches a game's folder. `changed` resolves once one of its source files has been written. */
-export function watchGame(folder: string): Disposable & { readonly changed: Promise<void> } {
-  const { promise: changed, resolve } = Promise.withResolvers<void>();
+/** Watches a game's folder. `changed` resolves to the name of a source file that has been written. */
+export function watchGame(folder: string): Disposable & { readonly changed: Promise<string> } {
+  const { promise: changed, resolve } = Promise.withResolvers<string>();
   const watchers = new Map<string, Deno.FsWatcher>();
   let timer: ReturnType<typeof setTimeout> | undefined;
   const note = (names: readonly string[]): void => {
-    if (!names.some((name) => SOURCE.test(name) && !IGNORED.test(name))) return;
+    const source = names.find((name) => SOURCE.test(name) && !IGNORED.test(name));
+    if (source === undefined) return;
     clearTimeout(timer);
-    timer = setTimeout(resolve, SETTLE_MS);
+    timer = setTimeout(() => resolve(source), SETTLE_MS);
   };
   const isFolder = (name: string): boolean =>
     !IGNORED.test(name) && (statSync(join(folder, name), { throwIfNoEntry: false })?.isDirectory() ?? false);

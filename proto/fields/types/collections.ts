@@ -62,7 +62,7 @@ function collection<Value>(shape: Shape<Value>, parts: Fields, maxLength = DEFAU
     accept(value, path) {
       const items = shape.toItems(value, path);
       if (items.length > maxLength) {
-        throw new RangeError(`${path} holds at most ${maxLength} items, not ${items.length}`);
+        throw new RangeError(`${path} holds at most ${maxLength} items, not ${items.length}: that is its maxLength`);
       }
       try {
         return build(items.map((item) => codec.copy(layout.root.accept(item))));
