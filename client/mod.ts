@@ -22,6 +22,5 @@ export { type ConditionerOptions, NetworkConditioner, type NetworkConditions } f
 export type { NetworkManager } from "./network/network_manager.ts";
 export { WebSocketAdapter } from "./network/web_socket_adapter.ts";
 export { WebTransportAdapter } from "./network/web_transport_adapter.ts";
-export { connectPage, type PageOptions } from "./connect_page.ts";
 export type { PredictionError } from "./prediction/prediction.ts";
 export type { Interpolatable } from "./view/blenders.ts";

@@ -1,6 +1,7 @@
 // The page. It is served as main.js.
 import { Nameplate, Transform } from "sightline";
-import { connectPage, keyboardAndPointer, touch } from "sightline/client";
+import { keyboardAndPointer, touch } from "sightline/client";
+import { connectPage } from "sightline/page";
 import { Coin, EDGE, game, Score } from "./game.ts";
 
 const canvas = document.querySelector("canvas")!;

@@ -29,7 +29,7 @@ const ALLOWED: Record<string, RegExp> = {
   client: /^(base\/|proto\/|shared\/(?!service\/)|client\/|react$)/,
   stores: /^((base|shared|sim|stores)\/|pg$|node:(fs|path|sqlite)$)/,
   testing: /^(base|proto|shared|sim|stores|gateway|client|testing)\//,
-  starter: /^(sightline(\/client|\/server)?$|starter\/)/,
+  starter: /^(sightline(\/client|\/page|\/server)?$|starter\/)/,
   examples: /^(sightline(\/\w+)?$|@msgpack\/msgpack$|@dimforge\/|three$|hono$|examples\/)/,
 };
 

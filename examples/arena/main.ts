@@ -1,11 +1,5 @@
-import {
-  connectPage,
-  gamepad,
-  keyboardAndPointer,
-  NetworkConditioner,
-  touch,
-  WebTransportAdapter,
-} from "sightline/client";
+import { gamepad, keyboardAndPointer, NetworkConditioner, touch, WebTransportAdapter } from "sightline/client";
+import { connectPage } from "sightline/page";
 import { game } from "./game.ts";
 import { element, showChat, showName, showPanel, showStatus } from "./hud.ts";
 import { Scene } from "./scene.ts";

@@ -1,5 +1,5 @@
 import type { Vec2 } from "sightline";
-import { connectPage } from "sightline/client";
+import { connectPage } from "sightline/page";
 import { FrameSyncStrategy } from "sightline/sync";
 import { Army, FIELD, General, type Order } from "./components.ts";
 import { draw } from "./draw.ts";

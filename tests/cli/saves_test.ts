@@ -76,13 +76,13 @@ for (const [bus, env] of Object.entries({ "a private Redis": {}, "no Redis": { P
         visits: 1,
       }]);
       Deno.writeTextFileSync(join(folder, "server.ts"), `${SERVER}\n`);
-      await dev.printed(/A file has changed[^]*Only users are saved/);
+      await dev.printed(/server\.ts has changed[^]*Only users are saved/);
       assert.deepEqual([await earn(url, "ada"), await earn(url, "bo")], [{ gold: 102, visits: 2 }, {
         gold: 102,
         visits: 3,
       }]);
       assert.equal(await dev.stop(), 0);
-      assert.equal(dev.stdout.match(/A file has changed/g).length, 1);
+      assert.equal(dev.stdout.match(/server\.ts has changed/g).length, 1);
     },
   );
 }

@@ -55,7 +55,7 @@ test("dev reloads the server and the page on a change, and shows a mistake by it
       /nothing is not defined\s+at .*server\.ts:6:1\s+This page/,
     ],
     ["game.ts", "t.uint16()", "t.uint16({ default: -1 })", /Score\.coins[^]*game\.ts:8:/],
-    ["main.ts", "const canvas =", "const canvas = =", /main\.ts:6:/],
+    ["main.ts", "const canvas =", "const canvas = =", /main\.ts:7:/],
     ["main.ts", "const pen =", 'import "./server.ts";\nconst pen =', /main\.ts imports server\.ts, which every player/],
     ["server.ts", "i < 10;", "i < nowhere;", /nowhere is not defined[^]*server\.ts:30:/],
   ] as const;

@@ -1,10 +1,10 @@
-import { CloseCode } from "../proto/close_code.ts";
-import type { Fields } from "../proto/fields/field.ts";
-import type { Game } from "../shared/game.ts";
-import type { Client } from "./client.ts";
-import { connect, type ConnectOptions, type GatewayAddress } from "./connect.ts";
-import { StatusNotice } from "./page/status_notice.ts";
-import { keepAcrossReload } from "./page/tab_storage.ts";
+import { CloseCode } from "../../proto/close_code.ts";
+import type { Fields } from "../../proto/fields/field.ts";
+import type { Game } from "../../shared/game.ts";
+import type { Client } from "../client.ts";
+import { connect, type ConnectOptions, type GatewayAddress } from "../connect.ts";
+import { StatusNotice } from "./status_notice.ts";
+import { keepAcrossReload } from "./tab_storage.ts";
 
 /** What `connectPage` takes. */
 export interface PageOptions extends Omit<ConnectOptions, "resume"> {
