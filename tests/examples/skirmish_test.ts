@@ -71,4 +71,9 @@ test("a player boxes and orders units against the bot, and a late second page ag
   await shows(blue, /A team is free/);
   await blue.click("text=Take it");
   await shows(blue, /Cy \(you\)/);
+  for (const width of [390, 800, 1400]) {
+    await blue.setViewportSize({ width, height: 700 });
+    const [help, canvas] = await Promise.all(["#help", "canvas"].map((part) => blue.locator(part).boundingBox()));
+    assert.ok(help!.y >= 0 && help!.y + help!.height <= canvas!.y && canvas!.x + canvas!.width <= width, `at ${width}`);
+  }
 });

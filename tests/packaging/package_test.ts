@@ -213,11 +213,15 @@ test("from a tarball, with no Deno installed, it runs a game for a Vite page and
 
 test(
   "from a git URL, init writes a game that runs on its own copy, once the installed one is gone",
-  { skip: npm.skip },
+  { skip: npm.skip || chromium.skip },
   async () => {
     await using resources = new AsyncDisposableStack();
     const { folder, source, project } = await prepare(resources);
-    await run(project, `npm install --no-audit --no-fund --prefer-offline --allow-git=root git+file://${source}`);
+    await run(
+      project,
+      `npm install --no-audit --no-fund --prefer-offline --allow-git=root git+file://${source} vite@7.1.9 typescript@6.0.3 ${FOR_THE_RECIPE}`,
+    );
+    await playReactRecipe(resources, project, await launchBrowser(resources, chromium.path));
     await run(project, "npx sightline init ../game");
     const installedDev = resources.use(
       new Program("node", ["node_modules/.bin/sightline", "dev", "--port=0", "inner"], {}, project),
