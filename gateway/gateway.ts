@@ -48,8 +48,9 @@ export class Gateway {
   static async start(context: ServiceContext, options: GatewayOptions): Promise<Gateway> {
     const endpoint = new Endpoint(context);
     const gateway = new Gateway(context, endpoint, options);
+    const stream = await endpoint.listen(gatewayStream(context.id), (entry) => gateway.#deliver(entry));
     gateway.#cancels.push(
-      await endpoint.listen(gatewayStream(context.id), (entry) => gateway.#deliver(entry)),
+      () => stream.cancel(),
       every(context.clock, HOUSEKEEPING_MS, () => {
         const { healthy } = context.bus;
         // The nominal interval, not the measured one: a stall of our own is nobody else's silence.

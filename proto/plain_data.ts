@@ -70,17 +70,22 @@ export function samePackable(a: Packable | undefined, b: Packable): boolean {
 export function fromPackable(packed: unknown): unknown {
   if (packed instanceof Uint8Array) return new Uint8Array(packed);
   if (typeof packed !== "object" || packed === null) return packed;
-  const [tag, ...items] = Array.isArray(packed) ? packed.map(fromPackable) : [];
-  const pairs = (): [unknown, unknown][] =>
-    Array.from({ length: items.length >> 1 }, (_, i) => [items[2 * i], items[2 * i + 1]]);
-  const [first] = items;
-  if (tag === Tag.List) return items;
-  if (tag === Tag.Map) return new Map(pairs());
-  if (tag === Tag.Set) return new Set(items);
+  if (!Array.isArray(packed)) throw unknownKind();
+  const tag = packed[0];
   if (tag === Tag.Undefined) return undefined;
-  if ((tag === Tag.Object || tag === Tag.BareObject) && pairs().every(([key]) => typeof key === "string")) {
-    return Object.setPrototypeOf(Object.fromEntries(pairs()), tag === Tag.Object ? Object.prototype : null);
+  if (tag === Tag.Object || tag === Tag.BareObject) {
+    return objectFrom(packed, tag === Tag.Object ? {} : Object.create(null));
   }
+  const items: unknown[] = [];
+  for (let i = 1; i < packed.length; i++) items.push(fromPackable(packed[i]));
+  if (tag === Tag.List) return items;
+  if (tag === Tag.Set) return new Set(items);
+  if (tag === Tag.Map) {
+    const map = new Map();
+    for (let i = 1; i < items.length; i += 2) map.set(items[i - 1], items[i]);
+    return map;
+  }
+  const [first] = items;
   if (tag === Tag.Date && typeof first === "number") return new Date(first);
   if (typeof first === "string") {
     if (tag === Tag.Number) return Number(first);
@@ -92,5 +97,21 @@ export function fromPackable(packed: unknown): unknown {
       return new TYPED_ARRAYS[first as "Float64Array"](items.slice(1) as number[]);
     }
   }
-  throw new MalformedError("a value is of no known kind");
+  throw unknownKind();
+}
+
+function objectFrom(packed: readonly unknown[], object: Record<string, unknown>): Record<string, unknown> {
+  for (let i = 2; i < packed.length; i += 2) {
+    const key = packed[i - 1], value = fromPackable(packed[i]);
+    if (typeof key !== "string") throw unknownKind();
+    // To assign to a key such as `__proto__` would call a setter.
+    if (key in object) {
+      Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
+    } else object[key] = value;
+  }
+  return object;
+}
+
+function unknownKind(): MalformedError {
+  return new MalformedError("a value is of no known kind");
 }

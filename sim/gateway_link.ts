@@ -15,6 +15,8 @@ export interface LinkListener {
 export class GatewayLink implements SimRecords {
   /** The gateway's next entry. */
   readonly entry: GatewayEntryWriter;
+  /** How long the entry that is being read has waited in the stream. */
+  waitedMs = 0;
   readonly #gatewayId: string;
   readonly #listener: LinkListener;
   /** By the gateway's number for each. */
@@ -45,7 +47,7 @@ export class GatewayLink implements SimRecords {
 
   input(connection: number, message: Uint8Array): void {
     const client = this.#clients.get(connection);
-    if (client) client.listener?.receive(message);
+    if (client) client.listener?.receive(message, this.waitedMs);
     else this.entry.redirect(connection, { cause: "unknown" });
   }
 

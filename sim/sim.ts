@@ -1,6 +1,6 @@
 import { type Entry, readSimRecords } from "../proto/bus_entry.ts";
 import { type Cancel, every } from "../shared/clock.ts";
-import { gatewayStream, simStream } from "../shared/service/bus/bus.ts";
+import { gatewayStream, simStream, type Subscription } from "../shared/service/bus/bus.ts";
 import { Endpoint } from "../shared/service/bus/endpoint.ts";
 import { latestVersionOf, Locator } from "../shared/service/bus/locator.ts";
 import { LEASE_MS } from "../shared/service/bus/registry.ts";
@@ -22,6 +22,7 @@ import type { ClusterContext, LeasedWorld } from "./cluster/leased_world.ts";
 import { LeasedWorlds } from "./cluster/leased_worlds.ts";
 import { Peers } from "./cluster/peers.ts";
 import { RegionNetwork } from "./cluster/region_network.ts";
+import { MIN_POLLING_TICK_RATE, PolledTicks } from "./cluster/regions/polled_ticks.ts";
 import { engineOf, type SimSaves } from "./cluster/saves.ts";
 import { Seats } from "./cluster/seats.ts";
 import { GatewayLink, type LinkListener } from "./gateway_link.ts";
@@ -77,7 +78,7 @@ export class Sim {
   #phase = 0;
   /** The worlds whose packets are waiting in the gateways' entries. */
   readonly #unsent = new Set<LeasedWorld>();
-  #stopListening: Cancel | undefined;
+  #stream: Subscription | undefined;
   #stopping: Promise<boolean> | undefined;
 
   private constructor(server: Server, service: SimContext, seed: number, record: ReplayOpener | undefined) {
@@ -148,7 +149,10 @@ export class Sim {
   ): Promise<Sim> {
     const sim = new Sim(server, context, seed, record);
     const { id, clock } = context;
-    sim.#stopListening = await sim.#endpoint.listen(simStream(id), (entry) => sim.#read(entry));
+    const stream = sim.#stream = await sim.#endpoint.listen(
+      simStream(id),
+      (entry, waitedMs) => sim.#read(entry, waitedMs),
+    );
     await sim.#boot().catch(async (error) => {
       await sim.stop("close");
       throw error;
@@ -159,13 +163,18 @@ export class Sim {
       await sim.stop("close");
       throw result.error;
     }
-    const overload = new Overload(context);
+    const overload = new Overload(context), { regions } = sim.#context, { tickRate } = server.game;
+    const polled = regions && tickRate >= MIN_POLLING_TICK_RATE
+      ? new PolledTicks(stream, () => sim.#tick(), () => sim.#canWaitForTick)
+      : undefined;
     sim.#cancels.push(
+      () => polled?.stop(),
       every(clock, KEEP_UP_MS, () => sim.#keepUp()),
-      startTicker(clock, server.game.tickRate, (lostMs) => {
+      startTicker(clock, tickRate, (lostMs) => {
         overload.note(lostMs, sim.#worlds.held);
-        sim.#tick();
-      }, sim.#context.regions?.time.align),
+        if (polled) polled.begin();
+        else sim.#tick();
+      }, regions?.time.align),
     );
     return sim;
   }
@@ -218,13 +227,22 @@ export class Sim {
     // It still listens, since these hooks may wait for the backend.
     const hasShutDown = await this.#processCode.shutDown();
     await this.#context.saves?.stop();
-    this.#stopListening?.();
+    this.#stream?.cancel();
     this.#sims.flush();
     return hasShutDown && count === 0 && stats.unsavedWorlds === unsavedBefore;
   }
 
-  #read({ writerId, records }: Entry): void {
-    readSimRecords(records, this.#linkTo(writerId));
+  /** Whether all that it may be sent can wait for its next tick. A world without regions never waits. */
+  get #canWaitForTick(): boolean {
+    const { held, isDraining } = this.#worlds;
+    return held.size > 0 && !isDraining &&
+      held.values().every(({ isRunning, region }) => isRunning && region?.isPassingClients === false);
+  }
+
+  #read({ writerId, records }: Entry, waitedMs: number): void {
+    const link = this.#linkTo(writerId);
+    link.waitedMs = waitedMs;
+    readSimRecords(records, link);
   }
 
   #linkTo(writerId: string): GatewayLink {

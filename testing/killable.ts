@@ -1,10 +1,10 @@
-import type { Cancel, Clock } from "../shared/clock.ts";
-import type { Bus } from "../shared/service/bus/bus.ts";
+import type { Clock } from "../shared/clock.ts";
+import type { Bus, Subscription } from "../shared/service/bus/bus.ts";
 
 /** A service's own way to a clock and a bus that it shares. After `kill` it is as a dead process: it hears and says nothing. */
 export function killable(clock: Clock, bus: Bus): { readonly clock: Clock; readonly bus: Bus; kill(): void } {
   let isDead = false;
-  const subscriptions: Cancel[] = [];
+  const subscriptions: Subscription[] = [];
   return {
     clock: { now: () => clock.now(), after: (delayMs, callback) => clock.after(delayMs, () => isDead || callback()) },
     bus: {
@@ -33,7 +33,7 @@ export function killable(clock: Clock, bus: Bus): { readonly clock: Clock; reado
     },
     kill() {
       isDead = true;
-      for (const cancel of subscriptions) cancel();
+      for (const subscription of subscriptions) subscription.cancel();
     },
   };
 }

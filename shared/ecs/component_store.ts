@@ -102,12 +102,16 @@ export class ComponentStore implements AccessorStore {
     this.version++;
     this.markWritten(slot);
     for (const column of this.columns.objects) column[slot] = undefined;
-    const accessor = this.#accessors[slot];
-    if (accessor !== undefined) {
-      accessor.$detach();
-      this.#accessors[slot] = undefined;
-    }
+    this.detachAccessor(slot);
     return true;
+  }
+
+  /** Whoever has kept the slot's accessor can use it no more. */
+  detachAccessor(slot: number): void {
+    const accessor = this.madeAccessor(slot);
+    if (accessor === undefined) return;
+    accessor.$detach();
+    this.#accessors[slot] = undefined;
   }
 
   /** The result shares nothing with the store that could be changed. */
@@ -124,13 +128,14 @@ export class ComponentStore implements AccessorStore {
     return slot < this.#accessors.length ? this.#accessors[slot] : undefined;
   }
 
-  /** The slot must have the component. */
-  accessor(slot: number): Accessor {
+  /** The slot must have the component, and must not be among `skipped`, which are to have none. */
+  accessor(slot: number, skipped?: BitSet): Accessor {
     const accessors = this.#accessors, word = slot >>> 5;
     // Filling the gap keeps the array dense, and so fast.
     while (accessors.length <= (slot | 31)) accessors.push(undefined);
     // Its neighbours' are made with it, and so lie beside it in memory. That halves the time of a loop over thousands.
-    for (let bits = accessors[slot] ? 0 : this.members.word(word); bits !== 0; bits &= bits - 1) {
+    const wanted = accessors[slot] ? 0 : this.members.word(word) & ~(skipped?.word(word) ?? 0);
+    for (let bits = wanted; bits !== 0; bits &= bits - 1) {
       const member = word * 32 + lowestBit(bits);
       accessors[member] ??= new this.#Accessor(this, member);
     }

@@ -1,6 +1,7 @@
 import type { BitSet } from "../../base/arrays.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { Generator } from "../random.ts";
+import type { Accessor } from "./accessor.ts";
 import { CommandBuffer } from "./commands.ts";
 import { checkComponentValue, checkUnmanaged, type ComponentType, type ComponentValue } from "./component.ts";
 import type { ComponentStore } from "./component_store.ts";
@@ -122,7 +123,7 @@ export class Ecs implements World {
   get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
     const { storage } = this, slot = slotOf(entity), made = storage.storeOf(component).madeAccessor(slot);
     const isIts = made !== undefined && storage.entities.handles[slot] === entity;
-    return (isIts ? made : this.#storeWith(entity, component).accessor(slot)) as unknown as ValuesOf<F>;
+    return (isIts ? made : this.makeAccessor(entity, component)) as unknown as ValuesOf<F>;
   }
 
   tryGet<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> | undefined {
@@ -203,6 +204,11 @@ export class Ecs implements World {
 
   #put(slot: number, values: readonly ComponentValue[]): void {
     for (const value of values) this.storage.storeOf(value.component).put(slot, value.values);
+  }
+
+  /** The slow part of `get`. */
+  protected makeAccessor(entity: Entity, component: ComponentType): Accessor {
+    return this.#storeWith(entity, component).accessor(slotOf(entity), this.ghosts);
   }
 
   #storeWith(entity: Entity, component: ComponentType): ComponentStore {

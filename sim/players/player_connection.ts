@@ -31,6 +31,7 @@ export interface ConnectionContext extends FlowContext, PacketContext {
   readonly clock: Clock;
   readonly log: Pick<Log, "warn" | "error">;
   readonly stats: PlayerStats;
+  timeBefore(ms: number): number;
 }
 
 /** Counted for each player, and for the whole sim. */
@@ -132,10 +133,10 @@ export class PlayerConnection {
   }
 
   /** Takes a client's input or batch. Returns why the session must end, if it must. */
-  receive(bytes: Uint8Array): Closure | undefined {
+  receive(bytes: Uint8Array, waitedMs: number): Closure | undefined {
     const { clock, log } = this.#context, { timeShare } = this.#player, startMs = clock.now();
     try {
-      this.#read(bytes);
+      this.#read(bytes, this.#context.timeBefore(waitedMs));
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       return { code: CloseCode.Malformed, reason: `malformed input: ${error.message}` };
@@ -176,19 +177,19 @@ export class PlayerConnection {
     }
   }
 
-  #read(bytes: Uint8Array): void {
+  #read(bytes: Uint8Array, time: number): void {
     if ((bytes[0] === ClientKind.Plain) !== (this.#plain !== undefined)) {
       throw new MalformedError("a client speaks MessagePack if, and only if, its hello has no schema hash");
     }
     this.lastHeardTick = this.#context.world.tick;
     this.#player.messages.earlierStays = undefined;
-    if (this.#plain) this.#takePlain(this.#plain.read(bytes, this.#player.messages.received));
+    if (this.#plain) this.#takePlain(this.#plain.read(bytes, this.#player.messages.received), time);
     else if (bytes[0] === ClientKind.Batch) this.#takeBatch(decodeBatchMessage(bytes), true);
-    else this.#takeInput(decodeInputMessage(bytes));
+    else this.#takeInput(decodeInputMessage(bytes), time);
   }
 
-  #takeInput(message: InputMessage): void {
-    const { server, time } = this.#context, { input, messages } = this.#player;
+  #takeInput(message: InputMessage, time: number): void {
+    const { server } = this.#context, { input, messages } = this.#player;
     if (message.strategy >= server.strategies.length) throw new MalformedError("no such strategy");
     const lateCount = input.receive(message, time, this.#fromNetworkId);
     if (lateCount > 0) this.#count("lateInputs", lateCount);
@@ -205,11 +206,14 @@ export class PlayerConnection {
     if (message.exceptions.length + this.#exceptions.length > 0) this.#exceptions = message.exceptions;
   }
 
-  #takePlain({ ack, resync, viewRadius, messagesReceived, controls, firstMessage, envelopes }: PlainInput): void {
+  #takePlain(
+    { ack, resync, viewRadius, messagesReceived, controls, firstMessage, envelopes }: PlainInput,
+    time: number,
+  ): void {
     const { input, messages } = this.#player;
-    input.receiveAtOnce(controls, this.#context.time, this.#fromNetworkId);
+    input.receiveAtOnce(controls, time, this.#fromNetworkId);
     this.#takeBatch({ first: messages.received, envelopes }, firstMessage !== undefined);
-    if (ack !== undefined) this.flow.acknowledge(ack, resync, this.#context.time);
+    if (ack !== undefined) this.flow.acknowledge(ack, resync, time);
     if (messagesReceived !== undefined) messages.outbox.acknowledge(messagesReceived);
     if (viewRadius !== undefined) this.#requestRadius(viewRadius);
   }

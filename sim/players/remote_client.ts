@@ -4,7 +4,8 @@ import type { GatewayEntryWriter, LeaveAction, Redirection } from "../../proto/b
 export interface ClientListener {
   /** The gateway has not heard that it is in. */
   joinRepeated(): void;
-  receive(message: Uint8Array): void;
+  /** It counts as having come `waitedMs` ago. */
+  receive(message: Uint8Array, waitedMs: number): void;
   leave(action: LeaveAction): void;
 }
 

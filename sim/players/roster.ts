@@ -150,8 +150,8 @@ export class Roster {
     session.revision = connection.revision;
     client.listener = {
       joinRepeated: () => session.sendWelcome(client),
-      receive: (message) => {
-        const closure = connection.receive(message);
+      receive: (message, waitedMs) => {
+        const closure = connection.receive(message, waitedMs);
         if (closure) this.leave(session, "lost", closure.code, closure.reason);
       },
       leave: (action) => {

@@ -63,7 +63,7 @@ export class Ghosts {
       const lead = epoch - world.identityAt(slot).epoch;
       if (lead < 0 || (lead === 0 && world.isOwn(slot) && from > world.index)) continue;
       this.#makePresent(slot);
-      world.storage.storeOf(Ghost).put(slot, {});
+      world.makeGhost(slot);
       world.setIdentity(slot, { epoch, region: from, expiry: 0 });
       claimed.slots.add(slot);
       claimed.types.set(slot, new Set());
@@ -94,7 +94,7 @@ export class Ghosts {
   /** For an entity that this region has handed off. It stands still until its new region sends it. */
   demote(slot: number, to: number, epoch: number): void {
     const world = this.#world;
-    world.storage.storeOf(Ghost).put(slot, {});
+    world.makeGhost(slot);
     world.setIdentity(slot, { epoch });
     this.#expire(slot, to, this.#ticksToKeep(slot, true));
   }

@@ -177,7 +177,12 @@ export class HostedWorld implements RosterContext, SyncContext, AdmittingWorld, 
   }
 
   get time(): number {
-    const sinceMs = this.clock.now() - this.#lastTickMs;
+    return this.timeBefore(0);
+  }
+
+  /** What `time` was a moment ago, but no earlier than the last tick. */
+  timeBefore(ms: number): number {
+    const sinceMs = Math.max(0, this.clock.now() - ms - this.#lastTickMs);
     return this.world.tick + Math.min(1, sinceMs / 1000 / this.world.deltaSeconds);
   }
 

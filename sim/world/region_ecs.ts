@@ -1,7 +1,7 @@
 import type { BitSet } from "../../base/arrays.ts";
 import type { Fields, ValuesOf } from "../../proto/fields/field.ts";
 import { t } from "../../proto/fields/types/t.ts";
-import { type AccessorClass, defineAccessor } from "../../shared/ecs/accessor.ts";
+import { type Accessor, type AccessorClass, defineAccessor } from "../../shared/ecs/accessor.ts";
 import { type ComponentType, type ComponentValue, managedComponent } from "../../shared/ecs/component.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import type { EcsOptions } from "../../shared/ecs/ecs.ts";
@@ -113,6 +113,11 @@ export class RegionEcs extends HostedEcs {
     return entity;
   }
 
+  makeGhost(slot: number): void {
+    this.storage.storeOf(Ghost).put(slot, {});
+    for (const store of this.storage.stores.values()) store.detachAccessor(slot);
+  }
+
   /** Regions take their ids in turn from one series, so that none needs to ask. */
   numberAbove(lastId: number): void {
     const count = this.grid.names.length;
@@ -125,6 +130,7 @@ export class RegionEcs extends HostedEcs {
     this.#byId.clear();
     for (const entity of this.queryWithGhosts([])) {
       const slot = slotOf(entity);
+      if (this.ghosts.has(slot)) this.makeGhost(slot);
       if (renumbers && networkIds.members.has(slot)) networkIds.put(slot, { id: this.nextNetworkId() });
       if (renumbers || !identities.members.has(slot)) this.#identifyOwn(entity);
       else this.#byId.set(this.idAt(slot), entity);
@@ -156,10 +162,6 @@ export class RegionEcs extends HostedEcs {
   override read<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
     if (this.ghosts.has(slotOf(entity))) this.readOnGhosts.add(component.name);
     return super.read(entity, component);
-  }
-
-  override get<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
-    return this.ghosts.has(slotOf(entity)) ? this.#getOfGhost(entity, component) : super.get(entity, component);
   }
 
   override spawn(...values: ComponentValue[]): Entity {
@@ -200,14 +202,15 @@ export class RegionEcs extends HostedEcs {
     return this.lastNetworkId += this.grid.names.length;
   }
 
-  #getOfGhost<F extends Fields>(entity: Entity, component: ComponentType<F>): ValuesOf<F> {
-    if (!this.has(entity, component)) return super.get(entity, component);
+  /** A store keeps none for a ghost. So `get` comes here for each, and need not check for them itself. */
+  protected override makeAccessor(entity: Entity, component: ComponentType): Accessor {
+    if (!this.ghosts.has(slotOf(entity)) || !this.has(entity, component)) return super.makeAccessor(entity, component);
     this.readOnGhosts.add(component.name);
     const store = this.storage.storeOf(component), accessors = this.#ghostAccessors;
     if (!accessors.has(store)) {
       accessors.set(store, defineAccessor(store.layout.root, ({ path }) => refuseChange(`change ${path} of`)));
     }
-    return new (accessors.get(store)!)(store, slotOf(entity)) as unknown as ValuesOf<F>;
+    return new (accessors.get(store)!)(store, slotOf(entity));
   }
 
   #identifyOwn(entity: Entity): void {

@@ -1,5 +1,5 @@
 import type { Clock } from "../../shared/clock.ts";
-import { type Bus, MIN_STREAM_ENTRIES } from "../../shared/service/bus/bus.ts";
+import { type Bus, type EntryListener, MIN_STREAM_ENTRIES, type Subscription } from "../../shared/service/bus/bus.ts";
 import type { InProcessBus } from "../../shared/service/bus/in_process_bus.ts";
 import type { Registry } from "../../shared/service/bus/registry.ts";
 import type { VirtualClock } from "../../testing/virtual_clock.ts";
@@ -115,18 +115,27 @@ export class VirtualProcess implements Bus {
     }
   }
 
-  async subscribe(stream: string, onEntry: (entry: Uint8Array) => void) {
-    const unread: Uint8Array[] = [];
-    const cancel = await this.#network.hub.subscribe(stream, (entry) => {
+  async subscribe(stream: string, onEntry: EntryListener): Promise<Subscription> {
+    const unread: Parameters<EntryListener>[] = [];
+    const subscription = await this.#network.hub.subscribe(stream, (...entry) => {
       if (!this.healthy) return;
       if (unread.push(entry) > MIN_STREAM_ENTRIES) {
         unread.shift();
         this.lostEntries++;
       }
-      if (unread.length === 1) this.run(() => unread.splice(0).forEach(onEntry));
+      if (unread.length === 1) this.run(() => unread.splice(0).forEach((entry) => onEntry(...entry)));
     });
-    this.onDeath(cancel);
-    return cancel;
+    this.onDeath(() => subscription.cancel());
+    let isPaused = false;
+    return {
+      pause: () => (isPaused = true, subscription.pause()),
+      resume: () => (isPaused = false, subscription.resume()),
+      poll: (onPolled) => {
+        if (isPaused) this.clock.after(this.#network.registryDelayMs(), () => subscription.poll(onPolled));
+        else onPolled();
+      },
+      cancel: () => subscription.cancel(),
+    };
   }
 
   close() {

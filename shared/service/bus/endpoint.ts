@@ -1,7 +1,8 @@
 import { type Entry, type EntryWriter, openEntry, SimEntryWriter } from "../../../proto/bus_entry.ts";
 import { MalformedError } from "../../../proto/malformed.ts";
-import { type Cancel, every } from "../../clock.ts";
+import { every } from "../../clock.ts";
 import type { ServiceContext } from "../context.ts";
+import type { Subscription } from "./bus.ts";
 
 const PROBE_INTERVAL_MS = 500;
 /** The sequence numbers of this many writers are remembered. The longest silent is forgotten first. */
@@ -30,15 +31,15 @@ export class Endpoint {
     this.#context.bus.publish(stream, writer.finish(++this.#sequence));
   }
 
-  async listen(stream: string, onEntry: (entry: Entry) => void): Promise<Cancel> {
+  async listen(stream: string, onEntry: (entry: Entry, waitedMs: number) => void): Promise<Subscription> {
     const { id, bus, clock, log } = this.#context;
-    const stopReading = await bus.subscribe(stream, (bytes) => {
+    const subscription = await bus.subscribe(stream, (bytes, waitedMs) => {
       try {
         const entry = openEntry(bytes);
         if (!this.#isNew(entry)) return;
         if (entry.writerId === id && entry.sequence === this.#probe.sequence) {
-          this.#noteLag?.(clock.now() - this.#probe.atMs);
-        } else onEntry(entry);
+          this.#noteLag?.(Math.max(0, clock.now() - waitedMs - this.#probe.atMs));
+        } else onEntry(entry, waitedMs);
       } catch (error) {
         if (!(error instanceof MalformedError)) return log.error({ err: error }, "failed on a bus entry");
         // A service of another version writes many a second, all wrong in the same way.
@@ -51,9 +52,14 @@ export class Endpoint {
       this.#probe = { sequence: ++this.#sequence, atMs: clock.now() };
       bus.publish(stream, new SimEntryWriter(id).finish(this.#sequence));
     });
-    return () => {
-      stopReading();
-      stopProbing?.();
+    return {
+      pause: () => subscription.pause(),
+      resume: () => subscription.resume(),
+      poll: (onPolled) => subscription.poll(onPolled),
+      cancel() {
+        subscription.cancel();
+        stopProbing?.();
+      },
     };
   }
 

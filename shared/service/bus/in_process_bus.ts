@@ -1,12 +1,7 @@
-import type { Cancel, Clock } from "../../clock.ts";
-import { type Bus, MAX_STREAM_ENTRIES } from "./bus.ts";
+import type { Clock } from "../../clock.ts";
+import type { Bus, EntryListener, Subscription } from "./bus.ts";
+import { InProcessReader } from "./in_process_reader.ts";
 import { InProcessRegistry } from "./in_process_registry.ts";
-
-interface StreamReader {
-  readonly onEntry: (entry: Uint8Array) => void;
-  readonly waiting: Uint8Array[];
-  cancelDelivery: Cancel | undefined;
-}
 
 /** A bus for sims and gateways that share a process. */
 export class InProcessBus implements Bus {
@@ -16,7 +11,7 @@ export class InProcessBus implements Bus {
   readonly steadyMs = Infinity;
   readonly registry: InProcessRegistry;
   readonly #clock: Clock;
-  readonly #subscriptions = new Map<string, StreamReader>();
+  readonly #readers = new Map<string, InProcessReader>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -24,32 +19,21 @@ export class InProcessBus implements Bus {
   }
 
   publish(stream: string, entry: Uint8Array): void {
-    const subscription = this.#subscriptions.get(stream);
-    if (subscription === undefined) return;
-    if (subscription.waiting.push(entry) > MAX_STREAM_ENTRIES) {
-      subscription.waiting.shift();
-      this.lostEntries++;
-    }
-    // Later, as with Redis: a reader must never run in the middle of its writer's tick.
-    subscription.cancelDelivery ??= this.#clock.after(0, () => {
-      subscription.cancelDelivery = undefined;
-      for (const waiting of subscription.waiting.splice(0)) subscription.onEntry(waiting);
-    });
+    if (this.#readers.get(stream)?.add(entry) === false) this.lostEntries++;
   }
 
-  subscribe(stream: string, onEntry: (entry: Uint8Array) => void): Promise<Cancel> {
-    const subscription: StreamReader = { onEntry, waiting: [], cancelDelivery: undefined };
-    this.#subscriptions.set(stream, subscription);
-    return Promise.resolve(() => {
-      subscription.cancelDelivery?.();
-      if (this.#subscriptions.get(stream) === subscription) this.#subscriptions.delete(stream);
+  subscribe(stream: string, onEntry: EntryListener): Promise<Subscription> {
+    const readers = this.#readers;
+    const reader = new InProcessReader(this.#clock, onEntry, () => {
+      if (readers.get(stream) === reader) readers.delete(stream);
     });
+    readers.set(stream, reader);
+    return Promise.resolve(reader);
   }
 
   close(): Promise<void> {
     [this.healthy, this.isClosed] = [false, true];
-    for (const subscription of this.#subscriptions.values()) subscription.cancelDelivery?.();
-    this.#subscriptions.clear();
+    for (const reader of this.#readers.values()) reader.cancel();
     return Promise.resolve();
   }
 }

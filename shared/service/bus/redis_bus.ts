@@ -1,13 +1,13 @@
-import type { Buffer } from "node:buffer";
 import type { Redis } from "ioredis";
-import { type Cancel, delay, systemClock } from "../../clock.ts";
+import { type Cancel, systemClock } from "../../clock.ts";
 import type { Log } from "../log.ts";
-import type { Bus } from "./bus.ts";
+import type { Bus, EntryListener, Subscription } from "./bus.ts";
 import { BULK_TIMEOUT_MS, BulkConnection } from "./redis_bulk.ts";
 import {
   asBuffer,
   connectToCluster,
   connectToNode,
+  corkForTurn,
   explain,
   hostOf,
   isRefusal,
@@ -17,12 +17,11 @@ import {
   RETRY_DELAY_MS,
   SOCKET_TIMEOUT_MS,
 } from "./redis_connection.ts";
+import { RedisReader } from "./redis_reader.ts";
 import { RedisRegistry } from "./redis_registry.ts";
 import { checkServer, warnOfEviction } from "./redis_server.ts";
-import { StreamGaps, WrittenStreams } from "./stream_counts.ts";
+import { WrittenStreams } from "./stream_counts.ts";
 
-/** Below the socket's timeout, so that a quiet stream is not taken for a frozen server. */
-const BLOCK_MS = 500;
 /** A stream goes this long after its last entry, so that a reader that is gone leaves nothing behind. */
 const STREAM_TTL_MS = 10_000;
 const EXPIRE_INTERVAL_MS = 1000;
@@ -46,6 +45,7 @@ export class RedisBus implements Bus {
   readonly #open: () => Promise<RedisClient>;
   /** Those that health depends on: the writer, the registry's, and one for each reader, since a read blocks. */
   readonly #clients = new Set<RedisClient>();
+  readonly #readers = new Set<RedisReader>();
   readonly #failingReaders = new Set<RedisClient>();
   readonly #written = new WrittenStreams();
   readonly #expiring = new Map<string, Cancel>();
@@ -116,6 +116,7 @@ export class RedisBus implements Bus {
     if (this.#writer.status !== "ready" || this.#bytesInFlight > MAX_BYTES_IN_FLIGHT) return;
     const key = KEY_PREFIX + stream;
     this.#bytesInFlight += entry.length;
+    corkForTurn(this.#writer);
     const write = this.#writer.xadd(key, "MAXLEN", maxLength, "*", "entry", asBuffer(entry), "label", label);
     write.then(() => this.#bytesInFlight -= entry.length, (error) => {
       this.#bytesInFlight -= entry.length;
@@ -124,18 +125,28 @@ export class RedisBus implements Bus {
     this.#expireSoon(key);
   }
 
-  async subscribe(stream: string, onEntry: (entry: Uint8Array) => void): Promise<Cancel> {
-    const key = KEY_PREFIX + stream;
-    const reader = await this.#addClient();
-    void this.#follow(reader, key, await lastEntryId(reader, key), onEntry);
-    return () => {
-      this.#clients.delete(reader);
-      this.#failingReaders.delete(reader);
-      reader.disconnect();
-    };
+  async subscribe(stream: string, onEntry: EntryListener): Promise<Subscription> {
+    const client = await this.#addClient();
+    const reader = new RedisReader(client, KEY_PREFIX + stream, onEntry, {
+      noteFailing: (isFailing) => {
+        if (isFailing) this.#failingReaders.add(client);
+        else this.#failingReaders.delete(client);
+        this.#noteBreak();
+      },
+      noteLost: (count) => this.lostEntries += count,
+      noteCancelled: () => {
+        this.#readers.delete(reader);
+        this.#clients.delete(client);
+        this.#failingReaders.delete(client);
+      },
+    });
+    this.#readers.add(reader);
+    await reader.start();
+    return reader;
   }
 
   async close(): Promise<void> {
+    for (const reader of this.#readers) reader.cancel();
     const clients = [...this.#clients];
     this.#clients.clear();
     this.#cancelProbe?.();
@@ -212,50 +223,9 @@ export class RedisBus implements Bus {
       this.#scheduleProbe();
     });
   }
-
-  async #follow(reader: RedisClient, key: string, start: string, onEntry: (entry: Uint8Array) => void): Promise<void> {
-    let cursor: string | undefined = start;
-    const gaps = new StreamGaps();
-    while (this.#clients.has(reader)) {
-      let entries: [id: Buffer, fields: Buffer[]][];
-      try {
-        // After an outage, start from the end: what lies before is stale, and an emptied Redis has lower ids.
-        cursor ??= await lastEntryId(reader, key);
-        if (this.#failingReaders.delete(reader)) this.#noteBreak();
-        entries = (await reader.xreadBuffer("BLOCK", BLOCK_MS, "STREAMS", key, cursor))?.[0][1] ?? [];
-        if (entries.length === 0) {
-          // A stream that is made again after the server's clock went back has lower ids, which no read would find.
-          const last = await lastEntryId(reader, key);
-          if (isBefore(last, cursor)) cursor = last;
-        }
-      } catch {
-        if (!this.#clients.has(reader)) return;
-        cursor = undefined;
-        this.#failingReaders.add(reader);
-        this.#noteBreak();
-        await delay(systemClock, RETRY_DELAY_MS);
-        continue;
-      }
-      for (const [id, [, bytes, , label]] of entries) {
-        cursor = id.toString();
-        // The first release wrote no label.
-        if (label) this.lostEntries += gaps.before(label.toString());
-        if (bytes && this.#clients.has(reader)) onEntry(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length));
-      }
-    }
-  }
 }
 
 /** Tries a write that stores nothing, on the node that has `key`. Resolves to its error, if any. */
 function probe(redis: RedisClient, key: string): Promise<Error | undefined> {
   return redis.set(`${KEY_PREFIX}probe:{${key}}`, "", "XX").then(() => undefined, (error: Error) => error);
-}
-
-function isBefore(id: string, other: string): boolean {
-  const [[ms, sequence], [otherMs, otherSequence]] = [id, other].map((text) => text.split("-").map(BigInt));
-  return ms < otherMs || (ms === otherMs && sequence < otherSequence);
-}
-
-async function lastEntryId(redis: RedisClient, key: string): Promise<string> {
-  return (await redis.xrevrange(key, "+", "-", "COUNT", 1))[0]?.[0] ?? "0-0";
 }

@@ -89,6 +89,14 @@ export function forEveryNode(client: RedisClient, callback: (node: Redis) => voi
   client.on("+node", callback);
 }
 
+/** Has the commands that are given before the next microtask go in one write, which wakes Redis, and this process, once. */
+export function corkForTurn(client: RedisClient): void {
+  if (client instanceof Cluster || client.stream.writableCorked > 0) return;
+  const { stream } = client;
+  stream.cork();
+  queueMicrotask(() => stream.uncork());
+}
+
 /** Whether Redis answered, and the answer was no. */
 export function isRefusal(error: unknown): error is Error {
   return error instanceof Error && error.name === "ReplyError";

@@ -3,6 +3,8 @@ import type { Roster } from "../../players/roster.ts";
 
 /** How long input follows a player who has crossed. By then its gateway knows the way, or must ask for it. */
 const FORWARD_SECONDS = 1;
+/** A gateway has nearly always heard by now. */
+const PASSING_SECONDS = 0.25;
 /** Of one player, while it is yet to arrive. It repeats its input anyway. */
 const MAX_EARLY_MESSAGES = 32;
 
@@ -14,6 +16,7 @@ export class ClientPassing {
   /** By player, oldest first. */
   readonly #gone = new Map<number, { readonly to: number; readonly tick: number; readonly client: RemoteClient }>();
   readonly #early = new Map<number, { readonly tick: number; readonly messages: Uint8Array[] }>();
+  #lastCrossingTick = -Infinity;
 
   constructor(
     roster: Roster,
@@ -23,7 +26,13 @@ export class ClientPassing {
     [this.#roster, this.#world, this.#send] = [roster, world, send];
   }
 
+  /** Whether input may be going by way of another region. It then has no time to spare. */
+  get isUnderWay(): boolean {
+    return (this.#world.tick - this.#lastCrossingTick) * this.#world.deltaSeconds < PASSING_SECONDS;
+  }
+
   left(playerId: number, client: RemoteClient, to: number): void {
+    this.#lastCrossingTick = this.#world.tick;
     this.#forget(playerId);
     this.#gone.set(playerId, { to, client, tick: this.#world.tick });
     // A gateway repeats a leave to whichever sim it next hears from.
@@ -32,6 +41,7 @@ export class ClientPassing {
 
   /** Call it once the player has its connection here. */
   came(playerId: number): void {
+    this.#lastCrossingTick = this.#world.tick;
     const { messages = [] } = this.#early.get(playerId) ?? {};
     this.#early.delete(playerId);
     this.#forget(playerId);
@@ -41,7 +51,7 @@ export class ClientPassing {
   /** Takes what another region has passed on. */
   receive(playerId: number, bytes: Uint8Array): void {
     const session = this.#roster.sessions.get(playerId);
-    if (session) return session.connection?.client.listener?.receive(bytes);
+    if (session) return session.connection?.client.listener?.receive(bytes, 0);
     const early = this.#early.get(playerId) ?? { tick: this.#world.tick, messages: [] };
     if (early.messages.length < MAX_EARLY_MESSAGES) early.messages.push(bytes);
     this.#early.set(playerId, early);

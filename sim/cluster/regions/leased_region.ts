@@ -139,6 +139,10 @@ export class LeasedRegion implements RegionListener {
       this.#ghostWriter.write((to) => this.#isOpen ? this.#links.get(to)!.demand(world.tick) : "nothing");
   }
 
+  get isPassingClients(): boolean {
+    return this.#clients.isUnderWay;
+  }
+
   /** How many ticks to run now. */
   countDueTicks(): number {
     const { world } = this.#region, { tickCount } = this.#context.time, charter = this.#charter;

@@ -20,7 +20,8 @@ async function openRedisBus(resources: AsyncDisposableStack) {
 
 async function collect(bus: Bus, stream: string) {
   const entries: number[][] = [];
-  return { entries, cancel: await bus.subscribe(stream, (entry) => entries.push([...entry])) };
+  const subscription = await bus.subscribe(stream, (entry) => entries.push([...entry]));
+  return { entries, cancel: () => subscription.cancel() };
 }
 
 const WORLD = { game: "game", world: "main" };
