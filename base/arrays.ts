@@ -51,6 +51,15 @@ export class IntList {
     this.items[this.length++] = value;
   }
 
+  /** Appends the members that one word of a `BitSet` holds. */
+  pushBits(word: number, bits: number): void {
+    if (bits === 0) return;
+    let { length } = this;
+    if (length + 32 > this.items.length) this.items = grown(this.items, length + 32);
+    for (const { items } = this; bits !== 0; bits &= bits - 1) items[length++] = word * 32 + lowestBit(bits);
+    this.length = length;
+  }
+
   toArray(): number[] {
     return Array.from(this.items.subarray(0, this.length));
   }
@@ -114,16 +123,7 @@ export class BitSet {
   /** Appends the members to `list`, in order. */
   appendTo(list: IntList): void {
     const words = this.words;
-    for (let word = 0; word < words.length; word++) {
-      let bits = words[word];
-      if (bits === 0) continue;
-      let length = list.length;
-      if (length + 32 > list.items.length) list.items = grown(list.items, length + 32);
-      for (const items = list.items; bits !== 0; bits &= bits - 1) {
-        items[length++] = word * 32 + lowestBit(bits);
-      }
-      list.length = length;
-    }
+    for (let word = 0; word < words.length; word++) list.pushBits(word, words[word]);
   }
 }
 

@@ -1,4 +1,5 @@
 import { GameFolder } from "../game_folder.ts";
+import { holdHeapBallast } from "../heap_ballast.ts";
 import { createLog } from "../log.ts";
 import {
   checkInspector,
@@ -23,6 +24,7 @@ export async function sim(
   const stopped = stopRequested();
   const log = createLog(settings.LOG_LEVEL);
   await using resources = new AsyncDisposableStack();
+  holdHeapBallast(resources);
   const bus = await connectRedis(resources, settings, log);
   const registry = { redis: redisAddressOf(settings), game: server.game.name, version: server.version };
   const watchdog = await startWatchdog(resources, settings, { registry });

@@ -25,12 +25,20 @@ export class Watcher {
     return this.#empty;
   }
 
-  /** Appends those slots to `list`, in order, and forgets them. It leaves out any that `among` lacks. */
-  drainInto(list: IntList, among?: BitSet): void {
+  /** Those slots, until the next write. */
+  get slots(): BitSet {
+    this.#store.notifyWatchers();
+    return this.#slots;
+  }
+
+  /** Appends them to `list`, in order, and forgets them. */
+  drainInto(list: IntList): void {
     if (this.isEmpty) return;
-    const { words } = this.#slots;
-    for (let word = 0; among && word < words.length; word++) words[word] &= among.word(word);
     this.#slots.appendTo(list);
+    this.clear();
+  }
+
+  clear(): void {
     this.#slots.clear();
     this.#empty = true;
   }

@@ -3,17 +3,17 @@ import type { WorldRule } from "../api/world_rules.ts";
 import type { RemoteClient } from "../players/remote_client.ts";
 import { type JournalRecord, unpackPlain } from "../regions/saved_region.ts";
 import type { Peers, Subject } from "./peers.ts";
-import type { LeasedRegion, RegionContext, RegionMail } from "./regions/leased_region.ts";
+import type { LeasedRegion, RegionContext } from "./regions/leased_region.ts";
+import { mailFromList, type MailList, mailToList, type RegionMail } from "./regions/region_mail.ts";
 import type { Introduction, RegionGrant } from "./regions/region_start.ts";
 import { SharedTime } from "./regions/shared_time.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import type { Server } from "../api/server.ts";
 
-const MAIL: Subject<RegionMail & { readonly simId: string }> = "region";
+const MAIL: Subject<readonly [simId: string, mail: MailList]> = "region";
 const INTRODUCTION: Subject<{ readonly to: string; readonly asker: number }, Introduction | "busy"> = "introduction";
 /** Well within the lease of the region that is waiting. */
 const ASK_LIMIT_MS = 600;
-const NO_COLUMNS = new Uint8Array();
 
 /** What it needs of its sim. */
 export interface RegionHost extends ServiceContext, Pick<RegionContext, "latestVersion" | "adoptClient"> {
@@ -38,9 +38,9 @@ export class RegionNetwork implements RegionContext {
     [this.#host, this.#locator, this.#peers] = [host, locator, peers];
     [this.bus, this.clock, this.latestVersion] = [host.bus, host.clock, host.latestVersion];
     this.time = new SharedTime(host, host.server.game);
-    peers.answer(MAIL, (mail, columns) => {
-      const names = host.server.worlds.ruleFor(mail.to)?.grid?.names;
-      if (host.regionNamed(mail.to)?.receive(withColumns(mail, columns))) this.#sims.set(names![mail.from], mail.simId);
+    peers.answer(MAIL, ([simId, list], columns) => {
+      const mail = mailFromList(list, columns), names = host.server.worlds.ruleFor(mail.to)?.grid?.names;
+      if (host.regionNamed(mail.to)?.receive(mail)) this.#sims.set(names![mail.from], simId);
     });
     peers.answer(INTRODUCTION, ({ to, asker }) => host.regionNamed(to)?.introduce(asker) ?? "busy");
   }
@@ -52,8 +52,8 @@ export class RegionNetwork implements RegionContext {
   send(mail: RegionMail, isSilent: boolean): void {
     const tell = (simId: string | undefined): void => {
       if (simId === undefined) return;
-      const columns = "ghosts" in mail ? mail.ghosts?.columns : undefined;
-      this.#peers.tell([simId], MAIL, { ...withColumns(mail, NO_COLUMNS), simId: this.#host.id }, columns);
+      const columns = "message" in mail ? mail.message.ghosts?.columns : undefined;
+      this.#peers.tell([simId], MAIL, [this.#host.id, mailToList(mail)], columns);
     };
     if (!isSilent) return tell(this.#sims.get(mail.to));
     // The next message tries again, and the bus reports its own outages.
@@ -83,8 +83,4 @@ export class RegionNetwork implements RegionContext {
   async #holderOf(world: string): Promise<string | undefined> {
     return (await this.#locator.leaseOf({ game: this.#host.server.game.name, world })).holder;
   }
-}
-
-function withColumns(mail: RegionMail, columns: Uint8Array): RegionMail {
-  return "ghosts" in mail && mail.ghosts ? { ...mail, ghosts: { ...mail.ghosts, columns } } : mail;
 }

@@ -73,11 +73,11 @@ export class Departures {
   #noteMoves(): void {
     const world = this.#world, written = this.#written;
     written.length = 0;
-    this.#watcher.drainInto(written);
-    this.#geography.dropInner(written, 0);
+    this.#geography.appendOuter(this.#watcher.slots, 0, written);
+    this.#watcher.clear();
     for (let i = 0; i < written.length; i++) {
       const slot = written.items[i];
-      if (world.ghosts.has(slot) || this.#geography.regionAt(slot) === world.index) continue;
+      if (this.#geography.regionAt(slot) === world.index) continue;
       const entity = world.storage.entities.at(slot);
       if (!this.#outside.has(entity)) this.#outside.set(entity, world.tick);
     }

@@ -1,4 +1,4 @@
-import type { BitSet, IntList } from "../../base/arrays.ts";
+import { type BitSet, type IntList, lowestBit } from "../../base/arrays.ts";
 import { Parent } from "../../shared/components/parent.ts";
 import { AlwaysVisible, OwnerOnly, TeamOnly, VisibleToTeam } from "../../shared/components/visibility.ts";
 import type { ComponentStore } from "../../shared/ecs/component_store.ts";
@@ -10,7 +10,7 @@ import type { RegionEcs } from "../world/region_ecs.ts";
 
 /** Past this, parents form a cycle. */
 const MAX_DEPTH = 64;
-/** No region has a ghost of the entity. Any other audience is a rectangle of regions, a byte for each side. */
+/** No region has a ghost of the entity. Any other audience is a rectangle of regions, given by two corners. */
 export const NOBODY = 0;
 
 /** Where a region's entities are, and which other regions need ghosts of them. */
@@ -23,18 +23,14 @@ export class Geography {
   readonly #world: RegionEcs;
   readonly #position: PositionColumns;
   readonly #regionsByAudience = new Map<number, readonly number[]>([[NOBODY, []]]);
-  /** The audience of an entity that is near no other region. */
-  readonly #alone: number;
 
   constructor(world: RegionEcs, { position, maxViewRadius }: Pick<Server, "position" | "maxViewRadius">) {
-    const { storage, grid: { columns }, index } = this.#world = world;
-    const column = index % columns, row = Math.floor(index / columns);
+    const { storage } = this.#world = world;
     this.widths = borderWidthsFor(maxViewRadius);
     this.#position = locatePosition(position);
     this.positions = storage.storeOf(position.component);
     this.parents = storage.storeOf(Parent);
     this.farSeen = [AlwaysVisible, OwnerOnly, TeamOnly, VisibleToTeam].map((tag) => storage.storeOf(tag));
-    this.#alone = audience(column, column, row, row);
   }
 
   /** The slot of its parent, or -1. That may be a ghost, or absent. */
@@ -55,22 +51,24 @@ export class Geography {
     return Number.isNaN(found) ? index : found;
   }
 
-  /** Takes out of a list the slots whose positions are more than `inset` inside this region, unless `kept` has them. */
-  dropInner(slots: IntList, inset: number, kept?: BitSet): void {
-    const { grid: { columns, rows, size }, region: { minX, maxX, minZ, maxZ } } = this.#world,
-      { items, length } = slots;
-    const [left, right] = [
-      minX > 0 ? minX + inset : -Infinity,
-      maxX < (columns - 0.5) * size ? maxX - inset : Infinity,
-    ];
-    const [top, bottom] = [minZ > 0 ? minZ + inset : -Infinity, maxZ < (rows - 0.5) * size ? maxZ - inset : Infinity];
-    const [xs, zs] = [this.positions.numbers[this.#position.x], this.positions.numbers[this.#position.z]];
-    let count = 0;
-    for (let i = 0; i < length; i++) {
-      const slot = items[i], x = xs[slot], z = zs[slot];
-      if (!(x > left && x < right && z > top && z < bottom) || kept?.has(slot)) items[count++] = slot;
+  /**
+   * Appends those of some slots, ghosts aside, that have no position or are not more than `inset` inside this region. Most
+   * of what moves is well inside, so this is all that it costs. Those in `kept` are appended wherever they are.
+   */
+  appendOuter(slots: BitSet, inset: number, list: IntList, kept?: BitSet): void {
+    const { grid: { columns, rows, size }, region: { minX, maxX, minZ, maxZ }, ghosts } = this.#world;
+    const left = minX > 0 ? minX + inset : -Infinity, right = maxX < (columns - 0.5) * size ? maxX - inset : Infinity;
+    const top = minZ > 0 ? minZ + inset : -Infinity, bottom = maxZ < (rows - 0.5) * size ? maxZ - inset : Infinity;
+    const { numbers, members } = this.positions, xs = numbers[this.#position.x], zs = numbers[this.#position.z];
+    for (let word = 0; word < slots.words.length; word++) {
+      const own = slots.words[word] & ~ghosts.word(word), tested = own & members.word(word) & ~(kept?.word(word) ?? 0);
+      let outer = own ^ tested;
+      for (let bits = tested; bits !== 0; bits &= bits - 1) {
+        const slot = 32 * word + lowestBit(bits), x = xs[slot], z = zs[slot];
+        if (!(x > left && x < right && z > top && z < bottom)) outer |= bits & -bits;
+      }
+      list.pushBits(word, outer);
     }
-    slots.length = count;
   }
 
   /** Infinite for one with no position. */
@@ -88,20 +86,20 @@ export class Geography {
 
   /** A child has its first ancestor's, since it is seen just when that is. */
   audienceOf(slot: number): number {
-    const root = this.rootOf(slot), { grid } = this.#world, { farSeen, positions, widths: { margin } } = this;
-    for (let i = 0; i < farSeen.length; i++) {
-      if (farSeen[i].members.has(root)) return audience(0, grid.columns - 1, 0, grid.rows - 1);
-    }
-    if (!positions.members.has(root)) return NOBODY;
-    const x = positions.numbers[this.#position.x][root], z = positions.numbers[this.#position.z][root];
+    const root = this.rootOf(slot);
+    return this.farSeen.some(({ members }) => members.has(root))
+      ? audience(0, this.#world.grid.names.length - 1)
+      : this.audienceAt(root);
+  }
+
+  /** By its own position alone. */
+  audienceAt(slot: number): number {
+    const { grid, index } = this.#world, { positions: { members, numbers }, widths: { margin } } = this;
+    if (!members.has(slot)) return NOBODY;
+    const x = numbers[this.#position.x][slot], z = numbers[this.#position.z][slot];
     if (Number.isNaN(x + z)) return NOBODY;
-    const found = audience(
-      grid.columnAt(x - margin),
-      grid.columnAt(x + margin),
-      grid.rowAt(z - margin),
-      grid.rowAt(z + margin),
-    );
-    return found === this.#alone ? NOBODY : found;
+    const first = grid.indexAt(x - margin, z - margin), last = grid.indexAt(x + margin, z + margin);
+    return first === index && last === index ? NOBODY : audience(first, last);
   }
 
   /** This region is left out. */
@@ -109,16 +107,17 @@ export class Geography {
     let regions = this.#regionsByAudience.get(audience);
     if (regions) return regions;
     const { grid: { columns, names }, index: own } = this.#world;
-    const [left, right, top, bottom] = [0, 8, 16, 24].map((shift) => (audience - 1) >>> shift & 0xff);
-    regions = [...names.keys()].filter((index) => {
-      const column = index % columns, row = Math.floor(index / columns);
-      return index !== own && column >= left && column <= right && row >= top && row <= bottom;
-    });
+    const first = (audience - 1) & 0xff, last = (audience - 1) >> 8;
+    regions = [...names.keys()].filter((index) =>
+      index !== own && index >= first && index <= last &&
+      index % columns >= first % columns && index % columns <= last % columns
+    );
     this.#regionsByAudience.set(audience, regions);
     return regions;
   }
 }
 
-function audience(left: number, right: number, top: number, bottom: number): number {
-  return 1 + left + (right << 8) + (top << 16) + bottom * 2 ** 24;
+/** A region's index fits in a byte. */
+function audience(first: number, last: number): number {
+  return 1 + first + (last << 8);
 }

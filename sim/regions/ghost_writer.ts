@@ -1,4 +1,4 @@
-import { BitSet, grown, IntList } from "../../base/arrays.ts";
+import { BitSet, grown, IntList, membersOf } from "../../base/arrays.ts";
 import type { EntityMap } from "../../proto/fields/entity.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
 import type { ComponentStore, Watcher } from "../../shared/ecs/component_store.ts";
@@ -15,10 +15,11 @@ import { type Geography, NOBODY } from "./geography.ts";
 /** What is wanted of a tick for one region: nothing, since it is down; its changes; or everything. */
 export type GhostDemand = "nothing" | "changes" | "everything";
 
-/** What one region's drafts reuse. */
-interface DraftMemory {
-  readonly written: IntList;
-  readonly columns: ColumnWriter;
+/** What is kept for one region from tick to tick. */
+class Receiver {
+  /** The slots that it has ghosts of. One that has left its margin on this tick gets its last values all the same. */
+  readonly slots = new BitSet();
+  readonly columns = new ColumnWriter();
 }
 
 /** One region's update, while it is being made. */
@@ -33,18 +34,14 @@ class Draft {
   hasOneShots = false;
   /** In pairs, as in an update. */
   readonly identities: number[] = [];
-  /** Of the store that is being read. */
-  readonly written: IntList;
-  readonly columns: ColumnWriter;
 
-  constructor(readonly isFull: boolean, { written, columns }: DraftMemory) {
-    [this.written, this.columns] = [written, columns];
-  }
+  constructor(readonly isFull: boolean, readonly receiver: Receiver) {}
 
   toUpdate(): GhostUpdate | undefined {
     const { isFull, identities: entered, rows, whereabouts, snapped, hasOneShots, released, died } = this;
     if (!isFull && entered.length + rows.length + snapped.length + released.length + died.length === 0) return;
-    return { isFull, entered, rows, columns: this.columns.take(), whereabouts, snapped, hasOneShots, released, died };
+    const columns = this.receiver.columns.take();
+    return { isFull, entered, rows, columns, whereabouts, snapped, hasOneShots, released, died };
   }
 }
 
@@ -58,24 +55,24 @@ export class GhostWriter {
   readonly #audienceWatchers: readonly Watcher[];
   readonly #writes: DueWrites;
   // By slot: who has a ghost of it, and under which id.
-  #audiences = new Float64Array(0);
+  #audiences = new Int32Array(0);
   #ids = new Float64Array(0);
-  /** By slot: the regions that it has left the margin of on this tick. They get its last values all the same. */
-  readonly #parting = new Map<number, number[]>();
-  /** Its keys. A map is too slow to ask of every write. */
-  readonly #partingSlots = new BitSet();
   /** The slots that have an audience, or are parting. Most have none, and writes to those cost nothing. */
   readonly #watched = new BitSet();
+  /** Those that have left a region's margin on this tick. */
+  readonly #parting: (readonly [region: number, slot: number])[] = [];
   /** The slots whose one-shots are set on this tick. */
   readonly #shooting = new BitSet();
   readonly #slots = new IntList();
+  readonly #lost = new IntList();
   readonly #arrivals: { readonly slot: number; readonly id: number; readonly audience: number }[] = [];
-  readonly #memory: DraftMemory[] = [];
+  readonly #receivers: readonly Receiver[];
   #drafts: (Draft | undefined)[] = [];
 
   constructor(world: RegionEcs, geography: Geography, types: ReadonlyMap<string, ComponentType>, writes: DueWrites) {
     [this.#world, this.#geography, this.#types, this.#writes] = [world, geography, types, writes];
     const { positions, parents, farSeen } = geography;
+    this.#receivers = world.grid.names.map(() => new Receiver());
     this.#moves = positions.watch();
     this.#audienceWatchers = [world.identities, parents, ...farSeen].map((store) => store.watch());
   }
@@ -83,13 +80,9 @@ export class GhostWriter {
   /** Call it after each tick's last system. */
   write(demandOf: (region: number) => GhostDemand): void {
     const world = this.#world;
-    this.#drafts = world.grid.names.map((_, region) => {
+    this.#drafts = this.#receivers.map((receiver, region) => {
       const demand = region === world.index ? "nothing" : demandOf(region);
-      if (demand === "nothing") return undefined;
-      return new Draft(
-        demand === "everything",
-        this.#memory[region] ??= { written: new IntList(), columns: new ColumnWriter() },
-      );
+      return demand === "nothing" ? undefined : new Draft(demand === "everything", receiver);
     });
     this.#reviewAudiences();
     this.#releaseUnclaimed();
@@ -99,8 +92,8 @@ export class GhostWriter {
     }
     for (const entity of world.snapped) {
       const slot = slotOf(entity);
-      if (world.isAlive(entity)) {
-        for (const region of this.#receiversOf(slot)) this.#drafts[region]?.snapped.push(world.idAt(slot));
+      for (const draft of world.isAlive(entity) ? this.#drafts : []) {
+        if (draft?.receiver.slots.has(slot)) draft.snapped.push(world.idAt(slot));
       }
     }
   }
@@ -118,6 +111,7 @@ export class GhostWriter {
   release(slot: number): void {
     for (const region of this.#geography.regionsOf(this.#audiences[slot] ?? NOBODY)) {
       this.#drafts[region]?.released.push([this.#ids[slot], true]);
+      this.#receivers[region].slots.delete(slot);
     }
     if (slot < this.#audiences.length) this.#audiences[slot] = NOBODY;
     this.#watched.delete(slot);
@@ -131,30 +125,40 @@ export class GhostWriter {
   #reviewAudiences(): void {
     const slots = this.#slots, { length } = this.#world.storage.entities.handles;
     [this.#audiences, this.#ids] = [grown(this.#audiences, length), grown(this.#ids, length)];
-    for (const slot of this.#parting.keys()) if (this.#audiences[slot] === NOBODY) this.#watched.delete(slot);
-    this.#parting.clear();
-    this.#partingSlots.clear();
-    slots.length = 0;
-    this.#moves.drainInto(slots);
-    this.#geography.dropInner(slots, this.#geography.widths.margin, this.#watched);
+    for (const [region, slot] of this.#parting.splice(0)) {
+      this.#receivers[region].slots.delete(slot);
+      if (this.#audiences[slot] === NOBODY) this.#watched.delete(slot);
+    }
+    this.#findMoved(slots);
     for (const watcher of this.#audienceWatchers) watcher.drainInto(slots);
     // A child's audience changes when any ancestor moves.
     this.#geography.parents.members.appendTo(slots);
     for (let i = 0; i < slots.length; i++) this.#review(slots.items[i]);
     this.#drafts.forEach((draft, region) => {
-      for (let slot = 0; draft?.isFull && slot < length; slot++) {
+      for (const slot of draft?.isFull ? membersOf(draft.receiver.slots) : []) {
         if (this.#geography.regionsOf(this.#audiences[slot]).includes(region)) this.#enter(draft, slot);
       }
     });
   }
 
+  /** Fills a list with the slots that may have moved into or out of a margin. */
+  #findMoved(slots: IntList): void {
+    const geography = this.#geography, audiences = this.#audiences;
+    slots.length = 0;
+    geography.appendOuter(this.#moves.slots, geography.widths.margin, slots, this.#watched);
+    this.#moves.clear();
+    const { items, length } = slots;
+    slots.length = 0;
+    for (let i = 0; i < length; i++) if (geography.audienceAt(items[i]) !== audiences[items[i]]) slots.push(items[i]);
+  }
+
   /** An arrival may die or move on before it is first sent. */
   #releaseUnclaimed(): void {
     for (const { slot, id, audience } of this.#arrivals.splice(0)) {
-      const isAlive = this.#world.slotWithId(id) === slot, receivers = isAlive ? this.#receiversOf(slot) : [];
-      for (const region of this.#geography.regionsOf(audience).filter((region) => !receivers.includes(region))) {
-        if (isAlive) this.#drafts[region]?.released.push([id, false]);
-        else this.#drafts[region]?.died.push(id);
+      const isAlive = this.#world.slotWithId(id) === slot;
+      for (const region of this.#geography.regionsOf(audience)) {
+        if (!isAlive) this.#drafts[region]?.died.push(id);
+        else if (!this.#receivers[region].slots.has(slot)) this.#drafts[region]?.released.push([id, false]);
       }
     }
   }
@@ -166,17 +170,21 @@ export class GhostWriter {
     if (audience === audienceBefore && (audience === NOBODY || id === idBefore)) return;
     const before = geography.regionsOf(audienceBefore), after = geography.regionsOf(audience), isSame = id === idBefore;
     for (const region of before) {
-      if (!isSame) this.#drafts[region]?.died.push(idBefore);
-      else if (!after.includes(region)) {
+      if (!isSame) {
+        this.#drafts[region]?.died.push(idBefore);
+        this.#receivers[region].slots.delete(slot);
+      } else if (!after.includes(region)) {
         this.#drafts[region]?.released.push([id, false]);
-        this.#parting.set(slot, [...this.#parting.get(slot) ?? [], region]);
-        this.#partingSlots.add(slot);
+        this.#parting.push([region, slot]);
       }
     }
     [this.#audiences[slot], this.#ids[slot]] = [audience, id];
-    if (audience !== NOBODY || this.#parting.has(slot)) this.#watched.add(slot);
-    else this.#watched.delete(slot);
-    for (const region of after) if (!isSame || !before.includes(region)) this.#enter(this.#drafts[region], slot);
+    if (audience !== NOBODY) this.#watched.add(slot);
+    else if (!isSame) this.#watched.delete(slot);
+    for (const region of after) {
+      this.#receivers[region].slots.add(slot);
+      if (!isSame || !before.includes(region)) this.#enter(this.#drafts[region], slot);
+    }
   }
 
   #enter(draft: Draft | undefined, slot: number): void {
@@ -187,49 +195,49 @@ export class GhostWriter {
     draft.identities.push(id, epoch);
   }
 
-  #receiversOf(slot: number): readonly number[] {
-    const regions = this.#geography.regionsOf(this.#audiences[slot]);
-    return this.#partingSlots.has(slot) ? [...regions, ...this.#parting.get(slot)!] : regions;
-  }
-
   #writeStore(store: ComponentStore): void {
-    const slots = this.#slots, drafts = this.#drafts, { members, layout: { oneShots } } = store;
-    slots.length = 0;
-    this.#writes.collect(store, this.#watched, slots);
-    for (let i = 0; i < slots.length; i++) {
-      const slot = slots.items[i];
-      const shoots = oneShots.length > 0 && members.has(slot) && isShooting(store, slot);
-      if (shoots) this.#shooting.add(slot);
-      for (let receivers = this.#receiversOf(slot), j = 0; j < receivers.length; j++) {
-        const draft = drafts[receivers[j]];
-        if (draft && !draft.entered.has(slot)) draft.written.push(slot);
-        if (draft && shoots) draft.hasOneShots = true;
-      }
-    }
-    for (const draft of drafts) {
-      if (draft === undefined) continue;
-      for (const slot of draft.enteredSlots) if (members.has(slot)) draft.written.push(slot);
-      if (draft.written.length > 0) draft.rows.push(this.#takeRows(store, draft));
+    const due = this.#writes.take(store, this.#watched);
+    if (due && store.layout.oneShots.length > 0) this.#noteShots(store, due);
+    for (const draft of this.#drafts) {
+      if (draft && this.#findRows(store, due, draft)) this.#writeRows(store, draft);
     }
   }
 
-  #takeRows({ component, members, columns, layout }: ComponentStore, draft: Draft): GhostRows {
-    const world = this.#world, slots = this.#slots, { written } = draft, removed: number[] = [];
-    slots.length = 0;
-    for (let i = 0; i < written.length; i++) {
-      if (members.has(written.items[i])) slots.push(written.items[i]);
-      else removed.push(world.idAt(written.items[i]));
+  #noteShots(store: ComponentStore, due: BitSet): void {
+    for (const slot of membersOf(due)) {
+      if (!store.members.has(slot) || !isShooting(store, slot)) continue;
+      this.#shooting.add(slot);
+      for (const draft of this.#drafts) if (draft?.receiver.slots.has(slot)) draft.hasOneShots = true;
     }
-    written.length = 0;
-    for (const column of [world.identities.numbers[0], ...columns.numbers]) draft.columns.write(column, slots);
-    const rename: EntityMap = toIds(world, draft.whereabouts);
-    const objects = objectFieldsOf(layout).map(({ type, place }) =>
-      slots.toArray().map((slot) => {
+  }
+
+  /** Fills `#slots` with those to send, and `#lost` with those that have lost the component. Returns whether there are any. */
+  #findRows({ members }: ComponentStore, due: BitSet | undefined, { receiver, entered, enteredSlots }: Draft): boolean {
+    const slots = this.#slots, lost = this.#lost, { words } = receiver.slots;
+    slots.length = lost.length = 0;
+    for (let word = 0; due && word < words.length; word++) {
+      const written = words[word] & due.word(word) & ~entered.word(word);
+      if (written === 0) continue;
+      slots.pushBits(word, written & members.word(word));
+      lost.pushBits(word, written & ~members.word(word));
+    }
+    for (const slot of enteredSlots) if (members.has(slot)) slots.push(slot);
+    return slots.length + lost.length > 0;
+  }
+
+  #writeRows({ component, columns, layout }: ComponentStore, draft: Draft): void {
+    const world = this.#world, slots = this.#slots, lost = this.#lost, { receiver } = draft;
+    receiver.columns.write(world.identities.numbers[0], slots);
+    for (const column of columns.numbers) receiver.columns.write(column, slots);
+    const objects = objectFieldsOf(layout).map(({ type, place }) => {
+      const rename: EntityMap = toIds(world, draft.whereabouts);
+      return slots.toArray().map((slot) => {
         const value = place.load(columns, slot);
         return storeValue(place, "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value);
-      })
-    );
-    return { component: component.name, count: slots.length, objects, removed };
+      });
+    });
+    const removed = lost.length > 0 ? lost.toArray().map((slot) => world.idAt(slot)) : [];
+    draft.rows.push({ component: component.name, count: slots.length, objects, removed });
   }
 }
 

@@ -1,5 +1,6 @@
-import { BitSet, IntList, membersOf } from "../../base/arrays.ts";
+import { BitSet, grown, membersOf } from "../../base/arrays.ts";
 import type { ComponentType } from "../../shared/ecs/component.ts";
+import type { ComponentStore } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
 import { NetworkId } from "../../shared/ecs/network_id.ts";
 import { conform } from "../../shared/snapshots/stored_fields.ts";
@@ -34,7 +35,7 @@ export class Ghosts {
   readonly #expiring = new Set<Entity>();
   /** Those that have been released, or have died, since `settle`. One that enters again is taken off. */
   readonly #removals = new Map<number, { readonly from: number; readonly afterTicks: number | undefined }>();
-  readonly #slots = new IntList();
+  #slots = new Int32Array(0);
   /** Whether any entity has stopped being absent since `settle`. */
   #anyReturned = false;
 
@@ -191,36 +192,39 @@ export class Ghosts {
     claimed: Claims,
   ): void {
     const type = this.#types.get(component)!, store = this.#world.storage.storeOf(type), { columns, layout } = store;
-    const [ids, fields, slots] = [reader.read(count), objectFieldsOf(layout), this.#slots];
-    slots.length = 0;
-    for (let row = 0; row < count; row++) {
-      const slot = this.#slotFrom(from, ids[row]);
-      slots.push(slot);
-      if (slot >= 0 && claimed.slots.has(slot)) claimed.types.get(slot)!.add(type);
+    const slots = this.#findSlots(from, reader.read(count), count), fields = objectFieldsOf(layout);
+    for (let row = 0; claimed.types.size > 0 && row < count; row++) {
+      if (claimed.slots.has(slots[row])) claimed.types.get(slots[row])!.add(type);
     }
-    const { items } = slots;
     store.reserve(this.#world.storage.entities.handles.length);
     for (const column of columns.numbers) {
       const numbers = reader.read(count);
       for (let row = 0; type === NetworkId && row < count; row++) {
         // To the tracker, a write of that is a death and a spawn.
-        if (store.members.has(items[row]) && column[items[row]] === numbers[row]) items[row] = -1;
+        if (store.members.has(slots[row]) && column[slots[row]] === numbers[row]) slots[row] = -1;
       }
-      for (let row = 0; row < count; row++) if (items[row] >= 0) column[items[row]] = numbers[row];
+      scatter(numbers, slots, count, column);
     }
-    for (let row = 0; row < count; row++) {
-      const slot = items[row];
-      if (slot < 0) continue;
-      for (let i = 0; i < fields.length; i++) {
-        const { field, type, place } = fields[i], value = place.accept(conform(field, objects[i][row]));
-        place.store(columns, slot, "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value);
+    fields.forEach(({ field, type, place }, i) => {
+      for (let row = 0; row < count; row++) {
+        if (slots[row] < 0) continue;
+        const value = place.accept(conform(field, objects[i][row]));
+        const renamed = "mapEntities" in type && type.mapEntities ? type.mapEntities(value, rename) : value;
+        place.store(columns, slots[row], renamed);
       }
-      store.admit(slot);
-    }
+    });
+    admitAll(store, slots, count);
     for (const id of removed) {
       const slot = this.#slotFrom(from, id);
       if (slot >= 0) store.delete(slot);
     }
+  }
+
+  /** As `#slotFrom` gives them. They last until the next call. */
+  #findSlots(from: number, ids: Float64Array, count: number): Int32Array {
+    const slots = this.#slots = grown(this.#slots, count);
+    for (let row = 0; row < count; row++) slots[row] = this.#slotFrom(from, ids[row]);
+    return slots;
   }
 
   #sweep(): void {
@@ -241,4 +245,14 @@ export class Ghosts {
     }
     for (const slot of old) storage.destroy(slot);
   }
+}
+
+// These two are apart so that V8 optimizes each by itself, and soon. A slot of -1 is left out.
+
+function scatter(values: Float64Array, slots: Int32Array, count: number, column: Float64Array): void {
+  for (let row = 0; row < count; row++) if (slots[row] >= 0) column[slots[row]] = values[row];
+}
+
+function admitAll(store: ComponentStore, slots: Int32Array, count: number): void {
+  for (let row = 0; row < count; row++) if (slots[row] >= 0) store.admit(slots[row]);
 }

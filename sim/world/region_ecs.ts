@@ -46,6 +46,8 @@ export interface AddressedEvent {
 
 const MAX_WAITING_EVENTS = 1 << 16;
 const CACHE_SIZE = 1 << 16;
+/** The cache's size over the golden ratio, so that any number of regions are spread evenly through it. */
+const CACHE_STRIDE = 40_503;
 
 /** A region's ECS. It has its own entities, and ghosts, which a game can read but neither loops over nor changes. */
 export class RegionEcs extends HostedEcs {
@@ -98,8 +100,9 @@ export class RegionEcs extends HostedEcs {
 
   /** The same, as a slot, or -1. Each ghost is looked up on every tick, and a map is too slow for that. */
   slotWithId(id: number): number {
-    // Ids come in about their order, so this reads the cache in order too.
-    const key = id & (CACHE_SIZE - 1), cached = this.#cachedSlots[key];
+    // Each region's ids lie side by side. They come in about their order, so this reads the cache in order too.
+    const count = this.grid.names.length, turn = Math.floor(id / count);
+    const key = (turn + (id - turn * count) * CACHE_STRIDE) & (CACHE_SIZE - 1), cached = this.#cachedSlots[key];
     if (this.identities.members.has(cached) && this.idAt(cached) === id) return cached;
     const entity = this.#byId.get(id);
     return entity === undefined ? -1 : this.#cachedSlots[key] = slotOf(entity);

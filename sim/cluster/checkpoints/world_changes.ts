@@ -120,15 +120,15 @@ function* findComponentChanges(
   for (let word = 0; word < kept.length; word++) {
     const was = before ? wordOf(before.members, word) & ~replaced[word] : 0, is = wordOf(after.members, word);
     kept[word] = was & is;
-    pushBits(added, word, is & ~was);
-    pushBits(removed, word, was & ~is);
+    added.pushBits(word, is & ~was);
+    removed.pushBits(word, was & ~is);
   }
   const columns: ComponentChanges["columns"][number][] = [];
   for (const leaf of leavesOf(definitionOf(type).layout.root)) {
     changed.length = 0;
     for (let word = 0; word < kept.length; word++) {
       const same = kept[word] === 0 ? 0 : sameBits(leaf, before!.columns, after.columns, word, kept[word]);
-      pushBits(changed, word, wordOf(after.members, word) & ~same);
+      changed.pushBits(word, wordOf(after.members, word) & ~same);
     }
     if (changed.length > 0) {
       const { path, values } = storeColumn(leaf, after.columns, changed.items.subarray(0, changed.length));
@@ -174,10 +174,6 @@ function isSurelySame(old: unknown, now: unknown): boolean {
 
 function wordOf(words: Int32Array, word: number): number {
   return word < words.length ? words[word] : 0;
-}
-
-function pushBits(slots: IntList, word: number, bits: number): void {
-  for (; bits !== 0; bits &= bits - 1) slots.push(word * 32 + lowestBit(bits));
 }
 
 function gapsOf({ items, length }: IntList): SlotGaps {

@@ -22,7 +22,8 @@ import type { Checkpointer } from "../checkpoints/checkpointer.ts";
 import { ClientPassing } from "./client_passing.ts";
 import { JournalWriter } from "./journal_writer.ts";
 import { PlayerRoutes } from "./player_routes.ts";
-import { RegionLink, type RegionMessage } from "./region_link.ts";
+import { RegionLink } from "./region_link.ts";
+import type { RegionMail } from "./region_mail.ts";
 import type { Introduction } from "./region_start.ts";
 import { RepeatFilter } from "./repeat_filter.ts";
 import type { SharedTime } from "./shared_time.ts";
@@ -31,17 +32,6 @@ import type { SharedTime } from "./shared_time.ts";
 const MAX_LAG_SECONDS = 1;
 /** What waits for a region that is down. Past it, events and messages for that region are dropped, and that is logged. */
 const MAX_OUTBOX_BYTES = 8 << 20;
-
-/** What passes between two regions' sims. */
-export type RegionMail =
-  & { readonly to: string; readonly from: number }
-  & (
-    | RegionMessage & Omit<Introduction, "knowsAsker" | "wasWhole"> & {
-      readonly columnsHash: number;
-      readonly readOnGhosts: readonly string[];
-    }
-    | { readonly playerId: number; readonly fromClient: Uint8Array }
-  );
 
 /** What a region needs of its saves. */
 interface RegionSaves {
@@ -181,18 +171,17 @@ export class LeasedRegion implements RegionListener {
   receive(mail: RegionMail): boolean {
     const { log } = this.#host, { world } = this.#region, link = this.#links.get(mail.from);
     if ("playerId" in mail) return this.#clients.receive(mail.playerId, mail.fromClient), false;
-    if (link === undefined || mail.worldId !== this.#charter.worldId) {
+    const { sender, message } = mail, { ghosts } = message;
+    if (link === undefined || sender.worldId !== this.#charter.worldId) {
       log.error({ region: mail.from }, "another region was stored with another world of this name, and is ignored");
       return false;
     }
-    this.#charter.originTick = Math.min(this.#charter.originTick, mail.originTick);
-    for (const name of mail.readOnGhosts) world.readOnGhosts.add(name);
-    this.#theirIds.set(mail.from, { lastId: mail.lastId, lastPlayerId: mail.lastPlayerId });
+    this.#charter.originTick = Math.min(this.#charter.originTick, sender.originTick);
+    for (const name of sender.readOnGhosts) world.readOnGhosts.add(name);
+    this.#theirIds.set(mail.from, sender);
     // While sims of two versions of the game run side by side, they may have no ghosts of each other's entities.
-    const ghosts = mail.ghosts && mail.columnsHash !== this.#columnsHash
-      ? { ...mail.ghosts, entered: [], rows: [] }
-      : mail.ghosts;
-    return link.receive({ ...mail, ghosts }, world.tick);
+    const isForeign = ghosts && sender.columnsHash !== this.#columnsHash;
+    return link.receive(isForeign ? { ...message, ghosts: { ...ghosts, entered: [], rows: [] } } : message, world.tick);
   }
 
   /** Nothing, until the charter is in a checkpoint. */
@@ -320,6 +309,7 @@ export class LeasedRegion implements RegionListener {
     this.#region.world.noteLentColumns();
     const readOnGhosts = [...this.#region.world.readOnGhosts], hasReadMore = readOnGhosts.length > this.#readCount;
     this.#readCount = readOnGhosts.length;
+    const sender = { worldId, originTick, columnsHash: this.#columnsHash, readOnGhosts, ...ids };
     const mails: [RegionMail, isSilent: boolean][] = [];
     for (const [to, link] of links) {
       if (saved) link.savedCursor = saved.cursors.get(to) ?? 0;
@@ -327,8 +317,7 @@ export class LeasedRegion implements RegionListener {
       // The first region lets players in, so it must know who is in already.
       const news = { tick, run: this.#run, ghosts: this.#ghostWriter.takeUpdate(to), isUrgent: to === 0 };
       const message = link.compose(news, () => this.routes.listed);
-      const about = { to: grid.names[to], from, worldId, originTick, columnsHash: this.#columnsHash, readOnGhosts };
-      if (message) mails.push([{ ...message, ...about, ...ids }, !link.isUp(tick)]);
+      if (message) mails.push([{ to: grid.names[to], from, sender, message }, !link.isUp(tick)]);
     }
     this.#journal.write(record, () => mails.forEach((mail) => this.#context.send(...mail)));
   }
