@@ -18,6 +18,7 @@ import type { Admin } from "./admin.ts";
 import { readText, userPath } from "./environment.ts";
 import { gameRoutes } from "./game_routes.ts";
 import { inspectorRoutes } from "./inspector/routes.ts";
+import { holdHeapBallast } from "./heap_ballast.ts";
 import { replayFiles } from "./replay_files.ts";
 import { DEFAULT_REDIS_URL, type Settings } from "./settings.ts";
 import { createTokens, withUserIds } from "./tokens.ts";
@@ -59,6 +60,7 @@ export async function startSim(
   recordIn?: string,
 ): Promise<Sim> {
   const { resources, log, watchdog, settings } = surroundings, { ROLLBACK_FROM: rollbackFrom } = settings;
+  holdHeapBallast(resources);
   const [seed] = crypto.getRandomValues(new Int32Array(1));
   // A request that a game made and forgot rejects when its player leaves. That must not end every world.
   const logRejection = (event: PromiseRejectionEvent): void => {

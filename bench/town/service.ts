@@ -3,7 +3,14 @@ import type { Rates } from "./rules.ts";
 /** One player of a town. */
 export interface TownPlayer {
   /** Since it joined. */
-  readonly stats: { readonly ticks: number; readonly bytesReceived: number; checks?: number; mismatches?: number };
+  readonly stats: {
+    readonly ticks: number;
+    readonly bytesReceived: number;
+    readonly checks?: number;
+    readonly mismatches?: number;
+    /** How often it was paused, welcomed again or closed. */
+    readonly interruptions?: number;
+  };
   /** Takes the controls of each tick since the last send. */
   sendInputs(controls: readonly { heading: number; aim: number }[]): void;
   close(): unknown;
@@ -46,11 +53,12 @@ export function openThin(
   hello: Uint8Array<ArrayBuffer> | undefined,
   receive: (bytes: Uint8Array, socket: WebSocket) => number,
 ) {
-  const socket = new WebSocket(url), stats = { ticks: 0, bytesReceived: 0 };
+  const socket = new WebSocket(url), stats = { ticks: 0, bytesReceived: 0, interruptions: 0 };
   socket.binaryType = "arraybuffer";
   socket.onopen = () => hello && socket.send(hello);
   return new Promise<{ socket: WebSocket; stats: typeof stats }>((resolve, reject) => {
     socket.onclose = ({ code, reason }) => {
+      stats.interruptions++;
       if (code >= 4000) console.error(`A player was closed: ${code} ${reason}`);
       reject(new Error(`A player could not join: ${code} ${reason}`));
     };

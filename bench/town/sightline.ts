@@ -122,14 +122,14 @@ async function joinThin(url: string, game: TownGame, auth?: string): Promise<Tow
     const isPart = bytes[0] === ServerKind.Part || bytes[0] === ServerKind.LastPart, hasHeader = !isInParts;
     isInParts = bytes[0] === ServerKind.Part;
     if (bytes[0] === ServerKind.Control && tick > 0 && decodeServerControl(bytes).type === "welcome") {
-      console.error("A player was welcomed again");
+      stats.interruptions++;
       socket.send(encodeControl({ type: "ready" }));
     }
     if (bytes[0] === ServerKind.Control || !hasHeader) return 0;
     const { kind, sequence, start } = readPacketHeader(new BitReader(isPart ? bytes.subarray(1) : bytes));
     acknowledged = sequence;
     // It would otherwise wait for a tick before it answered, and none would come.
-    if (kind === ServerKind.Paused) console.error("A player was paused"), sendInputs([{ heading: 0, aim: 0 }]);
+    if (kind === ServerKind.Paused) stats.interruptions++, sendInputs([{ heading: 0, aim: 0 }]);
     if (kind !== ServerKind.Delta && kind !== ServerKind.FullSync) return 0;
     tick = start?.tick ?? tick + 1;
     return 1;

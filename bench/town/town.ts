@@ -13,7 +13,7 @@ import { sightline } from "./sightline.ts";
 import { wireBytesAt } from "./wire.ts";
 
 const FULL = { rounds: 3, warmSeconds: 6, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 3, seconds: 3 };
-const COUNTED = ["checked", "mismatches", "crossings", "lost", "doubled"];
+const COUNTED = ["checked", "mismatches", "crossings", "lost", "doubled", "interruptions"];
 const JOINING_AT_ONCE = 25;
 /** Players send their inputs at this many moments between two sends. */
 const PHASES = 16;
@@ -91,12 +91,13 @@ async function measure(
     performance.now(),
     total("ticks"),
     total("bytesReceived"),
+    total("interruptions"),
     ...cpuReaders.map(([, read]) => read()),
     ...wireBytesAt(service.port),
   ];
   const before = read();
   await sleep(seconds * 1000);
-  const [ms, allTicks, bytes, ...cpuMs] = read().map((figure, i) => figure - before[i]);
+  const [ms, allTicks, bytes, interruptions, ...cpuMs] = read().map((figure, i) => figure - before[i]);
   const [wireDown, wireUp] = cpuMs.splice(cpuReaders.length), ticks = allTicks / players.length;
   return {
     cpuMsPerTick: cpuMs.reduce((sum, one) => sum + one) / ticks,
@@ -109,6 +110,7 @@ async function measure(
     ...Object.fromEntries(pids.map(([name, pid]) => [`${name}RssMb`, rssMbOf(pid)])),
     checked: total("checks"),
     mismatches: total("mismatches"),
+    interruptions,
     ...await service.audit?.(),
   };
 }

@@ -1,5 +1,4 @@
 import { GameFolder } from "../game_folder.ts";
-import { holdHeapBallast } from "../heap_ballast.ts";
 import { createLog } from "../log.ts";
 import {
   checkInspector,
@@ -24,7 +23,6 @@ export async function sim(
   const stopped = stopRequested();
   const log = createLog(settings.LOG_LEVEL);
   await using resources = new AsyncDisposableStack();
-  holdHeapBallast(resources);
   const bus = await connectRedis(resources, settings, log);
   const registry = { redis: redisAddressOf(settings), game: server.game.name, version: server.version };
   const watchdog = await startWatchdog(resources, settings, { registry });

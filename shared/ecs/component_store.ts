@@ -58,6 +58,9 @@ export class ComponentStore implements AccessorStore {
   readonly #Accessor: AccessorClass;
   /** Kept per slot, so that a steady tick allocates none. */
   readonly #accessors: (Accessor | undefined)[] = [];
+  #detachedCount = 0;
+  /** It only keeps V8 from leaving out the reads of `prefetch`. */
+  #prefetched = 0;
   #arrays: unknown;
   /** A write marks this one set, however many watch. */
   readonly #written = new BitSet();
@@ -120,6 +123,7 @@ export class ComponentStore implements AccessorStore {
     if (accessor === undefined) return;
     accessor.$detach();
     this.#accessors[slot] = undefined;
+    this.#detachedCount++;
   }
 
   /** The result shares nothing with the store that could be changed. */
@@ -148,6 +152,17 @@ export class ComponentStore implements AccessorStore {
       accessors[member] ??= new this.#Accessor(this, member);
     }
     return accessors[slot]!;
+  }
+
+  /**
+   * Accessors that were made for a slot's later entities lie scattered in memory, and a loop would wait for each in turn.
+   * If there are many, this reads those of one word's `bits` ahead of the loop, and so waits for them all at once.
+   */
+  prefetch(word: number, bits: number): void {
+    if (this.#detachedCount <= this.#accessors.length >> 6) return;
+    for (; bits !== 0; bits &= bits - 1) {
+      this.#prefetched |= this.madeAccessor(32 * word + lowestBit(bits))?.$firstPart?.$slot ?? 0;
+    }
   }
 
   /** The columns by field name. They are replaced when the store grows. */

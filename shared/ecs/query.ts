@@ -95,7 +95,7 @@ export class CachedQuery implements Query {
     let bits = 0;
     const advance = (): Entity | undefined => {
       for (;;) {
-        while (bits === 0 && word + 1 < matches.length) bits = matches[++word];
+        while (bits === 0 && word + 1 < matches.length) bits = this.#prefetch(++word, matches[word]);
         if (bits === 0) return;
         const slot = word * 32 + lowestBit(bits);
         bits &= bits - 1;
@@ -133,6 +133,12 @@ export class CachedQuery implements Query {
       this.#excluding.set(component, query);
     }
     return query;
+  }
+
+  /** Returns `bits`, so that the iterator stays short enough to be inlined. */
+  #prefetch(word: number, bits: number): number {
+    for (let i = 0; i < this.#required.length; i++) this.#required[i].prefetch(word, bits);
+    return bits;
   }
 
   #matchWord(word: number): number {

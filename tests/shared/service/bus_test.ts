@@ -65,6 +65,33 @@ const contract: Record<string, (bus: Bus) => Promise<void>> = {
     assert.deepEqual([first.entries, second.entries], [[[2]], [[3]]]);
   },
 
+  async "a paused reader gets entries only when it polls, with how long they waited, until it resumes"(bus) {
+    const entries: number[] = [], waits: number[] = [];
+    const reader = await bus.subscribe("a", ([number], waitedMs) => (entries.push(number), waits.push(waitedMs)));
+    const poll = () => new Promise<void>((resolve) => reader.poll(resolve));
+    // A read that is under way still brings its own.
+    reader.pause();
+    bus.publish("a", Uint8Array.of(0));
+    await eventually("it has come", async () => (await poll(), entries.length > 0));
+    const sentMs = performance.now();
+    for (const number of [1, 2]) bus.publish("a", Uint8Array.of(number));
+    await drain(bus);
+    const storedMs = performance.now();
+    await eventually("they have waited", () => performance.now() > storedMs + 20);
+    assert.deepEqual(entries, [0]);
+    await poll();
+    assert.deepEqual(entries, [0, 1, 2]);
+    // Redis counts in whole milliseconds.
+    for (const ms of waits.slice(1)) assert.ok(ms >= 18 && ms <= performance.now() - sentMs + 2, `it waited ${ms} ms`);
+    await poll();
+    bus.publish("a", Uint8Array.of(3));
+    await drain(bus);
+    assert.deepEqual(entries, [0, 1, 2]);
+    reader.resume();
+    await eventually("it has come", () => entries.length === 4);
+    assert.deepEqual([entries, waits[3]], [[0, 1, 2, 3], 0]);
+  },
+
   async "a reader that falls behind loses old entries and keeps the newest, in order"(bus) {
     const { entries } = await collect(bus, "a");
     const count = 2 * MAX_STREAM_ENTRIES;

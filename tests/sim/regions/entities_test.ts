@@ -71,6 +71,28 @@ test("an entity crosses with its children, references, id and unreplicated compo
   assert.equal(west.get(findNamed(west, "crate")!, Friend).entity, home);
 });
 
+test("a component that was kept cannot be written once its entity has been handed off", async () => {
+  const plains = await startPlains(), [west] = plains.regions(), cart = spawnNamed(west, "cart", 99, 50);
+  const { position } = west.get(cart, Transform);
+  position.x = 110;
+  await plains.tick(3);
+  assert.deepEqual([plains.authoritiesOf("cart"), west.has(cart, Ghost)], [[1], true]);
+  assert.throws(() => position.x = 50, /is gone/);
+  assert.throws(() => west.get(cart, Transform).position.x = 50, /a ghost/);
+});
+
+test("in a wide grid, just the regions whose margins it is in have a ghost of an entity", async () => {
+  const plains = await startPlains({ worlds: { main: { regions: { size: 100, columns: 5, rows: 3 } } } });
+  const withGhost = () => plains.regions().flatMap((world, i) => findNamed(world, "post", Ghost) ? [i] : []);
+  spawnNamed(plains.regions()[8], "post", 350, 150);
+  for (const [x, z, expected] of [[350, 150, []], [395, 150, [9]], [305, 195, [7, 12, 13]], [350, 105, [3]]] as const) {
+    const { world, entity } = plains.locate("post");
+    world.add(entity, at(x, z));
+    await plains.tick(5);
+    assert.deepEqual(withGhost(), expected);
+  }
+});
+
 test("loops leave ghosts out, spatial queries find them, and a write to one says what to do", async () => {
   const plains = await startPlains(), [west, east] = plains.regions(), near = spatialQueries();
   east.add(spawnNamed(east, "post", 103, 50), Health(), Drift());
