@@ -105,7 +105,7 @@ export class LeasedRegion implements RegionListener {
         this.#links.set(other, new RegionLink(game.tickRate, grid.touch(index, other), cursor, outbox));
       }
     }
-    this.routes = new PlayerRoutes(host, region, this.#links);
+    this.routes = new PlayerRoutes(host, region, this.#links, context.bus);
     this.#ghostWriter = new GhostWriter(world, geography, ghostTypes, new DueWrites(world, host.server));
     this.#departures = new Departures(world, geography, roster, maxViewRadius);
     this.#saves = saves;

@@ -1,5 +1,6 @@
 import type { JoinRequest } from "../../../proto/bus_entry.ts";
 import { sameValue } from "../../../base/values.ts";
+import type { Bus } from "../../../shared/service/bus/bus.ts";
 import { LOGGED_IN_ELSEWHERE } from "../../players/admission.ts";
 import type { RemoteClient } from "../../players/remote_client.ts";
 import type { DirectoryEntry, DirectoryUpdate } from "../../regions/format.ts";
@@ -8,7 +9,10 @@ import { entryOf } from "../../regions/player_directory.ts";
 import type { HostedWorld } from "../../world/hosted_world.ts";
 import type { RegionLink } from "./region_link.ts";
 
-/** How long the first region makes a join wait for a region that it has not heard from, and which may have the player. */
+/**
+ * How long the first region makes a join wait for a region that it has not heard from, and which may have the player.
+ * Only time in which it could have heard counts, or the end of an outage would give such a player a second entity.
+ */
 const PATIENCE_SECONDS = 8;
 
 /** Tells the other regions which players this one has, and sends each client to the region that has its own. */
@@ -19,17 +23,23 @@ export class PlayerRoutes {
   readonly #region: HostedRegion;
   readonly #links: ReadonlyMap<number, RegionLink>;
   #version = "";
-  /** When it last knew every other region's players, or else when it started. */
-  #currentTick: number;
+  readonly #bus: Pick<Bus, "steadyMs">;
+  /** The ticks that it has run since it last knew every other region's players, or else since it started. */
+  #unsureTicks = 0;
 
-  constructor(host: HostedWorld, region: HostedRegion, links: ReadonlyMap<number, RegionLink>) {
-    [this.#host, this.#region, this.#links, this.#currentTick] = [host, region, links, host.world.tick];
+  constructor(
+    host: HostedWorld,
+    region: HostedRegion,
+    links: ReadonlyMap<number, RegionLink>,
+    bus: Pick<Bus, "steadyMs">,
+  ) {
+    [this.#host, this.#region, this.#links, this.#bus] = [host, region, links, bus];
   }
 
   /** Call it after each tick. */
   update(): void {
     const { roster, vacancies } = this.#host, { directory, world } = this.#region, links = [...this.#links.values()];
-    if (links.every(({ isCurrent }) => isCurrent)) this.#currentTick = world.tick;
+    this.#unsureTicks = links.every(({ isCurrent }) => isCurrent) ? 0 : this.#unsureTicks + 1;
     if (world.index === 0) vacancies.distantCount = directory.countBesides(roster.sessions);
     const version = `${roster.changeCount} ${directory.changeCount} ${links.map(({ outbox }) => outbox[0]?.tick)}`;
     if (version === this.#version) return;
@@ -82,8 +92,7 @@ export class PlayerRoutes {
 
   /** Whether another region has news for this one that is yet to come. */
   get isUnsure(): boolean {
-    const { tick, deltaSeconds } = this.#region.world;
-    return !this.#links.values().every(({ isCurrent }) => isCurrent) &&
-      (tick - this.#currentTick) * deltaSeconds < PATIENCE_SECONDS;
+    const waitedSeconds = Math.min(this.#unsureTicks * this.#region.world.deltaSeconds, this.#bus.steadyMs / 1000);
+    return !this.#links.values().every(({ isCurrent }) => isCurrent) && waitedSeconds < PATIENCE_SECONDS;
   }
 }
