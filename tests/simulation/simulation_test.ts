@@ -52,10 +52,6 @@ test("through those faults each entity has one region, none is lost, and each vi
   assert.ok(handOffs > 200 && trades > 20);
 });
 
-test("a player who comes back just after a long outage finds its own entity, in a region that is yet to speak", async () => {
-  for (const seed of [3725, 9447, 9985]) await simulateRegions(seed);
-});
-
 test("a seed plays the same each time", async () => {
   const stories: string[][] = [[], []];
   for (const story of stories) await simulate(7, (line) => story.push(line));

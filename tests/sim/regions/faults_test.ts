@@ -92,6 +92,20 @@ test("after Redis is emptied, regions go on, and so do crossings", async () => {
   assert.deepEqual([client.status, client.stats.mismatches, news.includes("rejoined")], ["connected", 0, false]);
 });
 
+test("after a long outage, a player waits for its region to speak, and is not given a second entity", async () => {
+  const { fleet, regions, authoritiesOf } = await start(), { wire, news } = await fleet.join({ name: "ada 150 50" });
+  await fleet.wait(2);
+  // The first region then starts afresh, and has heard from nobody when the outage begins.
+  for (const name of NAMES.slice(0, 2)) fleet.holdersOf(name)[0].kill();
+  wire.cut();
+  await fleet.waitFor(() => fleet.holdersOf("main").length > 0);
+  const end = fleet.outage();
+  await fleet.wait(10);
+  end();
+  await fleet.wait(15);
+  assert.deepEqual([authoritiesOf("ada"), news.includes("rejoined")], [[regions()[1]], false]);
+});
+
 test("when the registry's time goes back, or leaps ahead, the regions go on in step", async () => {
   const { fleet, regions } = await start(), { registry } = fleet.hub, now = registry.now.bind(registry);
   const { client } = await fleet.join({ name: "ada 90 50" });
