@@ -2,8 +2,8 @@ const BALLAST_BYTES = 256 << 20;
 
 /**
  * V8 collects the whole heap whenever that and its buffers have together grown by a tenth. A sim's heap is small and
- * its messages are buffers, so in a region that would be every two seconds. This buffer makes the tenth
- * larger. It is never written to, so the system gives it no memory.
+ * its checkpoints are buffers, so that would be often. This buffer makes the tenth larger. It is never written to, so
+ * the system gives it no memory.
  */
 export function holdHeapBallast(resources: AsyncDisposableStack): void {
   resources.adopt(new ArrayBuffer(BALLAST_BYTES), () => {});

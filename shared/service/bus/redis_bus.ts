@@ -15,6 +15,7 @@ import {
   type RedisAddress,
   type RedisClient,
   RETRY_DELAY_MS,
+  sendLarge,
   SOCKET_TIMEOUT_MS,
 } from "./redis_connection.ts";
 import { RedisReader } from "./redis_reader.ts";
@@ -117,7 +118,8 @@ export class RedisBus implements Bus {
     const key = KEY_PREFIX + stream;
     this.#bytesInFlight += entry.length;
     corkForTurn(this.#writer);
-    const write = this.#writer.xadd(key, "MAXLEN", maxLength, "*", "entry", asBuffer(entry), "label", label);
+    const fields = ["entry", asBuffer(entry), "label", label];
+    const write = sendLarge(this.#writer, "xadd", [key, "MAXLEN", maxLength, "*", ...fields]);
     write.then(() => this.#bytesInFlight -= entry.length, (error) => {
       this.#bytesInFlight -= entry.length;
       this.#noteWrite(key, error);

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { Cluster, Redis, type RedisOptions } from "ioredis";
+import { Cluster, Command, Redis, type RedisOptions } from "ioredis";
 import { SetupError } from "../setup_error.ts";
 
 export const KEY_PREFIX = "sightline:";
@@ -95,6 +95,16 @@ export function corkForTurn(client: RedisClient): void {
   const { stream } = client;
   stream.cork();
   queueMicrotask(() => stream.uncork());
+}
+
+/**
+ * Sends a command that has a large argument. V8 keeps a command of ioredis's, with its arguments and its reply, until it
+ * next collects the whole heap. Buffers that are left there make it do that every few seconds.
+ */
+export function sendLarge(client: RedisClient, name: string, args: (string | number | Buffer)[]): Promise<unknown> {
+  const command = new Command(name, args);
+  client.sendCommand(command);
+  return command.promise.finally(() => command.args.length = 0);
 }
 
 /** Whether Redis answered, and the answer was no. */

@@ -98,7 +98,8 @@ export class RedisReader implements Subscription {
     const [streams, timeMs] = isPoll
       ? await Promise.all([client.xreadBuffer("STREAMS", key, cursor), client.eval(TIME_SCRIPT, 1, key)])
       : [await client.xreadBuffer("BLOCK", BLOCK_MS, "STREAMS", key, cursor)];
-    const entries = streams?.[0][1] ?? [];
+    // They are taken out of the reply, for the reason that `sendLarge` gives.
+    const entries = streams?.pop()?.[1] ?? [];
     if (entries.length === 0) {
       // A stream that is made again after the server's clock went back has lower ids, which no read would find.
       const last = await this.#lastEntryId();
