@@ -58,7 +58,8 @@ export class ComponentStore implements AccessorStore {
   readonly #Accessor: AccessorClass;
   /** Kept per slot, so that a steady tick allocates none. */
   readonly #accessors: (Accessor | undefined)[] = [];
-  #detachedCount = 0;
+  /** The slots whose accessors were made after their neighbours', and so lie far from them in memory. */
+  readonly #scattered = new BitSet();
   /** It only keeps V8 from leaving out the reads of `prefetch`. */
   #prefetched = 0;
   #arrays: unknown;
@@ -123,7 +124,6 @@ export class ComponentStore implements AccessorStore {
     if (accessor === undefined) return;
     accessor.$detach();
     this.#accessors[slot] = undefined;
-    this.#detachedCount++;
   }
 
   /** The result shares nothing with the store that could be changed. */
@@ -147,22 +147,29 @@ export class ComponentStore implements AccessorStore {
     while (accessors.length <= (slot | 31)) accessors.push(undefined);
     // Its neighbours' are made with it, and so lie beside it in memory. That halves the time of a loop over thousands.
     const wanted = accessors[slot] ? 0 : this.members.word(word) & ~(skipped?.word(word) ?? 0);
+    let made = 0;
     for (let bits = wanted; bits !== 0; bits &= bits - 1) {
       const member = word * 32 + lowestBit(bits);
-      accessors[member] ??= new this.#Accessor(this, member);
+      if (accessors[member]) continue;
+      accessors[member] = new this.#Accessor(this, member);
+      made |= 1 << member;
     }
+    if (made !== wanted) this.#scattered.addWord(word, made);
     return accessors[slot]!;
   }
 
   /**
-   * Accessors that were made for a slot's later entities lie scattered in memory, and a loop would wait for each in turn.
-   * If there are many, this reads those of one word's `bits` ahead of the loop, and so waits for them all at once.
+   * A loop would wait on memory for each scattered accessor in turn. This reads those that are in some words of its
+   * `matches` ahead of it, and so waits for them all at once.
    */
-  prefetch(word: number, bits: number): void {
-    if (this.#detachedCount <= this.#accessors.length >> 6) return;
-    for (; bits !== 0; bits &= bits - 1) {
-      this.#prefetched |= this.madeAccessor(32 * word + lowestBit(bits))?.$firstPart?.$slot ?? 0;
+  prefetch(matches: Int32Array, firstWord: number, endWord: number): void {
+    let read = 0;
+    for (let word = firstWord; word < endWord; word++) {
+      for (let bits = matches[word] & this.#scattered.word(word); bits !== 0; bits &= bits - 1) {
+        read |= this.#accessors[32 * word + lowestBit(bits)]?.$firstPart?.$slot ?? 0;
+      }
     }
+    this.#prefetched |= read;
   }
 
   /** The columns by field name. They are replaced when the store grows. */

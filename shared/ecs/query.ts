@@ -48,6 +48,7 @@ export type ReadonlyColumns<C> = C extends ArrayLike<infer Value> ? ArrayLike<Va
   : { readonly [Name in keyof C]: ReadonlyColumns<C[Name]> };
 
 const BLOCK_WORDS = 8;
+const PREFETCH_WORDS = 16;
 
 export class CachedQuery implements Query {
   readonly #storage: Storage;
@@ -95,7 +96,7 @@ export class CachedQuery implements Query {
     let bits = 0;
     const advance = (): Entity | undefined => {
       for (;;) {
-        while (bits === 0 && word + 1 < matches.length) bits = this.#prefetch(++word, matches[word]);
+        while (bits === 0 && word + 1 < matches.length) bits = this.#enterWord(matches, ++word);
         if (bits === 0) return;
         const slot = word * 32 + lowestBit(bits);
         bits &= bits - 1;
@@ -135,10 +136,14 @@ export class CachedQuery implements Query {
     return query;
   }
 
-  /** Returns `bits`, so that the iterator stays short enough to be inlined. */
-  #prefetch(word: number, bits: number): number {
-    for (let i = 0; i < this.#required.length; i++) this.#required[i].prefetch(word, bits);
-    return bits;
+  /** Returns the word's bits. It is apart so that the iterator stays short enough to be inlined. */
+  #enterWord(matches: Int32Array, word: number): number {
+    // The first words are left out: a world that small stays in the cache, and `first` goes no further.
+    if (word > 0 && word % PREFETCH_WORDS === 0) {
+      const endWord = Math.min(word + PREFETCH_WORDS, matches.length);
+      for (const store of this.#required) store.prefetch(matches, word, endWord);
+    }
+    return matches[word];
   }
 
   #matchWord(word: number): number {
