@@ -3,8 +3,8 @@ import type { Roster } from "../../players/roster.ts";
 
 /** How long input follows a player who has crossed. By then its gateway knows the way, or must ask for it. */
 const FORWARD_SECONDS = 1;
-/** A gateway has nearly always heard by now. */
-const PASSING_SECONDS = 0.25;
+/** When nothing has been passed on for this long after a crossing, the gateway is taken to have heard of it. */
+const QUIET_SECONDS = 0.06;
 /** Of one player, while it is yet to arrive. It repeats its input anyway. */
 const MAX_EARLY_MESSAGES = 32;
 
@@ -16,7 +16,8 @@ export class ClientPassing {
   /** By player, oldest first. */
   readonly #gone = new Map<number, { readonly to: number; readonly tick: number; readonly client: RemoteClient }>();
   readonly #early = new Map<number, { readonly tick: number; readonly messages: Uint8Array[] }>();
-  #lastCrossingTick = -Infinity;
+  /** When a player last crossed, or its input was passed on, to or from here. */
+  #activeTick = -Infinity;
 
   constructor(
     roster: Roster,
@@ -28,20 +29,24 @@ export class ClientPassing {
 
   /** Whether input may be going by way of another region. It then has no time to spare. */
   get isUnderWay(): boolean {
-    return (this.#world.tick - this.#lastCrossingTick) * this.#world.deltaSeconds < PASSING_SECONDS;
+    return (this.#world.tick - this.#activeTick) * this.#world.deltaSeconds < QUIET_SECONDS;
   }
 
   left(playerId: number, client: RemoteClient, to: number): void {
-    this.#lastCrossingTick = this.#world.tick;
+    this.#activeTick = this.#world.tick;
     this.#forget(playerId);
     this.#gone.set(playerId, { to, client, tick: this.#world.tick });
+    const receive = (bytes: Uint8Array): void => {
+      this.#activeTick = this.#world.tick;
+      this.#send(to, playerId, bytes);
+    };
     // A gateway repeats a leave to whichever sim it next hears from.
-    client.listener = { joinRepeated() {}, leave() {}, receive: (bytes) => this.#send(to, playerId, bytes) };
+    client.listener = { joinRepeated() {}, leave() {}, receive };
   }
 
   /** Call it once the player has its connection here. */
   came(playerId: number): void {
-    this.#lastCrossingTick = this.#world.tick;
+    this.#activeTick = this.#world.tick;
     const { messages = [] } = this.#early.get(playerId) ?? {};
     this.#early.delete(playerId);
     this.#forget(playerId);
@@ -50,6 +55,7 @@ export class ClientPassing {
 
   /** Takes what another region has passed on. */
   receive(playerId: number, bytes: Uint8Array): void {
+    this.#activeTick = this.#world.tick;
     const session = this.#roster.sessions.get(playerId);
     if (session) return session.connection?.client.listener?.receive(bytes, 0);
     const early = this.#early.get(playerId) ?? { tick: this.#world.tick, messages: [] };
