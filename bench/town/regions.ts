@@ -7,7 +7,7 @@ import { compare } from "./town.ts";
 /** Four sims share two cores with their compilers, so they take far longer than one to warm up. */
 const FULL = { rounds: 3, warmSeconds: 60, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 6, seconds: 4 };
 const TRIAL = { rounds: 1, warmSeconds: 20, seconds: 10 };
-const PLAYERS = { most: 800, step: 80, least: 160 };
+const PLAYERS = { most: 1040, step: 80, least: 160 };
 /** Of the ticks that players are due. */
 const LEAST_SHARE_RECEIVED = 0.99;
 const ENTITIES = 40_000;
