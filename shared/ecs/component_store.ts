@@ -166,7 +166,8 @@ export class ComponentStore implements AccessorStore {
     let read = 0;
     for (let word = firstWord; word < endWord; word++) {
       for (let bits = matches[word] & this.#scattered.word(word); bits !== 0; bits &= bits - 1) {
-        read |= this.#accessors[32 * word + lowestBit(bits)]?.$firstPart?.$slot ?? 0;
+        const accessor = this.#accessors[32 * word + lowestBit(bits)];
+        if (accessor) read |= accessor.$slot | (accessor.$firstPart?.$slot ?? 0);
       }
     }
     this.#prefetched |= read;
