@@ -21,7 +21,7 @@ export const Ghost: ComponentType<Record<never, never>> = managedComponent("Ghos
 
 /** How far things reach across a border, in blocks. */
 export interface BorderWidths {
-  /** An entity that is this far outside its region is handed off at once. */
+  /** An entity that is this far outside its region is due to be handed off. It may wait until it is twice as far. */
   readonly slack: number;
   /** A region has ghosts of all that is this near to it. */
   readonly margin: number;

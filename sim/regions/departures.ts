@@ -10,6 +10,8 @@ import type { Geography } from "./geography.ts";
 
 /** An entity that is only a little outside its region is handed off once it has been for this long. */
 const DWELL_SECONDS = 1;
+/** Each tick that has a hand-off costs a write to the journal, so those that can wait go together, this often. */
+const BATCH_SECONDS = 0.25;
 /** A request cannot follow its player, who so waits for it for up to this long. */
 const REQUEST_SECONDS = 2;
 /** The rest wait. It bounds a tick's work, as when a large world is first cut into regions. */
@@ -127,8 +129,11 @@ export class Departures {
       geography = this.#geography,
       distance = geography.distanceOutside(world.index, slotOf(root));
     if (geography.parentOf(slotOf(root)) >= 0) return false;
-    // The next region's viewers would miss them, since a hand-off takes the place of the ghost's last update.
-    if (distance <= 2 * geography.widths.slack && context.hasOneShots(slotOf(root))) return true;
+    if (distance <= 2 * geography.widths.slack) {
+      if (!hasPlayers && world.tick % Math.ceil(BATCH_SECONDS / world.deltaSeconds) !== 0) return true;
+      // The next region's viewers would miss them, since a hand-off takes the place of the ghost's last update.
+      if (context.hasOneShots(slotOf(root))) return true;
+    }
     // Its owner predicts it, and so must be sent it with no delay.
     return !hasPlayers && distance <= this.#viewRadius &&
       this.#roster.sessions.has(world.tryGet(root, Owner)?.player ?? 0);

@@ -173,3 +173,15 @@ test("an entity with a component that the server does not list stays, and the lo
   await assert.rejects(plains.tick(), /Unlisted: list it in the server's components/);
   assert.deepEqual(plains.authoritiesOf("odd"), [0]);
 });
+
+test("entities that drift over a border are handed off together, four times a second", async () => {
+  const plains = await startPlains(), [home] = plains.regions();
+  for (let i = 0; i < 64; i++) home.spawn(at(99 - i / 10, 50), Drift({ x: 0.1 }));
+  const counts = new Set();
+  for (let tick = 0; tick < 120; tick++) {
+    counts.add(home.query(Drift).size);
+    await plains.tick();
+  }
+  assert.deepEqual(plains.regions().map((world) => world.query(Drift).size), [0, 64, 0, 0]);
+  assert.ok(counts.size <= 11, `they went in ${counts.size - 1} groups`);
+});
