@@ -138,10 +138,12 @@ test(
     await page.fill("#say", "unfinished");
     await page.dispatchEvent("#say", "keydown", { key: "Enter", isComposing: true });
     assert.equal(await page.inputValue("#say"), "unfinished");
-    // The open socket is lost, and no other opens until the test says.
+    // The open socket is lost, and so is each new one until the test says. Only the client may open one: it waits a
+    // random time first, and a socket opened meanwhile would be a second connection of the same player.
     await page.evaluate(`{
     const { adapter } = client.network, open = adapter.open.bind(adapter);
-    [adapter.open, globalThis.letIn] = [() => {}, () => (adapter.open = open)()];
+    adapter.open = () => (open(), adapter.disconnect());
+    globalThis.letIn = () => void (adapter.open = open);
     adapter.disconnect();
   }`);
     await shows("#sightline-notice", /Reconnecting/);
