@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { system, Transform } from "sightline";
-import { Ghost } from "sightline/server";
+import { Ghost, Players } from "sightline/server";
 import { openEntry } from "../../../proto/bus_entry.ts";
 import { Fleet } from "../../support/fleet.ts";
 import { Drift, findNamed, game, Health, Hit, plainsServer } from "../../support/plains.ts";
@@ -91,6 +91,27 @@ test("after Redis is emptied, regions go on, and so do crossings", async () => {
   assert.deepEqual(["ada", "hare"].map(authoritiesOf), [[regions()[1]], [regions()[1]]]);
   assert.deepEqual([client.status, client.stats.mismatches, news.includes("rejoined")], ["connected", 0, false]);
 });
+
+for (const [from, to, startX, endX] of [[0, 1, 95, 112], [1, 0, 105, 88]]) {
+  test(`copies of what has just left ${NAMES[from]} are merged, when that goes back without its journal`, async () => {
+    const { fleet, regions, authoritiesOf } = await start(), { registry } = fleet.hub, source = regions()[from];
+    const { client, news } = await fleet.join({ name: `ada ${startX} 50` });
+    spawnNamed(source, "hare", startX, 55);
+    await fleet.wait(3);
+    const stale = structuredClone(registry.records);
+    for (const [text, z] of [["ada", 50], ["hare", 55]] as const) source.add(findNamed(source, text)!, at(endX, z));
+    await fleet.waitFor(() => ["ada", "hare"].every((text) => findNamed(regions()[to], text)));
+    const end = fleet.outage({ restores: stale });
+    fleet.holdersOf(NAMES[from])[0].kill();
+    await fleet.wait(0.5);
+    end();
+    await fleet.wait(15);
+    const where = (text) => authoritiesOf(text).map((one) => one.get(findNamed(one, text)!, Transform).position.x);
+    assert.deepEqual(["ada", "hare"].map(where), [[endX], [endX]]);
+    assert.deepEqual([from, to].map((index) => regions()[index].resource(Players).size), [0, 1]);
+    assert.deepEqual([names(client), client.stats.mismatches, news.includes("rejoined")], [["ada", "hare"], 0, false]);
+  });
+}
 
 test("after a long outage, a player waits for its region to speak, and is not given a second entity", async () => {
   const { fleet, regions, authoritiesOf } = await start(), { wire, news } = await fleet.join({ name: "ada 150 50" });
