@@ -8,8 +8,10 @@ import { compare } from "./town.ts";
 const FULL = { rounds: 3, warmSeconds: 60, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 6, seconds: 4 };
 const TRIAL = { rounds: 1, warmSeconds: 20, seconds: 10 };
 const PLAYERS = { most: 1040, step: 80, least: 160 };
-/** Of the ticks that players are due. */
-const LEAST_SHARE_RECEIVED = 0.99;
+/** Of the ticks that players are due, and of the inputs that they owe. */
+const LEAST_SHARE = 0.99;
+/** Of the bytes that the whole sends. Regions that send less are playing a lighter game, and cannot be compared. */
+const LEAST_SHARE_OF_BYTES = 0.97;
 const ENTITIES = 40_000;
 const SIMS = ["sim1", "sim2", "sim3", "sim4"];
 /** These are given for the regions, and again for the whole. */
@@ -18,6 +20,7 @@ const OF_BOTH = [
   "redisMsPerTick",
   "ticksPerSecond",
   "interruptions",
+  "inputShare",
   "bytesPerViewerTick",
   "rssMb",
 ];
@@ -28,6 +31,9 @@ const inRegions: StartTown = (resources, town) => sightline(resources, { ...town
 export async function regions(quick: boolean): Promise<Record<string, number>> {
   const players = quick ? PLAYERS.least : await mostPlayersHeld();
   const { whole, cut } = await compare(townOf(players), quick ? QUICK : FULL, { whole: sightline, cut: inRegions });
+  if (!quick && cut.bytesPerViewerTick < LEAST_SHARE_OF_BYTES * whole.bytesPerViewerTick) {
+    throw new Error(`The regions sent their players less than the whole did: ${JSON.stringify({ whole, cut })}`);
+  }
   const simsMs = SIMS.map((sim) => cut[`${sim}MsPerTick`]), wholeMsPerTick = whole.simMsPerTick;
   const [busiestMsPerTick, sumMsPerTick] = [Math.max(...simsMs), simsMs.reduce((sum, ms) => sum + ms)];
   const { crossings, lost, doubled, checked } = cut;
@@ -57,7 +63,8 @@ async function holds(town: TownOptions): Promise<boolean> {
   });
   if (!figures) return false;
   if (figures.mismatches + figures.doubled > 0) throw new Error(`A trial went wrong: ${JSON.stringify(figures)}`);
-  return figures.interruptions === 0 && figures.ticksPerSecond >= LEAST_SHARE_RECEIVED * town.tickRate;
+  return figures.interruptions === 0 &&
+    Math.min(figures.ticksPerSecond / town.tickRate, figures.inputShare) >= LEAST_SHARE;
 }
 
 function townOf(players: number): TownOptions {

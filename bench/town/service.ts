@@ -10,6 +10,8 @@ export interface TownPlayer {
     readonly mismatches?: number;
     /** How often it was paused, welcomed again or closed. */
     readonly interruptions?: number;
+    /** Inputs that it had no frame for, after a stall. */
+    readonly skippedInputs?: number;
   };
   /** Takes the controls of each tick since the last send. */
   sendInputs(controls: readonly { heading: number; aim: number }[]): void;
@@ -53,7 +55,7 @@ export function openThin(
   hello: Uint8Array<ArrayBuffer> | undefined,
   receive: (bytes: Uint8Array, socket: WebSocket) => number,
 ) {
-  const socket = new WebSocket(url), stats = { ticks: 0, bytesReceived: 0, interruptions: 0 };
+  const socket = new WebSocket(url), stats = { ticks: 0, bytesReceived: 0, interruptions: 0, skippedInputs: 0 };
   socket.binaryType = "arraybuffer";
   socket.onopen = () => hello && socket.send(hello);
   return new Promise<{ socket: WebSocket; stats: typeof stats }>((resolve, reject) => {

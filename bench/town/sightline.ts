@@ -15,13 +15,11 @@ import { throwingLog } from "../../tests/support/log.ts";
 import { needPostgres, needRedis } from "../../tests/support/needs.ts";
 import { startPostgres } from "../../tests/support/postgres.ts";
 import { Program, ROOT } from "../../tests/support/processes.ts";
+import { LEAD_SENDS, nextFrame } from "./frame_numbers.ts";
 import { townGame } from "./game.ts";
 import { aimToRadians, REAL_CLIENTS } from "./rules.ts";
 import { openThin, type StartTown, type TownOptions, type TownPlayer } from "./service.ts";
 import { countEntities, oneRegionEach, totalOf } from "../../tests/support/region_sims.ts";
-
-/** How many sends ahead of its latest tick a thin client stamps its input, and so how many sends carry each frame. */
-const LEAD_SENDS = 2;
 
 type TownGame = ReturnType<typeof townGame>;
 
@@ -137,7 +135,11 @@ async function joinThin(url: string, game: TownGame, auth?: string): Promise<Tow
   function sendInputs(controls: Parameters<TownPlayer["sendInputs"]>[0]): void {
     const lead = LEAD_SENDS * controls.length;
     for (const { heading, aim } of controls) {
-      const frame = Math.max(tick + lead - controls.length + 1, (frames.at(-1)?.frame ?? 0) + 1);
+      const frame = nextFrame(frames.at(-1)?.frame ?? 0, tick, game);
+      if (frame === undefined) {
+        stats.skippedInputs++;
+        continue;
+      }
       const snapshot = codec.toSnapshot({ heading, aim: aimToRadians(aim) }, refuse);
       if (frames.push({ frame, viewLag: 2 * lead, snapshot }) > lead) frames.shift();
     }

@@ -92,12 +92,13 @@ async function measure(
     total("ticks"),
     total("bytesReceived"),
     total("interruptions"),
+    total("skippedInputs"),
     ...cpuReaders.map(([, read]) => read()),
     ...wireBytesAt(service.port),
   ];
   const before = read();
   await sleep(seconds * 1000);
-  const [ms, allTicks, bytes, interruptions, ...cpuMs] = read().map((figure, i) => figure - before[i]);
+  const [ms, allTicks, bytes, interruptions, skippedInputs, ...cpuMs] = read().map((figure, i) => figure - before[i]);
   const [wireDown, wireUp] = cpuMs.splice(cpuReaders.length), ticks = allTicks / players.length;
   return {
     cpuMsPerTick: cpuMs.reduce((sum, one) => sum + one) / ticks,
@@ -111,6 +112,7 @@ async function measure(
     checked: total("checks"),
     mismatches: total("mismatches"),
     interruptions,
+    inputShare: 1 - skippedInputs / allTicks,
     ...await service.audit?.(),
   };
 }

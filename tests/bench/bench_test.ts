@@ -11,6 +11,8 @@ import { latency } from "../../bench/latency.ts";
 import { measure } from "../../bench/measure.ts";
 import { playPhysics } from "../../bench/physics.ts";
 import { parseRecording } from "../../bench/recording.ts";
+import { nextFrame } from "../../bench/town/frame_numbers.ts";
+import { MAX_LEAD_SECONDS } from "../../shared/input/input_buffer.ts";
 import { generateRecording } from "../support/generated_recording.ts";
 import { Cli } from "../support/processes.ts";
 
@@ -74,6 +76,21 @@ test("over a virtual minute at 150 ms, input is on time, nothing is corrected, a
 test("the client workload runs as planned, and the client's bundle is under 40 KB gzipped, and 4 more for WebTransport", async () => {
   const { bundleGzipKb, webTransportGzipKb } = await client(true);
   assert.ok(bundleGzipKb < 44 && webTransportGzipKb <= 4, `${bundleGzipKb} KB, of which ${webTransportGzipKb}`);
+});
+
+test("after a stall, a thin client has a frame for every tick again, and none so far ahead that the sim ignores it", () => {
+  for (const rates of [{ tickRate: 30, sendRate: 30 }, { tickRate: 60, sendRate: 20 }]) {
+    let tick = 0, last = 0;
+    for (const stallTicks of [0, 6, 3 * rates.tickRate, 9]) {
+      for (const tickCount of [stallTicks, ...Array(20).fill(rates.tickRate / rates.sendRate)]) {
+        const before = last;
+        tick += tickCount;
+        for (let i = 0; i < tickCount; i++) last = nextFrame(last, tick, rates) ?? last;
+        assert.ok(last - tick < MAX_LEAD_SECONDS * rates.tickRate, `${last - tick} ticks ahead`);
+        assert.ok(tickCount === 0 || (last > tick && last - before >= tickCount), `after a stall of ${stallTicks}`);
+      }
+    }
+  }
 });
 
 test("a recording reads the same however a spreadsheet saved it, and a bad line is named", () => {
