@@ -52,7 +52,7 @@ export class Peers {
     question: NoInfer<Question>,
     attachment?: Uint8Array,
   ): void {
-    const message = encode({ subject, question, from: this.#context.id });
+    const message = pack(toPackable({ subject, question, from: this.#context.id }));
     for (const simId of simIds) this.#sims.to(simId).peer(message, attachment);
   }
 
@@ -100,6 +100,7 @@ export class Peers {
   }
 }
 
+/** For a message that is kept: it holds no more memory than its own bytes. */
 function encode(message: PeerMessage): Uint8Array {
   return pack(toPackable(message)).slice();
 }

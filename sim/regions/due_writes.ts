@@ -29,7 +29,7 @@ export class DueWrites {
 
   constructor(world: RegionEcs, { game, position }: Pick<Server, "game" | "position">) {
     this.#world = world;
-    this.#prompt = new Set([...game.components, game.input, NetworkId, position.component, ...STANDARD_COMPONENTS]);
+    this.#prompt = new Set([...game.components, NetworkId, position.component, ...STANDARD_COMPONENTS]);
   }
 
   /** Those of some slots whose component has been written, added or removed, if any. They last until the next call. */

@@ -19,12 +19,13 @@ export type GhostDemand = "nothing" | "changes" | "everything";
 class Receiver {
   /** The slots that it has ghosts of. One that has left its margin on this tick gets its last values all the same. */
   readonly slots = new BitSet();
+  /** Those that enter in this tick's update. */
+  readonly entered = new BitSet();
   readonly columns = new ColumnWriter();
 }
 
 /** One region's update, while it is being made. */
 class Draft {
-  readonly entered = new BitSet();
   readonly enteredSlots: number[] = [];
   readonly rows: GhostRows[] = [];
   readonly whereabouts = new Map<number, number>();
@@ -35,7 +36,9 @@ class Draft {
   /** In pairs, as in an update. */
   readonly identities: number[] = [];
 
-  constructor(readonly isFull: boolean, readonly receiver: Receiver) {}
+  constructor(readonly isFull: boolean, readonly receiver: Receiver) {
+    receiver.entered.clear();
+  }
 
   toUpdate(): GhostUpdate | undefined {
     const { isFull, identities: entered, rows, whereabouts, snapped, hasOneShots, released, died } = this;
@@ -188,9 +191,9 @@ export class GhostWriter {
   }
 
   #enter(draft: Draft | undefined, slot: number): void {
-    if (draft === undefined || draft.entered.has(slot)) return;
+    if (draft === undefined || draft.receiver.entered.has(slot)) return;
     const { id, epoch } = this.#world.identityAt(slot);
-    draft.entered.add(slot);
+    draft.receiver.entered.add(slot);
     draft.enteredSlots.push(slot);
     draft.identities.push(id, epoch);
   }
@@ -212,8 +215,8 @@ export class GhostWriter {
   }
 
   /** Fills `#slots` with those to send, and `#lost` with those that have lost the component. Returns whether there are any. */
-  #findRows({ members }: ComponentStore, due: BitSet | undefined, { receiver, entered, enteredSlots }: Draft): boolean {
-    const slots = this.#slots, lost = this.#lost, { words } = receiver.slots;
+  #findRows({ members }: ComponentStore, due: BitSet | undefined, { receiver, enteredSlots }: Draft): boolean {
+    const slots = this.#slots, lost = this.#lost, { slots: { words }, entered } = receiver;
     slots.length = lost.length = 0;
     for (let word = 0; due && word < words.length; word++) {
       const written = words[word] & due.word(word) & ~entered.word(word);

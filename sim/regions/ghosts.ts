@@ -35,6 +35,7 @@ export class Ghosts {
   readonly #expiring = new Set<Entity>();
   /** Those that have been released, or have died, since `settle`. One that enters again is taken off. */
   readonly #removals = new Map<number, { readonly from: number; readonly afterTicks: number | undefined }>();
+  readonly #claims: Claims = { slots: new BitSet(), types: new Map() };
   #slots = new Int32Array(0);
   /** Whether any entity has stopped being absent since `settle`. */
   #anyReturned = false;
@@ -57,7 +58,9 @@ export class Ghosts {
     { isFull, entered: pairs, rows, columns, whereabouts, snapped, released, died }: GhostUpdate,
   ): void {
     const world = this.#world, reader = new ColumnReader(columns);
-    const claimed: Claims = { slots: new BitSet(), types: new Map() };
+    const claimed = this.#claims;
+    claimed.slots.clear();
+    claimed.types.clear();
     for (let i = 0; i < pairs.length; i += 2) {
       const slot = slotOf(handleOf(world, pairs[i], from)), epoch = pairs[i + 1];
       // Its sender has yet to learn that it has moved on. Only after a journal was lost can two regions both have it.

@@ -86,7 +86,8 @@ export class RegionEcs extends HostedEcs {
   }
 
   identityAt(slot: number): IdentityValues {
-    return this.identities.read(slot) as unknown as IdentityValues;
+    const [ids, epochs, regions, expiries] = this.identities.numbers;
+    return { id: ids[slot], epoch: epochs[slot], region: regions[slot], expiry: expiries[slot] };
   }
 
   setIdentity(slot: number, changes: Partial<IdentityValues>): void {

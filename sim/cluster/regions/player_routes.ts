@@ -41,7 +41,9 @@ export class PlayerRoutes {
     const { roster, vacancies } = this.#host, { directory, world } = this.#region, links = [...this.#links.values()];
     this.#unsureTicks = links.every(({ isCurrent }) => isCurrent) ? 0 : this.#unsureTicks + 1;
     if (world.index === 0) vacancies.distantCount = directory.countBesides(roster.sessions);
-    const version = `${roster.changeCount} ${directory.changeCount} ${links.map(({ outbox }) => outbox[0]?.tick)}`;
+    // Most batches carry no player, and their going changes no list.
+    const oldestTicks = links.map(({ outbox }) => outbox.find(({ players }) => players.length > 0)?.tick);
+    const version = `${roster.changeCount} ${directory.changeCount} ${oldestTicks}`;
     if (version === this.#version) return;
     this.#version = version;
     const before = this.listed,

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { system, Transform } from "sightline";
-import { Ghost, Players } from "sightline/server";
+import { defineGame, system, t, Transform } from "sightline";
+import { defineServer, Ghost, Players } from "sightline/server";
 import { openEntry } from "../../../proto/bus_entry.ts";
+import { slotOf } from "../../../shared/ecs/entity.ts";
 import { Fleet } from "../../support/fleet.ts";
-import { Drift, findNamed, game, Health, Hit, plainsServer } from "../../support/plains.ts";
+import { Drift, findNamed, game, Health, Hit, plainsServer, RADIUS, REGIONS } from "../../support/plains.ts";
 import { at, names, spawnNamed } from "../../support/small_game.ts";
 
 const NAMES = ["main", "main.1-0", "main.0-1", "main.1-1"];
@@ -79,6 +80,31 @@ test("what does not replicate is kept up on ghosts at every tick, once any has b
     assert.equal(west.get(ghost, Drift).z, z);
   }
 });
+
+for (const isShared of [true, false]) {
+  test(`a ghost's controls are kept up at every tick ${isShared ? "if input is shared" : "once any are read"}`, async () => {
+    const shared = isShared && { sharedInput: true as const };
+    const played = defineGame({ name: "duel", components: [Transform], input: { aim: t.uint8() }, ...shared });
+    const server = defineServer(played, {
+      worlds: { main: { regions: REGIONS } },
+      viewRadius: RADIUS,
+      onJoin: (world) => world.spawn(at(50, 50)),
+    });
+    const fleet = await Fleet.start(played, server, 4, 1);
+    await fleet.wait(15);
+    const [west, east] = NAMES.map((name) => fleet.hostOf(name).world);
+    const bot = east.spawn(at(105, 50), played.input({ aim: 0 }));
+    await fleet.wait(0.6);
+    const ghost = west.query(Ghost).first()!;
+    if (!isShared) west.get(ghost, played.input), await fleet.wait(0.2);
+    for (let aim = 1; aim < 9; aim++) {
+      east.get(bot, played.input).aim = aim;
+      await fleet.wait(2 / played.tickRate);
+      // From the store, since the game's own read would have it kept up.
+      assert.equal(west.storage.storeOf(played.input).read(slotOf(ghost)).aim, aim);
+    }
+  });
+}
 
 test("after Redis is emptied, regions go on, and so do crossings", async () => {
   const { fleet, regions, authoritiesOf } = await start(), { client, news } = await fleet.join({ name: "ada 90 50" });
