@@ -160,14 +160,17 @@ export class ComponentStore implements AccessorStore {
 
   /**
    * A loop would wait on memory for each scattered accessor in turn. This reads those that are in some words of its
-   * `matches` ahead of it, and so waits for them all at once.
+   * `matches` ahead of it, and so waits for them all at once. With `all`, any may be scattered.
    */
-  prefetch(matches: Int32Array, firstWord: number, endWord: number): void {
+  prefetch(matches: Int32Array, firstWord: number, endWord: number, all: boolean): void {
+    const accessors = this.#accessors;
     let read = 0;
-    for (let word = firstWord; word < endWord; word++) {
-      for (let bits = matches[word] & this.#scattered.word(word); bits !== 0; bits &= bits - 1) {
-        const accessor = this.#accessors[32 * word + lowestBit(bits)];
-        if (accessor) read |= accessor.$slot | (accessor.$firstPart?.$slot ?? 0);
+    for (let word = firstWord; word < endWord && 32 * word < accessors.length; word++) {
+      for (let bits = matches[word] & (all ? -1 : this.#scattered.word(word)); bits !== 0; bits &= bits - 1) {
+        const accessor = accessors[32 * word + lowestBit(bits)];
+        if (accessor === undefined) continue;
+        const part = accessor.$firstPart;
+        read |= part === undefined ? accessor.$slot : part.$slot;
       }
     }
     this.#prefetched |= read;

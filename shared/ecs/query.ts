@@ -141,7 +141,7 @@ export class CachedQuery implements Query {
     // The first words are left out: a world that small stays in the cache, and `first` goes no further.
     if (word > 0 && word % PREFETCH_WORDS === 0) {
       const endWord = Math.min(word + PREFETCH_WORDS, matches.length);
-      for (const store of this.#required) store.prefetch(matches, word, endWord);
+      for (const store of this.#required) store.prefetch(matches, word, endWord, this.#storage.prefetchesAll);
     }
     return matches[word];
   }

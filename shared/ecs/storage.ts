@@ -24,6 +24,8 @@ export class Storage {
   blockLoops = 0;
   /** A client's view takes no new kinds of component: asking it for one is a mistake. */
   sealed = false;
+  /** Whether a loop reads ahead all its accessors, and not only those that are known to be scattered. */
+  prefetchesAll = false;
   /** Once the world has used `Parent`. */
   children: Children | undefined;
   /** Told of a slot while its components can still be read. */

@@ -69,6 +69,8 @@ export class RegionEcs extends HostedEcs {
     this.region = grid.regionOf(index);
     this.ghosts = this.storage.storeOf(Ghost).members;
     this.storage.onDestroy = (slot) => this.#byId.delete(this.idAt(slot));
+    // A region starts on a sim that has been running, where V8 moves a tenth of its accessors into the heap's gaps.
+    this.storage.prefetchesAll = true;
     this.numberAbove(0);
   }
 
