@@ -129,9 +129,11 @@ export class BitSet {
 
 /** In order. It allocates, so a hot loop uses `appendTo`. */
 export function membersOf(set: BitSet): number[] {
-  const list = new IntList();
-  set.appendTo(list);
-  return list.toArray();
+  const members: number[] = [], { words } = set;
+  for (let word = 0; word < words.length; word++) {
+    for (let bits = words[word]; bits !== 0; bits &= bits - 1) members.push(word * 32 + lowestBit(bits));
+  }
+  return members;
 }
 
 export function sameItems(a: IntList, b: IntList): boolean {

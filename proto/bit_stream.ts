@@ -64,6 +64,11 @@ export class BitWriter {
     return (this.bitLength + 7) >>> 3;
   }
 
+  /** What has been written, with no copy. It lasts until the next write. */
+  get written(): Uint8Array {
+    return this.bytes.subarray(0, this.byteLength);
+  }
+
   /** Writes `value`, which must fit in `count` bits, at most 24. */
   writeBits(value: number, count: number): void {
     const at = this.bitLength >>> 3;
@@ -141,7 +146,7 @@ export class BitWriter {
   /** A copy of what was written, padded with zeros to a whole byte, after `roomBefore` blank bytes. */
   toBytes(roomBefore = 0): Uint8Array<ArrayBuffer> {
     const bytes = new Uint8Array(roomBefore + this.byteLength);
-    bytes.set(this.bytes.subarray(0, this.byteLength), roomBefore);
+    bytes.set(this.written, roomBefore);
     return bytes;
   }
 

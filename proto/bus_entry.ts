@@ -25,6 +25,8 @@ const Tag = {
   Inquiry: 11,
   Peer: 12,
   Adopt: 13,
+  /** This passes between sims too. */
+  Region: 14,
 } as const;
 
 const CAUSES = ["unknown", "full", "moved"] as const;
@@ -87,7 +89,9 @@ export interface SimRecords {
   /** From another sim: an inspector's question, or its answer. */
   inquiry(text: string): void;
   /** From another sim: any other question, answer or notice. */
-  peer(message: Uint8Array, attachment?: Uint8Array): void;
+  peer(message: Uint8Array): void;
+  /** From one of another sim's regions, for one of this sim's. */
+  region(mail: Uint8Array): void;
 }
 
 /** The records that a sim sends to a gateway. */
@@ -110,10 +114,14 @@ export interface PacketRecords {
 /** Gathers records into an entry. */
 export abstract class EntryWriter {
   protected readonly records = new BitWriter();
-  readonly #writerId: string;
+  readonly #header = new BitWriter(48);
+  /** Where the sequence number begins. What is before it never changes. */
+  readonly #sequenceBit: number;
 
   constructor(writerId: string) {
-    this.#writerId = writerId;
+    this.#header.writeBits(ENTRY_VERSION, 8);
+    writeString(this.#header, writerId);
+    this.#sequenceBit = this.#header.bitLength;
   }
 
   get byteLength(): number {
@@ -122,12 +130,11 @@ export abstract class EntryWriter {
 
   /** Returns the entry, in memory of its own, and starts the next. */
   finish(sequence: number): Uint8Array {
-    const header = new BitWriter(64);
-    header.writeBits(ENTRY_VERSION, 8);
-    writeString(header, this.#writerId);
+    const header = this.#header;
+    header.rewind(this.#sequenceBit);
     header.writeVarint(sequence);
     const entry = this.records.toBytes(header.byteLength);
-    entry.set(header.toBytes());
+    entry.set(header.written);
     this.records.rewind();
     return entry;
   }
@@ -160,10 +167,12 @@ export class SimEntryWriter extends EntryWriter implements SimRecords {
     writeString(this.begin(Tag.Inquiry, 0), text);
   }
 
-  peer(message: Uint8Array, attachment: Uint8Array = new Uint8Array()): void {
-    const writer = this.begin(Tag.Peer, 0);
-    writer.writeSized(message);
-    writer.writeSized(attachment);
+  peer(message: Uint8Array): void {
+    this.begin(Tag.Peer, 0).writeSized(message);
+  }
+
+  region(mail: Uint8Array): void {
+    this.begin(Tag.Region, 0).writeSized(mail);
   }
 }
 
@@ -242,7 +251,8 @@ export function readSimRecords(reader: BitReader, sim: SimRecords): void {
     if (tag === Tag.Input) sim.input(connection, reader.readSized());
     else if (tag === Tag.Leave) sim.leave(connection, reader.readBits(8) === 1 ? "despawnAll" : "clear");
     else if (tag === Tag.Move) sim.move(reader.readSized());
-    else if (tag === Tag.Peer) sim.peer(reader.readSized(), reader.readSized());
+    else if (tag === Tag.Peer) sim.peer(reader.readSized());
+    else if (tag === Tag.Region) sim.region(reader.readSized());
     else if (tag === Tag.Inquiry) sim.inquiry(readString(reader));
     else if (tag === Tag.Join) sim.join(connection, parseJoin(readString(reader)));
     else throw new MalformedError(`a sim cannot read bus record ${tag}`);

@@ -8,7 +8,8 @@ export interface LinkListener {
   join(client: RemoteClient, request: JoinRequest): void;
   move(message: Uint8Array): void;
   inquiry(text: string): void;
-  peer(message: Uint8Array, attachment?: Uint8Array): void;
+  peer(message: Uint8Array): void;
+  region(mail: Uint8Array, simId: string): void;
 }
 
 /** A sim's dealings with one gateway. The bus may lose a record and the gateway repeat it, so each is idempotent. */
@@ -29,7 +30,7 @@ export class GatewayLink implements SimRecords {
   }
 
   get idle(): boolean {
-    return this.#clients.size === 0;
+    return this.#clients.size === 0 && this.entry.byteLength === 0;
   }
 
   join(connection: number, request: JoinRequest): void {
@@ -68,7 +69,11 @@ export class GatewayLink implements SimRecords {
     this.#listener.inquiry(text);
   }
 
-  peer(message: Uint8Array, attachment?: Uint8Array): void {
-    this.#listener.peer(message, attachment);
+  peer(message: Uint8Array): void {
+    this.#listener.peer(message);
+  }
+
+  region(mail: Uint8Array): void {
+    this.#listener.region(mail, this.#gatewayId);
   }
 }

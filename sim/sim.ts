@@ -102,6 +102,7 @@ export class Sim {
         },
         locator,
         peers,
+        sims,
       )
       : undefined;
     const context = this.#context = {
@@ -136,7 +137,8 @@ export class Sim {
       join: (client, request) => void joins.enter(client, request).then(() => this.#unsent.size > 0 || this.#flush()),
       move: (message) => worlds.receiveMove(message),
       inquiry: (text) => this.inspector.receive(text),
-      peer: (message, attachment) => peers.receive(message, attachment),
+      peer: (message) => peers.receive(message),
+      region: (mail, simId) => regions?.receive(mail, simId),
     };
   }
 
@@ -285,7 +287,6 @@ export class Sim {
     for (const [gatewayId, link] of this.#gateways) {
       if (isStale) link.entry.finish(0);
       this.#endpoint.flush(gatewayStream(gatewayId), link.entry);
-      if (link.idle) this.#gateways.delete(gatewayId);
     }
   }
 
@@ -294,6 +295,8 @@ export class Sim {
   }
 
   #keepUp(): void {
+    // Not at each flush, since a neighbouring region's sim would then have a new link on every tick.
+    for (const [id, { idle }] of this.#gateways) if (idle) this.#gateways.delete(id);
     this.#worlds.keepUp();
     // What fails is tried again next time, and the bus reports its own outages.
     this.#fixedWorlds.take().catch(() => {});

@@ -26,7 +26,7 @@ type PeerMessage =
 export class Peers {
   readonly #context: ServiceContext;
   readonly #sims: SimLinks;
-  readonly #answerers = new Map<string, (question: never, attachment: Uint8Array) => unknown>();
+  readonly #answerers = new Map<string, (question: never) => unknown>();
   /** By number: this sim's questions that are open. */
   readonly #open = new Map<number, (answer: unknown) => void>();
   /** By asker and number, oldest first. */
@@ -40,20 +40,19 @@ export class Peers {
 
   answer<Question, Answer>(
     subject: Subject<Question, Answer>,
-    answerer: (question: Question, attachment: Uint8Array) => Answer | Promise<Answer>,
+    answerer: (question: Question) => Answer | Promise<Answer>,
   ): void {
     this.#answerers.set(subject, answerer);
   }
 
-  /** It is sent once, and may be lost. An `attachment` goes as it is, and so is copied less often. */
+  /** It is sent once, and may be lost. */
   tell<Question>(
     simIds: readonly string[],
     subject: Subject<Question>,
     question: NoInfer<Question>,
-    attachment?: Uint8Array,
   ): void {
     const message = pack(toPackable({ subject, question, from: this.#context.id }));
-    for (const simId of simIds) this.#sims.to(simId).peer(message, attachment);
+    for (const simId of simIds) this.#sims.to(simId).peer(message);
   }
 
   /** Resolves to nothing if no answer has come after `limitMs`. */
@@ -77,13 +76,13 @@ export class Peers {
   }
 
   /** Throws a `MalformedError`. */
-  receive(bytes: Uint8Array, attachment: Uint8Array = new Uint8Array()): void {
+  receive(bytes: Uint8Array): void {
     const message = fromPackable(unpack(bytes)) as PeerMessage;
     if (!isObject(message)) throw new MalformedError("a message from another sim cannot be read");
     if (!("subject" in message)) return this.#open.get(message.number)?.(message.answer);
     const { subject, question, from, number } = message, answerer = this.#answerers.get(subject);
     if (answerer === undefined) return;
-    if (number === undefined) return void answerer(question as never, attachment);
+    if (number === undefined) return void answerer(question as never);
     const { clock, log } = this.#context, answers = this.#answers, key = `${from} ${number}`, known = answers.get(key);
     if (known) return known.message && this.#sims.to(from).peer(known.message);
     for (const [old, { atMs }] of answers) {
@@ -94,7 +93,7 @@ export class Peers {
     if (answers.size === MAX_REMEMBERED) return;
     const entry: { readonly atMs: number; message?: Uint8Array } = { atMs: clock.now() };
     answers.set(key, entry);
-    Promise.try(answerer, question as never, attachment)
+    Promise.try(answerer, question as never)
       .then((answer) => this.#sims.to(from).peer(entry.message = encode({ answer, number })))
       .catch((err) => log.error({ subject, err }, "failed on another sim's question"));
   }

@@ -1,16 +1,17 @@
+import { BitReader, BitWriter } from "../../proto/bit_stream.ts";
+import type { SimLinks } from "../../shared/service/bus/sim_links.ts";
 import type { Locator } from "../../shared/service/bus/locator.ts";
 import type { WorldRule } from "../api/world_rules.ts";
 import type { RemoteClient } from "../players/remote_client.ts";
 import { type JournalRecord, unpackPlain } from "../regions/saved_region.ts";
 import type { Peers, Subject } from "./peers.ts";
 import type { LeasedRegion, RegionContext } from "./regions/leased_region.ts";
-import { mailFromList, type MailList, mailToList, type RegionMail } from "./regions/region_mail.ts";
+import { readMail, type RegionMail, writeMail } from "./regions/region_mail.ts";
 import type { Introduction, RegionGrant } from "./regions/region_start.ts";
 import { SharedTime } from "./regions/shared_time.ts";
 import type { ServiceContext } from "../../shared/service/context.ts";
 import type { Server } from "../api/server.ts";
 
-const MAIL: Subject<readonly [simId: string, mail: MailList]> = "region";
 const INTRODUCTION: Subject<{ readonly to: string; readonly asker: number }, Introduction | "busy"> = "introduction";
 /** Well within the lease of the region that is waiting. */
 const ASK_LIMIT_MS = 600;
@@ -31,17 +32,15 @@ export class RegionNetwork implements RegionContext {
   readonly #host: RegionHost;
   readonly #locator: Locator;
   readonly #peers: Peers;
+  readonly #links: SimLinks;
+  readonly #writer = new BitWriter();
   /** By region: the sim that it was last known to be on. */
   readonly #sims = new Map<string, string>();
 
-  constructor(host: RegionHost, locator: Locator, peers: Peers) {
-    [this.#host, this.#locator, this.#peers] = [host, locator, peers];
+  constructor(host: RegionHost, locator: Locator, peers: Peers, links: SimLinks) {
+    [this.#host, this.#locator, this.#peers, this.#links] = [host, locator, peers, links];
     [this.bus, this.clock, this.latestVersion] = [host.bus, host.clock, host.latestVersion];
     this.time = new SharedTime(host, host.server.game);
-    peers.answer(MAIL, ([simId, list], columns) => {
-      const mail = mailFromList(list, columns), names = host.server.worlds.ruleFor(mail.to)?.grid?.names;
-      if (host.regionNamed(mail.to)?.receive(mail)) this.#sims.set(names![mail.from], simId);
-    });
     peers.answer(INTRODUCTION, ({ to, asker }) => host.regionNamed(to)?.introduce(asker) ?? "busy");
   }
 
@@ -52,12 +51,20 @@ export class RegionNetwork implements RegionContext {
   send(mail: RegionMail, isSilent: boolean): void {
     const tell = (simId: string | undefined): void => {
       if (simId === undefined) return;
-      const columns = "message" in mail ? mail.message.ghosts?.columns : undefined;
-      this.#peers.tell([simId], MAIL, [this.#host.id, mailToList(mail)], columns);
+      this.#writer.rewind();
+      writeMail(this.#writer, mail);
+      this.#links.to(simId).region(this.#writer.written);
     };
     if (!isSilent) return tell(this.#sims.get(mail.to));
     // The next message tries again, and the bus reports its own outages.
     this.#holderOf(mail.to).then(tell, () => {});
+  }
+
+  /** Throws a `MalformedError`. */
+  receive(bytes: Uint8Array, simId: string): void {
+    const host = this.#host, mail = readMail(new BitReader(bytes));
+    const names = host.server.worlds.ruleFor(mail.to)?.grid?.names;
+    if (host.regionNamed(mail.to)?.receive(mail)) this.#sims.set(names![mail.from], simId);
   }
 
   /** For a region whose lease this sim has just taken. Resolves to nothing if it must wait for another. */

@@ -1,4 +1,4 @@
-import { IntList, membersOf } from "../../base/arrays.ts";
+import { BitSet, IntList, membersOf } from "../../base/arrays.ts";
 import { Owner } from "../../shared/components/owner.ts";
 import type { Watcher } from "../../shared/ecs/component_store.ts";
 import { type Entity, slotOf } from "../../shared/ecs/entity.ts";
@@ -36,6 +36,8 @@ export class Departures {
   readonly #viewRadius: number;
   readonly #watcher: Watcher;
   readonly #written = new IntList();
+  /** The `#rootOf` each player. */
+  readonly #playerRoots = new BitSet();
   /** Each with the tick since which it has been. */
   readonly #outside = new Map<Entity, number>();
 
@@ -57,14 +59,14 @@ export class Departures {
   choose(context: DepartureContext): HandOff[] {
     this.#noteMoves();
     const handOffs: HandOff[] = [], taken = new Set<Entity>();
-    let players: Map<number, Session[]> | undefined;
+    let playerRoots: BitSet | undefined;
     for (const [root, to, sinceTick] of this.#candidates()) {
       if (handOffs.length === MAX_HAND_OFFS_PER_TICK) break;
       if (taken.has(root) || !context.isReachable(to)) continue;
-      const aboard = (players ??= this.#playersByRoot()).get(slotOf(root)) ?? [];
+      const aboard = (playerRoots ??= this.#findPlayerRoots()).has(slotOf(root)) ? this.#playersOn(slotOf(root)) : [];
       if (!aboard.every((session) => this.#isFree(session, sinceTick, context))) continue;
       if (this.#staysForNow(root, aboard.length > 0, context)) continue;
-      const belongings = aboard.flatMap((session) => this.#belongingsOf(session, to, players!));
+      const belongings = aboard.flatMap((session) => this.#belongingsOf(session, to, playerRoots!));
       const roots = [...new Set([root, ...belongings])].filter((entity) => !taken.has(entity));
       for (const entity of roots) taken.add(entity);
       handOffs.push({ to, roots });
@@ -104,16 +106,24 @@ export class Departures {
     }
   }
 
-  /** By the slot of the highest of its entity's ancestors that this region has. */
-  #playersByRoot(): Map<number, Session[]> {
-    const world = this.#world, geography = this.#geography;
-    const embodied = [...this.#roster.sessions.values()].filter(({ entity }) =>
-      entity !== undefined && world.isAlive(entity)
-    );
-    return Map.groupBy(embodied, ({ entity }) => {
-      const root = geography.rootOf(slotOf(entity!));
-      return world.isOwn(root) ? root : slotOf(entity!);
-    });
+  /** The slot of the highest of its entity's ancestors that this region has, or -1 if it has no entity. */
+  #rootOf({ entity }: Session): number {
+    if (entity === undefined || !this.#world.isAlive(entity)) return -1;
+    const slot = slotOf(entity), root = this.#geography.rootOf(slot);
+    return root === slot || this.#world.isOwn(root) ? root : slot;
+  }
+
+  #findPlayerRoots(): BitSet {
+    this.#playerRoots.clear();
+    for (const session of this.#roster.sessions.values()) {
+      const root = this.#rootOf(session);
+      if (root >= 0) this.#playerRoots.add(root);
+    }
+    return this.#playerRoots;
+  }
+
+  #playersOn(root: number): Session[] {
+    return [...this.#roster.sessions.values()].filter((session) => this.#rootOf(session) === root);
   }
 
   /** One who came from another world would come from there again, if this region went back to before it did. */
@@ -140,12 +150,12 @@ export class Departures {
   }
 
   /** What a player owns, and could see from the region that it goes to. */
-  #belongingsOf({ id }: Session, to: number, players: ReadonlyMap<number, unknown>): Entity[] {
+  #belongingsOf({ id }: Session, to: number, playerRoots: BitSet): Entity[] {
     const world = this.#world, geography = this.#geography, found: Entity[] = [];
     world.query(Owner).eachBlock((block) => {
       const owners = block.read(Owner).player;
       for (const slot of block.slots) {
-        if (owners[slot] !== id || geography.parentOf(slot) >= 0 || players.has(slot)) continue;
+        if (owners[slot] !== id || geography.parentOf(slot) >= 0 || playerRoots.has(slot)) continue;
         const isNear = !geography.positions.members.has(slot) ||
           geography.distanceOutside(to, slot) <= this.#viewRadius;
         if (isNear) found.push(block.entity(slot));

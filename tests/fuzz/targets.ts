@@ -243,6 +243,8 @@ export async function createTargets(): Promise<Record<string, Target>> {
         leave: ignore,
         move: ignore,
         inquiry: ignore,
+        peer: ignore,
+        region: ignore,
         redirect: ignore,
         adopt: ignore,
       };

@@ -11,6 +11,7 @@ export function directLink(host: HostedWorld, hostOf = (_connection: number) => 
     move() {},
     inquiry() {},
     peer() {},
+    region() {},
   });
   const join = (connection: number, strategy?: JoinRequest["strategy"]) => {
     const schemaHash = schemaOf(host.server.game).hash;

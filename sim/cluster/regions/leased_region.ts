@@ -307,9 +307,8 @@ export class LeasedRegion implements RegionListener {
     const { worldId, originTick } = this.#charter;
     this.routes.update();
     this.#region.world.noteLentColumns();
-    const readOnGhosts = [...this.#region.world.readOnGhosts], hasReadMore = readOnGhosts.length > this.#readCount;
-    this.#readCount = readOnGhosts.length;
-    const sender = { worldId, originTick, columnsHash: this.#columnsHash, readOnGhosts, ...ids };
+    const { readOnGhosts } = this.#region.world, hasReadMore = readOnGhosts.size > this.#readCount;
+    this.#readCount = readOnGhosts.size;
     const mails: [RegionMail, isSilent: boolean][] = [];
     for (const [to, link] of links) {
       if (saved) link.savedCursor = saved.cursors.get(to) ?? 0;
@@ -317,7 +316,11 @@ export class LeasedRegion implements RegionListener {
       // The first region lets players in, so it must know who is in already.
       const news = { tick, run: this.#run, ghosts: this.#ghostWriter.takeUpdate(to), isUrgent: to === 0 };
       const message = link.compose(news, () => this.routes.listed);
-      if (message) mails.push([{ to: grid.names[to], from, sender, message }, !link.isUp(tick)]);
+      if (message === undefined) continue;
+      // After a loss, or a new start on either side, comes a full update.
+      const read = hasReadMore || message.ghosts?.isFull ? [...readOnGhosts] : [];
+      const sender = { worldId, originTick, columnsHash: this.#columnsHash, readOnGhosts: read, ...ids };
+      mails.push([{ to: grid.names[to], from, sender, message }, !link.isUp(tick)]);
     }
     this.#journal.write(record, () => mails.forEach((mail) => this.#context.send(...mail)));
   }

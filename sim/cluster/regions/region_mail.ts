@@ -1,10 +1,13 @@
-import type { GhostUpdate } from "../../regions/format.ts";
+import { type BitReader, type BitWriter, readString, writeString } from "../../../proto/bit_stream.ts";
+import type { GhostRows, GhostUpdate } from "../../regions/format.ts";
+import { packPlain, unpackPlain } from "../../regions/saved_region.ts";
 import type { RegionMessage } from "./region_link.ts";
 import type { Introduction } from "./region_start.ts";
 
 /** What a region says of itself with each message. */
 export interface MailSender extends Omit<Introduction, "knowsAsker" | "wasWhole"> {
   readonly columnsHash: number;
+  /** It is empty unless the list has grown, or the message starts afresh. */
   readonly readOnGhosts: readonly string[];
 }
 
@@ -16,46 +19,168 @@ export type RegionMail =
     | { readonly playerId: number; readonly fromClient: Uint8Array }
   );
 
-// Mail travels as lists, since the names of its fields would take most of the time to pack and unpack it. Sims of two
-// releases may run side by side, so add to a list only at its end.
+// Each neighbour is sent mail on every tick, and most of it is a few numbers beside the ghosts' columns. As plain data
+// those cost more than the columns did. Sims of two releases may run side by side, so add to mail only at its end.
 
-export type MailList = ReturnType<typeof mailToList>;
-
-/** It leaves out the ghosts' columns, which go beside it. */
-export function mailToList(mail: RegionMail) {
-  if ("playerId" in mail) return ["client", mail.to, mail.from, mail.playerId, mail.fromClient] as const;
-  const { worldId, originTick, lastId, lastPlayerId, columnsHash, readOnGhosts } = mail.sender;
-  const { tick, run, number, ghosts, players, batches, taken, saved, wantsEverything } = mail.message;
-  return [
-    "region",
-    mail.to,
-    mail.from,
-    [worldId, originTick, lastId, lastPlayerId, columnsHash, readOnGhosts],
-    [tick, run, number, ghosts && ghostsToList(ghosts), players, batches, taken, saved, wantsEverything],
-  ] as const;
+export function writeMail(writer: BitWriter, mail: RegionMail): void {
+  writeString(writer, mail.to);
+  writer.writeVarint(mail.from);
+  writeBoolean(writer, "playerId" in mail);
+  if ("playerId" in mail) {
+    writer.writeVarint(mail.playerId);
+    writer.writeSized(mail.fromClient);
+  } else {
+    writeSender(writer, mail.sender);
+    writeMessage(writer, mail.message);
+  }
 }
 
-export function mailFromList(list: MailList, columns: Uint8Array): RegionMail {
-  const [, to, from] = list;
-  if (list[0] === "client") return { to, from, playerId: list[3], fromClient: list[4] };
-  const [worldId, originTick, lastId, lastPlayerId, columnsHash, readOnGhosts] = list[3];
-  const [tick, run, number, ghostList, players, batches, taken, saved, wantsEverything] = list[4];
-  const ghosts = ghostList && ghostsFromList(ghostList, columns);
+/** Its bytes share the reader's memory. Throws a `MalformedError`. */
+export function readMail(reader: BitReader): RegionMail {
+  const to = readString(reader), from = reader.readVarint();
+  return readBoolean(reader)
+    ? { to, from, playerId: reader.readVarint(), fromClient: reader.readSized() }
+    : { to, from, sender: readSender(reader), message: readMessage(reader) };
+}
+
+function writeSender(writer: BitWriter, sender: MailSender): void {
+  for (const tick of [sender.worldId, sender.originTick]) writeInteger(writer, tick);
+  writer.writeVarint(sender.lastId);
+  writer.writeVarint(sender.lastPlayerId);
+  writeInteger(writer, sender.columnsHash);
+  writeList(writer, sender.readOnGhosts, writeString);
+}
+
+function readSender(reader: BitReader): MailSender {
   return {
-    to,
-    from,
-    sender: { worldId, originTick, lastId, lastPlayerId, columnsHash, readOnGhosts },
-    message: { tick, run, number, ghosts, players, batches, taken, saved, wantsEverything },
+    worldId: readInteger(reader),
+    originTick: readInteger(reader),
+    lastId: reader.readVarint(),
+    lastPlayerId: reader.readVarint(),
+    columnsHash: readInteger(reader),
+    readOnGhosts: readList(reader, readString),
   };
 }
 
-function ghostsToList({ isFull, entered, rows, whereabouts, snapped, hasOneShots, released, died }: GhostUpdate) {
-  const rowLists = rows.map(({ component, count, objects, removed }) => [component, count, objects, removed] as const);
-  return [isFull, entered, rowLists, whereabouts, snapped, hasOneShots, released, died] as const;
+function writeMessage(writer: BitWriter, message: RegionMessage): void {
+  const { tick, run, number, taken, saved, wantsEverything, ghosts, players, batches } = message;
+  for (const count of [tick, run, number, taken, saved]) writer.writeVarint(count);
+  writeBoolean(writer, wantsEverything);
+  writeBoolean(writer, ghosts !== undefined);
+  if (ghosts) writeGhosts(writer, ghosts);
+  writePlain(writer, players);
+  writeList(writer, batches, (writer, [previousTick, tick, bytes]) => {
+    writer.writeVarint(previousTick);
+    writer.writeVarint(tick);
+    writer.writeSized(bytes);
+  });
 }
 
-function ghostsFromList(list: ReturnType<typeof ghostsToList>, columns: Uint8Array): GhostUpdate {
-  const [isFull, entered, rowLists, whereabouts, snapped, hasOneShots, released, died] = list;
-  const rows = rowLists.map(([component, count, objects, removed]) => ({ component, count, objects, removed }));
-  return { isFull, entered, rows, columns, whereabouts, snapped, hasOneShots, released, died };
+function readMessage(reader: BitReader): RegionMessage {
+  return {
+    tick: reader.readVarint(),
+    run: reader.readVarint(),
+    number: reader.readVarint(),
+    taken: reader.readVarint(),
+    saved: reader.readVarint(),
+    wantsEverything: readBoolean(reader),
+    ghosts: readBoolean(reader) ? readGhosts(reader) : undefined,
+    players: readPlain(reader),
+    batches: readList(reader, (reader) => [reader.readVarint(), reader.readVarint(), reader.readSized()] as const),
+  };
+}
+
+function writeGhosts(writer: BitWriter, update: GhostUpdate): void {
+  writeBoolean(writer, update.isFull);
+  writeBoolean(writer, update.hasOneShots);
+  for (const ids of [update.entered, update.snapped, update.died]) writeList(writer, ids, writeCount);
+  writeList(writer, update.released, (writer, [id, isHandedOff]) => {
+    writer.writeVarint(id);
+    writeBoolean(writer, isHandedOff);
+  });
+  writePlain(writer, update.whereabouts.size > 0 ? update.whereabouts : undefined);
+  writeList(writer, update.rows, writeRows);
+  writer.writeSized(update.columns);
+}
+
+function readGhosts(reader: BitReader): GhostUpdate {
+  return {
+    isFull: readBoolean(reader),
+    hasOneShots: readBoolean(reader),
+    entered: readList(reader, readCount),
+    snapped: readList(reader, readCount),
+    died: readList(reader, readCount),
+    released: readList(reader, (reader) => [reader.readVarint(), readBoolean(reader)] as const),
+    whereabouts: readPlain(reader) ?? new Map(),
+    rows: readList(reader, readRows),
+    columns: reader.readSized(),
+  };
+}
+
+function writeRows(writer: BitWriter, { component, count, objects, removed }: GhostRows): void {
+  writeString(writer, component);
+  writer.writeVarint(count);
+  writePlain(writer, objects.length > 0 ? objects : undefined);
+  writeList(writer, removed, writeCount);
+}
+
+function readRows(reader: BitReader): GhostRows {
+  return {
+    component: readString(reader),
+    count: reader.readVarint(),
+    objects: readPlain(reader) ?? [],
+    removed: readList(reader, readCount),
+  };
+}
+
+// All of these take whole bytes, so that the columns are copied at once.
+
+function writeList<Item>(
+  writer: BitWriter,
+  items: readonly Item[],
+  writeItem: (writer: BitWriter, item: Item) => void,
+): void {
+  writer.writeVarint(items.length);
+  for (const item of items) writeItem(writer, item);
+}
+
+function readList<Item>(reader: BitReader, readItem: (reader: BitReader) => Item): Item[] {
+  const items: Item[] = [];
+  for (let count = reader.readVarint(); count > 0; count--) items.push(readItem(reader));
+  return items;
+}
+
+function writePlain(writer: BitWriter, data: object | undefined): void {
+  writeBoolean(writer, data !== undefined);
+  if (data) writer.writeSized(packPlain(data));
+}
+
+function readPlain<Data>(reader: BitReader): Data | undefined {
+  return readBoolean(reader) ? unpackPlain(reader.readSized()) : undefined;
+}
+
+function writeCount(writer: BitWriter, count: number): void {
+  writer.writeVarint(count);
+}
+
+function readCount(reader: BitReader): number {
+  return reader.readVarint();
+}
+
+/** It may be negative. */
+function writeInteger(writer: BitWriter, value: number): void {
+  writeBoolean(writer, value < 0);
+  writer.writeVarint(Math.abs(value));
+}
+
+function readInteger(reader: BitReader): number {
+  return readBoolean(reader) ? -reader.readVarint() : reader.readVarint();
+}
+
+function writeBoolean(writer: BitWriter, value: boolean): void {
+  writer.writeBits(value ? 1 : 0, 8);
+}
+
+function readBoolean(reader: BitReader): boolean {
+  return reader.readBits(8) === 1;
 }

@@ -81,6 +81,24 @@ test("what does not replicate is kept up on ghosts at every tick, once any has b
   }
 });
 
+test("a region learns what is read on its ghosts, though the message that said so was lost", async () => {
+  const { fleet, regions } = await start(), [west, east] = regions(), post = spawnNamed(east, "post", 105, 50);
+  east.add(post, Drift());
+  await fleet.wait(0.2);
+  const [reader] = fleet.holdersOf(NAMES[0]), ghost = findNamed(west, "post", Ghost)!;
+  fleet.delaysOf = (stream, entry) => stream.includes("sim") && openEntry(entry).writerId === reader.id ? [] : [1];
+  west.get(ghost, Drift);
+  await fleet.wait(0.2);
+  assert.equal(east.readOnGhosts.has("Drift"), false);
+  fleet.delaysOf = () => [1];
+  await fleet.wait(1);
+  for (const z of [1e-9, 2e-9, 3e-9]) {
+    east.get(post, Drift).z = z;
+    await fleet.wait(2 / game.tickRate);
+    assert.equal(west.get(ghost, Drift).z, z);
+  }
+});
+
 for (const isShared of [true, false]) {
   test(`a ghost's controls are kept up at every tick ${isShared ? "if input is shared" : "once any are read"}`, async () => {
     const shared = isShared && { sharedInput: true as const };
