@@ -1,4 +1,4 @@
-const BALLAST_BYTES = 256 << 20;
+const BALLAST_BYTES = 512 << 20;
 
 /**
  * V8 collects the whole heap whenever that and its buffers have together grown by a tenth. A sim's heap is small and

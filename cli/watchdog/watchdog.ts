@@ -5,7 +5,7 @@ import type { Settings } from "../settings.ts";
 import { Progress } from "./progress.ts";
 
 const DEFAULT_WATCHDOG_SECONDS = 10;
-const BEAT_MS = 100;
+const BEAT_MS = 200;
 
 export interface WatchdogSettings {
   readonly buffer: SharedArrayBuffer;

@@ -6,7 +6,7 @@ import { createLog } from "../log.ts";
 import { Progress } from "./progress.ts";
 import type { WatchdogSettings } from "./watchdog.ts";
 
-const POLL_MS = 100;
+const POLL_MS = 200;
 /** Well within the lease, so that no other sim takes the world up and hangs too. */
 const SUSPECT_MS = 600;
 /** How long a mark outlasts the limit, to leave time for the final one. */

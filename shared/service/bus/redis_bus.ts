@@ -49,7 +49,8 @@ export class RedisBus implements Bus {
   readonly #readers = new Set<RedisReader>();
   readonly #failingReaders = new Set<RedisClient>();
   readonly #written = new WrittenStreams();
-  readonly #expiring = new Map<string, Cancel>();
+  /** By key: when its expiry was last set, and the timer that sets it once more. */
+  readonly #expiring = new Map<string, { readonly setMs: number; readonly cancel: Cancel }>();
   #writer!: RedisClient;
   #bulk: BulkConnection | undefined;
   #bytesInFlight = 0;
@@ -152,19 +153,25 @@ export class RedisBus implements Bus {
     const clients = [...this.#clients];
     this.#clients.clear();
     this.#cancelProbe?.();
-    for (const cancel of this.#expiring.values()) cancel();
+    for (const { cancel } of this.#expiring.values()) cancel();
     // QUIT is answered after the writes before it. If Redis is away, there is nothing to wait for.
     await this.#writer?.quit().catch(() => {});
     this.#bulk?.client.disconnect();
     for (const client of clients) client.disconnect();
   }
 
-  /** Once a second is enough. It is done on both sides of that second, in case the stream is made anew within it. */
+  /**
+   * Once a second is enough, in the same write as an entry. It is done once more after the entries have stopped, in case
+   * the stream was made anew within that second.
+   */
   #expireSoon(key: string): void {
-    if (this.#expiring.has(key)) return;
+    const last = this.#expiring.get(key), setMs = systemClock.now();
+    if (last && setMs - last.setMs < EXPIRE_INTERVAL_MS) return;
+    last?.cancel();
     const expire = (): unknown => this.#writer.pexpire(key, STREAM_TTL_MS).catch(() => {});
     expire();
-    this.#expiring.set(key, systemClock.after(EXPIRE_INTERVAL_MS, () => this.#expiring.delete(key) && expire()));
+    const cancel = systemClock.after(2 * EXPIRE_INTERVAL_MS, () => this.#expiring.delete(key) && expire());
+    this.#expiring.set(key, { setMs, cancel });
   }
 
   get #isConnected(): boolean {

@@ -9,6 +9,9 @@ const BLOCK_MS = 500;
 /** A script, so that in a cluster it goes to the node whose clock numbers the stream's entries. */
 const TIME_SCRIPT = "local time = redis.call('TIME') return time[1] * 1000 + math.floor(time[2] / 1000)";
 
+/** An answer that came this quickly is exact enough to work the time out from, for this long. */
+const MAX_TIME_TRIP_MS = 2, TIME_INTERVAL_MS = 1000;
+
 type StoredEntry = [id: Buffer, fields: Buffer[]];
 
 /** What a reader tells its bus. */
@@ -27,6 +30,8 @@ export class RedisReader implements Subscription {
   readonly #gaps = new StreamGaps();
   /** The id of the last entry read. After a failure there is none. */
   #cursor: string | undefined;
+  /** How far Redis's clock is ahead of this process's. After a failure that is not known. */
+  #time: { readonly offsetMs: number; readonly untilMs: number } | undefined;
   #isCancelled = false;
   #isPaused = false;
   /** Set while it is paused and has no read under way. A poll passes on whom to tell when it is done. */
@@ -68,7 +73,7 @@ export class RedisReader implements Subscription {
       if (this.#isCancelled) return;
       if (read) this.#deliver(read.entries, read.timeMs);
       else {
-        this.#cursor = undefined;
+        this.#cursor = this.#time = undefined;
         this.#owner.noteFailing(true);
       }
       onPolled?.();
@@ -96,7 +101,7 @@ export class RedisReader implements Subscription {
     const cursor = this.#cursor;
     if (isPoll) corkForTurn(client);
     const [streams, timeMs] = isPoll
-      ? await Promise.all([client.xreadBuffer("STREAMS", key, cursor), client.eval(TIME_SCRIPT, 1, key)])
+      ? await Promise.all([client.xreadBuffer("STREAMS", key, cursor), this.#redisNow()])
       : [await client.xreadBuffer("BLOCK", BLOCK_MS, "STREAMS", key, cursor)];
     // They are taken out of the reply, for the reason that `sendLarge` gives.
     const entries = streams?.pop()?.[1] ?? [];
@@ -105,7 +110,18 @@ export class RedisReader implements Subscription {
       const last = await this.#lastEntryId();
       if (isBefore(last, cursor)) this.#cursor = last;
     }
-    return { entries, timeMs: timeMs as number | undefined };
+    return { entries, timeMs };
+  }
+
+  async #redisNow(): Promise<number> {
+    const askedMs = systemClock.now();
+    if (this.#time && askedMs < this.#time.untilMs) return askedMs + this.#time.offsetMs;
+    const redisMs = await this.#client.eval(TIME_SCRIPT, 1, this.#key) as number;
+    const roundTripMs = systemClock.now() - askedMs;
+    if (roundTripMs <= MAX_TIME_TRIP_MS) {
+      this.#time = { offsetMs: redisMs - (askedMs + roundTripMs / 2), untilMs: askedMs + TIME_INTERVAL_MS };
+    }
+    return redisMs;
   }
 
   #deliver(entries: readonly StoredEntry[], timeMs: number | undefined): void {

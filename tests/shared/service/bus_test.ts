@@ -326,6 +326,17 @@ test("Redis bus: a stream with no reader is trimmed, and will expire", { skip },
   }
 });
 
+test("Redis bus: a stream that is made anew by its last entry will expire too", { skip }, async () => {
+  await using resources = new AsyncDisposableStack();
+  const { bus, redis } = await openRedisBus(resources);
+  const admin = resources.adopt(new Redis(redis.url), (admin) => admin.disconnect());
+  bus.publish("orphan", Uint8Array.of(1));
+  await drain(bus);
+  await admin.del("sightline:orphan");
+  bus.publish("orphan", Uint8Array.of(2));
+  await eventually("it has an expiry", async () => await admin.pttl("sightline:orphan") > 0);
+});
+
 test("Redis bus: a reader counts each writer's entries that were trimmed before it read them", { skip }, async () => {
   await using resources = new AsyncDisposableStack();
   const { bus, redis, log } = await openRedisBus(resources);
