@@ -13,6 +13,13 @@ const MAX_DEPTH = 64;
 /** No region has a ghost of the entity. Any other audience is a rectangle of regions, given by two corners. */
 export const NOBODY = 0;
 
+interface Rectangle {
+  readonly left: number;
+  readonly right: number;
+  readonly top: number;
+  readonly bottom: number;
+}
+
 /** Where a region's entities are, and which other regions need ghosts of them. */
 export class Geography {
   readonly widths: BorderWidths;
@@ -22,11 +29,14 @@ export class Geography {
   readonly farSeen: readonly ComponentStore[];
   readonly #world: RegionEcs;
   readonly #position: PositionColumns;
+  /** What no other region has ghosts of. */
+  readonly #inner: Rectangle;
   readonly #regionsByAudience = new Map<number, readonly number[]>([[NOBODY, []]]);
 
   constructor(world: RegionEcs, { position, maxViewRadius }: Pick<Server, "position" | "maxViewRadius">) {
     const { storage } = this.#world = world;
     this.widths = borderWidthsFor(maxViewRadius);
+    this.#inner = insetOf(world, this.widths.margin);
     this.#position = locatePosition(position);
     this.positions = storage.storeOf(position.component);
     this.parents = storage.storeOf(Parent);
@@ -56,9 +66,7 @@ export class Geography {
    * of what moves is well inside, so this is all that it costs. Those in `kept` are appended wherever they are.
    */
   appendOuter(slots: BitSet, inset: number, list: IntList, kept?: BitSet): void {
-    const { grid: { columns, rows, size }, region: { minX, maxX, minZ, maxZ }, ghosts } = this.#world;
-    const left = minX > 0 ? minX + inset : -Infinity, right = maxX < (columns - 0.5) * size ? maxX - inset : Infinity;
-    const top = minZ > 0 ? minZ + inset : -Infinity, bottom = maxZ < (rows - 0.5) * size ? maxZ - inset : Infinity;
+    const { ghosts } = this.#world, { left, right, top, bottom } = insetOf(this.#world, inset);
     const { numbers, members } = this.positions, xs = numbers[this.#position.x], zs = numbers[this.#position.z];
     for (let word = 0; word < slots.words.length; word++) {
       const own = slots.words[word] & ~ghosts.word(word), tested = own & members.word(word) & ~(kept?.word(word) ?? 0);
@@ -98,7 +106,15 @@ export class Geography {
     if (!members.has(slot)) return NOBODY;
     const x = numbers[this.#position.x][slot], z = numbers[this.#position.z][slot];
     if (Number.isNaN(x + z)) return NOBODY;
-    const first = grid.indexAt(x - margin, z - margin), last = grid.indexAt(x + margin, z + margin);
+    const { minX, maxX, minZ, maxZ } = this.#world.region, { left, right, top, bottom } = this.#inner;
+    // This is asked of each ghost that moves. Inside the region, it takes no division and no branch that is hard to guess.
+    const isInside = x >= minX && x < maxX && z >= minZ && z < maxZ;
+    const first = isInside
+      ? index - Number(x < left) - grid.columns * Number(z < top)
+      : grid.indexAt(x - margin, z - margin);
+    const last = isInside
+      ? index + Number(x >= right) + grid.columns * Number(z >= bottom)
+      : grid.indexAt(x + margin, z + margin);
     return first === index && last === index ? NOBODY : audience(first, last);
   }
 
@@ -115,6 +131,19 @@ export class Geography {
     this.#regionsByAudience.set(audience, regions);
     return regions;
   }
+}
+
+/** The part of a region that is this far from its borders. The world's edges are not borders. */
+function insetOf(
+  { grid: { columns, rows, size }, region: { minX, maxX, minZ, maxZ } }: RegionEcs,
+  inset: number,
+): Rectangle {
+  return {
+    left: minX > 0 ? minX + inset : -Infinity,
+    right: maxX < (columns - 0.5) * size ? maxX - inset : Infinity,
+    top: minZ > 0 ? minZ + inset : -Infinity,
+    bottom: maxZ < (rows - 0.5) * size ? maxZ - inset : Infinity,
+  };
 }
 
 /** A region's index fits in a byte. */

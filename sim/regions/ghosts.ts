@@ -226,7 +226,7 @@ export class Ghosts {
   /** As `#slotFrom` gives them. They last until the next call. */
   #findSlots(from: number, ids: Float64Array, count: number): Int32Array {
     const slots = this.#slots = grown(this.#slots, count);
-    for (let row = 0; row < count; row++) slots[row] = this.#slotFrom(from, ids[row]);
+    this.#world.findGhosts(from, ids, count, slots);
     return slots;
   }
 

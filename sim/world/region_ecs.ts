@@ -103,12 +103,22 @@ export class RegionEcs extends HostedEcs {
 
   /** The same, as a slot, or -1. Each ghost is looked up on every tick, and a map is too slow for that. */
   slotWithId(id: number): number {
-    // Each region's ids lie side by side. They come in about their order, so this reads the cache in order too.
-    const count = this.grid.names.length, turn = Math.floor(id / count);
-    const key = (turn + (id - turn * count) * CACHE_STRIDE) & (CACHE_SIZE - 1), cached = this.#cachedSlots[key];
+    const key = cacheKey(id, this.grid.names.length), cached = this.#cachedSlots[key];
     if (this.identities.members.has(cached) && this.idAt(cached) === id) return cached;
     const entity = this.#byId.get(id);
     return entity === undefined ? -1 : this.#cachedSlots[key] = slotOf(entity);
+  }
+
+  /** Fills `slots` with those of some ids. One that is not a ghost from that region gets -1. */
+  findGhosts(region: number, ids: Float64Array, count: number, slots: Int32Array): void {
+    const cachedSlots = this.#cachedSlots, regionCount = this.grid.names.length, { ghosts } = this;
+    const [ownIds, , regions] = this.identities.numbers;
+    // In two passes, so that many reads from memory are under way at once.
+    for (let i = 0; i < count; i++) slots[i] = cachedSlots[cacheKey(ids[i], regionCount)];
+    for (let i = 0; i < count; i++) {
+      const slot = ghosts.has(slots[i]) && ownIds[slots[i]] === ids[i] ? slots[i] : this.slotWithId(ids[i]);
+      slots[i] = slot >= 0 && ghosts.has(slot) && regions[slot] === region ? slot : -1;
+    }
   }
 
   /** For an entity of another region that this one has not heard of. */
@@ -232,6 +242,12 @@ export class RegionEcs extends HostedEcs {
   #checkOwn(entity: Entity, action: string): void {
     if (this.ghosts.has(slotOf(entity)) && this.isAlive(entity)) refuseChange(action);
   }
+}
+
+/** Each region's ids lie side by side. They come in about their order, so the cache is read in order too. */
+function cacheKey(id: number, regionCount: number): number {
+  const turn = Math.floor(id / regionCount);
+  return (turn + (id - turn * regionCount) * CACHE_STRIDE) & (CACHE_SIZE - 1);
 }
 
 function refuseChange(action: string): never {
