@@ -50,8 +50,12 @@ const FLAG_BITS = 4;
 const STRATEGY_BITS = 4;
 const NO_EXCEPTIONS: readonly number[] = [];
 
+/** A new one for each message would cost more than the message does. */
+const scratchWriter = /* @__PURE__ */ new BitWriter();
+
 export function encodeInputMessage(message: InputMessage): Uint8Array<ArrayBuffer> {
-  const writer = new BitWriter(32);
+  const writer = scratchWriter;
+  writer.rewind();
   writer.writeBits(ClientKind.Input, 8);
   writer.writeBits(
     (message.wantsResync ? WANTS_RESYNC : 0) | (message.predictsOwned ? PREDICTS_OWNED : 0) |

@@ -27,11 +27,13 @@ const LAG_STEPS_PER_TICK = 16;
 const LAG_ORDER = 6;
 const LAG_CHANGE_ORDER = 2;
 
+/** A new one for each message would cost more than the message does. */
+const scratchWriter = /* @__PURE__ */ new BitWriter();
+
 /** Packs the first of `frames` and as many more as fit. Returns the last one's frame with the bytes. */
 export function encodeInputFrames(codec: ValueCodec, frames: readonly InputFrame[]): [number, Uint8Array] {
-  const last = frames.at(-1)!.frame;
-
-  const writer = new BitWriter(32);
+  const last = frames.at(-1)!.frame, writer = scratchWriter;
+  writer.rewind();
   writer.writeGolomb(frames.length - 1);
   frames.forEach((input, i) => {
     const before = frames[i - 1];
