@@ -7,7 +7,7 @@ import { compare } from "./town.ts";
 /** Four sims share two cores with their compilers, so they take far longer than one to warm up. */
 const FULL = { rounds: 3, warmSeconds: 60, seconds: 10 }, QUICK = { rounds: 1, warmSeconds: 6, seconds: 4 };
 const TRIAL = { rounds: 1, warmSeconds: 20, seconds: 10 };
-const PLAYERS = { most: 1040, step: 80, least: 160 };
+const PLAYERS = { first: 1040, step: 80, least: 160, most: 2400 };
 /** Of the ticks that players are due, and of the inputs that they owe. */
 const LEAST_SHARE = 0.99;
 /** Of the bytes that the whole sends. Regions that send less are playing a lighter game, and cannot be compared. */
@@ -48,10 +48,14 @@ export async function regions(quick: boolean): Promise<Record<string, number>> {
 
 /** With one step to spare, since a shared machine's speed changes from minute to minute. */
 async function mostPlayersHeld(): Promise<number> {
-  for (let players = PLAYERS.most; players > PLAYERS.least + PLAYERS.step; players -= PLAYERS.step) {
-    if (await holds(townOf(players))) return players - PLAYERS.step;
+  const { first, step, least, most } = PLAYERS;
+  let players = first;
+  if (await holds(townOf(players))) {
+    while (players < most && await holds(townOf(players + step))) players += step;
+  } else {
+    do players -= step; while (players > least + step && !await holds(townOf(players)));
   }
-  return PLAYERS.least;
+  return players - step;
 }
 
 /** The regions are what is tried, since they take more of the machine than the whole does. */
